@@ -1,0 +1,60 @@
+// What Python, the driver and a variant agree on. worker/library.py mirrors it.
+#pragma once
+
+#include "runtime.hpp"
+
+namespace tune {
+
+// In the order of catalogue.py.
+enum class Type : int { uint8, uint16, uint32, uint64, half, float32, float64 };
+enum class Distribution : int { uniform, normal, log_normal, poisson };
+
+// One call of a generator.
+struct Request {
+    Type type;
+    Distribution distribution;
+    double location;  // the mean of a normal or of a log-normal's logarithm, or Poisson's lambda
+    double scale;     // the standard deviation that goes with that mean
+    u64 count;
+};
+
+// How a launch divides its output. The checks use it to reach every thread.
+struct Layout {
+    u64 lane_bytes;   // what one thread writes side by side
+    u64 round_bytes;  // bytes this far apart come from one stream; a call may end here seamlessly
+};
+
+// Every exported function returns null, or a message that lasts until the next failure.
+using Error = const char*;
+using Generate = Error (*)(void* generator, const Request* request, void* output);
+
+template <class Action>
+Error guarded(Action action) noexcept {
+    static thread_local std::string message;
+    try {
+        action();
+        return nullptr;
+    } catch (const std::exception& error) {
+        message = error.what();
+    } catch (...) {
+        message = "an exception of unknown type";
+    }
+    return message.c_str();
+}
+
+// Calls `action` with a value of the C++ type that `type` names.
+template <class Action>
+void with_type(Type type, Action action) {
+    switch (type) {
+        case Type::uint8: return action(u8{});
+        case Type::uint16: return action(u16{});
+        case Type::uint32: return action(u32{});
+        case Type::uint64: return action(u64{});
+        case Type::half: return action(Half{});
+        case Type::float32: return action(float{});
+        case Type::float64: return action(double{});
+    }
+    throw std::invalid_argument("no such output type");
+}
+
+}  // namespace tune

@@ -1,0 +1,61 @@
+// The HIP runtime on every platform, and the few names that all our device code shares.
+//
+// The build defines TUNE_CPU for a plain C++ compiler. With nvcc it puts platform/cuda on the
+// include path, so that <hip/hip_runtime.h> is our map from HIP to CUDA.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#if defined(TUNE_CPU)
+#include "cpu.hpp"
+#define TUNE_DEVICE inline __attribute__((always_inline))
+#define TUNE_ANYWHERE inline __attribute__((always_inline))
+#else
+#include <hip/hip_fp16.h>
+#include <hip/hip_runtime.h>
+#define TUNE_DEVICE __device__ __forceinline__
+#define TUNE_ANYWHERE __host__ __device__ __forceinline__
+#endif
+
+#define TUNE_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace tune {
+
+using std::size_t;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+// IEEE binary16 as storage: plain C++ has no such type.
+struct Half {
+    u16 bits;
+};
+
+inline void check(hipError_t error, const char* what) {
+    if (error != hipSuccess) {
+        throw std::runtime_error(std::string(what) + ": " + hipGetErrorString(error));
+    }
+}
+
+// Device memory that frees itself.
+template <class T>
+class DeviceArray {
+public:
+    explicit DeviceArray(size_t count) {
+        check(hipMalloc(reinterpret_cast<void**>(&data_), count * sizeof(T)), "hipMalloc");
+    }
+    DeviceArray(const DeviceArray&) = delete;
+    DeviceArray& operator=(const DeviceArray&) = delete;
+    ~DeviceArray() { (void)hipFree(data_); }
+
+    T* data() const { return data_; }
+
+private:
+    T* data_ = nullptr;
+};
+
+}  // namespace tune

@@ -1,0 +1,1 @@
+"""Tune and validate the launch configurations of rocRAND's generators with pytest."""

@@ -1,0 +1,1 @@
+"""The `rocrand-tune` command: one module for each subcommand."""

@@ -1,0 +1,43 @@
+"""The entry point. Each subcommand's module has `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from ..errors import TuneError, suggestion
+
+_COMMANDS = {
+    "doctor": "list devices, compilers and sensors, and try a small kernel",
+    "setup": "fetch rocRAND 6.4.3 and an AMD toolchain into the cache folder",
+    "run": "tune, with the flags of rocRAND's run_tuning.py",
+    "generate": "write headers from stored results, with no GPU",
+    "report": "rebuild report.html and summary.md from stored results",
+    "compare": "rank search strategies on stored results",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="rocrand-tune", description="The companion of `pytest --tune`."
+    )
+    parser.add_argument("--version", action="version", version=version("pytest-rocrand-tune"))
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    if words and not words[0].startswith("-") and words[0] not in _COMMANDS:
+        parser.error(f"there is no command {words[0]!r}. {suggestion(words[0], _COMMANDS)}")
+    for name, summary in _COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:  # the others' imports would only slow this one down
+            command = importlib.import_module(f"{__package__}.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    arguments = parser.parse_args(words)
+    try:
+        return int(arguments.run(arguments))
+    except (TuneError, OSError) as error:
+        print(f"rocrand-tune: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""Devices, their compilers and their sensors."""

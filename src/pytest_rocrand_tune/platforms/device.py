@@ -1,0 +1,22 @@
+"""What the harness needs to know of a device."""
+
+from dataclasses import dataclass
+
+from ..arch import Platform, platform_of
+
+
+@dataclass(frozen=True)
+class Device:
+    arch: str
+    name: str
+    index: int  # the runtime's, after CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES
+    compute_units: int
+    wave_size: int
+    max_threads: int  # per block
+    cache_bytes: int  # of the last level that the runtime reports
+    driver: str
+    pci_address: str = ""  # such as 0000:c1:00.0; empty for the CPU
+
+    @property
+    def platform(self) -> Platform:
+        return platform_of(self.arch)

@@ -1,0 +1,1 @@
+"""What a run measured: its shape, and reading and writing it."""

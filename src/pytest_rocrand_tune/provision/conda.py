@@ -1,0 +1,58 @@
+"""AMD's device libraries and HIP runtime, from conda-forge.
+
+Debian's builds will not do. Debian 12's runtime, 5.2, lacks functions that rocRAND calls
+(hipLaunchHostFunc), and sid's needs a newer C library than Debian 12 has.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+from ..errors import TuneError
+from .tools import run_tool
+
+_PACKAGES = (
+    # clang cannot read the bitcode of an LLVM newer than itself.
+    "rocm-device-libs=6.4.3",
+    # Later builds need a newer libstdc++ than Debian 12's. A process has only one, and NumPy
+    # loads the system's, so they cannot be loaded after `import numpy`.
+    "hip-runtime-amd=6.0.2",
+)
+_CLIENTS = ("micromamba", "mamba", "conda")
+
+
+def create_environment(folder: Path) -> Path:
+    """Install the packages somewhere below `folder`, and return the prefix."""
+    client = next(filter(shutil.which, _CLIENTS), None)
+    if client is None:
+        raise TuneError(
+            "AMD's device libraries and HIP runtime come from conda-forge, and none of "
+            f"{', '.join(_CLIENTS)} is on PATH. Install one (micromamba is a single file and needs "
+            "no root) and run this again. rocRAND and HIP's headers are in place, which is enough "
+            "for --arch cpu and for NVIDIA GPUs."
+        )
+    prefix = folder / "prefix"
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    run_tool(
+        [client, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *_PACKAGES],
+        # The environment is thrown away, so keep it out of the user's package cache.
+        environment={"CONDA_PKGS_DIRS": str(folder / "packages")},
+    )
+    return prefix
+
+
+def copy_runtime(prefix: Path, target: Path) -> None:
+    """Copy `libamdhip64` and what it loads from `prefix`, but no other link name.
+
+    The linker searches `target` too, and must not find conda's `libstdc++.so` there.
+    """
+    library = prefix / "lib" / "libamdhip64.so.6"
+    listing = run_tool(["ldd", library], environment={"LD_LIBRARY_PATH": ""})
+    if missing := re.findall(r"(\S+) => not found", listing):
+        raise TuneError(f"conda-forge's HIP runtime cannot load: it lacks {', '.join(missing)}.")
+    needed = [Path(path) for path in re.findall(r"=> (.+) \(0x", listing)]
+    target.mkdir()
+    for path in [library, *needed]:
+        if path.resolve().is_relative_to(prefix.resolve()):
+            shutil.copy(path, target / path.name)
+    (target / "libamdhip64.so").symlink_to(library.name)

@@ -1,0 +1,107 @@
+"""The steps of the set-up. Each is prepared in a scratch folder and lands with one rename."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ..errors import TuneError
+from ..files import cache_folder, locked
+from . import conda, layout
+from .debian import Sid
+from .tools import run_tool
+
+ROCRAND_SHA256 = "6d174b679c1829e1740d8cb2a59bb43b7a34bd42e9234026860762ead90cccf9"
+_HIP_VERSION = "6.4.3"
+_SCRATCH_PREFIX = ".setup-"
+
+# Programs that a HIP build runs, and the Debian package of each.
+_COMPILER_PACKAGES = {
+    "clang++-19": "clang-19",
+    "ld.lld-19": "lld-19",
+    "clang-offload-bundler-19": "clang-tools-19",
+}
+
+
+def install(*, toolchain: bool, say: Callable[[str], None]) -> None:
+    """Fetch whatever the cache folder still lacks."""
+    if toolchain:
+        _require_compiler()
+    cache = cache_folder()
+    cache.mkdir(parents=True, exist_ok=True)
+    with locked(cache / "setup.lock"):
+        for leftover in cache.glob(f"{_SCRATCH_PREFIX}*"):  # of a set-up that was killed
+            shutil.rmtree(leftover, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=cache) as name:
+            scratch = Path(name)
+            sid = Sid(scratch / "apt")
+            _install_rocrand(sid, scratch, say)
+            if toolchain:
+                _install_headers(sid, scratch, say)
+                _install_libraries(scratch, say)
+
+
+def _require_compiler() -> None:
+    missing = [name for program, name in _COMPILER_PACKAGES.items() if not shutil.which(program)]
+    if missing:
+        raise TuneError(
+            "The AMD toolchain uses Debian's clang. Install it with "
+            f"`sudo apt-get install {' '.join(missing)}`, or pass --rocrand-only."
+        )
+
+
+def _install_rocrand(sid: Sid, scratch: Path, say: Callable[[str], None]) -> None:
+    if (layout.rocrand_folder() / "library/src/rng/config_types.hpp").is_file():
+        return
+    say(f"Fetching rocRAND {layout.ROCRAND_VERSION} from Debian's sid")
+    tarball = sid.source_tarball("rocrand", layout.ROCRAND_VERSION)
+    digest = hashlib.sha256(tarball.read_bytes()).hexdigest()
+    if digest != ROCRAND_SHA256:
+        raise TuneError(
+            f"{tarball.name} has the SHA-256 {digest}, not {ROCRAND_SHA256}, so it was discarded."
+        )
+    tree = scratch / "rocrand"
+    tree.mkdir()
+    options = [
+        "--strip-components=1",
+        "--no-same-owner",
+        "--wildcards",
+        "--no-wildcards-match-slash",
+    ]
+    members = ["*/CMakeLists.txt", "*/LICENSE.txt", "*/library"]
+    run_tool(["tar", "--extract", "--file", tarball, *options, *members], tree)
+    _publish(tree, layout.rocrand_folder(), scratch)
+
+
+def _install_headers(sid: Sid, scratch: Path, say: Callable[[str], None]) -> None:
+    if (layout.hip_root() / "include/hip/hip_runtime.h").is_file():
+        return
+    say(f"Fetching the headers of HIP {_HIP_VERSION} from Debian's sid")
+    run_tool(
+        ["dpkg-deb", "--extract", sid.package("libamdhip64-dev", _HIP_VERSION), scratch / "hip"]
+    )
+    root = scratch / "hip" / "usr"
+    # Only CMake files, and links to a runtime that is in another package.
+    shutil.rmtree(root / "lib", ignore_errors=True)
+    _publish(root, layout.hip_root(), scratch)
+
+
+def _install_libraries(scratch: Path, say: Callable[[str], None]) -> None:
+    bitcode, runtime = layout.device_libraries(), layout.hip_runtime_folder()
+    if (bitcode / "ocml.bc").is_file() and (runtime / "libamdhip64.so").is_file():
+        return
+    say("Fetching AMD's device libraries and HIP runtime from conda-forge")
+    prefix = conda.create_environment(scratch / "conda")
+    conda.copy_runtime(prefix, scratch / "runtime")
+    # A copy, since conda may be set up to link files from its package cache.
+    shutil.copytree(prefix / "lib/amdgcn/bitcode", scratch / "bitcode")
+    _publish(scratch / "runtime", runtime, scratch)
+    _publish(scratch / "bitcode", bitcode, scratch)
+
+
+def _publish(ready: Path, target: Path, scratch: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    if target.exists():  # damaged; deleting it in place could leave a part that looks whole
+        target.rename(scratch / f"damaged-{target.name}")
+    ready.rename(target)

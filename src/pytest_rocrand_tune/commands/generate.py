@@ -1,0 +1,151 @@
+"""`rocrand-tune generate`: headers from stored results, with the flags of upstream's confgen."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..arch import parse_arch
+from ..config import Config
+from ..errors import TuneError
+from ..headers.publish import publish
+from ..headers.tree import config_folder, rng_folder, tree_of
+from ..results.reconcile import is_usable, reconcile
+from ..results.store import Loaded, scan_results
+from ..results.text import excerpt
+
+_OUTPUT = Path("tune-output")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-i",
+        "--input",
+        action="extend",
+        nargs="+",
+        metavar="PATH",
+        help="results or Kernel Tuner caches: files, folders or globs (default: tune-output)",
+    )
+    add(
+        "-o",
+        "--output",
+        type=_folder,
+        metavar="DIR",
+        help="the folder that the headers go straight into (default: tune-output/config)",
+    )
+    add(
+        "-e",
+        "--existing",
+        type=_folder,
+        metavar="DIR",
+        help="headers to merge into (default: the rocRAND tree's, else those in the output folder)",
+    )
+    add(
+        "-t",
+        "--target-arch",
+        action="extend",
+        nargs="+",
+        metavar="ARCH",
+        help="use only this architecture's results; repeatable (default: all)",
+    )
+    add(
+        "--rocrand-src",
+        type=_folder,
+        metavar="DIR",
+        help="the tree that changes.patch is for (default: the one that holds -o or -e)",
+    )
+    add("--compiler", metavar="PATH", help="the C++ compiler that checks the headers")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    targets = {parse_arch(a) for word in arguments.target_arch or [] for a in word.split(",")}
+    output = arguments.output or _OUTPUT / "config"
+    # Upstream's scripts name the tree's own folder as the output, and mean it to be changed.
+    in_place = tree_of(output) is not None
+    tree, existing = _places(arguments, output)
+    loaded, notes, errors = _load(arguments.input or [str(_OUTPUT)], targets)
+    agreed = reconcile(loaded)
+    notes, errors = notes + agreed.notes, errors + agreed.errors
+    if agreed.results:
+        publication = publish(
+            agreed.results,
+            headers_dir=output,
+            patch_path=(arguments.output or _OUTPUT) / "changes.patch"
+            if tree and not in_place
+            else None,
+            existing=existing,
+            tree=tree,
+            in_place=in_place,
+            compiler=arguments.compiler,
+        )
+        notes, errors = notes + publication.notes, errors + publication.errors
+        for result in agreed.results:
+            name, arch = result["generator"], result["arch"]
+            if result["chosen"] and is_usable(result):
+                mark = "" if result.get("validated") else " (not validated)"
+                print(f"{name} on {arch}: {Config.from_dict(result['chosen'])}{mark}")
+            else:
+                errors.append(f"The inputs hold no usable choice for {name} on {arch}.")
+        for path in dict.fromkeys([*publication.headers, *publication.changed_in_place]):
+            print(f"wrote {path}")
+        if publication.patch:
+            print(f"wrote {publication.patch}")
+    for note in notes:
+        print(f"note: {note}")
+    for error in errors:
+        print(f"rocrand-tune: error: {error}", file=sys.stderr)
+    return int(bool(errors))
+
+
+def _folder(text: str) -> Path:
+    # The shell leaves the tilde in --output=~/headers as it is.
+    return Path.home() / text[2:] if text.startswith("~/") else Path(text)
+
+
+def _places(arguments: argparse.Namespace, output: Path) -> tuple[Path | None, Path | None]:
+    """The rocRAND tree, if one is named or implied, and the headers to merge into."""
+    existing, source = arguments.existing, arguments.rocrand_src
+    if existing and not existing.is_dir():
+        raise TuneError(f"{existing} is not a folder of headers.")
+    tree = _root(source) if source else None
+    if source and not tree:
+        raise TuneError(f"{source} is not a rocRAND tree: it has no library/src/rng.")
+    if existing and (root := _root(existing)):
+        existing = config_folder(root)
+    if home := tree_of(output):
+        if (tree and tree != home) or (existing and tree_of(existing) != home):
+            raise TuneError(
+                f"{output} is in a rocRAND tree, whose own headers are merged into. "
+                "Leave out -e and --rocrand-src, or choose another output folder."
+            )
+        return home, output
+    tree = tree or (tree_of(existing) if existing else None)
+    # Starting from the headers in the output folder keeps the other architectures in them.
+    fallback = config_folder(tree) if tree else output if output.is_dir() else None
+    return tree, existing or fallback
+
+
+def _root(folder: Path) -> Path | None:
+    roots = (folder, folder / "projects" / "rocrand")
+    return next((root.resolve() for root in roots if rng_folder(root).is_dir()), None)
+
+
+def _load(sources: list[str], targets: set[str]) -> tuple[list[Loaded], list[str], list[str]]:
+    found: dict[Path, Loaded] = {}
+    notes: list[str] = []
+    errors: list[str] = []
+    for source in sources:
+        loaded, problems = scan_results(source)
+        found |= {path.resolve(): (path, result) for path, result in loaded}
+        errors += problems
+    archs = {result["arch"] for _, result in found.values()}
+    wanted = [item for item in found.values() if not targets or item[1]["arch"] in targets]
+    if found and (missing := targets - archs):
+        lacking, present = (", ".join(sorted(names)) for names in (missing, archs))
+        message = f"No results for {lacking}; the inputs are for {present}."
+        (notes if wanted else errors).append(message)
+    elif targets and (skipped := archs - targets):
+        notes.append(f"Results for {', '.join(sorted(skipped))} are left out, as -t asks.")
+    for path, result in wanted:
+        notes += [f"{path}: {excerpt(warning, 400)}" for warning in result.get("warnings", [])]
+    return wanted, notes, errors

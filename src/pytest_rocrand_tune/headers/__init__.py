@@ -1,0 +1,1 @@
+"""rocRAND's config headers: reading, merging, checking and handing them over."""

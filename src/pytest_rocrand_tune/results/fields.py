@@ -1,0 +1,43 @@
+"""The names and numbers in a file that end up in headers and paths. Both formats share them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..arch import parse_arch
+from ..catalogue import GENERATORS, Generator, find_generator
+from ..config import MAX_VALUE, check_parameter_name
+from ..errors import TuneError, suggestion
+from .document import Document, Key
+from .text import excerpt
+
+
+def generator_at(document: Document, key: str, name: object) -> Generator:
+    text = excerpt(str(name).strip(), 60)
+    if generator := find_generator(text):
+        return generator
+    raise document.error([key], f"{text!r} is not a generator. {suggestion(text, GENERATORS)}")
+
+
+def arch_at(document: Document, key: str, name: object) -> str:
+    try:
+        return parse_arch(str(name))
+    except TuneError as error:
+        raise document.error([key], str(error)) from error
+
+
+def check_values(document: Document, keys: Sequence[Key], values: Mapping[str, Any]) -> None:
+    """Refuse a config whose names are not identifiers or whose values are not `unsigned int`."""
+    for name, value in values.items():
+        least = int(name in ("threads", "blocks"))
+        try:
+            if not least:
+                check_parameter_name(name)
+            if type(value) is not int or not least <= value <= MAX_VALUE:
+                raise TuneError(
+                    f"{name} is {excerpt(repr(value), 40)}, "
+                    f"not a whole number from {least} to {MAX_VALUE}."
+                )
+        except TuneError as error:
+            raise document.error(keys, str(error)) from error
+    if len({name.lower() for name in values}) < len(values):
+        raise document.error(keys, "two parameters differ only in letter case.")

@@ -1,0 +1,142 @@
+"""Converts the Kernel Tuner caches that rocRAND's own tuner writes into results."""
+
+import re
+from typing import Any, cast
+
+from ..catalogue import Generator
+from ..config import Config
+from ..errors import TuneError
+from .document import MAX_CONFIGS, Document, parse
+from .fields import arch_at, check_values, generator_at
+from .model import FORMAT, GIB, Entry, Result, Status
+from .text import Text, excerpt
+
+_NAMES = {"block_size_x": "threads", "grid_size": "blocks"}
+_FILE_NAME = re.compile(r"(?:(\w+)_)?(gfx[0-9a-f]+|sm_[0-9]+)", re.IGNORECASE)
+_FAILED_TIME = 1e20  # how Kernel Tuner marks a failure where it must store a number
+_MAX_THREADS = 1024  # per block, on every GPU that rocRAND supports
+_DEFAULT_BYTES = 2**27  # the upstream tuner's --size
+_MARKERS: dict[str, Status] = {
+    "CompilationFailedConfig": "compile_error",
+    "InvalidConfig": "outside_limits",
+}
+
+
+def is_cache(data: Any) -> bool:
+    keys = {"tune_params_keys", "tune_params", "kernel_name", "algo_name"}
+    return isinstance(data, dict) and "cache" in data and bool(keys & data.keys())
+
+
+def close_interrupted(text: Text) -> Document | None:
+    """The whole entries of a cache that a kill left open. None if the damage is of another kind."""
+    opening = re.search(r'"cache"\s*:\s*\{', text.content)
+    if not opening:
+        return None
+    # Entries are flat objects, so the last closing brace ends the last whole one.
+    whole = text.content[: max(text.content.rfind("}") + 1, opening.end())]
+    for closing in ("}}", "}"):
+        try:
+            document = parse(Text(text.path, whole + closing))
+        except TuneError:
+            continue
+        return document if is_cache(document.data) else None
+    return None
+
+
+def import_cache(document: Document, *, interrupted: bool = False) -> Result:
+    data = document.data
+    if not isinstance(data["cache"], dict):
+        raise document.error(["cache"], "expected an object with one entry for each config.")
+    if len(data["cache"]) > MAX_CONFIGS:
+        raise document.error(["cache"], f"more than the limit of {MAX_CONFIGS} configs.")
+    generator, arch = _identity(document)
+    names = data.get("tune_params_keys", list(_NAMES))
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise document.error(["tune_params_keys"], "expected a list of names.")
+    entries = [_entry(document, key, [*_NAMES, *names], generator) for key in data["cache"]]
+    timed = [(e["score"], Config.from_dict(e)) for e in entries if e["status"] == "ok"]
+    result: Result = {
+        "format": FORMAT,
+        "generator": generator.name,
+        "arch": arch,
+        "kernels": "rocrand",
+        "chosen": min(timed)[1].as_dict() if timed else None,
+        "configs": entries,
+        "validated": False,
+        "decision": f"The fastest of {len(timed)} usable configs in the upstream tuner's cache."
+        if timed
+        else f"None of the {len(entries)} configs in the upstream tuner's cache is usable.",
+        "warnings": [],
+    }
+    if interrupted:
+        result["warnings"].append(
+            f"The upstream run was interrupted; its {len(entries)} whole entries were read."
+        )
+    if rejected := [e for e in entries if e["status"] == "outside_limits"]:
+        result["warnings"].append(
+            f"{len(rejected)} configs outside the generator's limits were rejected, such as "
+            f"{Config.from_dict(rejected[0])}: {rejected[0]['reason']}."
+        )
+    if isinstance(card := data.get("device_name"), str) and card.strip():
+        result["device"] = {"name": card, "compute_units": None, "wave_size": None, "driver": ""}
+    return result
+
+
+def _identity(document: Document) -> tuple[Generator, str]:
+    """Only a finished run names both in the file; before that, they are in the file's name."""
+    data = document.data
+    match = _FILE_NAME.match(document.text.path.name) or _FILE_NAME.search(document.text.path.name)
+    named_generator, named_arch = match.groups() if match else (None, None)
+    kernel = str(data.get("kernel_name") or "").removesuffix("_wrapper")
+    name, arch = data.get("algo_name") or kernel or named_generator, data.get("arch_name")
+    if not name or not (arch or named_arch):
+        raise document.error(
+            [],
+            "the cache does not say its generator and architecture. "
+            "Name the file <generator>_<arch>_cache.json.",
+        )
+    key = "algo_name" if data.get("algo_name") else "kernel_name"
+    return generator_at(document, key, name), arch_at(document, "arch_name", arch or named_arch)
+
+
+def _entry(document: Document, key: str, names: list[str], generator: Generator) -> Entry:
+    stored = document.data["cache"][key]
+    if not isinstance(stored, dict):
+        raise document.error(["cache", key], "expected an object.")
+    if missing := next((name for name in names if name not in stored), None):
+        raise document.error(["cache", key], f"{excerpt(missing, 40)} is missing.")
+    if {"threads", "blocks"} & set(names):
+        raise document.error(["tune_params_keys"], "expected block_size_x and grid_size.")
+    values = {_NAMES.get(name, name): stored.get(name) for name in names}
+    check_values(document, ["cache", key], values)
+    entry: dict[str, Any] = {**values, "status": "ok", "cases": {}}
+    if failure := _failure(stored) or _broken_limit(generator, Config.from_dict(values)):
+        entry["status"], entry["reason"] = failure
+    else:
+        entry["score"] = stored["time"] * GIB / _launch_bytes(document.data)
+    return cast(Entry, entry)
+
+
+def _failure(stored: dict[str, Any]) -> tuple[Status, str] | None:
+    """Kernel Tuner 1.4 and later store a failure in `__error__`, earlier ones in `time`."""
+    time = stored.get("time")
+    marker = stored.get("__error__") or (time if isinstance(time, str) else None)
+    if marker:
+        reason = f"the upstream tuner recorded {excerpt(str(marker), 80)}"
+        return _MARKERS.get(str(marker), "launch_error"), reason
+    if not isinstance(time, int | float) or time is True or not 0 < time < _FAILED_TIME:
+        return "invalid_time", f"the upstream tuner recorded a time of {excerpt(str(time), 40)}"
+    return None
+
+
+def _broken_limit(generator: Generator, config: Config) -> tuple[Status, str] | None:
+    if config.threads > _MAX_THREADS:
+        return "outside_limits", f"threads must be at most {_MAX_THREADS}"
+    reason = generator.broken_limit(config)
+    return ("outside_limits", reason) if reason else None
+
+
+def _launch_bytes(data: dict[str, Any]) -> int:
+    # Some versions of the upstream tuner store a placeholder such as 10 in place of the size.
+    size = data.get("problem_size")
+    return size if isinstance(size, int) and 2**10 <= size <= 2**40 else _DEFAULT_BYTES

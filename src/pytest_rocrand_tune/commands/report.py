@@ -1,0 +1,68 @@
+"""`rocrand-tune report`: rebuild report.html and summary.md from stored results."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import TuneError
+from ..report.runs import run_key
+from ..report.write import write_reports
+from ..results.model import Result
+from ..results.store import load_results
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        default=["tune-output"],
+        metavar="RESULTS",
+        help="an output folder, a results file or a glob; name several to see architectures "
+        "side by side (default: tune-output)",
+    )
+    parser.add_argument(
+        "-b", "--baseline", metavar="RESULTS", help="an earlier run to compare these results with"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="DIR",
+        help="where to write (default: the output folder if exactly one is named, else here)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    results = _load(arguments.sources)
+    baseline = _load([arguments.baseline]) if arguments.baseline is not None else []
+    if baseline and not _subjects(baseline) & _subjects(results):
+        raise TuneError(
+            f"{arguments.baseline} has no generator and architecture in common with these results. "
+            "To see different architectures side by side, name both without --baseline."
+        )
+    folder = arguments.output or _default_folder(arguments.sources)
+    for path in write_reports(results, folder, baseline=baseline):
+        print(path)
+    return 0
+
+
+def _load(sources: list[str]) -> list[Result]:
+    found: dict[tuple[str, ...], tuple[Path, Result]] = {}
+    for source in sources:
+        for path, result in load_results(source):
+            key = (result["generator"], *run_key(result))
+            first_path, first = found.setdefault(key, (path, result))
+            if first != result:
+                raise TuneError(
+                    f"{first_path} and {path} both hold {result['generator']} on {result['arch']}. "
+                    "To compare two runs, name the earlier one with --baseline."
+                )
+    return [result for _, result in found.values()]
+
+
+def _subjects(results: list[Result]) -> set[tuple[str, str]]:
+    return {(result["generator"], result["arch"]) for result in results}
+
+
+def _default_folder(sources: list[str]) -> Path:
+    first = Path(sources[0])
+    return first if len(sources) == 1 and (first / "results").is_dir() else Path()

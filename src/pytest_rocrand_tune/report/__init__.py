@@ -1,0 +1,1 @@
+"""`report.html` and `summary.md`, made from results alone."""

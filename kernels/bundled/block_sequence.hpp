@@ -1,0 +1,132 @@
+// The fill loop of the Mersenne twisters, where the threads of a block advance one stream together.
+//
+// A block makes a tile of one vector a thread, in the algorithm's own order, and the tiles are
+// dealt to the blocks in turn. A `Twister` has:
+//
+//     state_words, width       `width` new words depend on none of each other
+//     Twister(seed, blocks)    seeds every state
+//     states(), view()         the view has Shared and open(block, shared), which gives a rule:
+//         rule(x, shared)      the word after x[0 .. state_words), and its tempered form
+#pragma once
+
+#include "generator.hpp"
+
+namespace tune::bundled {
+
+struct Twist {
+    u32 word, tempered;
+};
+
+// The multiplier of the reference seeding of both twisters. The upper half of a seed joins every
+// step, so a seed of 32 bits gives the reference state.
+inline u32 next_seed_word(u32 previous, u32 index, u64 seed) {
+    return 1812433253 * (previous ^ previous >> 30) + index + u32(seed >> 32);
+}
+
+template <class Twister, class Shape>
+struct FillFromBlocks {
+    static constexpr u32 state_words = Twister::state_words, tile_words = 4 * threads;
+    static constexpr u32 width = threads < Twister::width ? threads : Twister::width;
+
+    // New words go into a plain array, where every address is a constant away from the last; a
+    // ring would need a wrap for each. When the array is full, the state slides back to its start.
+    // It must move by its own length at least, and all of it must fit in 48 KiB.
+    static constexpr u32 least_tiles = divide_up(state_words, tile_words);
+    static constexpr u32 most_tiles = 4096 / tile_words;
+    static constexpr u32 wanted_tiles =
+        vectors_per_thread < most_tiles ? vectors_per_thread : most_tiles;
+    static constexpr u32 span =
+        tile_words * (wanted_tiles > least_tiles ? wanted_tiles : least_tiles);
+
+    struct Shared {
+        Vector tile[threads];
+        u32 window[state_words + span];
+        typename Twister::View::Shared twister;
+        typename Shape::Shared shape;
+    };
+
+    u32* states;
+    typename Twister::View twister;
+    Shape shape;
+    Output output;
+    u64 unchecked_bytes;  // whole tiles of an aligned buffer
+
+    TUNE_DEVICE void operator()(Block<threads> block, Shared& shared) const {
+        constexpr u64 tile_bytes = sizeof shared.tile;
+        u64 first = block.index * tile_bytes;
+        if (first >= output.bytes) return;
+
+        u32* const state = states + u64{block.index} * state_words;
+        copy_state(block, state, shared.window);
+        const auto rule = twister.open(block, shared.twister);
+        shape.prepare(block, shared.shape);
+        block.sync();
+
+        u32 oldest = 0;
+        for (; first < output.bytes; first += block_count(block.count) * tile_bytes) {
+            TUNE_GPU_UNROLL
+            for (u32 done = 0; done < tile_words; done += width) {
+                block.each([&](u32 thread) {
+                    const u32 count = tile_words - done < width ? tile_words - done : width;
+                    if (count < threads && thread >= count) return;
+                    u32* const x = shared.window + oldest + thread + done;
+                    const Twist twist = rule(x, shared.twister);
+                    x[state_words] = twist.word;
+                    reinterpret_cast<u32*>(shared.tile)[thread + done] = twist.tempered;
+                });
+                block.sync();
+            }
+
+            PerThread<Vector, threads> bits;
+            block.each([&](u32 thread) { bits[thread] = shared.tile[thread]; });
+            oldest += tile_words;
+            if (oldest == span) {
+                copy_state(block, shared.window + span, shared.window);
+                oldest = 0;
+            }
+            block.sync();
+
+            block.each([&](u32 thread) {
+                const Vector values = shape(bits[thread], shared.shape);
+                const u64 at = first + thread * sizeof(Vector);
+                first < unchecked_bytes ? output.store(at, values)
+                                        : output.store_clipped(at, values);
+            });
+        }
+        copy_state(block, shared.window + oldest, state);
+    }
+
+    static TUNE_DEVICE void copy_state(Block<threads> block, const u32* from, u32* to) {
+        TUNE_GPU_UNROLL
+        for (u32 done = 0; done < state_words; done += threads) {
+            block.each([&](u32 thread) {
+                if (done + thread < state_words) to[done + thread] = from[done + thread];
+            });
+        }
+    }
+};
+
+// Every call starts at block 0, and drops what it does not use of its last tile.
+template <class Twister>
+class BlockSequence {
+public:
+    static constexpr bool has_uint64 = false, takes_offset = false;
+    static constexpr u32 lane_bytes = sizeof(Vector);
+
+    BlockSequence(u64 seed, u64, u32 blocks) : blocks_(blocks), twister_(seed, blocks) {}
+
+    template <class Shape>
+    void fill(Output output, u32, const Shape& shape, hipStream_t stream) {
+        const u64 whole_tiles = output.bytes - output.bytes % (lane_bytes * threads);
+        const u64 unchecked_bytes = output.is_aligned(0, sizeof(Vector)) ? whole_tiles : 0;
+        const FillFromBlocks<Twister, Shape> kernel{twister_.states(), twister_.view(), shape,
+                                                    output, unchecked_bytes};
+        launch<threads>(kernel, blocks_, stream);
+    }
+
+private:
+    u32 blocks_;
+    Twister twister_;
+};
+
+}  // namespace tune::bundled

@@ -1,0 +1,61 @@
+// Streams of a counter-based generator: the sequence is the cipher of 0, 1, 2, ... under the seed,
+// whatever the config. A `Cipher` has Word, words, key_words and encrypt(block, key).
+#pragma once
+
+#include "thread_sequence.hpp"
+
+namespace tune::bundled {
+
+template <class Cipher>
+class CounterStreams {
+public:
+    using Word = typename Cipher::Word;
+    using State = u64;  // the index of the thread's next packet
+    static constexpr u32 block_words = Cipher::words * sizeof(Word) / sizeof(u32);
+    static constexpr u32 packet_blocks = block_words < 4 ? 4 / block_words : 1;
+    using Packet = bundled::Packet<packet_blocks * block_words / 4>;
+
+    struct View {
+        u64 seed, first_packet;
+
+        TUNE_DEVICE State open(u32 lane) const { return first_packet + lane; }
+        TUNE_DEVICE void close(u32, State) const {}
+
+        TUNE_DEVICE Packet next(State& index, u32 lanes) const {
+            Word key[Cipher::key_words] = {};
+            set_low_words(key, seed);
+            Packet packet;
+            TUNE_UNROLL
+            for (u32 i = 0; i < packet_blocks; ++i) {
+                Word block[Cipher::words] = {};
+                set_low_words(block, index * packet_blocks + i);
+                Cipher::encrypt(block, key);
+                TUNE_UNROLL
+                for (u32 j = 0; j < block_words; ++j) {
+                    constexpr u32 parts = sizeof(Word) / sizeof(u32);
+                    const u32 at = i * block_words + j;
+                    packet.vector[at / 4].word[at % 4] = u32(block[j / parts] >> j % parts * 32);
+                }
+            }
+            index += lanes;
+            return packet;
+        }
+    };
+
+    CounterStreams(u64 seed, u64, u32) : seed_(seed) {}
+
+    View view(u64 first_packet) const { return {seed_, first_packet}; }
+
+private:
+    static TUNE_DEVICE void set_low_words(Word* words, u64 value) {
+        words[0] = Word(value);
+        if constexpr (sizeof(Word) < sizeof value) words[1] = Word(value >> 32);
+    }
+
+    u64 seed_;
+};
+
+template <class Cipher>
+using CounterGenerator = BasicGenerator<ThreadSequence<CounterStreams<Cipher>>>;
+
+}  // namespace tune::bundled

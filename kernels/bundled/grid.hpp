@@ -1,0 +1,52 @@
+// The launch configuration that a variant is built for.
+#pragma once
+
+#include "../platform/launch.hpp"
+
+// How many vectors a thread makes in one pass of its loop. More give the scheduler independent
+// work and cost registers or shared memory. The output does not depend on it.
+#ifndef VECTORS_PER_THREAD
+#define VECTORS_PER_THREAD 2
+#endif
+
+// TUNE_UNROLL is for loops that must vanish, so that arrays stay in registers. TUNE_GPU_UNROLL is
+// for loops whose copies would only lengthen a CPU build.
+#if defined(TUNE_CPU)
+#define TUNE_UNROLL _Pragma("GCC unroll 32")
+#define TUNE_GPU_UNROLL _Pragma("GCC unroll 1")
+#elif defined(__HIP_DEVICE_COMPILE__)
+#define TUNE_UNROLL _Pragma("unroll")
+#define TUNE_GPU_UNROLL _Pragma("unroll")
+#else
+#define TUNE_UNROLL
+#define TUNE_GPU_UNROLL
+#endif
+
+namespace tune::bundled {
+
+constexpr u32 threads = TUNE_THREADS;
+constexpr u32 vectors_per_thread = VECTORS_PER_THREAD;
+static_assert(TUNE_THREADS >= 1 && TUNE_THREADS <= 1024, "a block has 1 to 1024 threads");
+static_assert(VECTORS_PER_THREAD >= 1, "VECTORS_PER_THREAD must be positive");
+
+// The number of blocks: a constant where the build fixes it.
+TUNE_ANYWHERE u32 block_count([[maybe_unused]] u32 at_run_time) {
+#if defined(TUNE_BLOCKS)
+    return TUNE_BLOCKS;
+#else
+    return at_run_time;
+#endif
+}
+
+inline u32 checked_block_count(u32 at_run_time) {
+    const u32 blocks = block_count(at_run_time);
+    // The bound lets the sum of two thread indices fit in 32 bits.
+    if (blocks == 0 || u64{blocks} * threads > u64{1} << 31) {
+        throw std::invalid_argument("threads x blocks must be between 1 and 2^31");
+    }
+    return blocks;
+}
+
+constexpr u64 divide_up(u64 value, u64 divisor) { return (value + divisor - 1) / divisor; }
+
+}  // namespace tune::bundled

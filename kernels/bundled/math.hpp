@@ -1,0 +1,102 @@
+// The elementary functions of Box-Muller, for just the arguments that it has. Leaving out the
+// library's cases for zero, infinity, subnormals and large angles costs no accuracy.
+//
+// Every product that feeds a sum is an explicit fma. Left to choose, a compiler may fuse one copy
+// of a loop and not another, and a value would then depend on where its call was split.
+#pragma once
+
+#include <cmath>
+
+#include "grid.hpp"
+#include "tables/approximations.hpp"
+
+namespace tune::bundled {
+
+constexpr double pi = 3.14159265358979323846;
+constexpr double ln_2 = 0.69314718055994530942;
+
+template <class To, class From>
+TUNE_DEVICE To bit_cast(From from) {
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+template <class Real>
+struct Pair {
+    Real x, y;
+};
+
+// sqrt(-2 ln u) for u in (0, 1]. The hardware's logarithm will not do: its error is absolute, so
+// the small radii, which come from u near 1, would lose most of their digits.
+TUNE_DEVICE float radius(float u) {
+    constexpr u32 root_half = 0x3f3504f3, exponent_field = 0xff800000;
+    const u32 bits = bit_cast<u32>(u);
+    const u32 exponent = (bits - root_half) & exponent_field;
+    const float f = bit_cast<float>(bits - exponent) - 1;
+    const float square =
+        fmaf(float(int(exponent)), float(-2 * ln_2 * 0x1p-23), f * approximate_log1p_ratio(f));
+#if defined(__CUDA_ARCH__)
+    float root;  // within one unit in the last place, in one instruction
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(square));
+    return root;
+#else
+    return sqrtf(square);
+#endif
+}
+
+TUNE_DEVICE double radius(double u) {
+    constexpr u32 root_half = 0x3fe6a09e, exponent_field = 0xfff00000;  // of the upper word
+    const u64 bits = bit_cast<u64>(u);
+    const u32 exponent = (u32(bits >> 32) - root_half) & exponent_field;
+    const double m = bit_cast<double>(bits - (u64{exponent} << 32));
+    const double s = (m - 1) / (m + 1);
+    return sqrt(
+        fma(double(int(exponent)), -2 * ln_2 * 0x1p-20, s * approximate_atanh_ratio(s * s)));
+}
+
+// The cosine and sine of pi * t, for |t| <= 1/2.
+TUNE_DEVICE Pair<double> half_circle(double t) {
+    return {approximate_cos_pi(t * t), t * approximate_sin_pi_ratio(t * t)};
+}
+
+// The cosine and sine of `steps` steps of `turns` turns each, at most half a turn either way.
+TUNE_DEVICE Pair<float> circle(float steps, double turns) {
+#if defined(TUNE_CPU)
+    // Doubling an angle needs no branch, and a CPU cannot predict one that depends on random bits.
+    const auto [x, y] = half_circle(steps * turns);
+    return {float(fma(-2 * y, y, 1.0)), float(2 * x * y)};
+#else
+    // The hardware's sine and cosine, which rocRAND and cuRAND use too.
+    const float angle = steps * float(2 * pi * turns);
+    return {__cosf(angle), __sinf(angle)};
+#endif
+}
+
+TUNE_DEVICE float power_of_two(float exponent) { return exp2f(exponent); }
+TUNE_DEVICE double power_of_two(double exponent) { return exp2(exponent); }
+
+#if defined(TUNE_CPU)
+TUNE_DEVICE u32 half_bits(float value) {
+    constexpr u32 smallest_normal = 113 << 23, overflow = 143 << 23, extra_digits = 13 << 23;
+    const u32 bits = bit_cast<u32>(value);
+    const u32 magnitude = (bits & 0x7fffffff) < overflow ? bits & 0x7fffffff : overflow;
+    const u32 exponent = magnitude < smallest_normal ? smallest_normal : magnitude & 0x7f800000;
+    // The last place of this sum is the half's last place, so the addition does the rounding.
+    const u32 pad = exponent + extra_digits;
+    const u32 digits = bit_cast<u32>(bit_cast<float>(magnitude) + bit_cast<float>(pad)) - pad;
+    return (bits >> 16 & 0x8000) | (((exponent - smallest_normal) >> 13) + digits);
+}
+#endif
+
+// Two floats, each rounded to the nearest half, in one word.
+TUNE_DEVICE u32 to_halves(Pair<float> values) {
+#if defined(TUNE_CPU)
+    return half_bits(values.x) | half_bits(values.y) << 16;
+#else
+    return bit_cast<u32>(__half2_raw(__floats2half2_rn(values.x, values.y)));
+#endif
+}
+
+}  // namespace tune::bundled

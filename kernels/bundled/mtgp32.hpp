@@ -1,0 +1,102 @@
+// MTGP32 with period 2^11213 - 1: Saito and Matsumoto, "Variants of Mersenne Twister suitable for
+// graphic processors". Each block runs another of the published recurrences.
+#pragma once
+
+#include <vector>
+
+#include "block_sequence.hpp"
+#include "tables/mtgp32_11213.hpp"
+
+namespace tune::bundled {
+
+class Mtgp32Twister {
+public:
+    // The highest pick-up position is 93, so 258 new words are independent.
+    static constexpr u32 state_words = 351, width = 256;
+
+    struct Tables {
+        u32 recursion[16], tempering[16];
+    };
+
+    struct Rule {
+        u32 position;
+
+        // The mask and the shifts are the same in every parameter set.
+        TUNE_DEVICE Twist operator()(const u32* x, const Tables& tables) const {
+            u32 y = (x[0] & 0xfff80000) ^ x[1];
+            y ^= y << 13 ^ x[position] >> 4;
+            const u32 word = y ^ tables.recursion[y & 15];
+            u32 t = (x + position)[-1];
+            t ^= t >> 16;
+            t ^= t >> 8;
+            return {word, word ^ tables.tempering[t & 15]};
+        }
+    };
+
+    struct View {
+        using Shared = Tables;
+        const Mtgp32Parameters* parameters;
+
+        TUNE_DEVICE Rule open(Block<threads> block, Tables& tables) const {
+            const Mtgp32Parameters& own = parameters[block.index];
+            block.each([&](u32 thread) {
+                for (u32 i = thread; i < 16; i += threads) {
+                    tables.recursion[i] = combine(own.recursion, i);
+                    tables.tempering[i] = combine(own.tempering, i);
+                }
+            });
+            return {own.position};
+        }
+
+        // The sum of the rows that the bits of `selection` name.
+        static TUNE_DEVICE u32 combine(const u32 (&rows)[4], u32 selection) {
+            u32 sum = 0;
+            for (u32 row = 0; row < 4; ++row) sum ^= rows[row] * (selection >> row & 1);
+            return sum;
+        }
+    };
+
+    Mtgp32Twister(u64 seed, u32 blocks)
+        : parameters_(checked(blocks)), states_(blocks * state_words) {
+        std::vector<u32> states(blocks * state_words);
+        for (u32 block = 0; block < blocks; ++block) {
+            seed_state(&states[block * state_words], mtgp32_parameters[block], seed, block);
+        }
+        check(hipMemcpy(states_.data(), states.data(), states.size() * sizeof(u32),
+                        hipMemcpyHostToDevice),
+              "hipMemcpy");
+        check(hipMemcpy(parameters_.data(), mtgp32_parameters, blocks * sizeof(Mtgp32Parameters),
+                        hipMemcpyHostToDevice),
+              "hipMemcpy");
+    }
+
+    u32* states() const { return states_.data(); }
+    View view() const { return {parameters_.data()}; }
+
+private:
+    static u32 checked(u32 blocks) {
+        if (blocks > sizeof mtgp32_parameters / sizeof(Mtgp32Parameters)) {
+            throw std::invalid_argument(
+                "mtgp32 runs at most 512 blocks: each needs a parameter set of its own");
+        }
+        return blocks;
+    }
+
+    // The authors' seeding, from seed + block + 1.
+    static void seed_state(u32* x, const Mtgp32Parameters& parameters, u64 seed, u32 block) {
+        const u32 hidden = parameters.recursion[2] ^ parameters.recursion[3] << 16;
+        const u32 sum = hidden + (hidden >> 16);
+        const u32 filler = ((sum + (sum >> 8)) & 0xff) * 0x01010101;
+        x[0] = u32(seed) + block + 1;
+        for (u32 i = 1; i < state_words; ++i) {
+            x[i] = (i == 1 ? hidden : filler) ^ next_seed_word(x[i - 1], i, seed);
+        }
+    }
+
+    DeviceArray<Mtgp32Parameters> parameters_;
+    DeviceArray<u32> states_;
+};
+
+using Mtgp32 = BasicGenerator<BlockSequence<Mtgp32Twister>>;
+
+}  // namespace tune::bundled

@@ -1,0 +1,67 @@
+// The unit of work, 16 bytes, and how it reaches the caller's buffer.
+#pragma once
+
+#include "grid.hpp"
+
+namespace tune::bundled {
+
+// Random bits on their way into a distribution, or values of any type on their way out. Sixteen
+// bytes is the widest store that every GPU has.
+struct alignas(16) Vector {
+    u32 word[4];
+};
+
+// What one thread makes at a time and writes side by side.
+template <u32 Vectors>
+struct Packet {
+    Vector vector[Vectors];
+};
+
+TUNE_ANYWHERE u64 join(u32 low, u32 high) { return u64{high} << 32 | low; }
+
+TUNE_ANYWHERE Vector split(u64 first, u64 second) {
+    return {{u32(first), u32(first >> 32), u32(second), u32(second >> 32)}};
+}
+
+struct Output {
+    u8* data;
+    u64 bytes;
+
+    TUNE_ANYWHERE bool is_aligned(u64 at, u32 alignment) const {
+        return (reinterpret_cast<std::uintptr_t>(data) + at) % alignment == 0;
+    }
+
+    // For a vector that is known to be aligned and inside the buffer.
+    TUNE_DEVICE void store(u64 at, const Vector& values) const {
+        *reinterpret_cast<Vector*>(data + at) = values;
+    }
+
+    // Stores the part of a vector that is inside the buffer. A position before the buffer's start
+    // has wrapped round, so one comparison rejects both ends.
+    TUNE_DEVICE void store_clipped(u64 at, const Vector& values) const {
+        if (takes(at, sizeof(Vector))) return store(at, values);
+        // Shifting the words down, where an index would do, keeps them in registers.
+        Vector rest = values;
+        for (const u64 end = at + sizeof(Vector); at != end; at += sizeof(u32)) {
+            store_clipped(at, rest.word[0]);
+            rest = {{rest.word[1], rest.word[2], rest.word[3], 0}};
+        }
+    }
+
+private:
+    TUNE_DEVICE bool takes(u64 at, u32 size) const {
+        return at < bytes && bytes - at >= size && is_aligned(at, size);
+    }
+
+    TUNE_DEVICE void store_clipped(u64 at, u32 word) const {
+        if (takes(at, sizeof word)) {
+            *reinterpret_cast<u32*>(data + at) = word;
+            return;
+        }
+        for (u32 byte = 0; byte < sizeof word; ++byte) {
+            if (at + byte < bytes) data[at + byte] = u8(word >> 8 * byte);
+        }
+    }
+};
+
+}  // namespace tune::bundled

@@ -7,9 +7,11 @@ from pathlib import Path
 from ..arch import parse_arch
 from ..config import Config
 from ..errors import TuneError
-from ..headers.publish import publish
+from ..files import locked
+from ..headers.publish import Publication, publish
 from ..headers.tree import config_folder, rng_folder, tree_of
-from ..results.reconcile import is_usable, reconcile
+from ..results.model import Result
+from ..results.reconcile import is_usable, reconcile, why_unusable
 from ..results.store import Loaded, scan_results
 from ..results.text import excerpt
 
@@ -59,42 +61,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     targets = {parse_arch(a) for word in arguments.target_arch or [] for a in word.split(",")}
-    output = arguments.output or _OUTPUT / "config"
-    # Upstream's scripts name the tree's own folder as the output, and mean it to be changed.
-    in_place = tree_of(output) is not None
-    tree, existing = _places(arguments, output)
     loaded, notes, errors = _load(arguments.input or [str(_OUTPUT)], targets)
     agreed = reconcile(loaded)
     notes, errors = notes + agreed.notes, errors + agreed.errors
-    if agreed.results:
-        publication = publish(
-            agreed.results,
+    errors += [
+        f"No header value for {result['generator']} on {result['arch']}: {why_unusable(result)}"
+        for result in agreed.results
+        if not is_usable(result)
+    ]
+    if usable := list(filter(is_usable, agreed.results)):
+        publication = _publish(usable, arguments)
+        notes, errors = notes + publication.notes, errors + publication.errors
+        for result in usable:
+            config = Config.from_dict(result["chosen"] or {})
+            mark = "" if result.get("validated") else " (not validated)"
+            print(f"{result['generator']} on {result['arch']}: {config}{mark}")
+        written = [*publication.headers, *publication.changed_in_place, publication.patch]
+        for path in {path.resolve(): path for path in written if path}.values():
+            print(f"wrote {path}")
+    for note in notes:
+        print(f"note: {note}")
+    sys.stdout.flush()  # so that errors come last in a log of both streams
+    for error in errors:
+        print(f"rocrand-tune: error: {error}", file=sys.stderr)
+    return int(bool(errors))
+
+
+def _publish(results: list[Result], arguments: argparse.Namespace) -> Publication:
+    output = arguments.output or _OUTPUT / "config"
+    tree, existing = _places(arguments, output)
+    # Upstream's scripts name the tree's own folder as the output, and mean it to be changed.
+    in_place = tree_of(output) is not None
+    patch = (arguments.output or _OUTPUT) / "changes.patch"
+    output.mkdir(parents=True, exist_ok=True)
+    with locked(output):
+        return publish(
+            results,
             headers_dir=output,
-            patch_path=(arguments.output or _OUTPUT) / "changes.patch"
-            if tree and not in_place
-            else None,
-            existing=existing,
+            patch_path=patch if tree and not in_place else None,
+            # Starting from the headers in the output folder keeps their other architectures.
+            existing=existing or (config_folder(tree) if tree else output),
             tree=tree,
             in_place=in_place,
             compiler=arguments.compiler,
         )
-        notes, errors = notes + publication.notes, errors + publication.errors
-        for result in agreed.results:
-            name, arch = result["generator"], result["arch"]
-            if result["chosen"] and is_usable(result):
-                mark = "" if result.get("validated") else " (not validated)"
-                print(f"{name} on {arch}: {Config.from_dict(result['chosen'])}{mark}")
-            else:
-                errors.append(f"The inputs hold no usable choice for {name} on {arch}.")
-        for path in dict.fromkeys([*publication.headers, *publication.changed_in_place]):
-            print(f"wrote {path}")
-        if publication.patch:
-            print(f"wrote {publication.patch}")
-    for note in notes:
-        print(f"note: {note}")
-    for error in errors:
-        print(f"rocrand-tune: error: {error}", file=sys.stderr)
-    return int(bool(errors))
 
 
 def _folder(text: str) -> Path:
@@ -103,7 +113,7 @@ def _folder(text: str) -> Path:
 
 
 def _places(arguments: argparse.Namespace, output: Path) -> tuple[Path | None, Path | None]:
-    """The rocRAND tree, if one is named or implied, and the headers to merge into."""
+    """The rocRAND tree and the headers to merge into, if they are named or implied."""
     existing, source = arguments.existing, arguments.rocrand_src
     if existing and not existing.is_dir():
         raise TuneError(f"{existing} is not a folder of headers.")
@@ -119,10 +129,7 @@ def _places(arguments: argparse.Namespace, output: Path) -> tuple[Path | None, P
                 "Leave out -e and --rocrand-src, or choose another output folder."
             )
         return home, output
-    tree = tree or (tree_of(existing) if existing else None)
-    # Starting from the headers in the output folder keeps the other architectures in them.
-    fallback = config_folder(tree) if tree else output if output.is_dir() else None
-    return tree, existing or fallback
+    return tree or (tree_of(existing) if existing else None), existing
 
 
 def _root(folder: Path) -> Path | None:

@@ -28,6 +28,7 @@ class Draft:
     generator: Generator
     selector: Selector
     expected: dict[tuple[str, str], int]  # by name and architecture
+    original: Selector | None = None  # what it was merged into
 
     @property
     def text(self) -> Text:

@@ -76,17 +76,17 @@ class Drafter:
     def _draft(self, choices: list[Choice], folder: Path | None) -> Draft:
         generator = choices[0].generator
         path = (folder or Path()) / header_name(generator)
-        expected = {}
+        original = None
         if folder and path.exists():
-            original = read_source(path)
-            # The compiler also confirms that every other architecture kept its value.
-            expected = parse_selector(original, generator).known_values()
+            original = parse_selector(read_source(path), generator)
             text = merge(original, choices)
         else:
             namespace = self._registry.namespace if self._registry else NAMESPACE
             text = mark_unvalidated(Text(path, render_header(choices, namespace)), choices)
+        # The compiler also confirms that every other architecture kept its value.
+        expected = original.known_values() if original else {}
         expected |= {(name, c.arch): value for c in choices for name, value in c.values.items()}
-        return Draft(generator, parse_selector(text, generator), expected)
+        return Draft(generator, parse_selector(text, generator), expected, original)
 
     def _check(self, drafts: list[Draft], archs: list[str]) -> None:
         self._compiles |= {draft.text.content: False for draft in drafts}

@@ -12,10 +12,9 @@ from .source import Edit, apply, indent_at, insert_after, line_end, newline_at, 
 from .switch import Group, Switch
 
 
-def merge(text: Text, choices: Sequence[Choice]) -> Text:
+def merge(selector: Selector, choices: Sequence[Choice]) -> Text:
     """`choices` are for one generator, and each for another architecture."""
-    generator = choices[0].generator
-    selector = parse_selector(text, generator)
+    text, generator = selector.text, choices[0].generator
     if missing := [name for name in names_in(choices) if name not in selector.functions]:
         text = apply(text, [_add_functions(selector, missing, choices)])
     for choice in choices:

@@ -1,22 +1,20 @@
 """From results to headers, a patch and, on request, changes in the tree itself."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..arch import platform_of
 from ..errors import TuneError
 from ..files import locked, write_atomically
 from ..results.model import Result
-from ..results.reconcile import is_usable
-from ..results.text import excerpt
-from .choice import Choice, choice_of
+from .caveats import add_caveats
 from .drafts import Drafter
-from .effect import DYNAMIC, Sources
 from .in_place import write_all
 from .messages import Messages
 from .patch import Change, make_patch, patch_root
+from .selection import select
 from .source import to_bytes
 from .target import check_target
 from .tree import header_name, rng_folder, tree_of
@@ -48,10 +46,10 @@ def publish(
     The patch and the changes in place start from the headers in `tree`, rocRAND's root.
     """
     notes, errors = Messages(), Messages()
-    choices = _select(results, notes, errors, existing=existing, tree=tree, in_place=in_place)
+    choices = select(results, notes, errors, existing=existing, tree=tree, in_place=in_place)
     if tree and not rng_folder(tree).is_dir():
         raise TuneError(f"{tree} is not a rocRAND tree: it has no library/src/rng.")
-    tree = tree and tree.resolve()
+    tree, existing = tree and tree.resolve(), existing and existing.resolve()
     home = tree_of(headers_dir)
     if home and not (in_place and home == tree):
         raise TuneError(f"{headers_dir} is in a rocRAND tree, which is only written in place.")
@@ -72,56 +70,15 @@ def publish(
     if home and not errors:
         headers = list(dict.fromkeys(headers_dir / header_name(c.generator) for c in choices))
     names = {path.name for path in [*headers, *(change.path for change in changes)]}
-    _explain([c for c in choices if header_name(c.generator) in names], tree, notes)
+    add_caveats([c for c in choices if header_name(c.generator) in names], tree, notes)
     if tree and changed:
         notes.add(f"The changes are written into {tree}; there is no need to apply a patch.")
     elif tree and patch_path and changes:
-        notes.add(
-            f"To apply the patch, run `git apply {patch_path.absolute()}` in {patch_root(tree)}."
-        )
+        command = shlex.join(["git", "apply", str(patch_path.absolute())])
+        notes.add(f"To apply the patch, run `{command}` in {patch_root(tree)}.")
     elif tree and for_tree and not changes and not errors:
         notes.add("The tree's headers hold these values already, so there is nothing to change.")
     return Publication(headers, patch_path, changed, notes.sentences(), errors.sentences())
-
-
-def _select(
-    results: Sequence[Result],
-    notes: Messages,
-    errors: Messages,
-    *,
-    existing: Path | None,
-    tree: Path | None,
-    in_place: bool,
-) -> list[Choice]:
-    groups: dict[tuple[str, str], list[Choice]] = {}
-    for result in results:
-        name, where = result["generator"], f" on {result['arch']}"
-        if not is_usable(result):
-            why = "only some of its cases were selected, and a config serves them all."
-            if result["chosen"] is None:
-                why = excerpt(result.get("decision", "no config could be chosen."), 300)
-            notes.add("No header value for ", name, f"{where}: {why}")
-            continue
-        try:
-            choice = choice_of(result)
-            check_target(
-                choice.kernels, choice.arch, existing=existing, tree=tree, in_place=in_place
-            )
-            groups.setdefault((name, choice.arch), []).append(choice)
-        except TuneError as error:
-            errors.add("No header value for ", name, f"{where}: {error}")
-
-    own = {name for (name, _), group in groups.items() if group[0].kernels == "rocrand"}
-    choices = []
-    for (name, arch), (first, *others) in sorted(groups.items()):
-        if any((c.values, c.kernels) != (first.values, first.kernels) for c in others):
-            errors.add("No header value for ", name, f" on {arch}: its results disagree.")
-        elif first.kernels == "bundled" and name in own:
-            why = "one header cannot hold values for both the bundled kernels and rocRAND's."
-            errors.add("No header value for ", name, f" on {arch}: {why}")
-        else:
-            choices.append(first)
-    return choices
 
 
 def _write(path: Path, content: bytes, errors: Messages) -> bool:
@@ -143,39 +100,3 @@ def _write_in_place(changes: list[Change], errors: Messages) -> list[Path]:
         errors.add(f"Nothing was written in place: {error}.")
         return []
     return [change.path for change in changes]
-
-
-def _explain(choices: list[Choice], tree: Path | None, notes: Messages) -> None:
-    sources = Sources(tree) if tree else None
-    for choice in choices:
-        name, arch = choice.generator.name, choice.arch
-        if not choice.validated:
-            notes.add(
-                f"On {arch} the choice is not validated for ",
-                name,
-                ": nothing shows that its output is right. Check it with `pytest --validate-only`.",
-            )
-        for parameter in choice.values.keys() - {"threads", "blocks"} - choice.defaults.keys():
-            notes.add(
-                f"The results give no default for {parameter} (",
-                name,
-                f"), so a new get_{parameter} returns the chosen value for every architecture.",
-            )
-        if choice.kernels == "bundled":
-            notes.add(
-                "The bundled kernels were measured, so these values say nothing of rocRAND's."
-            )
-        if platform_of(arch) != "amd":
-            notes.add(
-                "Values for ",
-                arch,
-                " are for reading only: they never enter a rocRAND tree or a patch.",
-            )
-        elif choice.for_rocrand:
-            notes.add(f"rocRAND uses tuned values only under {DYNAMIC}.")
-        if sources and (obstacles := list(sources.obstacles(choice))):
-            notes.add(
-                "In this tree, a tuned value cannot take effect for ",
-                name,
-                f": {'; '.join(obstacles)}.",
-            )

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 from ..catalogue import Generator
 from ..config import MAX_VALUE
+from ..results.fields import MAX_VALUES
 from ..results.text import Text
 from .cursor import Cursor
 from .switch import Group, Switch, parse_switch
-from .tokens import Token
-
-_MAX_NAMESPACES = 64
+from .tokens import MAX_DEPTH, Token
 
 
 @dataclass(frozen=True)
@@ -90,9 +89,9 @@ def find_namespace(cursor: Cursor, *words: str) -> str | None:
             scopes.append("")
         elif token.text == "}" and scopes:
             scopes.pop()
-        if len(scopes) > _MAX_NAMESPACES:
+        if len(scopes) > MAX_DEPTH:
             raise cursor.text.error(
-                token.start, f"scopes nest deeper than the limit of {_MAX_NAMESPACES}."
+                token.start, f"scopes nest deeper than the limit of {MAX_DEPTH}."
             )
     return None
 
@@ -114,6 +113,8 @@ def _functions(cursor: Cursor) -> dict[str, Function]:
             continue  # the user's own helper
         if name in functions or token.branch != branch:
             raise cursor.text.error(token.start, f"{token.text} is there twice, or under an #if.")
+        if len(functions) == MAX_VALUES:
+            raise cursor.text.error(token.start, f"more than the limit of {MAX_VALUES} functions.")
         body = cursor.index
         cursor.expect("{")
         switch = parse_switch(cursor)

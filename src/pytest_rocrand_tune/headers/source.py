@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import TuneError
 from ..results.text import NEWLINE, Text, read_bounded
 from .tokens import COMMENT
 
 MAX_BYTES = 2**20  # rocRAND's config headers have 3 KiB
+MAX_LINES = 20_000  # and 75 lines
 
 _REST_OF_LINE = re.compile(rf"(?:[ \t]++|{COMMENT})*+(?=[\r\n])", re.DOTALL)
 
@@ -27,6 +29,8 @@ def read_source(path: Path) -> Text:
             text.content.index("\0"),
             "the file is UTF-16 or binary, which compilers do not read. Save it as UTF-8.",
         )
+    if len(NEWLINE.findall(text.content)) > MAX_LINES:
+        raise TuneError(f"{path} is longer than the limit of {MAX_LINES} lines.")
     return text
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from .cursor import Cursor, product
 from .tokens import Token
 
+MAX_CASES = 1000  # rocRAND knows fewer than twenty architectures
+
 
 @dataclass(frozen=True)
 class Label:
@@ -53,6 +55,8 @@ def parse_switch(cursor: Cursor) -> Switch:
             if earlier and not (earlier.conditional and group.conditional):
                 raise cursor.text.error(label.tokens[0].start, f"{label.arch} has a case already.")
             switch.cases[label.arch] = group
+        if max(len(switch.cases), len(switch.groups)) > MAX_CASES:
+            raise cursor.text.error(group.end, f"more than the limit of {MAX_CASES} cases.")
     return switch
 
 

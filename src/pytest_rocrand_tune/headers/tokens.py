@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..results.text import Text
 
-MAX_DEPTH = 64  # of conditionals; a header has one, its guard
+MAX_DEPTH = 64  # of conditionals, and of scopes; a header has one of each
 
 _SPLICE = r"\\[ \t]*+(?:\r\n?|\n)"
 COMMENT = rf"//(?:{_SPLICE}|[^\r\n])*+|/\*.*?\*/"
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     |\w++|::|.""",
     re.DOTALL | re.VERBOSE,
 )
-_NOISE = re.compile(rf"{_SPLICE}|{COMMENT}", re.DOTALL)
+_NOISE = re.compile(rf'("[^"\r\n]*+")|{_SPLICE}|{COMMENT}', re.DOTALL)
 _DIRECTIVE = re.compile(r"#\s*(\w*)(.*)", re.DOTALL)
 
 
@@ -50,7 +50,7 @@ def tokenize(text: Text) -> list[Token]:
         if match.lastgroup == "unclosed":
             raise text.error(match.start(), "this comment is never closed.")
         if match.lastgroup == "directive":
-            name, rest = _DIRECTIVE.findall(_NOISE.sub(" ", word))[0]
+            name, rest = _DIRECTIVE.findall(_NOISE.sub(r" \1", word))[0]
             word = " ".join([f"#{name}", *rest.split()])
             _follow(text, stack, match.start(), name, "".join(rest.split()).strip("()"))
         if (branch := stack[-1].branch) is not None:

@@ -60,9 +60,14 @@ def _verify_in_tree(
     elif after != before and (error := in_tree([])):
         verdicts.failed |= dict.fromkeys(drafts, f"{after.path}, once patched: {error}")
     else:
-        # What is wrong with a header itself shows against the minimal declarations too.
         for draft, error in _failures(in_tree, drafts, known_to_fail=True).items():
-            verdicts.minimal[draft] = f"the header does not compile in the tree ({error})"
+            # Minimal declarations excuse only what was broken before the merge.
+            if draft.original and (
+                earlier := in_tree([Draft(draft.generator, draft.original, {})])
+            ):
+                verdicts.minimal[draft] = f"the header did not compile in the tree ({earlier})"
+            else:
+                verdicts.failed[draft] = error
 
 
 def _failures(

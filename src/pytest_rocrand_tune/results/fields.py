@@ -10,6 +10,8 @@ from ..errors import TuneError, suggestion
 from .document import Document, Key
 from .text import excerpt
 
+MAX_VALUES = 64  # in a config, and so in a header; rocRAND has two
+
 
 def generator_at(document: Document, key: str, name: object) -> Generator:
     text = excerpt(str(name).strip(), 60)
@@ -27,6 +29,8 @@ def arch_at(document: Document, key: str, name: object) -> str:
 
 def check_values(document: Document, keys: Sequence[Key], values: Mapping[str, Any]) -> None:
     """Refuse a config whose names are not identifiers or whose values are not `unsigned int`."""
+    if len(values) > MAX_VALUES:
+        raise document.error(keys, f"more than the limit of {MAX_VALUES} values in one config.")
     for name, value in values.items():
         least = int(name in ("threads", "blocks"))
         try:

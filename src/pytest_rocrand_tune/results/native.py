@@ -92,8 +92,8 @@ def _validator() -> Any:
         # jsonschema looks a reference up again for every value, which doubles the time.
         if not isinstance(node, dict):
             return node
-        target = source["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
-        merged = {**(inline(target)), **node}
-        return {key: inline(value) for key, value in merged.items() if key != "$ref"}
+        if "$ref" in node:
+            node = {**inline(source["$defs"][node["$ref"].rpartition("/")[2]]), **node}
+        return {key: inline(value) for key, value in node.items() if key != "$ref"}
 
     return jsonschema.Draft202012Validator(inline(source))

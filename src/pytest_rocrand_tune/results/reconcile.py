@@ -22,6 +22,12 @@ def is_usable(result: Result) -> bool:
     return result["chosen"] is not None and result.get("complete", True)
 
 
+def why_unusable(result: Result) -> str:
+    if result["chosen"] is None:
+        return excerpt(result.get("decision", "No config could be chosen."), 300)
+    return "Only some of its cases were selected, and one config must serve them all."
+
+
 def reconcile(loaded: Iterable[Loaded]) -> Reconciled:
     """Times from different runs are not comparable, so a disagreement is the user's to settle."""
     groups: dict[tuple[str, str], list[Loaded]] = defaultdict(list)

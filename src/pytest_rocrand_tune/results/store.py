@@ -83,13 +83,17 @@ def _find(source: str | Path) -> list[Path]:
             found.update(_walk(match))
         elif match.suffix.lower() == ".json":
             found.add(match)
-    return sorted(path for path in found if path.parent.parts[-2:] != ("results", "partial"))
+    return sorted(path for path in found if not _is_partial(path.parent))
+
+
+def _is_partial(folder: Path) -> bool:
+    """Whether this is where interrupted runs are kept, which are not results yet."""
+    return folder.absolute().parts[-2:] == ("results", "partial")
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        # results/partial holds runs that were interrupted.
-        folders[:] = [n for n in folders if not n.startswith(".") and n != "partial"]
+        folders[:] = [n for n in folders if n[0] != "." and not _is_partial(Path(parent, n))]
         for name in names:
             if name.lower().endswith(".json") and not name.startswith("."):
                 yield Path(parent, name)

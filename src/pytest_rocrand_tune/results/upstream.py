@@ -53,7 +53,10 @@ def import_cache(document: Document, *, interrupted: bool = False) -> Result:
     names = data.get("tune_params_keys", list(_NAMES))
     if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise document.error(["tune_params_keys"], "expected a list of names.")
-    entries = [_entry(document, key, [*_NAMES, *names], generator) for key in data["cache"]]
+    if {"threads", "blocks"} & set(names):
+        raise document.error(["tune_params_keys"], "expected block_size_x and grid_size.")
+    names = list(dict.fromkeys([*_NAMES, *names]))
+    entries = [_entry(document, key, names, generator) for key in data["cache"]]
     timed = [(e["score"], Config.from_dict(e)) for e in entries if e["status"] == "ok"]
     result: Result = {
         "format": FORMAT,
@@ -105,8 +108,6 @@ def _entry(document: Document, key: str, names: list[str], generator: Generator)
         raise document.error(["cache", key], "expected an object.")
     if missing := next((name for name in names if name not in stored), None):
         raise document.error(["cache", key], f"{excerpt(missing, 40)} is missing.")
-    if {"threads", "blocks"} & set(names):
-        raise document.error(["tune_params_keys"], "expected block_size_x and grid_size.")
     values = {_NAMES.get(name, name): stored.get(name) for name in names}
     check_values(document, ["cache", key], values)
     entry: dict[str, Any] = {**values, "status": "ok", "cases": {}}

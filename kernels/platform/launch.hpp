@@ -48,6 +48,16 @@ inline unsigned usable_cores() {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
+// Not a template: a copy of the thread machinery for each kernel is much of a build's time.
+inline void run_on_cores(unsigned most, void (*work)(const void*), const void* argument) {
+    std::vector<std::thread> helpers;
+    for (unsigned core = 1, cores = usable_cores(); core < cores && core < most; ++core) {
+        helpers.emplace_back(work, argument);
+    }
+    work(argument);
+    for (std::thread& helper : helpers) helper.join();
+}
+
 template <unsigned Threads, class Kernel>
 void launch(const Kernel& kernel, unsigned blocks, hipStream_t) {
     std::atomic<unsigned> next{0};
@@ -58,12 +68,8 @@ void launch(const Kernel& kernel, unsigned blocks, hipStream_t) {
             local(Block<Threads>{index, blocks}, shared);
         }
     };
-    std::vector<std::thread> helpers;
-    for (unsigned core = 1, cores = usable_cores(); core < cores && core < blocks; ++core) {
-        helpers.emplace_back(run_blocks);
-    }
-    run_blocks();
-    for (std::thread& helper : helpers) helper.join();
+    using Work = decltype(run_blocks);
+    run_on_cores(blocks, [](const void* work) { (*static_cast<Work*>(work))(); }, &run_blocks);
 }
 
 #else

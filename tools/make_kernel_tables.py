@@ -16,13 +16,14 @@ from pathlib import Path
 
 TABLES = Path(__file__).parents[1] / "kernels" / "bundled" / "tables"
 PI = Fraction("3.14159265358979323846264338327950288")
+LN_2 = Fraction("0.69314718055994530941723212145817657")
 WORD = 0xFFFFFFFF
 
 
 def write_header(name: str, comment: str, body: str) -> None:
     (TABLES / name).write_text(
         f"{comment}\n// Written by tools/make_kernel_tables.py.\n#pragma once\n\n"
-        '#include "../../platform/runtime.hpp"\n\n'
+        '#include "../grid.hpp"\n\n'
         f"namespace tune::bundled {{\n\n{body}\n}}  // namespace tune::bundled\n"
     )
 
@@ -51,13 +52,12 @@ def approximation(
 ) -> str:
     low, high = map(Fraction, interval)
     coefficients = economise([term(n) for n in range(40)], low, high, degree)
-    suffix, digits = ("f", 8) if real == "float" else ("", 16)
-    first, *rest = (f"{float(c):.{digits}e}{suffix}" for c in reversed(coefficients))
+    literal = "{:.8e}f" if real == "float" else "{:.16e}"
+    literals = ", ".join(literal.format(float(c)) for c in coefficients)
+    lines = textwrap.indent(textwrap.fill(literals, 94), " " * 4)
     return (
         f"// {meaning}, for x in [{interval[0]}, {interval[1]}].\n"
-        f"TUNE_DEVICE {real} approximate_{name}({real} x) {{\n    {real} sum = {first};\n"
-        + "".join(f"    sum = fma{suffix}(sum, x, {c});\n" for c in rest)
-        + "    return sum;\n}\n"
+        f"TUNE_TABLE {real} {name}[] = {{\n{lines}}};\n"
     )
 
 
@@ -95,8 +95,16 @@ def write_approximations() -> None:
             ("0", "0.25"),
             8,
         ),
+        approximation(
+            "two_to",
+            "2^x",
+            "double",
+            lambda n: LN_2**n / math.factorial(n),
+            ("-0.5", "0.5"),
+            11,
+        ),
     ]
-    comment = "// Chebyshev approximations, each as accurate as the rounding of its type."
+    comment = "// Chebyshev approximations, as accurate as their types; the constant term is first."
     write_header("approximations.hpp", comment, "\n".join(functions))
 
 

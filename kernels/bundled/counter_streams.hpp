@@ -1,10 +1,16 @@
 // Streams of a counter-based generator: the sequence is the cipher of 0, 1, 2, ... under the seed,
-// whatever the config. A `Cipher` has Word, words, key_words and encrypt(block, key).
+// whatever the config. A `Cipher` has Word, words, Cipher(seed) and operator()(block).
 #pragma once
 
 #include "thread_sequence.hpp"
 
 namespace tune::bundled {
+
+template <class Word>
+TUNE_DEVICE void set_low_words(Word* words, u64 value) {
+    words[0] = Word(value);
+    if constexpr (sizeof(Word) < sizeof value) words[1] = Word(value >> 32);
+}
 
 template <class Cipher>
 class CounterStreams {
@@ -16,20 +22,19 @@ public:
     using Packet = bundled::Packet<packet_blocks * block_words / 4>;
 
     struct View {
-        u64 seed, first_packet;
+        Cipher cipher;
+        u64 first_packet;
 
         TUNE_DEVICE State open(u32 lane) const { return first_packet + lane; }
         TUNE_DEVICE void close(u32, State) const {}
 
         TUNE_DEVICE Packet next(State& index, u32 lanes) const {
-            Word key[Cipher::key_words] = {};
-            set_low_words(key, seed);
             Packet packet;
             TUNE_UNROLL
             for (u32 i = 0; i < packet_blocks; ++i) {
                 Word block[Cipher::words] = {};
                 set_low_words(block, index * packet_blocks + i);
-                Cipher::encrypt(block, key);
+                cipher(block);
                 TUNE_UNROLL
                 for (u32 j = 0; j < block_words; ++j) {
                     constexpr u32 parts = sizeof(Word) / sizeof(u32);
@@ -42,17 +47,12 @@ public:
         }
     };
 
-    CounterStreams(u64 seed, u64, u32) : seed_(seed) {}
+    CounterStreams(u64 seed, u64, u32) : cipher_(seed) {}
 
-    View view(u64 first_packet) const { return {seed_, first_packet}; }
+    View view(u64 first_packet) const { return {cipher_, first_packet}; }
 
 private:
-    static TUNE_DEVICE void set_low_words(Word* words, u64 value) {
-        words[0] = Word(value);
-        if constexpr (sizeof(Word) < sizeof value) words[1] = Word(value >> 32);
-    }
-
-    u64 seed_;
+    Cipher cipher_;
 };
 
 template <class Cipher>

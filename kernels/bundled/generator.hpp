@@ -43,6 +43,9 @@ public:
 
     template <class T>
     void log_normal(T* data, size_t count, double mean, double deviation) {
+        if (!(std::fabs(mean) < 1e8 && std::fabs(deviation) < 1e8)) {
+            throw std::invalid_argument("a log-normal's parameters must be below 1e8 in size");
+        }
         fill(data, count, 2, Normal<T, true>(mean, deviation));
     }
 

@@ -10,16 +10,34 @@
 #endif
 
 // TUNE_UNROLL is for loops that must vanish, so that arrays stay in registers. TUNE_GPU_UNROLL is
-// for loops whose copies would only lengthen a CPU build.
+// for loops whose copies would only lengthen a CPU build, and TUNE_NO_UNROLL for rare paths.
 #if defined(TUNE_CPU)
 #define TUNE_UNROLL _Pragma("GCC unroll 32")
 #define TUNE_GPU_UNROLL _Pragma("GCC unroll 1")
+#define TUNE_NO_UNROLL _Pragma("GCC unroll 1")
 #elif defined(__HIP_DEVICE_COMPILE__)
 #define TUNE_UNROLL _Pragma("unroll")
 #define TUNE_GPU_UNROLL _Pragma("unroll")
+#define TUNE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TUNE_UNROLL
 #define TUNE_GPU_UNROLL
+#define TUNE_NO_UNROLL
+#endif
+
+// nvcc builds a literal double anew at each use, in two instructions. From constant memory it
+// takes one at most.
+#if defined(__CUDACC__)
+#define TUNE_TABLE static __constant__
+#else
+#define TUNE_TABLE static constexpr
+#endif
+
+// For a rare path: one copy of it keeps a CPU build short. On a GPU a call would cost registers.
+#if defined(TUNE_CPU)
+#define TUNE_RARE __attribute__((noinline))
+#else
+#define TUNE_RARE TUNE_DEVICE
 #endif
 
 namespace tune::bundled {

@@ -28,6 +28,42 @@ struct Pair {
     Real x, y;
 };
 
+template <class Real, u32 Terms>
+TUNE_DEVICE Real polynomial(const Real (&coefficients)[Terms], Real x) {
+    Real sum = coefficients[Terms - 1];
+    TUNE_UNROLL
+    for (u32 i = 2; i <= Terms; ++i) sum = std::fma(sum, x, coefficients[Terms - i]);
+    return sum;
+}
+
+// Roots and quotients of ordinary numbers, to about one unit in the last place. NVIDIA's exactly
+// rounded ones branch, which keeps a thread's independent values from overlapping.
+#if defined(__CUDA_ARCH__)
+TUNE_DEVICE float root(float x) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// Both refine an estimate of 20 bits by one step of the third order.
+TUNE_DEVICE double root(double x) {
+    double inverse;  // the tiny term changes only x = 0, whose root then comes out as 0, not NaN
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(x + 0x1p-1000));
+    const double estimate = x * inverse, error = fma(-estimate, inverse, 1.0);
+    return fma(estimate * error, fma(error, 0.375, 0.5), estimate);
+}
+
+TUNE_DEVICE double quotient(double x, double y) {
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(y));
+    const double estimate = x * inverse, error = fma(-y, inverse, 1.0);
+    return fma(estimate, fma(error, error, error), estimate);
+}
+#else
+TUNE_DEVICE float root(float x) { return sqrtf(x); }
+TUNE_DEVICE double root(double x) { return sqrt(x); }
+TUNE_DEVICE double quotient(double x, double y) { return x / y; }
+#endif
+
 // sqrt(-2 ln u) for u in (0, 1]. The hardware's logarithm will not do: its error is absolute, so
 // the small radii, which come from u near 1, would lose most of their digits.
 TUNE_DEVICE float radius(float u) {
@@ -35,15 +71,8 @@ TUNE_DEVICE float radius(float u) {
     const u32 bits = bit_cast<u32>(u);
     const u32 exponent = (bits - root_half) & exponent_field;
     const float f = bit_cast<float>(bits - exponent) - 1;
-    const float square =
-        fmaf(float(int(exponent)), float(-2 * ln_2 * 0x1p-23), f * approximate_log1p_ratio(f));
-#if defined(__CUDA_ARCH__)
-    float root;  // within one unit in the last place, in one instruction
-    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(square));
-    return root;
-#else
-    return sqrtf(square);
-#endif
+    const float of_mantissa = f * polynomial(log1p_ratio, f);
+    return root(fmaf(float(int(exponent)), float(-2 * ln_2 * 0x1p-23), of_mantissa));
 }
 
 TUNE_DEVICE double radius(double u) {
@@ -51,14 +80,14 @@ TUNE_DEVICE double radius(double u) {
     const u64 bits = bit_cast<u64>(u);
     const u32 exponent = (u32(bits >> 32) - root_half) & exponent_field;
     const double m = bit_cast<double>(bits - (u64{exponent} << 32));
-    const double s = (m - 1) / (m + 1);
-    return sqrt(
-        fma(double(int(exponent)), -2 * ln_2 * 0x1p-20, s * approximate_atanh_ratio(s * s)));
+    const double s = quotient(m - 1, m + 1);
+    const double of_mantissa = s * polynomial(atanh_ratio, s * s);
+    return root(fma(double(int(exponent)), -2 * ln_2 * 0x1p-20, of_mantissa));
 }
 
 // The cosine and sine of pi * t, for |t| <= 1/2.
 TUNE_DEVICE Pair<double> half_circle(double t) {
-    return {approximate_cos_pi(t * t), t * approximate_sin_pi_ratio(t * t)};
+    return {polynomial(cos_pi, t * t), t * polynomial(sin_pi_ratio, t * t)};
 }
 
 // The cosine and sine of `steps` steps of `turns` turns each, at most half a turn either way.
@@ -75,7 +104,20 @@ TUNE_DEVICE Pair<float> circle(float steps, double turns) {
 }
 
 TUNE_DEVICE float power_of_two(float exponent) { return exp2f(exponent); }
-TUNE_DEVICE double power_of_two(double exponent) { return exp2(exponent); }
+
+// For an exponent within the range of an int.
+TUNE_DEVICE double power_of_two(double exponent) {
+    constexpr double rounder = 0x1.8p52;  // a sum with it has its integer part in its lower word
+    const double sum = exponent + rounder;
+    const double fraction = polynomial(two_to, exponent - (sum - rounder));
+    int whole = int(bit_cast<u64>(sum));
+    whole = whole < -2000 ? -2000 : whole;
+    whole = whole > 2000 ? 2000 : whole;
+    // Each half of the scaling stays in range, and their product overflows or underflows rightly.
+    const u32 first = u32(whole >> 1), second = u32(whole) - first;
+    return bit_cast<double>(bit_cast<u64>(fraction) + (u64{first << 20} << 32)) *
+           bit_cast<double>(u64{(second + 1023) << 20} << 32);
+}
 
 #if defined(TUNE_CPU)
 TUNE_DEVICE u32 half_bits(float value) {

@@ -38,10 +38,11 @@ struct Output {
 
     // Stores the part of a vector that is inside the buffer. A position before the buffer's start
     // has wrapped round, so one comparison rejects both ends.
-    TUNE_DEVICE void store_clipped(u64 at, const Vector& values) const {
+    TUNE_RARE void store_clipped(u64 at, Vector values) const {
         if (takes(at, sizeof(Vector))) return store(at, values);
         // Shifting the words down, where an index would do, keeps them in registers.
         Vector rest = values;
+        TUNE_NO_UNROLL
         for (const u64 end = at + sizeof(Vector); at != end; at += sizeof(u32)) {
             store_clipped(at, rest.word[0]);
             rest = {{rest.word[1], rest.word[2], rest.word[3], 0}};
@@ -58,6 +59,7 @@ private:
             *reinterpret_cast<u32*>(data + at) = word;
             return;
         }
+        TUNE_NO_UNROLL
         for (u32 byte = 0; byte < sizeof word; ++byte) {
             if (at + byte < bytes) data[at + byte] = u8(word >> 8 * byte);
         }

@@ -5,20 +5,33 @@
 
 namespace tune::bundled {
 
-struct PhiloxCipher {
+class PhiloxCipher {
+public:
     using Word = u32;
-    static constexpr u32 words = 4, key_words = 2;
+    static constexpr u32 words = 4;
 
-    static TUNE_DEVICE void encrypt(u32 (&x)[words], const u32 (&key)[key_words]) {
+    // The host works out the round keys. A kernel would do it again for every block.
+    explicit PhiloxCipher(u64 key) {
+        for (u32 round = 0; round < rounds; ++round) {
+            keys_[round][0] = u32(key) + round * 0x9e3779b9;
+            keys_[round][1] = u32(key >> 32) + round * 0xbb67ae85;
+        }
+    }
+
+    TUNE_DEVICE void operator()(u32 (&x)[words]) const {
         TUNE_UNROLL
-        for (u32 round = 0; round < 10; ++round) {
+        for (u32 round = 0; round < rounds; ++round) {
             const u64 first = u64{0xd2511f53} * x[0], second = u64{0xcd9e8d57} * x[2];
-            x[0] = u32(second >> 32) ^ x[1] ^ (key[0] + round * 0x9e3779b9);
+            x[0] = u32(second >> 32) ^ x[1] ^ keys_[round][0];
             x[1] = u32(second);
-            x[2] = u32(first >> 32) ^ x[3] ^ (key[1] + round * 0xbb67ae85);
+            x[2] = u32(first >> 32) ^ x[3] ^ keys_[round][1];
             x[3] = u32(first);
         }
     }
+
+private:
+    static constexpr u32 rounds = 10;
+    u32 keys_[rounds][2];
 };
 
 using Philox4x32 = CounterGenerator<PhiloxCipher>;

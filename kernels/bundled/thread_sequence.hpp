@@ -22,10 +22,10 @@ struct FillFromThreads {
     typename Streams::View streams;
     Shape shape;
     Output output;
-    u64 passes;   // of vectors_per_thread rounds each, that need no test of bounds or alignment
-    u64 touched;  // packets that give some output
-    u64 spent;    // the same, or one fewer if the next call takes the rest of the last
-    u32 skipped;  // bytes of the first packet that are used already
+    u64 unchecked_bytes;  // whole passes that need no test of bounds or alignment
+    u64 touched;          // packets that give some output
+    u64 spent;            // the same, or one fewer if the next call takes the rest of the last
+    u32 skipped;          // bytes of the first packet that are used already
 
     TUNE_DEVICE void operator()(Block<threads> block, Shared& shared) const {
         const u32 lanes = block_count(block.count) * threads, first_lane = block.index * threads;
@@ -35,13 +35,14 @@ struct FillFromThreads {
         block.each([&](u32 thread) { states[thread] = streams.open(first_lane + thread); });
         shape.prepare(block, shared);
 
-        u64 first = first_lane;  // this block's first packet of the round
-        for (u64 pass = 0; pass < passes; ++pass, first += u64{lanes} * vectors_per_thread) {
+        const u64 round_bytes = u64{lanes} * sizeof(Packet);
+        u64 start = u64{first_lane} * sizeof(Packet);  // of this block's part of the round
+        for (; start < unchecked_bytes; start += round_bytes * vectors_per_thread) {
             block.each([&](u32 thread) {
+                u64 at = start + thread * sizeof(Packet);
                 TUNE_GPU_UNROLL
-                for (u64 round = 0; round < vectors_per_thread; ++round) {
+                for (u32 round = 0; round < vectors_per_thread; ++round, at += round_bytes) {
                     const Packet bits = streams.next(states[thread], lanes);
-                    const u64 at = (first + round * lanes + thread) * sizeof(Packet);
                     TUNE_GPU_UNROLL
                     for (u32 i = 0; i < packet_vectors; ++i) {
                         output.store(at + i * sizeof(Vector), shape(bits.vector[i], shared));
@@ -50,7 +51,8 @@ struct FillFromThreads {
             });
         }
 
-        for (; first < touched; first += lanes) {
+        TUNE_NO_UNROLL
+        for (u64 first = start / sizeof(Packet); first < touched; first += lanes) {
             block.each([&](u32 thread) {
                 const u64 packet = first + thread, at = packet * sizeof(Packet) - skipped;
                 if (packet >= touched) return;
@@ -91,10 +93,10 @@ public:
         const u64 spent = output.bytes % lane_bytes == 0 ? end / lane_bytes : touched;
         const bool in_step = skipped == 0 && output.is_aligned(0, sizeof(Vector));
         const u64 pass_bytes = u64{lane_bytes} * threads * blocks_ * vectors_per_thread;
-        const u64 passes = in_step ? output.bytes / pass_bytes : 0;
+        const u64 unchecked_bytes = in_step ? output.bytes / pass_bytes * pass_bytes : 0;
 
         const FillFromThreads<Streams, Shape> kernel{
-            streams_.view(packet_), shape, output, passes, touched, spent, skipped};
+            streams_.view(packet_), shape, output, unchecked_bytes, touched, spent, skipped};
         launch<threads>(kernel, blocks_, stream);
         packet_ += spent;
         used_ = spent < touched ? skipped : 0;

@@ -8,9 +8,19 @@ namespace tune::bundled {
 
 // `Rotations` lists the distances of eight rounds, one for each pair of words.
 template <class WordType, u32... Rotations>
-struct ThreefryCipher {
+class ThreefryCipher {
+public:
     using Word = WordType;
-    static constexpr u32 pairs = sizeof...(Rotations) / 8, words = 2 * pairs, key_words = words;
+    static constexpr u32 pairs = sizeof...(Rotations) / 8, words = 2 * pairs;
+
+    explicit ThreefryCipher(u64 seed) : seed_(seed) {}
+
+    // The rest of the key is zero, which the compiler can see here and saves additions for.
+    TUNE_DEVICE void operator()(Word (&x)[words]) const {
+        Word key[words] = {};
+        set_low_words(key, seed_);
+        encrypt(x, key);
+    }
 
     static TUNE_DEVICE void encrypt(Word (&x)[words], const Word (&key)[words]) {
         constexpr u32 rotations[] = {Rotations...};
@@ -55,6 +65,8 @@ private:
 #endif
         return value << distance | value >> (word_bits - distance);
     }
+
+    u64 seed_;
 };
 
 using Threefry2x32Cipher = ThreefryCipher<u32, 13, 15, 26, 6, 17, 29, 16, 24>;

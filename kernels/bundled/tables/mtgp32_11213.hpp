@@ -3,7 +3,7 @@
 // Written by tools/make_kernel_tables.py.
 #pragma once
 
-#include "../../platform/runtime.hpp"
+#include "../grid.hpp"
 
 namespace tune::bundled {
 

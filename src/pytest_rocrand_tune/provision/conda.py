@@ -4,8 +4,10 @@ Debian's builds will not do. Debian 12's runtime, 5.2, lacks functions that rocR
 (hipLaunchHostFunc), and sid's needs a newer C library than Debian 12 has.
 """
 
+import importlib.util
 import re
 import shutil
+import sys
 from pathlib import Path
 
 from ..errors import TuneError
@@ -23,21 +25,23 @@ _CLIENTS = ("micromamba", "mamba", "conda")
 
 def create_environment(folder: Path) -> Path:
     """Install the packages somewhere below `folder`, and return the prefix."""
-    client = next(filter(shutil.which, _CLIENTS), None)
-    if client is None:
+    # The environment is thrown away, so it gets a package cache of its own.
+    prefix, cache = folder / "prefix", folder / "packages"
+    if client := next(filter(shutil.which, _CLIENTS), None):
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        run_tool(
+            [client, "create", *options, "--prefix", prefix, *_PACKAGES],
+            environment={"CONDA_PKGS_DIRS": str(cache)},
+        )
+    elif importlib.util.find_spec("rattler"):
+        run_tool([sys.executable, "-m", f"{__package__}.rattler_client", prefix, cache, *_PACKAGES])
+    else:
         raise TuneError(
             "AMD's device libraries and HIP runtime come from conda-forge, and none of "
-            f"{', '.join(_CLIENTS)} is on PATH. Install one (micromamba is a single file and needs "
-            "no root) and run this again. rocRAND and HIP's headers are in place, which is enough "
-            "for --arch cpu and for NVIDIA GPUs."
+            f"{', '.join(_CLIENTS)} is on PATH. Install one of them, or `pip install py-rattler`, "
+            "and run this again. rocRAND and HIP's headers are in place, which is enough for "
+            "--arch cpu and for NVIDIA GPUs."
         )
-    prefix = folder / "prefix"
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    run_tool(
-        [client, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *_PACKAGES],
-        # The environment is thrown away, so keep it out of the user's package cache.
-        environment={"CONDA_PKGS_DIRS": str(folder / "packages")},
-    )
     return prefix
 
 

@@ -1,0 +1,58 @@
+"""A stand-in for apt-get, apt-cache, micromamba and ldd, chosen by the name it is run under.
+
+Files in the folder $FAKE_WORLD say what the mirror holds, and `calls` there logs every call.
+"""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+
+def apt_get(world, words):
+    if "indextargets" in words:
+        print((world / "targets").read_text())
+    elif "update" in words:
+        configuration = Path(words[0].removeprefix("--config-file="))
+        if "//good.invalid/" not in (configuration.parent / "sources.list").read_text():
+            sys.exit("E: The repository does not have a Release file.")
+    else:
+        shutil.copy(next(world.glob("*.tar.gz" if "source" in words else "*.deb")), ".")
+
+
+def apt_cache(world, words):
+    version = (world / "version").read_text()
+    index = "Sources" if words[-1] == "rocrand" else "amd64 Packages"
+    print(f" {words[-1]} | {version} | http://good.invalid/debian sid/main {index}")
+
+
+def micromamba(world, words):
+    libraries = Path(words[words.index("--prefix") + 1], "lib")
+    (libraries / "amdgcn/bitcode").mkdir(parents=True)
+    for name in ("amdgcn/bitcode/ocml.bc", "libamdhip64.so.6", "libhsa.so.1.0", "libstdc++.so"):
+        (libraries / name).write_text(name)
+    (libraries / "libhsa.so.1").symlink_to("libhsa.so.1.0")
+    if (world / "kill").exists():
+        os.kill(os.getppid(), signal.SIGKILL)
+
+
+def ldd(world, words):
+    found = f"{Path(words[0]).parent}/./libhsa.so.1 (0x7f00)"
+    print(f"\tlibhsa.so.1 => {'not found' if (world / 'unloadable').exists() else found}")
+    print("\tlibc.so.6 => /lib/libc.so.6 (0x7f10)")
+
+
+def main():
+    world, name, words = Path(os.environ["FAKE_WORLD"]), Path(sys.argv[0]).name, sys.argv[1:]
+    with (world / "calls").open("a") as log:
+        print(name, *words, file=log)
+    for word in (name, *words):
+        if word.isidentifier() and (world / f"fail-{word}").exists():
+            sys.exit((world / f"fail-{word}").read_text())
+    tools = {"apt-get": apt_get, "apt-cache": apt_cache, "ldd": ldd}
+    tools.get(name, micromamba)(world, words)
+
+
+if __name__ == "__main__":
+    main()

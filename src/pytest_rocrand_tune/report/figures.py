@@ -96,7 +96,7 @@ def heat_map(grid: Grid) -> Image:
     for row, threads in enumerate(grid.threads):
         axes.text(-0.7, row + 0.15, str(threads), ha="right", size=10)
     axes.text((columns - 1) / 2, rows + 0.95, "blocks", ha="center")
-    axes.text(-2, (rows - 1) / 2, "threads", ha="center", va="center", rotation=90)
+    axes.text(-2, max(rows - 1, 0.6) / 2, "threads", ha="center", va="center", rotation=90)
     return _image(figure)
 
 

@@ -1,6 +1,7 @@
 """One generator's result as a reader wants it, whichever optional keys the result has."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..config import Config
@@ -107,11 +108,6 @@ class Outcome:
             groups.setdefault((status_of(entry), entry.get("reason", "")), []).append(entry)
         return groups
 
-    @property
-    def rejection_counts(self) -> str:
-        counts = Counter(map(status_of, self.rejected))
-        return ", ".join(f"{count} {status}" for status, count in counts.most_common())
-
     def roles(self, values: Values) -> str:
         holders = {
             "choice": self.chosen,
@@ -127,6 +123,11 @@ def is_notable(ratio: float | None) -> bool:
 
 def is_timed(entry: Entry) -> bool:
     return entry["status"] == "ok" and "score" in entry
+
+
+def rejection_counts(entries: Iterable[Entry]) -> str:
+    counts = Counter(map(status_of, entries))
+    return ", ".join(f"{status} ({count})" for status, count in counts.most_common())
 
 
 def status_of(entry: Entry) -> str:

@@ -10,7 +10,7 @@ from datetime import timedelta
 from ..arch import platform_of
 from ..results.model import Gain, Reading, Result
 from . import text
-from .outcome import Outcome
+from .outcome import Outcome, rejection_counts
 
 _KERNELS = {"rocrand": "rocRAND's kernels", "bundled": "Bundled kernels"}
 
@@ -103,6 +103,8 @@ class Run:
             ),
             "Source hash": text.distinct(r.get("source_hash", "")[:12] for r in results),
             "Settings": text.distinct(_settings(result, paths=paths) for result in results),
+            "Validation": _validation(self.outcomes),
+            "Rejected configs": rejection_counts(x for o in self.outcomes for x in o.rejected),
             "Seed": text.distinct(result.get("seed") for result in results),
             "Sensors": _sensors(self.readings),
             "Date": " to ".join(dict.fromkeys(date[:10] for date in dates[:1] + dates[-1:])),
@@ -136,6 +138,11 @@ def _mean(baseline: str, gains: list[Gain | None]) -> list[str]:
         return []
     remark = f" (geometric mean of {len(ratios)})" if len(ratios) > 1 else ""
     return [f"Gain over {baseline}: {text.change(statistics.geometric_mean(ratios))}{remark}."]
+
+
+def _validation(outcomes: list[Outcome]) -> str:
+    passed = [bool(x.result.get("validated")) for x in outcomes if x.chosen]
+    return f"{sum(passed)} of {len(passed)} choices passed every check" if any(passed) else ""
 
 
 def _device(result: Result) -> str:

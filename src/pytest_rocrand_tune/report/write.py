@@ -12,8 +12,16 @@ from . import figures, text
 from .checks import CheckTable
 from .comparison import compare
 from .grid import Grid
-from .outcome import is_notable
+from .outcome import is_notable, rejection_counts
 from .runs import group_runs, side_by_side
+
+_PAGE_HELPERS = {
+    "figures": figures,
+    "Grid": Grid,
+    "CheckTable": CheckTable,
+    "is_notable": is_notable,
+    "rejection_counts": rejection_counts,
+}
 
 
 def write_reports(
@@ -36,9 +44,7 @@ def write_reports(
     # Each environment escapes every value by itself, so that a template cannot forget to.
     with figures.plot_style():
         page = _environment(autoescape=True).get_template("report.html.j2")
-        html = page.render(
-            context, figures=figures, Grid=Grid, CheckTable=CheckTable, is_notable=is_notable
-        )
+        html = page.render({**context, **_PAGE_HELPERS})
     markdown = _environment(finalize=text.markdown).get_template("summary.md.j2").render(context)
     files = {folder / "report.html": html, folder / "summary.md": markdown}
     for path, content in files.items():

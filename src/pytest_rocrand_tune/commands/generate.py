@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 from ..arch import parse_arch
+from ..build.sources import find_tree, tree_at
 from ..config import Config
 from ..errors import TuneError
 from ..files import locked
 from ..headers.publish import Publication, publish
-from ..headers.tree import config_folder, rng_folder, tree_of
+from ..headers.tree import config_folder, tree_of
 from ..results.model import Result
 from ..results.reconcile import is_usable, reconcile, why_unusable
 from ..results.store import Loaded, scan_results
@@ -117,10 +118,8 @@ def _places(arguments: argparse.Namespace, output: Path) -> tuple[Path | None, P
     existing, source = arguments.existing, arguments.rocrand_src
     if existing and not existing.is_dir():
         raise TuneError(f"{existing} is not a folder of headers.")
-    tree = _root(source) if source else None
-    if source and not tree:
-        raise TuneError(f"{source} is not a rocRAND tree: it has no library/src/rng.")
-    if existing and (root := _root(existing)):
+    tree = find_tree(source.resolve(), Path()) if source else None
+    if existing and (root := tree_at(existing)):
         existing = config_folder(root)
     if home := tree_of(output):
         if (tree and tree != home) or (existing and tree_of(existing) != home):
@@ -130,11 +129,6 @@ def _places(arguments: argparse.Namespace, output: Path) -> tuple[Path | None, P
             )
         return home, output
     return tree or (tree_of(existing) if existing else None), existing
-
-
-def _root(folder: Path) -> Path | None:
-    roots = (folder, folder / "projects" / "rocrand")
-    return next((root.resolve() for root in roots if rng_folder(root).is_dir()), None)
 
 
 def _load(sources: list[str], targets: set[str]) -> tuple[list[Loaded], list[str], list[str]]:

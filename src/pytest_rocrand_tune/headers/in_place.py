@@ -9,8 +9,8 @@ from ..files import write_atomically
 from .patch import Change
 
 
-def write_all(changes: Sequence[Change]) -> None:
-    """The caller holds the tree's lock, so the spare files can have fixed names.
+def write_all(changes: Sequence[Change], folder: Path) -> None:
+    """The caller holds the lock on `folder`, so the spare files can have fixed names.
 
     Everything that needs disk space is done first, and only renames follow. A kill between two
     of those leaves whole files, and the next run finishes the job and clears the spares away.
@@ -39,9 +39,9 @@ def write_all(changes: Sequence[Change]) -> None:
                 _spare(path, "old").replace(path)
         raise
     finally:
-        for folder in {path.parent for path in targets}:
-            for spare in folder.glob(".*.rocrand-tune-*"):
-                spare.unlink()
+        ours = [_spare(path, age) for path in targets for age in ("old", "new")]
+        for spare in [*ours, *folder.rglob(".*.rocrand-tune-*")]:
+            spare.unlink(missing_ok=True)
 
 
 def _spare(path: Path, age: str) -> Path:

@@ -65,7 +65,7 @@ def publish(
         patch = make_patch(changes, patch_root(tree)) if tree else b""
         if patch_path and not _write(patch_path, patch, errors):
             patch_path = None
-        changed = _write_in_place(changes, errors) if in_place else []
+        changed = _write_in_place(changes, tree, errors) if tree and in_place else []
 
     if home and not errors:
         headers = list(dict.fromkeys(headers_dir / header_name(c.generator) for c in choices))
@@ -90,12 +90,12 @@ def _write(path: Path, content: bytes, errors: Messages) -> bool:
     return True
 
 
-def _write_in_place(changes: list[Change], errors: Messages) -> list[Path]:
+def _write_in_place(changes: list[Change], tree: Path, errors: Messages) -> list[Path]:
     if errors:
         errors.add("Nothing was written in place: it is all of the headers or none.")
         return []
     try:
-        write_all(changes)
+        write_all(changes, rng_folder(tree))
     except OSError as error:
         errors.add(f"Nothing was written in place: {error}.")
         return []

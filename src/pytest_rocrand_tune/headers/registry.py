@@ -38,7 +38,10 @@ def parse_registry(text: Text) -> Registry:
         raise text.error(0, "there is no `enum class target_arch`.")
     while cursor.peek() not in ("{", ""):
         cursor.take()
-    elements = _split(cursor.bracketed("{"))
+    tokens = cursor.bracketed("{")
+    if stray := next((token for token in tokens if token.text in ("{", ";")), None):
+        raise text.error(stray.start, f"target_arch is not closed before this `{stray.text}`.")
+    elements = _split(tokens)
     return Registry(text, namespace, {element.tokens[0].text: element for element in elements})
 
 

@@ -63,6 +63,16 @@ def test_a_cache_cut_at_any_byte_gives_its_whole_entries(tmp_path):
         assert "interrupted" in result["warnings"][0]
 
 
+def test_a_quoted_time_is_a_time(tmp_path):
+    assert imported(tmp_path, make_cache({**TIMES, (32, 512): "0.125"}))["chosen"]["threads"] == 32
+
+
+def test_the_content_outranks_the_file_name_with_a_warning(tmp_path):
+    result = imported(tmp_path, make_cache(TIMES, arch="gfx90a"))
+    assert result["arch"] == "gfx90a"
+    assert result["warnings"] == ["The file is named for gfx942, but holds times for gfx90a."]
+
+
 def test_a_further_parameter_is_kept(tmp_path):
     names = ["block_size_x", "grid_size", "ipt"]
     cache = make_cache({(64, 512): {"time": 0.5, "ipt": 4}}, tune_params_keys=names)

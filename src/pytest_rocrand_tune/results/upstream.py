@@ -1,6 +1,7 @@
 """Converts the Kernel Tuner caches that rocRAND's own tuner writes into results."""
 
 import re
+from contextlib import suppress
 from typing import Any, cast
 
 from ..catalogue import Generator
@@ -75,6 +76,8 @@ def import_cache(document: Document, *, interrupted: bool = False) -> Result:
         result["warnings"].append(
             f"The upstream run was interrupted; its {len(entries)} whole entries were read."
         )
+    if (named := _in_file_name(document)[1]) and named.lower() != arch:
+        result["warnings"].append(f"The file is named for {named}, but holds times for {arch}.")
     if rejected := [e for e in entries if e["status"] == "outside_limits"]:
         result["warnings"].append(
             f"{len(rejected)} configs outside the generator's limits were rejected, such as "
@@ -85,11 +88,15 @@ def import_cache(document: Document, *, interrupted: bool = False) -> Result:
     return result
 
 
+def _in_file_name(document: Document) -> tuple[str | None, str | None]:
+    match = _FILE_NAME.search(document.text.path.name)
+    return (match[1], match[2]) if match else (None, None)
+
+
 def _identity(document: Document) -> tuple[Generator, str]:
     """Only a finished run names both in the file; before that, they are in the file's name."""
     data = document.data
-    match = _FILE_NAME.match(document.text.path.name) or _FILE_NAME.search(document.text.path.name)
-    named_generator, named_arch = match.groups() if match else (None, None)
+    named_generator, named_arch = _in_file_name(document)
     kernel = str(data.get("kernel_name") or "").removesuffix("_wrapper")
     name, arch = data.get("algo_name") or kernel or named_generator, data.get("arch_name")
     if not name or not (arch or named_arch):
@@ -110,6 +117,9 @@ def _entry(document: Document, key: str, names: list[str], generator: Generator)
         raise document.error(["cache", key], f"{excerpt(missing, 40)} is missing.")
     values = {_NAMES.get(name, name): stored.get(name) for name in names}
     check_values(document, ["cache", key], values)
+    if isinstance(stored.get("time"), str):
+        with suppress(ValueError):  # else a quoted number would pass for a failure's name
+            stored["time"] = float(stored["time"])
     entry: dict[str, Any] = {**values, "status": "ok", "cases": {}}
     if failure := _failure(stored) or _broken_limit(generator, Config.from_dict(values)):
         entry["status"], entry["reason"] = failure

@@ -1,1 +1,79 @@
+"""pytester, and the markers for what a machine may lack."""
+
+import functools
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_rocrand_tune.build.sources import tree_at
+from pytest_rocrand_tune.errors import TuneError
+from pytest_rocrand_tune.platforms.discovery import survey
+from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
+from pytest_rocrand_tune.provision.layout import rocrand_folder
+
 pytest_plugins = ["pytester"]
+
+# Read once: tests that want the bundled kernels must not inherit the variable.
+ROCRAND = tree_at(Path(os.environ.get("ROCRAND_SRC") or rocrand_folder()).absolute())
+
+
+def lacks_gpu():
+    return "no GPU found" if survey().devices[0].platform == "cpu" else None
+
+
+def lacks_rocrand():
+    return None if ROCRAND else "no rocRAND source: run `rocrand-tune setup` or set ROCRAND_SRC"
+
+
+def lacks_toolchain(arch):
+    try:
+        find_toolchain(arch, "rocrand")
+    except TuneError as error:
+        return str(error)
+    return None
+
+
+def lacks_browser():
+    found = shutil.which("chromium") and shutil.which("chromedriver")
+    return None if found else "chromium and chromedriver are not on PATH"
+
+
+# marker: what it needs, what finds out, and whether CI must have it
+NEEDS = {
+    "gpu": ("an AMD or NVIDIA GPU", lacks_gpu, False),
+    "nvcc": ("NVIDIA's compiler", functools.partial(lacks_toolchain, "sm_90"), False),
+    "rocrand": ("rocRAND's source", lacks_rocrand, True),
+    "amd": ("a HIP compiler, but no GPU", functools.partial(lacks_toolchain, "gfx942"), True),
+    "browser": ("Chromium and its driver", lacks_browser, True),
+}
+
+
+@functools.cache
+def lack(marker):
+    return NEEDS[marker][1]()
+
+
+def pytest_configure(config):
+    for marker, (need, _, _) in NEEDS.items():
+        config.addinivalue_line("markers", f"{marker}: needs {need}")
+
+
+def pytest_runtest_setup(item):
+    for marker, (_, _, in_ci) in NEEDS.items():
+        if item.get_closest_marker(marker) and (reason := lack(marker)):
+            if in_ci and os.environ.get("CI"):
+                pytest.fail(f"CI must run this test, but: {reason}", pytrace=False)
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def rocrand_src():
+    """Copy it before changing it."""
+    return ROCRAND
+
+
+@pytest.fixture(scope="session")
+def amd_toolchain():
+    return find_hip_compiler()

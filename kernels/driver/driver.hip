@@ -1,0 +1,181 @@
+// The driver: memory, streams, timing and probes, built once for each architecture and shared by
+// every variant. worker/driver.py is its other half.
+#include <type_traits>
+
+#include "statistics.hpp"
+#include "structure.hpp"
+#include "timing.hpp"
+
+using namespace tune;
+using namespace tune::driver;
+
+namespace {
+
+// What lasts as long as the process. It is never freed: at exit the runtime may already be gone.
+struct Resources {
+    explicit Resources(u64 flush_bytes) : timer(flush_bytes) {
+        check(hipEventCreate(&handover), "hipEventCreate");
+    }
+    Timer timer;
+    DeviceArray<u64> result{8 * 256};  // the largest is CountBytes's
+    hipEvent_t handover;
+}* resources;
+
+// Runs launch(device_result) on zeros, waits, and copies `count` results back.
+template <class Result, class Launch>
+Error probe(Result* result, size_t count, Launch launch) {
+    return guarded([&] {
+        Result* on_device = reinterpret_cast<Result*>(resources->result.data());
+        check(hipMemsetAsync(on_device, 0, count * sizeof(Result), nullptr), "hipMemsetAsync");
+        launch(on_device);
+        check(hipMemcpy(result, on_device, count * sizeof(Result), hipMemcpyDeviceToHost),
+              "a kernel failed");
+    });
+}
+
+template <class Action>
+void with_word(u64 bytes, Action action) {
+    bytes == 8 ? action(u64{}) : action(u32{});
+}
+
+template <class Action>
+void with_unsigned(u64 bytes, Action action) {
+    bytes == 1 ? action(u8{}) : bytes == 2 ? action(u16{}) : with_word(bytes, action);
+}
+
+}  // namespace
+
+TUNE_EXPORT Error tune_open(int device, u64 flush_bytes) {
+    return guarded([&] {
+        check(hipSetDevice(device), "hipSetDevice");
+        resources = new Resources(flush_bytes);
+    });
+}
+
+TUNE_EXPORT Error tune_allocate(u64 bytes, void** memory) {
+    return guarded([&] { check(hipMalloc(memory, bytes), "hipMalloc"); });
+}
+
+TUNE_EXPORT Error tune_free(void* memory) {
+    return guarded([&] { check(hipFree(memory), "hipFree"); });
+}
+
+TUNE_EXPORT Error tune_fill(void* memory, int byte, u64 bytes, hipStream_t stream) {
+    return guarded([&] { check(hipMemsetAsync(memory, byte, bytes, stream), "hipMemsetAsync"); });
+}
+
+TUNE_EXPORT Error tune_copy_back(void* host, const void* memory, u64 bytes) {
+    return guarded(
+        [&] { check(hipMemcpy(host, memory, bytes, hipMemcpyDeviceToHost), "a kernel failed"); });
+}
+
+TUNE_EXPORT Error tune_synchronize() {
+    return guarded([&] { check(hipDeviceSynchronize(), "a kernel failed"); });
+}
+
+TUNE_EXPORT Error tune_create_stream(hipStream_t* stream) {
+    return guarded([&] {
+        check(hipStreamCreateWithFlags(stream, hipStreamNonBlocking), "hipStreamCreateWithFlags");
+    });
+}
+
+// Makes `later` wait for what `earlier` holds now.
+TUNE_EXPORT Error tune_order(hipStream_t earlier, hipStream_t later) {
+    return guarded([&] {
+        check(hipEventRecord(resources->handover, earlier), "hipEventRecord");
+        check(hipStreamWaitEvent(later, resources->handover, 0), "hipStreamWaitEvent");
+    });
+}
+
+TUNE_EXPORT Error tune_stall(hipStream_t stream, u32 steps) {
+    return guarded([&] {
+        launch<1>(Stall{steps, reinterpret_cast<u32*>(resources->result.data())}, 1, stream);
+    });
+}
+
+TUNE_EXPORT Error tune_time(const Job* jobs, unsigned count, void* output, float* milliseconds) {
+    return guarded([&] { resources->timer.run(jobs, count, output, milliseconds); });
+}
+
+// A Generate that only writes `request->count` bytes: nothing real can be much faster.
+TUNE_EXPORT Error tune_overwrite(void*, const Request* request, void* output) {
+    return guarded([&] { overwrite(output, request->count); });
+}
+
+TUNE_EXPORT Error tune_compare(const void* first, const void* second, u64 count, u64 value_bytes,
+                               u64 guard_bytes, Comparison* result) {
+    return probe(result, 1, [&](Comparison* sums) {
+        with_unsigned(value_bytes, [&](auto value) {
+            using T = decltype(value);
+            launch_scan(Compare<T>{(const T*)first, (const T*)second, count, guard_bytes, sums},
+                        count);
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_find_poison(const u64* words, u64 count, Tally* result) {
+    return probe(result, 1, [&](Tally* sums) { launch_scan(FindPoison{words, count, sums}, count); });
+}
+
+TUNE_EXPORT Error tune_find_repeats(const void* words, u64 word_bytes, u64 columns, u64 height,
+                                    u64 count, u32* slots, u64 slot_count, Repeats* result) {
+    return probe(result, 1, [&](Repeats* sums) {
+        check(hipMemsetAsync(slots, 0, slot_count * sizeof(u32), nullptr), "hipMemsetAsync");
+        with_word(word_bytes, [&](auto word) {
+            using Word = decltype(word);
+            const Windows<Word> windows{(const Word*)words, columns, height};
+            launch_scan(FindRepeats<Word>{windows, count, slots, slot_count - 1, sums}, count * 32);
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_find_same_columns(const void* words, const void* others, u64 word_bytes,
+                                         u64 columns, u64 height, Tally* result) {
+    return probe(result, 1, [&](Tally* sums) {
+        with_word(word_bytes, [&](auto word) {
+            using Word = decltype(word);
+            const Windows<Word> windows{(const Word*)words, columns, height};
+            launch_scan(FindSameColumns<Word>{windows, (const Word*)others, sums}, columns * 8);
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_find_stuck_lanes(const void* words, u64 word_bytes, u64 lanes,
+                                        u64 lane_words, u64 rows, Tally* result) {
+    return probe(result, 1, [&](Tally* sums) {
+        with_word(word_bytes, [&](auto word) {
+            using Word = decltype(word);
+            launch_scan(FindStuckLanes<Word>{(const Word*)words, lanes, lane_words, rows, sums},
+                        lanes * 32);
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_summarize(Type type, const void* values, u64 count, const Scale* scale,
+                                 Summary* result) {
+    return probe(result, 1, [&](Summary* sums) {
+        with_type(type, [&](auto value) {
+            using T = decltype(value);
+            launch_scan(Summarize<T>{(const T*)values, count, *scale, sums}, count * 4);
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_correlate(Type type, const void* values, u64 count, double center,
+                                 const u64* lags, unsigned lag_count, double* result) {
+    return probe(result, lag_count, [&](double* sums) {
+        with_type(type, [&](auto value) {
+            using T = decltype(value);
+            for (unsigned k = 0; k < lag_count; ++k) {
+                const u64 pairs = count - lags[k];
+                launch_scan(Correlate<T>{(const T*)values, pairs, lags[k], center, sums + k},
+                            pairs * 4);
+            }
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_count_bytes(const u64* words, u64 count, u64* result) {
+    return probe(result, 8 * 256,
+                 [&](u64* sums) { launch_scan(CountBytes{words, count, sums}, count * 4); });
+}

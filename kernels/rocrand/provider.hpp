@@ -1,0 +1,49 @@
+// The candidate config, in the form that rocRAND's generator templates ask for.
+#pragma once
+
+#include "../platform/interface.hpp"
+#include "rng/config_types.hpp"
+
+#if defined(TUNE_ONE_ORDERING)
+// rocRAND compiles every kernel twice, once for each kind of ordering. Our provider gives both
+// the same config, so building only the one that tuned values apply to halves the compile time.
+namespace rocrand_impl::host {
+template <class Launch>
+auto dispatch_one_ordering(rocrand_ordering, Launch&& launch) {
+    return launch(std::true_type{});
+}
+}  // namespace rocrand_impl::host
+#define dynamic_dispatch dispatch_one_ordering
+#endif
+
+namespace tune::rocrand {
+
+// Generators with different numbers of blocks share one library; each sets this before it works.
+inline unsigned current_blocks = 0;
+
+#if defined(TUNE_BLOCKS)
+
+using Provider = rocrand_impl::host::static_config_provider<TUNE_THREADS, TUNE_BLOCKS>;
+
+#else
+
+struct Provider {
+    using Config = rocrand_impl::host::generator_config;
+
+    // Later versions of rocRAND pass the architecture too. The number of blocks here is a
+    // placeholder: a kernel that uses it gives other output than the build with TUNE_BLOCKS.
+    template <class T, auto... Arch>
+    __host__ __device__ static constexpr Config device_config(bool) {
+        return {TUNE_THREADS, 1};
+    }
+
+    template <class T>
+    static hipError_t host_config(hipStream_t, rocrand_ordering, Config& config) {
+        config = {TUNE_THREADS, current_blocks};
+        return hipSuccess;
+    }
+};
+
+#endif
+
+}  // namespace tune::rocrand

@@ -1,0 +1,63 @@
+"""AMD GPUs, found through hip-python."""
+
+import importlib
+from typing import Any
+
+from ..arch import parse_arch
+from ..errors import TuneError
+from .device import Device
+
+
+def find_devices() -> list[Device]:
+    """Raises TuneError, with the reason, where the runtime cannot even be asked."""
+    try:
+        hip: Any = importlib.import_module("hip").hip
+    except ImportError as error:
+        raise TuneError(f"hip-python cannot be imported ({error})") from error
+    try:
+        status, count = hip.hipGetDeviceCount()
+    except RuntimeError as error:
+        raise TuneError(
+            "hip-python finds no HIP runtime; is ROCm's lib folder in LD_LIBRARY_PATH?"
+        ) from error
+    if status == hip.hipError_t.hipErrorNoDevice:
+        return []
+    _check(hip, "hipGetDeviceCount", status)
+    return [_describe(hip, index) for index in range(count)]
+
+
+def _describe(hip: Any, index: int) -> Device:
+    try:
+        status, properties = hip.hipGetDeviceProperties(index)
+    except TypeError:  # hip-python 6 fills in a structure that the caller makes
+        properties = hip.hipDeviceProp_t()
+        (status,) = hip.hipGetDeviceProperties(properties, index)
+    _check(hip, "hipGetDeviceProperties", status)
+    status, version = hip.hipRuntimeGetVersion()
+    _check(hip, "hipRuntimeGetVersion", status)
+    arch = parse_arch(_text(properties.gcnArchName))
+    return Device(
+        arch=arch,
+        name=_text(properties.name) or arch,  # empty where libdrm has no name for the card
+        index=index,
+        # On RDNA this counts pairs of compute units, which is what blocks are scheduled on.
+        compute_units=properties.multiProcessorCount,
+        wave_size=properties.warpSize,
+        max_threads=properties.maxThreadsPerBlock,
+        cache_bytes=properties.l2CacheSize,
+        driver=f"HIP {version // 10**7}.{version // 10**5 % 100}.{version % 10**5}",
+        pci_address=(
+            f"{properties.pciDomainID:04x}:{properties.pciBusID:02x}:{properties.pciDeviceID:02x}.0"
+        ),
+    )
+
+
+def _check(hip: Any, call: str, status: Any) -> None:
+    if status != hip.hipError_t.hipSuccess:
+        raise TuneError(f"{call} returned {getattr(status, 'name', status)}")
+
+
+def _text(value: str | bytes) -> str:
+    """hip-python 6 gives bytes, later versions a string."""
+    text = value if isinstance(value, str) else bytes(value).decode(errors="replace")
+    return text.partition("\0")[0]

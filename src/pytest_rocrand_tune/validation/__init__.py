@@ -1,0 +1,1 @@
+"""Checks of a generator's output. The device counts and sums; these modules judge."""

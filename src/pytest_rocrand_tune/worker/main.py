@@ -1,0 +1,50 @@
+"""The worker process: `python -m pytest_rocrand_tune.worker.main SOCKET PARENT`."""
+
+import os
+import resource
+import sys
+import threading
+import time
+import traceback
+from multiprocessing.connection import Connection
+
+
+def _end_with_parent(parent: int) -> None:
+    """A thread of its own, since a hung kernel keeps the main thread from noticing."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)
+
+
+def _serve(connection: Connection) -> None:
+    from .library import DeviceError
+    from .service import Service
+
+    service = None
+    while True:
+        try:
+            method, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            if service is None:
+                service = Service(*arguments)
+                connection.send(("ok", None))
+            else:
+                connection.send(("ok", getattr(service, method)(*arguments)))
+        except DeviceError as error:
+            connection.send(("device", str(error)))
+        except Exception:
+            connection.send(("bug", traceback.format_exc()))
+
+
+def main() -> None:
+    socket, parent = map(int, sys.argv[1:])
+    threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a variant that crashes is no surprise
+    _serve(Connection(socket))
+    os._exit(0)  # without the variants' destructors, which abort once the runtime is gone
+
+
+if __name__ == "__main__":
+    main()

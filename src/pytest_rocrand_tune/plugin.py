@@ -1,0 +1,33 @@
+"""pytest's entry point: options only. The rest is imported when a mode is given."""
+
+import pytest
+
+from .errors import TuneError
+from .options import MODES, OPTIONS
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("rocrand-tune", "tuning rocRAND's launch configs")
+    for option in (*MODES, *OPTIONS):
+        if option.parse is None:
+            group.addoption(option.flag, action="store_true", default=None, help=option.help)
+            parser.addini(option.key, f"as {option.flag}", type="bool")
+        else:
+            action = "append" if option.repeatable else "store"
+            group.addoption(option.flag, action=action, metavar=option.metavar, help=option.help)
+            parser.addini(option.key, f"as {option.flag}", default="")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    """This runs before any pytest_configure, so the session can adjust other plugins' options."""
+    if config.option.help or config.option.version:
+        return
+    if not any(config.getoption(mode.key) or config.getini(mode.key) for mode in MODES):
+        return
+    from .pytest_layer.session import start
+
+    try:
+        start(config)
+    except TuneError as error:
+        raise pytest.UsageError(str(error)) from None

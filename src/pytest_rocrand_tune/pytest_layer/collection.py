@@ -1,0 +1,63 @@
+"""Collects our items, and no others, under ids that are the same in every folder."""
+
+from collections.abc import Generator
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from ..catalogue import DISTRIBUTIONS, GENERATORS, TYPES
+from . import items
+from .state import MODULE_ID, split_id
+
+
+class _Items(pytest.Module):
+    def _getobj(self) -> ModuleType:
+        return items
+
+    def funcnamefilter(self, name: str) -> bool:
+        return name == items.test_generator.__name__  # whatever python_functions says
+
+
+class Collection:
+    def __init__(self) -> None:
+        self._named: list[str] = []
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for kind, names in (
+            ("generator", GENERATORS),
+            ("type", TYPES),
+            ("distribution", DISTRIBUTIONS),
+        ):
+            for name in names:
+                config.addinivalue_line("markers", f"{name}: the items of this {kind}")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        """Node ids are taken as a selection; pytest would look for a file of their name."""
+        config = session.config
+        self._named = [arg for arg in config.args if arg.startswith(f"{MODULE_ID}::")]
+        paths = [arg for arg in config.args if arg not in self._named and arg != MODULE_ID]
+        config.args[:] = paths or [str(config.invocation_params.dir)]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> pytest.CollectReport | None:
+        if not isinstance(collector, pytest.Session):
+            return None
+        path = Path(items.__file__)
+        module = _Items.from_parent(collector, path=path, name=MODULE_ID, nodeid=MODULE_ID)
+        return pytest.CollectReport(collector.nodeid, "passed", None, [module])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        for item in items:
+            generator, case = split_id(item.nodeid)
+            item.extra_keyword_matches.update(f"{x}-{case}" for x in GENERATORS[generator].aliases)
+        if self._named:
+            for name in self._named:
+                if not any(item.nodeid.startswith(name) for item in items):
+                    raise pytest.UsageError(f"there is no item {name}; --collect-only lists them.")
+            items[:] = [item for item in items if item.nodeid.startswith(tuple(self._named))]
+        yield

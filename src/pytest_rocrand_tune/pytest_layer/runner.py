@@ -1,0 +1,106 @@
+"""The hooks of a process that runs items: it owns the device, and reports what they found."""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import TypedDict
+
+import pytest
+
+from ..catalogue import GENERATORS, Case
+from ..errors import TuneError
+from ..plan import Plan
+from ..settings import Settings
+from ..tuning.campaign import Campaign
+from ..tuning.outcome import Outcome, failed_outcome
+from ..tuning.replay import replay, stored_results
+from . import benchmarks
+from .progress import TerminalProgress
+from .state import ENGINE, split_id
+
+REPORT_ATTRIBUTE = "rocrand_tune"
+
+
+class Payload(TypedDict):
+    """What rides on an item's report, and so reaches the controller under xdist."""
+
+    outcome: Outcome | None  # with the first item of its generator
+    measurement: benchmarks.Measurement | None
+
+
+class Runner:
+    def __init__(self, config: pytest.Config, settings: Settings, plan: Callable[[], Plan]) -> None:
+        self._config, self._settings, self._plan = config, settings, plan
+        self._selection: dict[str, list[Case]] = defaultdict(list)
+        self._campaign: Campaign | None = None
+        self._outcomes: dict[str, Outcome] = {}
+        self._sent: set[str] = set()
+        config.stash[ENGINE] = self
+
+    @property
+    def journals(self) -> list[Path]:
+        return self._campaign.journals if self._campaign else []
+
+    def outcome(self, generator: str) -> Outcome:
+        if generator not in self._outcomes:
+            try:
+                self._outcomes[generator] = self._compute(generator)
+            except TuneError as error:
+                cases = self._selection[generator]
+                self._outcomes[generator] = failed_outcome(generator, cases, str(error))
+            finally:
+                self._progress.clear()
+        return self._outcomes[generator]
+
+    def _compute(self, generator: str) -> Outcome:
+        settings = self._settings
+        if settings.replay:
+            return replay(settings, self._stored, generator, self._selection[generator])
+        if self._campaign is None:
+            worker = getattr(self._config, "workerinput", {})
+            self._campaign = Campaign(
+                self._plan(),
+                self._selection,
+                self._progress,
+                processes=worker.get("workercount", 1),
+                # The controller deletes journals, which it cannot do on another host.
+                resumable=worker.get("rocrand_tune_is_local", True),
+            )
+        return self._campaign.outcome(generator)
+
+    def pytest_sessionstart(self) -> None:
+        self._progress = TerminalProgress(self._config)
+        if self._settings.replay:
+            try:
+                self._stored = stored_results(str(self._settings.replay), self._settings.arch)
+            except TuneError as error:
+                raise pytest.UsageError(str(error)) from None
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        chosen = {split_id(item.nodeid) for item in session.items}
+        for generator in GENERATORS.values():
+            for case in generator.cases:
+                if (generator.name, case.name) in chosen:
+                    self._selection[generator.name].append(case)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        generator, case = split_id(item.nodeid)
+        if report.when == "call" and (outcome := self._outcomes.get(generator)):
+            payload = Payload(
+                outcome=None if generator in self._sent else outcome,
+                measurement=benchmarks.measurement(outcome, case),
+            )
+            setattr(report, REPORT_ATTRIBUTE, payload)
+            self._sent.add(generator)
+        return report
+
+    def pytest_unconfigure(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._campaign:
+            self._campaign.close()

@@ -1,0 +1,86 @@
+"""Puts a session together, and refuses bad input before anything is built."""
+
+from dataclasses import asdict
+from functools import cached_property
+
+import pytest
+
+from ..build.cache import BuildCache
+from ..errors import TuneError
+from ..plan import Inputs, Plan, check_output_folder, make_plan, read_inputs
+from ..tuning.tuner import check_strategy
+from . import summary
+from .benchmarks import BenchmarkHooks
+from .collection import Collection
+from .configuration import read_settings
+from .finish import Finish
+from .runner import Runner
+
+
+def start(config: pytest.Config) -> None:
+    settings = read_settings(config)
+    inputs = read_inputs(settings, config.invocation_params.dir)
+    _keep_cache_out_of_tree(config, inputs)
+    config.pluginmanager.register(Session(config, inputs), "rocrand-tune")
+
+
+def _keep_cache_out_of_tree(config: pytest.Config, inputs: Inputs) -> None:
+    """pytest takes DIR in `--rocrand-src DIR` for a test path, and may make it the rootdir."""
+    tree, here = inputs.sources.tree, config.invocation_params.dir
+    if tree and config.rootpath.is_relative_to(tree) and not here.is_relative_to(tree):
+        config._inicache["cache_dir"] = str(here / ".pytest_cache")  # there is no public setter
+
+
+class Session:
+    def __init__(self, config: pytest.Config, inputs: Inputs) -> None:
+        self._config, self._inputs = config, inputs
+        self._benchmarks = BenchmarkHooks(config)
+        self._header: list[str] = []
+
+    @cached_property
+    def _plan(self) -> Plan:
+        worker = getattr(self._config, "workerinput", {}).get("workerid", "")
+        number = "".join(filter(str.isdigit, worker))
+        return make_plan(self._inputs, int(number or 0))
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        register = config.pluginmanager.register
+        runner = Runner(config, self._inputs.settings, lambda: self._plan)
+        for plugin in (Collection(), self._benchmarks, runner):
+            register(plugin)
+        if hasattr(config, "workerinput"):
+            return
+        register(Finish(config, self._inputs, lambda: runner.journals))
+        if config.getoption("dist", "no") != "no":
+            from .distribution import Distribution
+
+            register(Distribution())
+        if not config.option.collectonly:
+            try:
+                self._check()
+            except TuneError as error:
+                raise pytest.UsageError(str(error)) from None
+
+    def _check(self) -> None:
+        settings = self._inputs.settings
+        check_strategy(settings.strategy)
+        if settings.replay:
+            self._header = [
+                f"rocrand-tune: {settings.strategy} search, replayed on {settings.replay}"
+            ]
+            return
+        if all("popen" in spec for spec in self._config.getoption("tx", None) or []):
+            self._header = list(summary.header(self._plan))
+            self._benchmarks.device = asdict(self._plan.device)
+            BuildCache()
+        if settings.mode != "compile_only":
+            check_output_folder(settings.output)
+
+    def pytest_report_header(self) -> list[str]:
+        return self._header
+
+    def pytest_collection(self) -> None:
+        """-q hides the header, but a log must still say what was measured."""
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and self._header and self._config.get_verbosity() < 0:
+            terminal.write_line("; ".join(self._header[:2] + self._header[3:4]))

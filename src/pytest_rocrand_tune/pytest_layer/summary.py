@@ -1,0 +1,113 @@
+"""The first and the last lines of a run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..config import Config
+from ..output import Written
+from ..plan import Plan
+from ..results.model import Result, gigabytes_per_second
+from ..tuning.choice import worst_slowdown
+
+_COLUMNS = (
+    "generator",
+    "was",
+    "choice",
+    "GB/s",
+    "gain",
+    "99% interval",
+    "worst case",
+    "tried",
+    "rejected",
+)
+
+
+def header(plan: Plan) -> Iterator[str]:
+    settings, device, sources = plan.settings, plan.device, plan.sources
+    why = " (no GPU was found)" if plan.on_cpu and not settings.arch else ""
+    units = (
+        f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
+    )
+    wave = "" if plan.on_cpu else f", wave size {device.wave_size}"
+    yield f"rocrand-tune: {settings.mode.replace('_', '-')} for {device.arch}{why}"
+    yield f"device: {device.name}; {units}{wave}"
+    yield f"compiler: {plan.toolchain.compiler}; {plan.toolchain.version}"
+    if sources.tree:
+        yield f"kernels: rocRAND's, from {sources.tree}"
+    else:
+        yield "kernels: bundled, not rocRAND's (--rocrand-src=DIR tunes those)"
+    named = [f"threads {_listed(settings.threads)}"] * bool(settings.threads)
+    named += [f"blocks {_listed(settings.blocks)}"] * bool(settings.blocks)
+    named += [f"{name} {_listed(values)}" for name, values in settings.param]
+    if settings.mode == "validate_only":
+        yield f"space: {'; '.join(named) or 'the incumbent config'}"
+    else:
+        search = f"{settings.effort} effort; {settings.strategy} search; {plan.size} bytes a launch"
+        yield f"space: {'; '.join([settings.space, *named, search])}"
+    for name, _ in settings.param:
+        if not sources.search(rf"\b{name}\b"):
+            yield f"warning: no source uses {name}, so its values can differ only by noise"
+
+
+def _listed(values: Sequence[object]) -> str:
+    return ",".join(map(str, values))
+
+
+def table(results: Sequence[Result]) -> list[str]:
+    rows = [_COLUMNS, *map(_row, results)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(x.ljust(width) for x, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+
+
+def _row(result: Result) -> tuple[str, ...]:
+    was = str(Config.from_dict(result["incumbent"])) if result["incumbent"] else "-"
+    choice, rate, figures = "none", "-", ("-", "-", "-")
+    if chosen := result["chosen"]:
+        score = next(x["score"] for x in result["finalists"] if x["config"] == chosen)
+        choice, rate = str(Config.from_dict(chosen)), f"{gigabytes_per_second(score):.4g}"
+    if gain := result.get("gain"):
+        case, slowdown = worst_slowdown(gain["cases"])
+        worst = f"{slowdown:+.1f}% {case}" if slowdown > 0 else "none slower"
+        figures = (f"{gain['ratio']:.3f}", f"{gain['low']:.3f} to {gain['high']:.3f}", worst)
+        if gain["baseline"] == chosen:
+            figures = ("1.000", "kept", "-")
+    rejected = sum(entry["status"] != "ok" for entry in result["configs"])
+    tried = len(result["configs"])
+    return (result["generator"], was, choice, rate, *figures, str(tried), str(rejected))
+
+
+def rejections(results: Sequence[Result]) -> Iterator[str]:
+    """One example of each kind, for the generators that have a choice."""
+    for result in results:
+        examples = {x["status"]: x for x in result["configs"] if x["status"] != "ok"}
+        for entry in examples.values() if result["chosen"] else ():
+            reason = entry["reason"].partition("\n")[0]
+            yield f"rejected: {result['generator']} at {Config.from_dict(entry)}: {reason}"
+
+
+def closing(results: Sequence[Result], written: Written, here: Path) -> Iterator[str]:
+    """What changed, where the files are, and what to do next."""
+
+    def shown(path: Path) -> str:
+        return os.path.relpath(path, here) if path.is_relative_to(here) else str(path)
+
+    usable = [x for x in results if x["chosen"] and x["complete"]]
+    changed = [x["generator"] for x in usable if x["chosen"] != x["incumbent"]]
+    if usable:
+        yield f"changed: {', '.join(changed) or 'nothing; every incumbent stays'}"
+    if written.headers:
+        yield f"headers: {len(written.headers)} in {shown(written.headers[0].parent)}"
+    if written.others:
+        yield f"files: {', '.join(map(shown, written.others))}"
+    if not usable or written.errors:
+        return
+    if usable[0]["kernels"] == "bundled":
+        yield "next: open report.html; to tune rocRAND's own kernels, add --rocrand-src=DIR"
+    elif changed and usable[0]["arch"].startswith("gfx"):
+        yield "next: review report.html, commit the change, and use summary.md for the pull request"
+    else:
+        yield "next: open report.html; there is nothing to commit to rocRAND"

@@ -1,0 +1,62 @@
+"""A generator's finished work, kept line by line so that an interrupted run can resume."""
+
+import fcntl
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+FOLDER = ".resume"
+
+
+class Journal:
+    """Its name holds a hash of all that the times depend on, so another run never reads them."""
+
+    def __init__(
+        self, output: Path | None, generator: str, conditions: object, fresh: bool
+    ) -> None:
+        self.path: Path | None = None
+        self.records: list[dict[str, Any]] = []
+        self._file: BinaryIO | None = None
+        if output is None:
+            return
+        digest = hashlib.sha256(repr(conditions).encode()).hexdigest()[:24]
+        path = output / FOLDER / f"{generator}-{digest}.jsonl"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("a+b", buffering=0)
+            # Another run of this very command may be alive. It keeps the journal; we do without.
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if fresh:
+                self._file.truncate(0)
+            self._file.seek(0)
+            self.records = list(filter(None, map(_parse, self._file.read().splitlines())))
+            self.path = path
+        except OSError:
+            self.close()
+
+    def add(self, kind: str, content: object) -> None:
+        """A full disk loses only the means to resume, so it does not stop the run."""
+        if self._file:
+            line = json.dumps({kind: content}).encode()
+            with suppress(OSError):
+                # The newline comes first, in case the last line was torn.
+                self._file.write(b"\n" + _checksum(line) + b" " + line)
+
+    def read(self, kind: str) -> list[Any]:
+        return [record[kind] for record in self.records if kind in record]
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+
+def _checksum(line: bytes) -> bytes:
+    return hashlib.sha256(line).hexdigest()[:16].encode()
+
+
+def _parse(line: bytes) -> dict[str, Any] | None:
+    checksum, _, content = line.partition(b" ")
+    return json.loads(content) if checksum == _checksum(content) else None

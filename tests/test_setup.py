@@ -1,5 +1,6 @@
 """`rocrand-tune setup`, with stand-ins for the tools that would use the network."""
 
+import ctypes
 import hashlib
 import shutil
 import signal
@@ -15,11 +16,12 @@ from pytest_rocrand_tune.errors import TuneError
 from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.provision import install, layout
 from pytest_rocrand_tune.provision.debian import configured_mirrors
+from pytest_rocrand_tune.provision.elf import clear_executable_stack
 
 pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs Debian's tools")
 
 FAKED = ["apt-get", "apt-cache", "micromamba", "ldd"]
-COMPILERS = ["clang++-19", "ld.lld-19", "clang-offload-bundler-19"]
+COMPILERS = ["clang++-19", "ld.lld-19", "clang-offload-bundler-19", "llvm-objcopy-19"]
 
 
 def write_files(folder, files):
@@ -144,7 +146,7 @@ async def solve(channels, packages, **keywords):
     ("files", "removed", "message", "left"),
     [
         ({}, ["ld.lld-19"], "`sudo apt-get install lld-19`", []),
-        ({}, COMPILERS, "apt-get install clang-19 lld-19 clang-tools-19", []),
+        ({}, COMPILERS, "apt-get install clang-19 lld-19 clang-tools-19 llvm-19", []),
         ({}, ["apt-get"], "apt-get is not on PATH", []),
         ({"targets": "main noble http://good.invalid/ubuntu/"}, [], "no mirror of Debian", []),
         ({"fail-update": "E: NO_PUBKEY 1234"}, [], "install debian-archive-keyring", []),
@@ -193,3 +195,16 @@ def test_the_real_apt_finds_mirrors_in_both_forms_of_source(tmp_path, monkeypatc
     write_files(tmp_path, {"sources.list": "deb nonsense"})
     with pytest.raises(TuneError, match="Malformed"):
         configured_mirrors()
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_a_library_loses_its_executable_stack_and_nothing_else(tmp_path):
+    (tmp_path / "a.cpp").write_text('extern "C" int answer() { return 42; }')
+    for kind in ("execstack", "noexecstack"):
+        command = ["g++", "-shared", f"-Wl,-z,{kind},--build-id=none", "a.cpp", "-o", kind]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    library, expected = tmp_path / "execstack", (tmp_path / "noexecstack").read_bytes()
+    assert library.read_bytes() != expected
+    clear_executable_stack(library)
+    assert library.read_bytes() == expected
+    assert ctypes.CDLL(str(library)).answer() == 42

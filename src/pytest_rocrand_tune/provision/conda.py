@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from ..errors import TuneError
+from .elf import clear_executable_stack
 from .tools import run_tool
 
 _PACKAGES = (
@@ -59,4 +60,7 @@ def copy_runtime(prefix: Path, target: Path) -> None:
     for path in [library, *needed]:
         if path.resolve().is_relative_to(prefix.resolve()):
             shutil.copy(path, target / path.name)
+    # It asks for an executable stack only because an assembly file in it lacks a marker, and
+    # from glibc 2.41 (Debian 13) on, dlopen refuses that.
+    clear_executable_stack(target / library.name)
     (target / "libamdhip64.so").symlink_to(library.name)

@@ -21,6 +21,7 @@ _COMPILER_PACKAGES = {
     "clang++-19": "clang-19",
     "ld.lld-19": "lld-19",
     "clang-offload-bundler-19": "clang-tools-19",
+    "llvm-objcopy-19": "llvm-19",  # the bundler runs it, yet apt only recommends it
 }
 
 

@@ -77,7 +77,7 @@ def heat_map(grid: Grid) -> Image:
     for whole, shift, size in ((True, 0, 9), (False, 0.36, 4)):
         marked = [c for c in grid.cells if c.rejected and (c.percent is None) == whole]
         xs, ys = [c.column + shift for c in marked], [c.row - shift * 0.8 for c in marked]
-        axes.plot(xs, ys, "x", color=VERMILION, markersize=size, markeredgewidth=1.5)
+        axes.plot(xs, ys, "x", color=VERMILION, markersize=size, markeredgewidth=1.5, zorder=4)
     # The white line lies under the dashes, so that they show on any shade.
     for place, colour, width, style in (
         (grid.chosen, ORANGE, 4.5, "-"),
@@ -149,9 +149,9 @@ def sensors(run: Run) -> Image | None:
         (lower, "core, MHz", [reading["core_mhz"] for reading in readings]),
     ):
         points = [math.nan if value is None else value for value in values]
-        axes.plot(minutes, points, ".", color=BLUE, markersize=3)
+        axes.plot(minutes, points, ".", color=BLUE, markersize=5)
         marks = [minutes[i] for i in throttled], [points[i] for i in throttled]
-        axes.plot(*marks, "x", color=VERMILION, markersize=5, label="throttled")
+        axes.plot(*marks, "x", color=VERMILION, markersize=6, label="throttled")
         axes.set_ylabel(label)
         axes.locator_params(axis="y", nbins=4)
         axes.grid()

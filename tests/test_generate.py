@@ -107,6 +107,12 @@ def test_the_trees_own_folder_as_output_is_written_in_place_with_amd_values_only
     assert "gfx950" in (folder.parent / "config_types.hpp").read_text()
 
 
+def test_a_warning_that_results_share_is_shown_once(generate):
+    for name in ("mtgp32", "xorwow"):
+        save(Path(f"in/{name}.json"), make_result(name, warnings=["The GPU was busy."]))
+    assert "note: mtgp32, xorwow on gfx942: The GPU was busy.\n" in generate("-i", "in")[1]
+
+
 def test_all_failed_input_gives_no_header(generate):
     save(Path("in/a.json"), make_cache({(64, 64): "CompilationFailedConfig", (128, 64): 1e20}))
     status, _, err = generate("-i", "in", "-o", "out")

@@ -9,6 +9,7 @@ from ..build.sources import find_tree, tree_at
 from ..config import Config
 from ..errors import TuneError
 from ..files import locked
+from ..headers.messages import Messages
 from ..headers.publish import Publication, publish
 from ..headers.tree import config_folder, tree_of
 from ..results.model import Result
@@ -147,6 +148,8 @@ def _load(sources: list[str], targets: set[str]) -> tuple[list[Loaded], list[str
         (notes if wanted else errors).append(message)
     elif targets and (skipped := archs - targets):
         notes.append(f"Results for {', '.join(sorted(skipped))} are left out, as -t asks.")
-    for path, result in wanted:
-        notes += [f"{path}: {excerpt(warning, 400)}" for warning in result.get("warnings", [])]
-    return wanted, notes, errors
+    warnings = Messages()
+    for _, result in wanted:
+        for warning in result.get("warnings", []):
+            warnings.add("", result["generator"], f" on {result['arch']}: {excerpt(warning, 400)}")
+    return wanted, notes + warnings.sentences(), errors

@@ -53,6 +53,9 @@ private:
             wide[at / 32] ^= bits << at % 32;
             wide[at / 32 + 1] ^= u32(u64{bits} << at % 32 >> 32);
         };
+        const auto read = [&wide](u32 at) {
+            return u32((u64{wide[at / 32 + 1]} << 32 | wide[at / 32]) >> at % 32);
+        };
         // Over GF(2), squaring only spreads the coefficients out.
         for (u32 i = 0; i < degree; ++i) add(coefficients[i / 32] >> i % 32 & 1, 2 * i + exponent);
 
@@ -60,7 +63,7 @@ private:
         // some of the 32 come back and need another go.
         for (u32 word = words; word-- > 0;) {
             const u32 at = degree + 32 * word;
-            while (const u32 bits = u32((u64{wide[at / 32 + 1]} << 32 | wide[at / 32]) >> at % 32)) {
+            while (const u32 bits = read(at)) {
                 add(bits, at);
                 for (const u32 term : Modulus::exponents) add(bits, 32 * word + term);
             }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 
 #include "grid.hpp"
 #include "tables/approximations.hpp"
@@ -134,7 +135,12 @@ TUNE_DEVICE u32 half_bits(float value) {
 
 // Two floats, each rounded to the nearest half, in one word.
 TUNE_DEVICE u32 to_halves(Pair<float> values) {
-#if defined(TUNE_CPU)
+#if defined(TUNE_CPU) && defined(__F16C__)
+    // The builtin, because <immintrin.h> would add to every build's time.
+    using Floats = float __attribute__((vector_size(16)));
+    const auto halves = __builtin_ia32_vcvtps2ph(Floats{values.x, values.y}, 0);
+    return bit_cast<Pair<u64>>(halves).x & 0xffffffff;
+#elif defined(TUNE_CPU)
     return half_bits(values.x) | half_bits(values.y) << 16;
 #else
     return bit_cast<u32>(__half2_raw(__floats2half2_rn(values.x, values.y)));

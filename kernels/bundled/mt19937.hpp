@@ -58,9 +58,12 @@ public:
                 block.sync();
                 extend(block, window);
                 for (u32 term = 0; term < batch_terms; term += 32) {
-                    u32 bits = jump.coefficients[(batch + term) / 32];
-                    for (const u32* x = window + term; bits != 0; bits >>= 1, ++x) {
-                        if (bits & 1) block.each([&](u32 thread) { sums[thread] ^= x[thread]; });
+                    const u32 bits = jump.coefficients[(batch + term) / 32];
+                    TUNE_GPU_UNROLL
+                    for (u32 bit = 0; bit < 32; ++bit) {
+                        if ((bits >> bit & 1) == 0) continue;
+                        const u32* const x = window + term + bit;
+                        block.each([&](u32 thread) { sums[thread] ^= x[thread]; });
                     }
                 }
                 block.sync();

@@ -34,6 +34,8 @@ TWISTERS = ("mt19937", "mtgp32")
 COUNTER_BASED = tuple(name for name, g in GENERATORS.items() if g.counter_words)
 
 _SANITIZE = ("-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+# These builds round to half in software, and the optimised ones must agree with them.
+_SANITIZE += ("-U__F16C__",)
 
 
 class RefusalError(Exception):

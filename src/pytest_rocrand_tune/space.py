@@ -12,7 +12,7 @@ from .platforms.device import Device
 from .results.model import Kernels
 from .settings import Settings
 
-MAX_CONFIGS = 100_000
+MAX_CONFIGS = 20_000  # whose results fit the largest file that is read back
 # The checks hold a few hundred bytes for each thread, and index them with 32 bits.
 MAX_TOTAL_THREADS = 2**24
 

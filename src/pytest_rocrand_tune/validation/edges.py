@@ -23,6 +23,7 @@ def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
     case, layout = request.case, twins.layout(request)
     threads = target.config.threads * target.config.blocks
     per_round = layout.round_bytes // case.value_bytes
+    lane_values = layout.lane_bytes // case.value_bytes
     long_calls = {(threads + 1, 0), (per_round - 1, 0), (per_round, 1), (per_round + 1, 0)}
     long_calls.add((2 * per_round + 67, 3))
     short_calls = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
@@ -34,13 +35,13 @@ def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
         found = structure.twin_calls(compare(twins.driver, sample), str(sample))
         found += _check_ends(twins, target, sample)
         if finding := quirks.known_wrong_ends(target):
-            sample = _whole_vectors(sample, layout.lane_bytes // case.value_bytes)
+            sample = _whole_vectors(sample, lane_values)
             found = _excuse_ends(twins, target, sample, found, finding)
         checks += found
         if len(outputs) < len(short_calls):
             outputs.append(twins.driver.copy_back(sample.first, case, sample.count))
     if not any(check["verdict"] == "fail" for check in checks):
-        checks.append(_check_reuse(target, request, outputs))
+        checks.append(_check_reuse(target, request, outputs, lane_values))
     return checks
 
 
@@ -58,15 +59,16 @@ def _check_ends(twins: Twins, target: Target, sample: Sample) -> Iterator[Check]
             yield structure.in_range(invalid, values[bad[0]], expected, str(sample))
 
 
-def _check_reuse(target: Target, request: Request, outputs: list[NDArray[np.generic]]) -> Check:
+def _check_reuse(
+    target: Target, request: Request, outputs: list[NDArray[np.generic]], lane_values: int
+) -> Check:
     bits = bits_per_word(request) * request.case.value_bytes / sampling.word_bytes(request)
     aligned = structure.reused_values(outputs[: len(_ALIGNED_CALLS)], bits)
     if aligned["verdict"] == "fail":
         return aligned
     check = structure.reused_values(outputs, bits)
     finding = quirks.known_reuse(target, request.case)
-    # The finding is of two values, which make one run, for each misaligned call.
-    if finding and 0 < check["figure"] <= len(_MISALIGNED_CALLS):
+    if finding and 0 < check["figure"] <= 2 * lane_values:
         return structure.as_known(check, finding)
     return check
 

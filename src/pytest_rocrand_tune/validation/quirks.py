@@ -1,8 +1,9 @@
 """Every exemption, in one place: approximations that are sound, and known findings in rocRAND."""
 
+import math
 from dataclasses import replace
 
-from ..catalogue import Case
+from ..catalogue import GENERATORS, Case
 from .requests import Request, Target
 from .statistics import Allowance
 
@@ -11,9 +12,9 @@ _NORMAL_LAMBDA = 4000
 
 # rocRAND's inverse error function is a closed form that is good to 0.2%. Each allowance here is
 # about twice the error that tests/test_allowances.py computes for its approximation.
-_CLOSED_FORM_INVERSE = Allowance(moments=(1e-4, 2e-3, 1e-4, 2.2e-2), fit=8e-6, tails=0.08)
+_CLOSED_FORM_INVERSE = Allowance(moments=(0, 1.2e-3, 0, 1.8e-2), fit=3e-6, tails=0.06)
 # Half normals are rounded at every step, and on a GPU rocRAND computes them in half precision.
-_HALF_ARITHMETIC = Allowance(moments=(1.5e-3, 2e-3, 4e-3, 1.2e-2), fit=8e-5, tails=0.04)
+_HALF_ARITHMETIC = Allowance(moments=(5e-4, 1e-3, 1.5e-3, 6e-3), fit=3e-5, tails=0.025)
 
 
 def bit_zero_probability(target: Target) -> float:
@@ -29,23 +30,34 @@ def allowance(target: Target, request: Request) -> Allowance:
         base = _CLOSED_FORM_INVERSE if is_rocrand else Allowance()
         # A normal lacks Poisson's skewness, which is 1 / sqrt(lambda).
         first, second, third, fourth = base.moments
-        moments = (first, second, third + request.location**-0.5, fourth)
+        moments = (first, second, third + 2 / math.sqrt(request.location), fourth)
         return replace(base, moments=moments, fit=base.fit + 0.5 / request.location)
     if case.distribution == "uniform":
         return Allowance()
     if case.type == "half":
         return _HALF_ARITHMETIC
-    if is_rocrand and target.generator == "threefry2_32_20" and case.type == "double":
-        return _CLOSED_FORM_INVERSE
-    return Allowance()
+    return _CLOSED_FORM_INVERSE if _uses_inverse(target, case) else Allowance()
 
 
 def known_reuse(target: Target, case: Case) -> str | None:
-    """The finding that explains values reused after a misaligned call, if there is one."""
-    is_affected = target.kernels == "rocrand" and target.generator.startswith("threefry4")
-    if is_affected and case.distribution in ("normal", "log_normal"):
-        return "rocRAND 6.4.3's Threefry 4x32 and 4x64 repeat two normals after a misaligned call"
+    """The finding that explains a few values repeated after a misaligned call, if there is one.
+
+    rocRAND's counter-based kernels miscount the words that a buffer's unaligned head uses up
+    wherever one draw gives several values.
+    """
+    generator = GENERATORS[target.generator]
+    if target.kernels != "rocrand" or not generator.counter_words or case.distribution == "poisson":
+        return None
+    is_narrow = 8 * case.value_bytes < generator.word_bits and case.type != "float"
+    is_paired = case.distribution != "uniform" and not _uses_inverse(target, case)
+    if is_narrow or (is_paired and generator.name.startswith("threefry")):
+        return f"rocRAND 6.4.3's {generator.name} repeats a few values after a misaligned call"
     return None
+
+
+def _uses_inverse(target: Target, case: Case) -> bool:
+    """Two words are too few for a pair of double normals, so this generator makes them singly."""
+    return (target.kernels, target.generator, case.type) == ("rocrand", "threefry2_32_20", "double")
 
 
 def known_wrong_ends(target: Target) -> str | None:

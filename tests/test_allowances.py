@@ -1,0 +1,117 @@
+"""Each allowance covers the approximation that it is for, and is not much wider than that."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pytest_rocrand_tune.catalogue import GENERATORS, Case
+from pytest_rocrand_tune.config import Config
+from pytest_rocrand_tune.validation import quirks
+from pytest_rocrand_tune.validation.expectation import expectation
+from pytest_rocrand_tune.validation.requests import Target, battery_requests, timed_request
+from pytest_rocrand_tune.validation.statistics import Allowance
+
+
+def target(generator, kernels="rocrand", platform="amd"):
+    return Target(generator, kernels, platform, Config(256, 512), Path())
+
+
+def errors(values, weights, request):
+    """The errors of a weighted population, as an Allowance's six numbers."""
+    expected = expectation(request)
+    weights = weights / weights.sum()
+    z = ((np.log(values) if expected.of_logarithm else values) - expected.center) / expected.spread
+    moments = [
+        abs(weights @ (z * z if k == 1 else z ** (k + 1)) - expected.moments[k]) for k in range(4)
+    ]
+    ideal = expected.probabilities
+    seen = np.bincount(np.searchsorted(expected.edges, values), weights, len(ideal))
+    tails = 0.0
+    if depth := expected.tail_bins:
+        for side in (slice(None), slice(None, None, -1)):
+            ratios = np.cumsum(seen[side][:depth]) / np.cumsum(ideal[side][:depth])
+            tails = max(tails, np.abs(ratios - 1).max())
+        starts = [0, *range(depth, len(ideal) - depth + 1)]
+        seen, ideal = np.add.reduceat(seen, starts), np.add.reduceat(ideal, starts)
+    return np.array([*moments, ((seen - ideal) ** 2 / ideal).sum(), tails])
+
+
+def numbers(allowance):
+    return np.array([*allowance.moments, allowance.fit, allowance.tails])
+
+
+def closed_form_normals():
+    """Winitzki's inverse error function with a = 0.147, on a fine grid of probabilities."""
+    x = (np.arange(2**22) + 0.5) / 2**21 - 1
+    logarithm = np.log1p(-x * x)
+    middle = 2 / (np.pi * 0.147) + logarithm / 2
+    return np.sign(x) * np.sqrt(2 * (np.sqrt(middle**2 - logarithm / 0.147) - middle))
+
+
+def half(values):
+    return values.astype(np.float16).astype(np.float64)
+
+
+def half_precision_normals():
+    """Box-Muller with every step rounded to half: each radius, with a seeded sample of angles."""
+    fractions, counts = np.unique(half(np.arange(1, 65537) / 65536), return_counts=True)
+    radii = half(np.sqrt(half(-2 * half(np.log(fractions)))))
+    strata = np.arange(256) + np.random.default_rng(0).random((len(radii), 1))
+    angles = half(np.ceil(strata * 256) / 65536 * 2 * np.pi)
+    waves = half(np.concatenate([np.sin(angles), np.cos(angles)], axis=1))
+    # A GPU's half intrinsics hold ln 2 and 1 / 2 pi in half, which is good to about this.
+    error = 2.0**-12
+    z = half(radii[:, None] * waves * (1 + error) + error)
+    return z.ravel(), np.repeat(counts, 512).astype(float)
+
+
+def transformed(z, request, rounded=lambda x: x):
+    x = rounded(request.location + request.scale * z)
+    return rounded(np.exp(x)) if request.case.distribution == "log_normal" else x
+
+
+def normal_requests(type_name):
+    cases = [Case(type_name, "normal"), Case(type_name, "log_normal")]
+    return [battery_requests(case)[0] for case in cases] + [timed_request(cases[1])]
+
+
+def assert_snug(worst, allowance):
+    allowed = numbers(allowance)
+    assert (worst <= allowed + 1e-9).all(), (worst, allowed)
+    assert (allowed <= 4 * worst + 1e-9).all(), (worst, allowed)
+
+
+def test_the_closed_form_inverse_fits_its_allowance():
+    z, requests = closed_form_normals(), normal_requests("double")
+    worst = np.max([errors(transformed(z, x), np.ones(len(z)), x) for x in requests], axis=0)
+    assert_snug(worst, quirks.allowance(target("threefry2_32_20"), requests[0]))
+
+
+def test_half_arithmetic_fits_its_allowance():
+    (z, weights), requests = half_precision_normals(), normal_requests("half")
+    worst = np.max([errors(transformed(z, x, half), weights, x) for x in requests], axis=0)
+    assert_snug(worst, quirks.allowance(target("xorwow"), requests[0]))
+
+
+def test_a_rounded_normal_passes_for_a_huge_lambda():
+    request = battery_requests(Case("uint32", "poisson"))[-1]
+    values = np.round(request.location + request.location**0.5 * closed_form_normals())
+    found = errors(values, np.ones(len(values)), request)
+    assert (found <= numbers(quirks.allowance(target("xorwow"), request)) + 1e-5).all(), found
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_the_bundled_kernels_are_excused_only_for_rounding(generator):
+    bundled = target(generator, "bundled", "cpu")
+    assert quirks.known_wrong_ends(bundled) is None
+    assert quirks.bit_zero_probability(bundled) == 0.5
+    for case in GENERATORS[generator].cases:
+        assert quirks.known_reuse(bundled, case) is None
+        if case.type != "half":
+            assert quirks.allowance(bundled, timed_request(case)) == Allowance()
+
+
+def test_the_host_finding_excuses_nothing_on_a_gpu():
+    assert quirks.known_wrong_ends(target("mt19937", platform="cpu"))
+    assert quirks.known_wrong_ends(target("mt19937", platform="amd")) is None

@@ -31,10 +31,10 @@ def write_header(name: str, comment: str, body: str) -> None:
 def economise(series: list[Fraction], low: Fraction, high: Fraction, degree: int) -> list[Fraction]:
     """Shorten a power series by taking off Chebyshev polynomials of [low, high]."""
     shift, slope = -(high + low) / (high - low), 2 / (high - low)
-    chebyshev = [[Fraction(1)], [shift, slope]]
+    chebyshev, zero = [[Fraction(1)], [shift, slope]], Fraction(0)
     while len(chebyshev) < len(series):
         older, last = chebyshev[-2:]
-        terms = zip([*last, 0], [0, *last], [*older, 0, 0], strict=True)
+        terms = zip([*last, zero], [zero, *last], [*older, zero, zero], strict=True)
         chebyshev.append([2 * (shift * a + slope * b) - c for a, b, c in terms])
     while len(series) > degree + 1:
         top = chebyshev[len(series) - 1]
@@ -167,7 +167,7 @@ def write_characteristic() -> None:
 
 
 def write_mtgp32(source: Path) -> None:
-    rows = []
+    rows: list[str] = []
     pattern = r"11213,\s*(\d+),\s*(\d+),\s*(\d+),(.*?)\{0x"
     for position, *shifts, rest in re.findall(pattern, source.read_text(), re.DOTALL):
         words = re.findall(r"UINT32_C\((\w+)\)", rest)

@@ -27,13 +27,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     if words and not words[0].startswith("-") and words[0] not in _COMMANDS:
         parser.error(f"there is no command {words[0]!r}. {suggestion(words[0], _COMMANDS)}")
+    passes_unknown = False
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:  # the others' imports would only slow this one down
             command = importlib.import_module(f"{__package__}.{name}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
-    arguments = parser.parse_args(words)
+            passes_unknown = getattr(command, "PASSES_UNKNOWN_OPTIONS", False)
+    if passes_unknown:
+        arguments, unknown = parser.parse_known_args(words)
+        arguments.unknown = unknown
+    else:
+        arguments = parser.parse_args(words)
     try:
         return int(arguments.run(arguments))
     except (TuneError, OSError) as error:

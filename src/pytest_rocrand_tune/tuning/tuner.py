@@ -6,10 +6,12 @@ tests/test_tuner_contract.py holds Kernel Tuner to what that relies on.
 """
 
 import contextlib
+import importlib
 import io
 import random
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 from unittest import mock
 
@@ -29,6 +31,9 @@ EXHAUSTIVE = ("exhaustive", "brute_force")
 _DEFAULT_BUDGET = 100  # as in rocRAND's own tuner
 # Coming back to a config costs nothing, but a strategy that only does that must still end.
 _VISITS_PER_EVALUATION = 20
+# Heuristics have nothing to offer in a smaller space, and several of them cannot start in one.
+_LEAST_FOR_HEURISTICS = 6
+_FAILED_SCORE = 1e6  # a quarter of an hour per GiB
 _MAX_THREADS = 2**16  # the device's own limit is one of the space's restrictions
 
 
@@ -70,12 +75,13 @@ def search(
     """The score of each config that the strategy visited, in that order."""
     size = len(configs(space))
     limit = budget(size, strategy, max_fevals)
-    # Random order, so that a drift in temperature favours no corner of the space. Heuristics
-    # have nothing to offer in a tiny space, and several of them cannot start in one.
-    name = "random_sample" if strategy in EXHAUSTIVE or size <= 3 else strategy
+    # In random order, so that a drift in temperature favours no corner of the space.
+    name = "random_sample" if strategy in EXHAUSTIVE or size < _LEAST_FOR_HEURISTICS else strategy
     session = _Session(space, evaluator, name)
     backend = type("Backend", (_Backend,), {"session": session})
     try:
+        if name != "random_sample":
+            _import_ahead(name)
         with _seeded(seed), _silenced(), mock.patch.object(compiler, "CompilerFunctions", backend):
             tune_kernel(
                 "variant",
@@ -83,14 +89,15 @@ def search(
                 1,
                 [],
                 _axes(space),
-                restrictions=_restriction(space),
+                # pyATF takes restrictions only as source text; the back end applies ours too.
+                restrictions=None if name == "pyatf_strategies" else _restriction(space),
                 lang="C",
                 defines={},
                 iterations=1,
                 quiet=True,
                 parallel=False,
                 strategy=session,
-                strategy_options={"max_fevals": limit},
+                strategy_options={"max_fevals": limit, **_population(name, size, limit)},
             )
     except _Abort as abort:
         raise abort.error from None
@@ -101,7 +108,26 @@ def search(
     except Exception as error:
         if len(session.scores) < limit:
             raise TuneError(f"Kernel Tuner's strategy {strategy} failed: {error!r}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            Path("pyatf_searchspace_caches").rmdir()  # that strategy leaves it behind, empty
     return session.scores
+
+
+def _import_ahead(strategy: str) -> None:
+    """Importing draws random numbers, which would set a process's first search apart."""
+    importlib.import_module("scipy.stats.qmc")
+    with _silenced():
+        _ = strategy_map[strategy].tune
+
+
+def _population(strategy: str, size: int, limit: int) -> dict[str, Any]:
+    """The default populations suit spaces of millions: in ours they overflow or never breed."""
+    members = max(4, min(20, size // 3, limit // 3))
+    if strategy == "diff_evo":
+        return {"popsize": members, "popsize_times_dimensions": False}
+    others = ("genetic_algorithm", "pso", "firefly_algorithm", "bayes_opt", "nsga2", "nsga3")
+    return {"popsize": members} if strategy in others else {}
 
 
 def _axes(space: Space) -> dict[str, list[int]]:
@@ -150,9 +176,13 @@ class _Session:
                 self._visits += 1
                 spent = max(len(self.scores), self._visits // _VISITS_PER_EVALUATION)
                 options.budget.num_fevals = spent
+            if self._strategy == "skopt":  # the cost of a failure, the largest float, gives it NaNs
+                for result in filter(None, results):
+                    if result.pop("__error__", None) is not None:
+                        result["time"] = _FAILED_SCORE
             return results
 
-        runner.run = run_and_count
+        runner.run, options.strategy = run_and_count, self._strategy
         return strategy_map[self._strategy].tune(searchspace, runner, options)
 
 
@@ -177,6 +207,8 @@ class _Backend(compiler.CompilerFunctions):  # type: ignore[misc]
     def compile(self, instance: Any) -> Config | None:
         session = self.session
         config = _config(session.space, [instance.params[name] for name in _axes(session.space)])
+        if session.space.objection(config):
+            return None
         with _aborting():
             if config not in session.scores and not session.evaluator.build(config):
                 session.scores[config] = None
@@ -209,12 +241,18 @@ def _aborting() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """The strategies draw on the global generators, whatever Kernel Tuner's `seed` says."""
+    """Whatever Kernel Tuner's `seed` says, strategies use global or unseeded generators."""
+    make = np.random.default_rng
+
+    def default_rng(seed: Any = None) -> np.random.Generator:
+        return make(random.getrandbits(64) if seed is None else seed)
+
     states = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
     try:
-        yield
+        with mock.patch.object(np.random, "default_rng", default_rng):
+            yield
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])

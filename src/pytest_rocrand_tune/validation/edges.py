@@ -29,7 +29,7 @@ def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
     short_calls = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
 
     checks: list[Check] = []
-    outputs = []
+    outputs: list[NDArray[np.generic]] = []
     for count, shift in (*short_calls, *sorted(long_calls)):
         sample = twins.draw(request, count, shift)
         found = structure.twin_calls(compare(twins.driver, sample), str(sample))

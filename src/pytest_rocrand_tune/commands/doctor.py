@@ -1,0 +1,156 @@
+"""`rocrand-tune doctor`: what is here, what is missing, and whether a kernel runs."""
+
+import argparse
+import os
+import platform
+import sys
+from contextlib import closing
+from importlib import metadata
+from pathlib import Path
+
+from ..build.builder import Builder, BuildError
+from ..build.sources import find_tree, read_sources, tree_at
+from ..build.variant import Variant
+from ..catalogue import GENERATORS, Case
+from ..config import Config
+from ..errors import TuneError
+from ..files import cache_folder
+from ..platforms.device import Device
+from ..platforms.discovery import survey
+from ..platforms.sensors import open_sensor
+from ..platforms.toolchain import find_toolchain
+from ..provision.layout import rocrand_folder
+from ..tuning.verdicts import short_reason
+from ..validation.requests import Target
+from ..values import path
+from ..worker.client import VariantError, Worker
+
+_PACKAGES = ("pytest-rocrand-tune", "pytest", "pytest-benchmark", "kernel_tuner", "hip-python")
+_VARIABLES = ("ROCM_PATH", "CUDA_HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME")
+_VISIBILITY = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+_NO_DEVICE = {
+    "amd": "for an AMD GPU: install ROCm and the hip-python of its version, and join the groups "
+    "that own /dev/kfd and /dev/dri (render, video)",
+    "nvidia": "for an NVIDIA GPU: install its driver, and check that nvidia-smi lists the card",
+}
+_NO_SENSOR = {
+    "amd": "install ROCm's amdsmi module, or make /sys/class/drm readable",
+    "nvidia": "check that libnvidia-ml.so.1 is installed",
+}
+_TRIAL_BYTES = 2**22
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rocrand-src", default=os.environ.get("ROCRAND_SRC"), metavar="DIR")
+    parser.add_argument("--tune-compiler", metavar="PATH", help="for the first device")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _software()
+    found = survey()
+    print("devices")
+    for device in found.devices:
+        _say("ok", f"{device.arch}: {_describe(device)}")
+    for name in ("amd", "nvidia"):
+        if not any(device.platform == name for device in found.devices):
+            _say("missing", found.problems.get(name, f"no {name} device"), _NO_DEVICE[name])
+    _compilers(found.devices)
+    _sensors([device for device in found.devices if device.platform != "cpu"])
+    _source(arguments.rocrand_src)
+    print("a small kernel")
+    trials = {device.arch: device for device in reversed(found.devices)}
+    compilers = {found.devices[0].arch: arguments.tune_compiler}
+    working = [x.arch for x in trials.values() if _try_kernel(x, compilers.get(x.arch))]
+    print(f"can run on: {', '.join(working) or 'nothing'}")
+    return 0 if working else 1
+
+
+def _say(state: str, text: str, fix: str = "") -> None:
+    print(f"  {state:8} {text}" + (f"\n  {'':8} fix: {fix}" if fix else ""), flush=True)
+
+
+def _describe(device: Device) -> str:
+    return (
+        f"{device.name}; index {device.index}, {device.compute_units} compute units, wave size "
+        f"{device.wave_size}, {device.cache_bytes >> 10} KiB of cache; {device.driver} "
+        f"{device.pci_address}"
+    ).rstrip()
+
+
+def _software() -> None:
+    print("software")
+    _say("ok", f"Python {sys.version.split()[0]} on {platform.platform()}")
+    for package in _PACKAGES:
+        try:
+            _say("ok", f"{package} {metadata.version(package)}")
+        except metadata.PackageNotFoundError:
+            _say("missing", package, f"pip install {package}")
+    _say("ok", f"cache folder {cache_folder()}")
+    for name in (*_VARIABLES, *_VISIBILITY):
+        if name in os.environ:
+            _say("set", f"{name}={os.environ[name]}")
+
+
+def _compilers(devices: list[Device]) -> None:
+    print("compilers")
+    archs = {"amd": "gfx942", "nvidia": "sm_90"} | {x.platform: x.arch for x in devices[::-1]}
+    for name, arch in archs.items():
+        try:
+            toolchain = find_toolchain(arch, "bundled")
+            _say("ok", f"{name}: {toolchain.compiler}; {toolchain.version}")
+            _say("", " ".join([*toolchain.flags, *toolchain.link_flags]))
+        except TuneError as error:
+            problem, _, fix = str(error).partition(". ")
+            _say("missing", f"{name}: {problem}", fix)
+
+
+def _sensors(gpus: list[Device]) -> None:
+    print("sensors")
+    for device in gpus:
+        sensor = open_sensor(device)
+        reading = sensor.read()
+        if reading["celsius"] is None:
+            _say("missing", f"{device.name}: no temperature", _NO_SENSOR[device.platform])
+        else:
+            _say("ok", f"{device.name}: {sensor.name} reads {reading}")
+    if not gpus:
+        _say("ok", "there is no GPU to read")
+
+
+def _source(given: str | None) -> None:
+    print("rocRAND's source")
+    fix = "pass --rocrand-src=DIR or set ROCRAND_SRC"
+    try:
+        if tree := find_tree(path(given) if given else None, Path.cwd()):
+            _say("ok", f"{tree}; source hash {read_sources(tree).digest[:16]}")
+        elif tree_at(rocrand_folder()):
+            _say("unused", f"{rocrand_folder()}", f"to tune it, {fix}")
+        else:
+            _say(
+                "missing",
+                "so the bundled kernels are used",
+                f"{fix}; `rocrand-tune setup` gets one",
+            )
+    except TuneError as error:
+        _say("missing", str(error), fix)
+
+
+def _try_kernel(device: Device, compiler: str | None) -> bool:
+    generator, case = GENERATORS["philox4_32_10"], Case("uint32", "uniform")
+    config = Config(256, device.compute_units)
+    try:
+        toolchain = find_toolchain(device.arch, "bundled", compiler)
+        with closing(Builder(toolchain, read_sources(None), 2)) as builder:
+            builds = builder.driver(), builder.variant(Variant.of(generator, config, fixed=False))
+            driver, library = (build.result() for build in builds)
+        target = Target(generator.name, "bundled", device.platform, config, library)
+        with closing(Worker(device, driver, 60)) as worker:
+            if failure := worker.screen(target, [case], 0, _TRIAL_BYTES):
+                raise TuneError(short_reason(*failure))
+            ms = min(worker.time([target], [case], _TRIAL_BYTES, 5)[0][case.name])
+    except (TuneError, BuildError, VariantError) as error:
+        fix = "mend what is missing above, or else send this output with a bug report"
+        _say("failed", f"{device.arch}: {error}", fix)
+        return False
+    _say("ok", f"{device.arch}: built, checked, and wrote {_TRIAL_BYTES} bytes in {ms:.4g} ms")
+    return True

@@ -75,22 +75,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rocrand-src", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True, help="a new folder")
+    parser.add_argument("--ten", action="store_true", help="only the wall times, without mt19937")
     arguments = parser.parse_args()
     tree, work = arguments.rocrand_src.absolute(), arguments.work.absolute()
     work.mkdir(parents=True)
     os.environ["XDG_CACHE_HOME"] = str(work / "cache")
 
-    seconds = tune(tree, work / "first")
+    selection = ["-m", "not mt19937"] * arguments.ten
+    seconds = tune(tree, work / "first", *selection)
     first = results_in(work / "first")
     device = first["xorwow"]["device"]
     print(f"{device['name']}, {len(os.sched_getaffinity(0))} cores")
-    report_run("eleven generators, empty cache", seconds, first)
+    report_run(f"{len(first)} generators, empty cache", seconds, first)
 
-    seconds = tune(tree, work / "second", f"--tune-existing={work / 'first' / 'config'}")
+    seconds = tune(
+        tree, work / "second", f"--tune-existing={work / 'first' / 'config'}", *selection
+    )
     second = results_in(work / "second")
-    report_run("eleven generators, full cache", seconds, second)
+    report_run(f"{len(second)} generators, full cache", seconds, second)
     changed = [name for name in first if first[name]["chosen"] != second[name]["chosen"]]
     print(f"the second run changes: {', '.join(changed) or 'nothing'}")
+    if arguments.ten:
+        return
 
     print(f"{'generator':16} {'choice':11} {'gain':>6} {'best':11} behind")
     with rig_for(first["xorwow"]) as rig:

@@ -30,7 +30,9 @@ def rows(markdown, generator="xorwow"):
 def test_a_change_is_reported_from_the_final_samples(summary):
     markdown = summary(full(), notes=["Apply changes.patch."])
     configs, figures = ["256 × 512", "512 × 608"], ["2000", "+20.0%", "+19.0% to +21.0%"]
-    assert rows(markdown) == [[*configs, *figures, "−10.0% float-normal", "3", "1", "changed"]]
+    assert rows(markdown) == [
+        [*configs, *figures, "11.1% slower: float-normal", "3", "1", "changed"]
+    ]
     for expected in (
         "- Apply changes.patch.",
         "## rocRAND's kernels on gfx942 (Test card)",
@@ -114,7 +116,7 @@ def test_two_runs_are_compared_over_the_cases_that_both_timed(summary):
     before = full(source_hash="other", finalists=[])
     assert rows(summary(full(), baseline=[before]))[0][-3:] == [
         "+100.0%",
-        "+0.0% float-normal",
+        "none slower",
         "other source",
     ]
     del before["configs"][1]["cases"]["float-normal"]

@@ -23,6 +23,7 @@ from .space import Space, make_space
 _CONFIG_FOLDER = "library/src/rng/config"
 # Only mt19937's builds depend on it, and only to have some number of blocks to compile.
 ASSUMED_COMPUTE_UNITS = 128
+_MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Plan(Inputs):
 
     @property
     def size(self) -> int:
-        return self.settings.size or (2**20 if self.on_cpu else 128 * 2**20)
+        size = self.settings.size or (2**20 if self.on_cpu else 128 * 2**20)
+        is_only_checked = self.on_cpu and self.settings.mode == "validate_only"
+        return min(size, _MOST_CHECKED_ON_HOST) if is_only_checked else size
 
     @property
     def timeout(self) -> float:

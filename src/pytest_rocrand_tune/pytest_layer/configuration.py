@@ -63,7 +63,7 @@ def _texts(config: pytest.Config, option: Option) -> tuple[list[str], str, Path]
 def _ini_value(config: pytest.Config, key: str) -> object:
     try:
         return config.getini(key)
-    except TypeError:
+    except (TypeError, pytest.UsageError):
         # pytest's native TOML table refuses a number or a list where it expects a string.
         assert config.inipath
         document = tomllib.loads(config.inipath.read_text(encoding="utf-8"))

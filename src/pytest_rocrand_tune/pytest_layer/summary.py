@@ -71,7 +71,7 @@ def _row(result: Result) -> tuple[str, ...]:
         choice, rate = str(Config.from_dict(chosen)), f"{gigabytes_per_second(score):.4g}"
     if gain := result.get("gain"):
         case, slowdown = worst_slowdown(gain["cases"])
-        worst = f"{slowdown:+.1f}% {case}" if slowdown > 0 else "none slower"
+        worst = f"{slowdown:.1f}% slower: {case}" if slowdown > 0 else "none slower"
         figures = (f"{gain['ratio']:.3f}", f"{gain['low']:.3f} to {gain['high']:.3f}", worst)
         if gain["baseline"] == chosen:
             figures = ("1.000", "kept", "-")

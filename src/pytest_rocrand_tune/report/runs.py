@@ -74,7 +74,8 @@ class Run:
             warnings = outcome.result.get("warnings", [])
             if not outcome.chosen:
                 warnings = [outcome.result.get("decision", "No config was chosen."), *warnings]
-            for warning in dict.fromkeys(warnings):
+            prefix = f"{outcome.generator}: "  # the table names the generator itself
+            for warning in dict.fromkeys(x.removeprefix(prefix) for x in warnings):
                 concerned.setdefault(warning, []).append(outcome.generator)
         return [
             ("" if 1 < len(names) == len(self.outcomes) else ", ".join(names), warning)
@@ -108,7 +109,9 @@ class Run:
             "Seed": text.distinct(result.get("seed") for result in results),
             "Sensors": _sensors(self.readings),
             "Date": " to ".join(dict.fromkeys(date[:10] for date in dates[:1] + dates[-1:])),
-            "Time, all generators": str(timedelta(seconds=round(seconds))) if seconds else "",
+            "Time measuring, without builds": str(timedelta(seconds=round(seconds)))
+            if seconds
+            else "",
             "pytest-rocrand-tune": text.distinct(result.get("version") for result in results),
         }
         return {name: value for name, value in facts.items() if value}

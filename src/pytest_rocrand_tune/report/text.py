@@ -50,7 +50,11 @@ def interval(value: Gain | None) -> str:
 
 
 def case_change(case: tuple[str, float] | None) -> str:
-    return f"{change(case[1])} {case[0]}" if case else MISSING
+    """In the terminal's terms: how much longer the worst case takes."""
+    if not case:
+        return MISSING
+    name, ratio = case
+    return f"{1 / ratio - 1:.1%} slower: {name}" if ratio < 1 else "none slower"
 
 
 def distinct(values: Iterable[object]) -> str:

@@ -101,7 +101,7 @@ class Result(TypedDict):
     kernels: Kernels
     chosen: Values | None
     configs: list[Entry]
-    # Files imported from the upstream tuner have none of the keys below but `validated`.
+    # Files imported from the upstream tuner lack most of the keys below.
     validated: NotRequired[bool]  # the choice passed the full battery in every selected case
     complete: NotRequired[bool]  # every case of the generator was selected; true if absent
     decision: NotRequired[str]  # why this choice, or why none, in a sentence

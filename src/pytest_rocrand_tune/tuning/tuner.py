@@ -16,16 +16,20 @@ from typing import Any, Protocol
 from unittest import mock
 
 import numpy as np
-from kernel_tuner import tune_kernel
-from kernel_tuner.backends import compiler
-from kernel_tuner.interface import strategy_map
-from kernel_tuner.observers import BenchmarkObserver
-from kernel_tuner.searchspace import Searchspace
-from kernel_tuner.util import RuntimeFailedConfig
 
 from ..config import Config
 from ..errors import TuneError, suggestion
 from ..space import Space
+from .hiding import hidden
+
+# Kernel Tuner loads these if they are installed, which takes seconds and serves nothing here.
+with hidden("torch", "cupy"):
+    from kernel_tuner import tune_kernel
+    from kernel_tuner.backends import compiler
+    from kernel_tuner.interface import strategy_map
+    from kernel_tuner.observers import BenchmarkObserver
+    from kernel_tuner.searchspace import Searchspace
+    from kernel_tuner.util import RuntimeFailedConfig
 
 EXHAUSTIVE = ("exhaustive", "brute_force")
 _DEFAULT_BUDGET = 100  # as in rocRAND's own tuner

@@ -14,9 +14,8 @@ def failed(checks: Sequence[Check]) -> list[Check]:
 
 
 def short_reason(case: Case, checks: Sequence[Check]) -> str:
-    first, *others = failed(checks)
-    also = f" (also failed: {', '.join(x['name'] for x in others)})" if others else ""
-    return f"{case.name} failed the {first['name']} check: {first['seen']}{also}"
+    found = ", and ".join(f"the {x['name']} check ({x['seen']})" for x in failed(checks))
+    return f"{case.name} failed {found}"
 
 
 def full_report(

@@ -103,7 +103,7 @@ class Battery:
             )
             seen = f"a bit never changes in {stuck.total} threads, first thread {stuck.first}"
             checks.append(structure.exact("stuck_bit", stuck.total, seen, "every bit changes"))
-        return sample, checks
+        return sample, structure.without_symptoms(checks)
 
     def _check_distribution(self, twins: Twins, sample: Sample) -> list[Check]:
         driver, request = self._driver, sample.request

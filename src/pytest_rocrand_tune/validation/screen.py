@@ -52,7 +52,7 @@ def _screen_case(
     summary = driver.summarize(sample.first, request.case, judged, expected)
     checks.append(sampling.check_range(driver, sample, summary, expected))
     if any(check["verdict"] == "fail" for check in checks):
-        return checks
+        return structure.without_symptoms(checks)
 
     def resample(instance: Instance) -> list[Check]:
         instance.generate(request, sample.first, judged)

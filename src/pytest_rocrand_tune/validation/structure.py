@@ -63,6 +63,13 @@ def twin_calls(found: Comparison, call: str) -> list[Check]:
     ]
 
 
+def without_symptoms(checks: list[Check]) -> list[Check]:
+    """Unwritten elements all hold the same poison, which also looks like a shared stream."""
+    if any(check["name"] == "written" and check["verdict"] == "fail" for check in checks):
+        return [check for check in checks if check["name"] in ("written", "bounds", "reproducible")]
+    return checks
+
+
 def in_range(invalid: Tally, value: object, expected: Expectation, call: str) -> Check:
     lowest = "above 0" if 0 < expected.lowest < 1e-300 else f"from {expected.lowest:.6g}"
     return exact(
@@ -77,12 +84,14 @@ def shared_streams(found: Repeats, word_bytes: int, lane_bytes: int, round_bytes
     first, second = (
         index * word_bytes % round_bytes // lane_bytes for index in (found.first, found.second)
     )
-    who = f"thread {first} repeats itself" if first == second else f"threads {first} and {second}"
+    example = f"threads {first} and {second} give the same values"
+    if first == second:
+        example = f"thread {first} repeats itself"
     return exact(
         "shared_stream",
         found.total,
         f"{found.total} of {found.windows} runs of values ({found.total / found.windows:.2%}) "
-        f"repeat another run, for one {who}{'' if first == second else ' give the same values'}",
+        f"repeat another run; for example, {example}",
         "a stream of its own for every thread",
     )
 

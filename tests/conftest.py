@@ -1,0 +1,51 @@
+import subprocess
+import sys
+
+import pytest
+from runs import Run
+
+from pytest_rocrand_tune.files import cache_folder
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """Builds that all the tests share, beside the toolchain that `rocrand-tune setup` fetched."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if base.name.startswith("popen-") else base) / "cache"
+    ours = folder / cache_folder().name
+    ours.mkdir(parents=True, exist_ok=True)
+    try:
+        (ours / "amd").symlink_to(cache_folder() / "amd")
+    except FileExistsError:  # another xdist worker came first
+        assert (ours / "amd").is_symlink()
+    return folder
+
+
+@pytest.fixture
+def workplace(shared_cache, pytester, monkeypatch, tmp_path):
+    """An empty working folder, and an environment that says nothing of rocRAND."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # device locks of its own
+    monkeypatch.setenv("COLUMNS", "200")
+    for name in ("ROCRAND_SRC", "CI", "PYTEST_XDIST_WORKER"):
+        monkeypatch.delenv(name, raising=False)
+    return pytester.path
+
+
+@pytest.fixture
+def run(workplace, pytester):
+    def run(*options):
+        return Run(pytester.runpytest_subprocess(*map(str, options), timeout=900), workplace)
+
+    return run
+
+
+@pytest.fixture
+def command(workplace):
+    def command(*words):
+        entry = "import sys; from pytest_rocrand_tune.commands.main import main; sys.exit(main())"
+        return subprocess.run(
+            [sys.executable, "-c", entry, *map(str, words)], capture_output=True, text=True
+        )
+
+    return command

@@ -44,13 +44,22 @@ FAULTS = {
         stored("if (at / 16 % (64 * 32) == 77) for (u32& w : v.word) w &= ~4u;"),
     ),
     "an ignored seed": (NORMAL, "seed", ("generator.hpp", "sequence_(seed,", "sequence_(42,")),
-    "one thread duplicates another": (
+    "one thread loads another's state": (
         POISSON,
         "shared_stream",
         (
             "thread_sequence.hpp",
             OPEN,
             "streams.open(first_lane + thread == 1234 ? 56 : first_lane + thread)",
+        ),
+    ),
+    "one thread seeded like another": (
+        "half-normal",
+        "shared_stream",
+        (
+            "state_streams.hpp",
+            "jump(states[i]);",
+            "target + i == 1234 ? states[56] : jump(states[i]);",
         ),
     ),
     "streams one step apart": (

@@ -36,7 +36,13 @@ FAULTS = {
         "input[i] = engine();",
         "input[i] = engine() | 512;",
     ),
-    "an ignored seed": ("half-uniform", "seed", "lfsr113.hpp", "m_seed = seeds;", ""),
+    "an ignored seed": (
+        "half-uniform",
+        "seed",
+        "lfsr113.hpp",
+        "m_seed                = seeds;",
+        "",
+    ),
     "one thread duplicates another": (
         "double-normal",
         "shared_stream",

@@ -58,6 +58,7 @@ class Battery:
         yield continuation
         yield from self._check_correlation(twins.layout(request), halves)
         if continuation["verdict"] == "fail":
+            yield from sequence.find_borrowed_streams(twins, request)
             return
 
         for other in requests[1:]:

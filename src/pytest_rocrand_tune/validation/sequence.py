@@ -8,11 +8,12 @@ from ..worker.driver import SECOND_POISON, Driver
 from ..worker.library import Instance
 from . import sampling
 from .requests import Request, Target, derive_seed
-from .structure import exact
+from .structure import exact, shared_streams
 from .twins import Sample, Twins, compare, prepare, whole_rounds
 
 # About 0.1 ms: several times what a launch that went to the wrong stream needs to get ahead.
 _STALL_STEPS = 40_000
+_MOST_STARTS = 32  # more than any window is high
 
 
 def check_seed(twins: Twins, target: Target, request: Request, seed: int) -> Check:
@@ -55,6 +56,24 @@ def check_continuation(twins: Twins, halves: Sample) -> Check:
         f"{wrong.total} elements, first in thread {thread}; state is lost between calls",
         "a second call continues every thread's sequence",
     )
+
+
+def find_borrowed_streams(twins: Twins, request: Request) -> list[Check]:
+    """Say why a continuation failed, if it is that threads share a state.
+
+    Where threads run in turn, as on the CPU, the second to use a state starts where the first one
+    stopped. It then repeats nothing within the call, but what the first gives in the next call.
+    """
+    driver, layout, word = twins.driver, twins.layout(request), sampling.word_bytes(request)
+    height = sampling.rows_for_repeats(request, layout.round_bytes, _MOST_STARTS)[0]
+    half = whole_rounds(request, layout.round_bytes, height)
+    sample = prepare(driver, request, 2 * half)
+    for start in (0, sample.size // 2):
+        twins.first.generate(request, sample.first + start, half)
+    found = driver.find_repeats(sample.first, word, layout.round_bytes // word, height, height + 1)
+    if (found.second - found.first) * word % layout.round_bytes == 0:
+        return []  # nothing, or a thread that starts over, which the continuation has said
+    return [shared_streams(found, word, layout.lane_bytes, layout.round_bytes)]
 
 
 def check_offset(

@@ -1,6 +1,7 @@
-"""The two configs of rocRAND that have perfect moments and are garbage on a GPU."""
+"""Faults in rocRAND that show only on a GPU, and leave the moments perfect."""
 
 import pytest
+from runs import copy_tree, plant
 
 pytestmark = [pytest.mark.gpu, pytest.mark.rocrand]
 
@@ -20,3 +21,11 @@ def test_validation_alone_rejects_it(run, rocrand_src, generator, threads, block
     entry = done.entries(generator)[threads, blocks]
     assert entry["status"] == "invalid_output"
     assert phrase in entry["reason"]
+
+
+def test_a_poisson_table_left_on_the_default_stream_is_found(run, rocrand_src, workplace):
+    tree = copy_tree(rocrand_src, workplace)
+    call = "m_poisson.set_stream(stream);"
+    plant(tree / "library/src/rng", "xorwow.hpp", call, "ROCRAND_STATUS_SUCCESS;")
+    done = run("--validate-only", "-m", "xorwow and uint32", f"--rocrand-src={tree}")
+    assert done.failed_checks() == {"uint32-uniform": set(), "uint32-poisson": {"stream"}}

@@ -33,7 +33,7 @@ def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, pla
     assert "bundled" in header
     for value in (threads, blocks):
         assert f"case target_arch::{result['arch']}: return {value};" in header
-    assert {(256, 512), (threads, blocks)} == {
+    assert {(256, 512), (threads, blocks)} <= {
         tuple(x["config"].values()) for x in result["validations"]
     }
 

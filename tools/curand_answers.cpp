@@ -29,6 +29,7 @@ int main() {
     for (const unsigned stream : {0, 1, 255}) {
         curandStateXORWOW_t state{6615241, {123456789, 362436069, 521288629, 88675123, 5783321}};
         skipahead_sequence(stream, &state);
+        state.d += stream * 0x9e3779b9;  // our streams differ in the Weyl phase too
         print("xorwow", 0, stream, [&] { return curand(&state); });
     }
     for (const unsigned stream : {0, 1, 255}) {

@@ -3,7 +3,7 @@
 import pytest
 
 from .errors import TuneError
-from .options import MODES, OPTIONS
+from .options import MODES, OPTIONS, Option
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,11 +23,17 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
     """This runs before any pytest_configure, so the session can adjust other plugins' options."""
     if config.option.help or config.option.version:
         return
-    if not any(config.getoption(mode.key) or config.getini(mode.key) for mode in MODES):
-        return
-    from .pytest_layer.session import start
-
     try:
-        start(config)
+        if any(config.getoption(mode.key) or ini_switch(config, mode) for mode in MODES):
+            from .pytest_layer.session import start
+
+            start(config)
     except TuneError as error:
         raise pytest.UsageError(str(error)) from None
+
+
+def ini_switch(config: pytest.Config, option: Option) -> bool:
+    try:
+        return bool(config.getini(option.key))
+    except (TypeError, ValueError):
+        raise TuneError(f"{option.key} in {config.inipath} must be true or false.") from None

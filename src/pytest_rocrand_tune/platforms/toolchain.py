@@ -60,6 +60,8 @@ def find_toolchain(arch: str, kernels: Kernels, compiler: str | None = None) -> 
     hip = find_hip_compiler(compiler, allow_hipcc=False)
     flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", "-DTUNE_ROCRAND_ON_HOST", *hip.flags)
     flags += (*_COMPILE, "-O2", "-march=native", "-Wno-unused-command-line-argument")
+    # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
+    flags += ("-mllvm", "-pragma-unroll-threshold=256")
     link = (*_LINK, "-no-hip-rt")
     return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, processor + hip.headers_version)
 

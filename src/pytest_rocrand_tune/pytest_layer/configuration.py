@@ -10,6 +10,7 @@ import pytest
 from .. import values
 from ..errors import TuneError
 from ..options import MODES, OPTIONS, Option
+from ..plugin import ini_switch
 from ..settings import Mode, Settings
 
 
@@ -18,7 +19,7 @@ def read_settings(config: pytest.Config) -> Settings:
     fields: dict[str, Any] = {"output": here / Settings.output}
     for option in OPTIONS:
         if option.parse is None:
-            fields[option.field] = bool(config.getoption(option.key) or _switch(config, option))
+            fields[option.field] = bool(config.getoption(option.key) or ini_switch(config, option))
             continue
         texts, origin, base = _texts(config, option)
         try:
@@ -32,17 +33,10 @@ def read_settings(config: pytest.Config) -> Settings:
 
 def _mode(config: pytest.Config) -> Mode:
     given = [mode for mode in MODES if config.getoption(mode.key)]
-    given = given or [mode for mode in MODES if _switch(config, mode)]
+    given = given or [mode for mode in MODES if ini_switch(config, mode)]
     if len(given) > 1:
         raise TuneError(f"{' and '.join(mode.flag for mode in given)} are modes: give only one.")
     return cast("Mode", given[0].key)
-
-
-def _switch(config: pytest.Config, option: Option) -> bool:
-    try:
-        return bool(config.getini(option.key))
-    except (TypeError, ValueError):
-        raise TuneError(f"{option.key} in {config.inipath} must be true or false.") from None
 
 
 def _texts(config: pytest.Config, option: Option) -> tuple[list[str], str, Path]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..config import Config
+from ..errors import TuneError
 from ..validation.requests import Target
 from ..worker.client import VariantError
 from . import choice
@@ -14,8 +15,8 @@ from .choice import Samples
 from .field import Field
 from .outcome import Steps
 
-# So many winners in a row that fail point to the kernel, not to a config.
-_MAX_ATTEMPTS = 16
+# Faults that no config shows when it is timed alone; more of them point to the device.
+_MAX_PASSING_FAULTS = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Finals:
         """`references` are the incumbent and the default: the first that works is the baseline."""
         self._bench, self._field, self._references = bench, field, references
         self.verdicts: dict[Config, Verdict] = {}
+        self._passing_faults = 0
 
     @property
     def baseline(self) -> Config | None:
@@ -46,10 +48,11 @@ class Finals:
 
     def run(self) -> Steps[Final | None]:
         """None if no config is left."""
-        for _ in range(_MAX_ATTEMPTS):
-            if not self._field.scores:
-                break
+        while self._field.scores:
             if self.baseline and not self.validate(self.baseline):
+                continue
+            # The battery costs less than a contest, so try the favourite first.
+            if not self.validate(choice.contenders(self._eligible_scores(), 1)[0]):
                 continue
             final = self._contest()
             if final and self.validate(final.chosen) and (yield from self._confirm(final)):
@@ -101,6 +104,9 @@ class Finals:
                 except VariantError as error:
                     self._field.reject(target.config, error.status, str(error))
                     return None
+            self._passing_faults += 1
+            if self._passing_faults > _MAX_PASSING_FAULTS:
+                raise TuneError(f"timing the finalists fails again and again: {together}") from None
             bench.warnings.append(f"The finals were repeated after a passing fault: {together}")
             return None
 

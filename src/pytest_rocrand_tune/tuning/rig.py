@@ -1,5 +1,6 @@
 """What the generators of a run share: the builder, the worker and the sensors."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -57,7 +58,9 @@ class Rig:
         return reading
 
     def look_for_neighbours(self) -> None:
-        if self._sensor.other_processes(self.worker.pids):
+        # Asking HIP for its devices makes this process one of the GPU's users.
+        ours = self.worker.pids + [os.getpid()] * (self.plan.device.platform == "amd")
+        if self._sensor.other_processes(ours):
             self.warn("Another process is using the GPU, which can disturb the times.")
 
     def close(self) -> None:

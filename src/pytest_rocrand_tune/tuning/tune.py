@@ -184,8 +184,6 @@ def _why_nothing(field: Field) -> str:
     counts = Counter(entry["status"] for entry in rejected.values())
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     lines = [f"no valid config among the {len(field.entries)} tried ({tally})"]
-    if field.scores:
-        lines[0] = f"no choice: one winner after another failed ({tally})"
     examples = {entry["status"]: (config, entry) for config, entry in sorted(rejected.items())}
     return "\n".join(
         lines + [f"{config}: {entry['reason']}" for config, entry in examples.values()]

@@ -112,7 +112,7 @@ def check_streams(twins: Twins, request: Request) -> Check:
     other stream runs too early and is overwritten. Poisson's table would instead come too late:
     each call has a new lambda, and the default stream stalls for longer.
     """
-    driver, requests = twins.driver, [request, request]
+    driver, streams, requests = twins.driver, twins.driver.streams, [request, request]
     is_poisson = request.case.distribution == "poisson"
     if is_poisson:
         requests = [replace(request, location=value) for value in (11.5, 230.25)]
@@ -124,9 +124,9 @@ def check_streams(twins: Twins, request: Request) -> Check:
     driver.synchronize()
 
     if is_poisson:
-        driver.stall(None, 20 * _STALL_STEPS)
+        driver.stall(None, 50 * _STALL_STEPS)
     previous = None
-    for k, (call, stream) in enumerate(zip(requests, driver.streams, strict=True)):
+    for k, (call, stream) in enumerate(zip(requests, streams, strict=True)):
         if previous:
             driver.order(previous, stream)
         driver.stall(stream, _STALL_STEPS)

@@ -66,6 +66,10 @@ class Driver:
         streams = [c_void_p(), c_void_p()]
         for stream in streams:
             function(self._library, "tune_create_stream", _POINTER)(byref(stream))
+            # First use is slow and may wait for the device, which would hide a race.
+            self.stall(stream.value, 1)
+            self.fill(self.buffer("first", 8), FIRST_POISON, 8, stream.value)
+        self.synchronize()
         return [stream.value for stream in streams]
 
     def order(self, earlier: int | None, later: int | None) -> None:

@@ -21,7 +21,9 @@ def compile_only(run, shared_cache, arch, generators, *options):
     assert done.text.count(f"compiled and linked for {arch.partition(':')[0]}") >= len(generators)
     assert not (done.folder / "tune-output").exists()
     new = {x: x.read_bytes() for x in set(shared_cache.glob("*/builds/*.so")) - before}
-    return {path: content for path, content in new.items() if b"tune_generate" in content}
+    # Other tests may be building into this cache too.
+    marks = (b"tune_generate", b"rocrand_impl" if options else b"tune7bundled")
+    return {path: content for path, content in new.items() if all(x in content for x in marks)}
 
 
 def assert_code_objects(libraries, arch, count):

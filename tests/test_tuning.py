@@ -80,7 +80,7 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
 
 
 def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
-    slow = "blocks_ == 8 ? (sizeof(T) == 1 ? 8000 : 0) : blocks_ == 4 ? 3000 : 4000"
+    slow = "blocks_ == 8 ? (sizeof(T) == 1 ? 16000 : 0) : blocks_ == 4 ? 2000 : 8000"
     kernels = changed_kernels(workplace, before_each_call(delay(slow)))
     free = run(*INTEGERS, kernels)
     assert free.result()["chosen"]["blocks"] == 8
@@ -91,7 +91,7 @@ def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
 def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):
     # Only the battery makes calls of seven values, so the screen passes this config.
     fault = "if (blocks_ == 8 && count == 7) return;"
-    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 2000 : 4000")
+    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
     done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault + speed)))
     assert (done.status, done.result()["chosen"]["blocks"]) == (0, 4)
     rejected = done.entries()[64, 8]
@@ -102,7 +102,7 @@ def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workpla
 
 def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workplace):
     fault = "\n#if defined(TUNE_BLOCKS) && TUNE_BLOCKS == 8\nreturn;\n#endif\n"
-    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 2000 : 4000")
+    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
     done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault + speed)))
     assert done.result()["chosen"]["blocks"] == 4
     assert "fixed at compile time" in done.entries()[64, 8]["reason"]

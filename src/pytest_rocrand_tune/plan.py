@@ -22,7 +22,7 @@ from .space import Space, make_space
 
 _CONFIG_FOLDER = "library/src/rng/config"
 # Only mt19937's builds depend on it, and only to have some number of blocks to compile.
-ASSUMED_COMPUTE_UNITS = 128
+_ASSUMED_COMPUTE_UNITS = 128
 _MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
 
 
@@ -141,5 +141,5 @@ def check_output_folder(folder: Path) -> None:
 
 def _absent_device(arch: str) -> Device:
     is_wide = platform_of(arch) == "amd" and len(arch) == len("gfx942")
-    name = f"no device, so {ASSUMED_COMPUTE_UNITS} compute units are assumed"
-    return Device(arch, name, 0, ASSUMED_COMPUTE_UNITS, 64 if is_wide else 32, 1024, 0, "none")
+    name = "none, so this is assumed"
+    return Device(arch, name, 0, _ASSUMED_COMPUTE_UNITS, 64 if is_wide else 32, 1024, 0, "none")

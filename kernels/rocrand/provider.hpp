@@ -19,7 +19,7 @@ auto dispatch_one_ordering(rocrand_ordering, Launch&& launch) {
 namespace tune::rocrand {
 
 // Generators with different numbers of blocks share one library; each sets this before it works.
-inline unsigned current_blocks = 0;
+inline thread_local unsigned current_blocks = 0;
 
 #if defined(TUNE_BLOCKS)
 

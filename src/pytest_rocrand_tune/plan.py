@@ -12,7 +12,7 @@ from .effort import EFFORTS, Effort
 from .errors import TuneError
 from .headers.incumbent import read_default, read_incumbent
 from .headers.publish import check_target
-from .headers.tree import tree_of
+from .headers.tree import config_folder, tree_of
 from .platforms.device import Device
 from .platforms.discovery import choose_devices
 from .platforms.thermal import Window
@@ -20,7 +20,6 @@ from .platforms.toolchain import Toolchain, find_toolchain
 from .settings import Settings
 from .space import Space, make_space
 
-_CONFIG_FOLDER = "library/src/rng/config"
 # Only mt19937's builds depend on it, and only to have some number of blocks to compile.
 _ASSUMED_COMPUTE_UNITS = 128
 _MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
@@ -65,7 +64,7 @@ class Plan(Inputs):
     def default(self, generator: Generator) -> Config:
         """A parameter's default is the one in the source, or else the first value given."""
         tree = self.sources.tree
-        base = (tree and read_default(tree / _CONFIG_FOLDER, generator)) or generator.default
+        base = (tree and read_default(config_folder(tree), generator)) or generator.default
         parameters = []
         for name, values in sorted(self.settings.param):
             in_source = self.sources.default_of(name)
@@ -84,10 +83,10 @@ def read_inputs(settings: Settings, start: Path) -> Inputs:
     if existing and not existing.is_dir():
         raise TuneError(f"--tune-existing: {existing} is not a folder.")
     if existing and not any(existing.glob("*_config.hpp")):
-        inner = (existing / name for name in ("config", _CONFIG_FOLDER))
+        inner = (existing / "config", config_folder(existing))
         existing = next((x for x in inner if any(x.glob("*_config.hpp"))), existing)
     if tree and not existing:
-        existing = tree / _CONFIG_FOLDER
+        existing = config_folder(tree)
     return Inputs(settings, read_sources(tree, settings.kernels), existing)
 
 

@@ -143,8 +143,7 @@ class Finals:
 def measure(bench: Bench, targets: Sequence[Target], batches: int) -> list[Samples]:
     """Interleaved times. On a GPU each batch has generators of its own, in other memory."""
     worker, on_cpu = bench.rig.worker, bench.plan.on_cpu
-    if not on_cpu:
-        worker.heat()  # the clocks fall while a run waits for a build
+    bench.rig.wake()
     ms = []
     for batch in range(batches):
         bench.status(f"timing {len(targets)} finalists, batch {batch + 1} of {batches}")

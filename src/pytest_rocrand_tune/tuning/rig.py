@@ -41,8 +41,13 @@ class Rig:
     @cached_property
     def bandwidth_limit(self) -> float:
         """In bytes per millisecond."""
-        self.worker.heat()
+        self.wake()
         return _BANDWIDTH_MARGIN * self.worker.bandwidth(self.plan.size)
+
+    def wake(self) -> None:
+        """A GPU's clocks fall while a run waits for a build."""
+        if not self.plan.on_cpu:
+            self.worker.heat()
 
     def warn(self, text: str) -> None:
         """Said once, and recorded in the results of every generator that finishes after it."""

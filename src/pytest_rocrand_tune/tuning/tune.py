@@ -116,7 +116,9 @@ def _check_incumbent(bench: Bench, field: Field, finals: Finals, config: Config)
     if screened["status"] in ("ok", "invalid_output"):
         finals.validate(config, stop_at_failure=False)
     entry = field.entries[config]
-    if entry["status"] == "invalid_output":
+    battery = finals.verdicts[config].validation["cases"] if config in finals.verdicts else {}
+    # A crash in one case must not hide wrong output in another.
+    if screened["status"] == "invalid_output" or any(map(verdicts.failed, battery.values())):
         repeat = verdicts.repeat_command(bench.plan, bench.generator, bench.cases, config)
         by_screen = {x.name: f"{entry['reason']}\n  repeat:   {repeat}" for x in bench.cases}
         failures = finals.verdicts[config].failures or by_screen

@@ -1,5 +1,6 @@
 """Two generators with one seed, which make every call side by side into poisoned buffers."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ..worker.driver import FIRST_POISON, SECOND_POISON, Driver
@@ -58,8 +59,13 @@ class Twins:
 
     @classmethod
     def create(cls, driver: Driver, target: Target, seed: int) -> "Twins":
-        blocks = target.config.blocks
-        return cls(driver, *(Instance.create(target.library, blocks, seed) for _ in range(2)))
+        def create(_: int) -> Instance:
+            return Instance.create(target.library, target.config.blocks, seed)
+
+        if (target.kernels, target.platform) != ("rocrand", "cpu"):
+            return cls(driver, *map(create, range(2)))
+        with ThreadPoolExecutor(2) as pool:  # the host system seeds on one core, for up to minutes
+            return cls(driver, *pool.map(create, range(2)))
 
     def layout(self, request: Request) -> Layout:
         return self.first.layout(request)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shlex
 import statistics
 from xml.etree import ElementTree
@@ -12,6 +13,16 @@ from runs import ON_CPU_AND_GPU, SMALL, before_each_call, changed_kernels, delay
 XORWOW = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
 # Four cases, for the tests that need no header.
 INTEGERS = (*XORWOW, "-k", "uint")
+
+
+@pytest.fixture(autouse=True)
+def _one_core(worker_id):
+    """On a busy machine, a launch that waits for its second thread would drown planted delays."""
+    cores = sorted(os.sched_getaffinity(0))
+    number = int(worker_id.removeprefix("gw")) if worker_id.startswith("gw") else 0
+    os.sched_setaffinity(0, [cores[number % len(cores)]])
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 @pytest.mark.parametrize("platform", ON_CPU_AND_GPU)
@@ -63,7 +74,7 @@ def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workpl
 
 
 def test_the_fastest_wins_and_then_stays(run, workplace):
-    kernels = changed_kernels(workplace, before_each_call(delay("blocks_ == 8 ? 0 : 1500")))
+    kernels = changed_kernels(workplace, before_each_call(delay("blocks_ == 8 ? 0 : 4000")))
     first = run(*XORWOW, kernels).result()
     assert first["chosen"] == {"threads": 64, "blocks": 8}
     assert 1 < first["gain"]["low"] <= first["gain"]["ratio"] <= first["gain"]["high"]
@@ -133,7 +144,7 @@ def test_a_wrong_incumbent_fails_the_run_with_a_command_that_repeats_it(run, wor
 
 
 def test_a_parameter_reaches_the_build_the_results_and_the_header(run, workplace):
-    speed = delay("VECTORS_PER_THREAD == 4 ? 0 : 1500")
+    speed = delay("VECTORS_PER_THREAD == 4 ? 0 : 4000")
     options = ("--tune-param=VECTORS_PER_THREAD=1,4", "--tune-blocks=8")
     done = run(*XORWOW, *options, changed_kernels(workplace, before_each_call(speed)))
     result = done.result()

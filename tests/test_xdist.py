@@ -24,7 +24,7 @@ def test_files_and_benchmarks_are_complete_and_a_regression_fails(run, workplace
         ms = done.entries(generator)[config]["cases"][case]["ms"]
         assert abs(benchmark["stats"]["median"] * 1000 / ms - 1) < 1e-9
 
-    slower = changed_kernels(workplace, before_each_call(delay(2000)))
+    slower = changed_kernels(workplace, before_each_call(delay(5000)))
     compare = ("--benchmark-compare", "--benchmark-compare-fail=median:100%")
     regressed = run(*OPTIONS, "-m", "xorwow", "--tx=2*popen", "--dist=load", slower, *compare)
     assert regressed.status != 0

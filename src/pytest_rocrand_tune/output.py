@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .catalogue import GENERATORS
 from .errors import TuneError
 from .files import locked
 from .headers.publish import publish
+from .headers.tree import header_name
 from .plan import Inputs
 from .results.model import Result
 from .results.store import read_result, result_path, write_result
@@ -44,9 +46,10 @@ def write_tuning(inputs: Inputs, results: Sequence[Result]) -> Written:
         with locked(output):
             for result in results:
                 _store(_place_for(output, result, written), result, written)
-            everything = [*results, *_earlier(output / "results", results, inputs.sources.digest)]
+            earlier = _earlier(output / "results", results, inputs.sources.digest)
+            current = _without_superseded([*results, *earlier])
             publication = publish(
-                _without_superseded(everything),
+                current,
                 headers_dir=output / "config",
                 patch_path=output / "changes.patch",
                 existing=inputs.existing,
@@ -58,7 +61,7 @@ def write_tuning(inputs: Inputs, results: Sequence[Result]) -> Written:
             written.errors += publication.errors
             written.others += [output / "results", *filter(None, [publication.patch])]
             notes = written.notes + written.errors
-            written.others += write_reports(_without_superseded(everything), output, notes)
+            written.others += write_reports(current, output, notes)
     except (TuneError, OSError) as error:
         written.errors.append(f"Cannot finish writing {output}: {error}")
         written.is_stored = False
@@ -94,7 +97,7 @@ def _place_for(output: Path, result: Result, written: Written) -> Path:
         )
         return result_path(path.parent / "partial", result)
     if result["chosen"] is None:
-        for stale in (path, output / "config" / f"{result['generator']}_config.hpp"):
+        for stale in (path, output / "config" / header_name(GENERATORS[result["generator"]])):
             with suppress(FileNotFoundError):
                 stale.replace(stale.with_name(stale.name + _SET_ASIDE))
         written.notes.append(f"The earlier files of {result['generator']} now end in {_SET_ASIDE}.")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_rocrand_tune.build.sources import tree_at
-from pytest_rocrand_tune.errors import TuneError
+from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
 from pytest_rocrand_tune.provision.layout import rocrand_folder
+from pytest_rocrand_tune.subjects.rocrand.layout import tree_at
 
 pytest_plugins = ["pytester"]
 
@@ -29,7 +29,7 @@ def lacks_rocrand():
 
 def lacks_toolchain(arch):
     try:
-        find_toolchain(arch, "rocrand")
+        find_toolchain(arch)
     except TuneError as error:
         return str(error)
     return None

@@ -15,15 +15,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from kernel_tuner import tune_kernel
-from stored_run import results_in
+from stored_run import plan_of, results_in
 
-from pytest_rocrand_tune.build.sources import GENERATED_VERSION_HEADER, read_sources
-from pytest_rocrand_tune.build.variant import Variant, source_text
-from pytest_rocrand_tune.catalogue import GENERATORS
-from pytest_rocrand_tune.config import Config
-from pytest_rocrand_tune.results.model import Result
-from pytest_rocrand_tune.validation.requests import timed_request
-from pytest_rocrand_tune.worker.library import c_request
+from pytest_rocrand_tune.build.variant import Variant
+from pytest_rocrand_tune.device.library import c_request
+from pytest_rocrand_tune.files import write_atomically
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.result import Result
+from pytest_rocrand_tune.model.workload import timed_request
 
 TIMER = """
 #include <chrono>
@@ -47,10 +46,10 @@ extern "C" __attribute__((visibility("default"))) float time_cases() {
 
 def seconds_per_config(result: Result) -> tuple[float, float]:
     """Building and timing, by Kernel Tuner's own account, which leaves out its warm-up."""
-    generator, size = GENERATORS[result["generator"]], result["options"]["size"]
-    sources = read_sources(Path(result["options"]["rocrand_src"]))
+    subject, size = plan_of(result).subject, result["options"]["size"]
+    generator = subject.generators[result["generator"]]
     config = Config.from_dict(result["chosen"] or {})
-    text = source_text(Variant.of(generator, config, fixed=True), sources)
+    text = Variant.of(generator, config, fixed=True).source(subject.declaration(generator))
     requests = (c_request(timed_request(x), size // x.value_bytes) for x in generator.cases)
     listed = ", ".join(
         f"{{tune::Type({x.type}), tune::Distribution({x.distribution}), "
@@ -59,12 +58,10 @@ def seconds_per_config(result: Result) -> tuple[float, float]:
     )
     text += TIMER % {"size": size, "requests": listed}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        Path("rocrand").mkdir()
-        Path("rocrand/rocrand_version.h").write_bytes(sources.files[GENERATED_VERSION_HEADER])
-        kernels, library = sources.kernels_folder, f"{sources.tree}/library"
-        includes = (kernels, kernels / "platform/cuda", f"{library}/include", f"{library}/src", ".")
+        for name, content in subject.snapshot.files.items():
+            write_atomically(Path(name), content)
         flags = [f"-arch={result['arch']}", "-std=c++17", "-O3", "--expt-relaxed-constexpr"]
-        flags += [f"-I{path}" for path in (*includes, "rocrand")]
+        flags += [f"-I{path}" for path in ("kernels/platform/cuda", *subject.snapshot.includes)]
         (measured,), _ = tune_kernel(
             *("time_cases", text, 1, [], {"block_size_x": [config.threads]}),
             lang="C",

@@ -12,27 +12,24 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 from pathlib import Path
 
-from stored_run import results_in, rig_for
+from stored_run import results_in, variants_and_worker
 
-from pytest_rocrand_tune.catalogue import GENERATORS
-from pytest_rocrand_tune.config import Config
-from pytest_rocrand_tune.results.model import Result
-from pytest_rocrand_tune.tuning.bench import Bench
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.result import Result
 
 
 def run_seeds(result: Result, seeds: int, deadline: float) -> tuple[int, int, int]:
     """Cases run, checks made, and checks failed."""
-    generator = GENERATORS[result["generator"]]
     cases = checks = alarms = 0
-    with rig_for(result) as rig:
-        bench = Bench(rig, generator, generator.cases)
-        target = bench.target(Config.from_dict(result["chosen"] or {}))
+    with variants_and_worker(result) as (variants, worker):
+        generator = variants.generator
+        target = variants.target(Config.from_dict(result["chosen"] or {}))
         for seed in range(1, seeds + 1):
             if time.time() > deadline:
                 break
             for case in generator.cases:
                 cases += 1
-                for check in rig.worker.validate(target, case, seed):
+                for check in worker.validate(target, case, seed):
                     checks += 1
                     if check["verdict"] == "fail":
                         alarms += 1

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from pytest_rocrand_tune.catalogue import GENERATORS
-from pytest_rocrand_tune.errors import TuneError
-from pytest_rocrand_tune.headers.incumbent import read_incumbent
-from pytest_rocrand_tune.headers.publish import publish
+from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.results.store import load_results, scan_results, write_result
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
 
 XORWOW = GENERATORS["xorwow"]
 CONFIGS = 150  # about the default space
@@ -39,7 +39,7 @@ def result(count: int) -> dict:
 def read_results(folder: Path, scale: int) -> Job:
     path = folder / "xorwow_gfx942.json"
     write_result(path, result(CONFIGS * scale))
-    return path, partial(load_results, path)
+    return path, partial(load_results, path, GENERATORS)
 
 
 def read_interrupted_cache(folder: Path, scale: int) -> Job:
@@ -49,11 +49,11 @@ def read_interrupted_cache(folder: Path, scale: int) -> Job:
     }
     path = folder / "xorwow_gfx942_cache.json"
     path.write_text(json.dumps({"kernel_name": "xorwow_wrapper", "cache": entries})[:-20])
-    return path, partial(load_results, path)
+    return path, partial(load_results, path, GENERATORS)
 
 
 def header(folder: Path, scale: int) -> Path:
-    publish([result(1)], headers_dir=folder, patch_path=None, existing=None, tree=None)
+    publish([result(1)], GENERATORS, headers_dir=folder, patch_path=None, existing=None, tree=None)
     path = folder / "xorwow_config.hpp"
     cases = "".join(f"case target_arch::a{n}: return 64;\n" for n in range(CASES * scale))
     path.write_text(path.read_text().replace("default:", f"{cases}default:"))
@@ -68,7 +68,12 @@ def merge_and_compile_header(folder: Path, scale: int) -> Job:
     def run() -> None:
         results = [{**result(1), "arch": "gfx950"}]
         done = publish(
-            results, headers_dir=folder / "out", patch_path=None, existing=folder, tree=None
+            results,
+            GENERATORS,
+            headers_dir=folder / "out",
+            patch_path=None,
+            existing=folder,
+            tree=None,
         )
         if done.errors:
             raise TuneError(done.errors[0])
@@ -110,8 +115,10 @@ def main() -> None:
         path = Path(scratch, "bad.json")
         path.write_text("[" * 30 * 2**20)
         for fault in ("30 MiB of nested brackets", "a file of 8 GiB"):
-            time = milliseconds(partial(scan_results, path))
-            print(f"{fault}: {time:.0f} ms to say: {scan_results(path)[1][0].split(' ', 1)[1]}")
+            time = milliseconds(partial(scan_results, path, GENERATORS))
+            print(
+                f"{fault}: {time:.0f} ms to say: {scan_results(path, GENERATORS)[1][0].split(' ', 1)[1]}"
+            )
             os.truncate(path, 2**33)
 
 

@@ -14,15 +14,13 @@ import sys
 import time
 from pathlib import Path
 
-from stored_run import results_in, rig_for
+from stored_run import plan_of, results_in, variants_and_worker
 
-from pytest_rocrand_tune.catalogue import GENERATORS
-from pytest_rocrand_tune.config import Config
-from pytest_rocrand_tune.results.model import Result
-from pytest_rocrand_tune.tuning import choice
-from pytest_rocrand_tune.tuning.bench import Bench
-from pytest_rocrand_tune.tuning.finals import measure
-from pytest_rocrand_tune.tuning.rig import Rig
+from pytest_rocrand_tune.measure import choice
+from pytest_rocrand_tune.measure.samples import speedup
+from pytest_rocrand_tune.measure.timer import Timer
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.result import Result
 
 # Ten times the noise of a first pass: no config further behind can be the best.
 RIVAL_MARGIN = 1.05
@@ -50,24 +48,26 @@ def report_run(title: str, seconds: float, results: dict[str, Result]) -> None:
     print(f"{title}: {seconds:.0f} s, {configs} configs, {rate:.0f} a minute ({spent})", flush=True)
 
 
-def judge(rig: Rig, result: Result) -> tuple[float, float]:
+def judge(result: Result) -> tuple[float, float]:
     """The choice's time over the best config's, and the default's over the choice's."""
-    generator = GENERATORS[result["generator"]]
-    bench = Bench(rig, generator, generator.cases)
-    chosen, default = Config.from_dict(result["chosen"] or {}), Config.from_dict(result["default"])
+    plan, name = plan_of(result), result["generator"]
     scores = {Config.from_dict(x): x["score"] for x in result["configs"] if "score" in x}
+    with variants_and_worker(result) as (variants, worker):
+        timer = Timer(worker, plan.device, plan.window, print)
+        workloads = plan.workloads(variants.generator.cases)
 
-    def race(configs: list[Config], batches: int) -> dict[Config, choice.Samples]:
-        targets = [bench.target(config) for config in configs]
-        return dict(zip(configs, measure(bench, targets, batches), strict=True))
+        def race(configs: list[Config], batches: int) -> choice.Race:
+            samples = timer.race([variants.target(x) for x in configs], workloads, batches)
+            return dict(zip(map(variants.candidate, configs), samples, strict=True))
 
-    rivals = [x for x in scores if scores[x] <= RIVAL_MARGIN * min(scores.values())]
-    leaders = choice.ranking(race(rivals, 3))[:4]
-    samples = race(list(dict.fromkeys([chosen, default, *leaders])), 30)
-    best = choice.ranking(samples)[0]
-    loss = choice.speedup(samples[chosen], samples[best])[0]
-    gain = choice.speedup(samples[default], samples[chosen])[0]
-    print(f"{generator.name:16} {chosen!s:11} {gain:6.3f} {best!s:11} {loss - 1:6.2%}", flush=True)
+        chosen, default = (Config.from_dict(result[key]) for key in ("chosen", "default"))
+        rivals = [x for x in scores if scores[x] <= RIVAL_MARGIN * min(scores.values())]
+        leaders = [x.config for x in choice.ranking(race(rivals, 3))[:4]]
+        final = race(list(dict.fromkeys([chosen, default, *leaders])), 30)
+    best, ours = choice.ranking(final)[0], final[variants.candidate(chosen)]
+    loss = speedup(ours, final[best]).ratio
+    gain = speedup(final[variants.candidate(default)], ours).ratio
+    print(f"{name:16} {chosen!s:11} {gain:6.3f} {best!s:11} {loss - 1:6.2%}", flush=True)
     return loss, gain
 
 
@@ -99,8 +99,7 @@ def main() -> None:
         return
 
     print(f"{'generator':16} {'choice':11} {'gain':>6} {'best':11} behind")
-    with rig_for(first["xorwow"]) as rig:
-        judged = {name: judge(rig, result) for name, result in first.items()}
+    judged = {name: judge(result) for name, result in first.items()}
     gains = {name: gain for name, (_, gain) in judged.items()}
     ten = [gain for name, gain in gains.items() if name != "mt19937"]
     print(f"furthest behind the best: {max(loss for loss, _ in judged.values()) - 1:.2%}")

@@ -18,19 +18,25 @@ from contextlib import ExitStack, closing
 from ctypes import CDLL, byref, c_char_p, c_int, c_void_p
 from pathlib import Path
 
-from pytest_rocrand_tune.build.builder import Builder, BuildError, parallel_builds
-from pytest_rocrand_tune.build.sources import find_tree, packaged_kernels, read_sources
-from pytest_rocrand_tune.build.variant import Variant
-from pytest_rocrand_tune.catalogue import GENERATORS, Case
-from pytest_rocrand_tune.config import Config
-from pytest_rocrand_tune.errors import TuneError
+from pytest_rocrand_tune.build.builder import Build, Builder, BuildError, parallel_builds
+from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.device.driver import Driver
+from pytest_rocrand_tune.device.library import DeviceError, Instance, function, load
+from pytest_rocrand_tune.model.case import Case
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.errors import TuneError
+from pytest_rocrand_tune.model.workload import timed_request
+from pytest_rocrand_tune.modes.variants import Variants
+from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import Device
 from pytest_rocrand_tune.platforms.discovery import choose_devices
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.results.store import load_results
-from pytest_rocrand_tune.validation.requests import timed_request
-from pytest_rocrand_tune.worker.driver import Driver
-from pytest_rocrand_tune.worker.library import DeviceError, Instance, function, load
+from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.subjects.protocol import Subject
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.layout import find_tree
+from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 LAUNCH_BYTES = 128 * 2**20
 FLUSH_BYTES = 256 * 2**20
@@ -52,7 +58,7 @@ Row = tuple[str, float, float | None]  # what is compared, the speed-up, and its
 def chosen_configs(folder: Path, kernels: str, arch: str) -> dict[str, Config]:
     configs = {
         result["generator"]: Config.from_dict(result["chosen"])
-        for _, result in load_results(folder / "results")
+        for _, result in load_results(folder / "results", GENERATORS)
         if result["chosen"] and (result["kernels"], result["arch"]) == (kernels, arch)
     }
     if not configs:
@@ -60,14 +66,18 @@ def chosen_configs(folder: Path, kernels: str, arch: str) -> dict[str, Config]:
     return configs
 
 
-def start_builds(builder: Builder, configs: dict[str, Config]) -> dict[str, Future[Path]]:
+def start_builds(
+    builder: Builder, subject: Subject, configs: dict[str, Config]
+) -> dict[str, Future[Build]]:
     """With the blocks fixed, as a header would have them; a tuning run leaves these cached."""
-    variants = {name: Variant.of(GENERATORS[name], c, fixed=True) for name, c in configs.items()}
-    return {name: builder.variant(variant) for name, variant in variants.items()}
+    return {
+        name: Variants(builder, subject, subject.generators[name], "nvidia").build(x, fixed=True)
+        for name, x in configs.items()
+    }
 
 
 def build_rivals(arch: str) -> CDLL:
-    toolchain, kernels = find_toolchain(arch, "bundled"), packaged_kernels()
+    toolchain, kernels = find_toolchain(arch), packaged_kernels()
     source = Path(__file__).with_name("yardstick_rivals.hip")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "rivals.so")
@@ -192,15 +202,17 @@ def run(arguments: argparse.Namespace, device: Device) -> bool:
     with ExitStack() as stack:
         builds = {}
         for name, tree in trees.items():
-            sources = read_sources(tree)
-            builder = Builder(
-                find_toolchain(device.arch, sources.kernels), sources, parallel_builds()
+            subject = Rocrand(tree, Settings()) if tree else Bundled(Settings())
+            builder = Builder(find_toolchain(device.arch), subject.snapshot, parallel_builds())
+            builds[name] = start_builds(
+                stack.enter_context(closing(builder)), subject, configs[name]
             )
-            builds[name] = start_builds(stack.enter_context(closing(builder)), configs[name])
         driver_build, rivals = builder.driver(), build_rivals(device.arch)
         # A busy compiler could hold up the launches, so every build ends before any timing.
-        libraries = {n: {g: b.result() for g, b in each.items()} for n, each in builds.items()}
-        driver = Driver(driver_build.result(), device.index, FLUSH_BYTES)
+        libraries = {
+            n: {g: b.result().library for g, b in each.items()} for n, each in builds.items()
+        }
+        driver = Driver(driver_build.result().library, device.index, FLUSH_BYTES)
         version = load_curand(rivals, arguments.curand)
 
         results = {}

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from runs import Run
+from support.runs import Run
 
 from pytest_rocrand_tune.files import cache_folder
 

@@ -1,4 +1,4 @@
-"""Write tests/bundled/known_answers.txt from implementations that are not ours.
+"""Write tests/kernels/bundled/known_answers.txt from implementations that are not ours.
 
 Needs nvcc, Debian's libgsl-dev and librandom123-doc, and from PyPI numpy and randomgen. Of the
 wheels nvidia-curand and aesara it reads only files, so `pip install --no-deps --target` will do.
@@ -136,7 +136,7 @@ def main() -> None:
     body = "".join(
         f"\n# {source}\n" + "\n".join(lines) + "\n" for source, lines in sections.items()
     )
-    (TOOLS.parent / "tests/bundled/known_answers.txt").write_text(PREAMBLE + body)
+    (TOOLS.parent / "tests/kernels/bundled/known_answers.txt").write_text(PREAMBLE + body)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 // The driver: memory, streams, timing and probes, built once for each architecture and shared by
-// every variant. worker/driver.py is its other half.
+// every variant. device/driver.py is its other half.
 #include <type_traits>
 
 #include "statistics.hpp"

@@ -1,4 +1,4 @@
-// Probes for exact faults. They count; validation/ judges.
+// Probes for exact faults. They count; checks/ judges.
 #pragma once
 
 #include "scan.hpp"

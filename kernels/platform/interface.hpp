@@ -1,11 +1,11 @@
-// What Python, the driver and a variant agree on. worker/library.py mirrors it.
+// What Python, the driver and a variant agree on. device/library.py mirrors it.
 #pragma once
 
 #include "runtime.hpp"
 
 namespace tune {
 
-// In the order of catalogue.py.
+// In the order of model/case.py.
 enum class Type : int { uint8, uint16, uint32, uint64, half, float32, float64 };
 enum class Distribution : int { uniform, normal, log_normal, poisson };
 

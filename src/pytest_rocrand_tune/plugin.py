@@ -2,8 +2,9 @@
 
 import pytest
 
-from .errors import TuneError
-from .options import MODES, OPTIONS, Option
+from .model.errors import TuneError
+from .options.definitions import MODES, OPTIONS
+from .pytest_layer.switches import ini_switch
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,10 +31,3 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
             start(config)
     except TuneError as error:
         raise pytest.UsageError(str(error)) from None
-
-
-def ini_switch(config: pytest.Config, option: Option) -> bool:
-    try:
-        return bool(config.getini(option.key))
-    except (TypeError, ValueError):
-        raise TuneError(f"{option.key} in {config.inipath} must be true or false.") from None

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import TuneError
 from ..files import cache_folder, locked, write_atomically
+from ..model.errors import TuneError
 
 _KEEP_SECONDS = 30 * 24 * 3600
 
@@ -24,7 +24,7 @@ class BuildCache:
                 "Set XDG_CACHE_HOME to a folder that can be written."
             ) from error
 
-    def find(self, key: str) -> Path | None:
+    def _find(self, key: str) -> Path | None:
         """The library, if it is there and whole."""
         library, checksum = self.folder / f"{key}.so", self.folder / f"{key}.sha256"
         try:
@@ -40,7 +40,7 @@ class BuildCache:
     def obtain(self, key: str, build: Callable[[], bytes]) -> Path:
         """Find the library or build it. Of two runs that want it, the second waits."""
         with locked(self.folder / f"{key}.lock"):
-            if library := self.find(key):
+            if library := self._find(key):
                 return library
             content = build()
             write_atomically(self.folder / f"{key}.so", content)

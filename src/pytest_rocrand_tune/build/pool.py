@@ -6,7 +6,7 @@ import queue
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +19,8 @@ _NICENESS = 10
 
 
 class Pool(Generic[T]):
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, environment: Mapping[str, str]) -> None:
+        self._environment = {**os.environ, **environment, "LC_ALL": "C"}
         self._queue: queue.PriorityQueue[tuple[int, int, Future[T], Callable[[], T] | None]]
         self._queue = queue.PriorityQueue()
         self._order = itertools.count()
@@ -42,7 +43,7 @@ class Pool(Generic[T]):
             process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env={**os.environ, "LC_ALL": "C", "TMPDIR": str(folder)},
+                env={**self._environment, "TMPDIR": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -4,14 +4,15 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..arch import parse_arch
-from ..errors import TuneError
 from ..files import write_atomically
-from ..report.strategies import heat_map
-from ..tuning import tuner
-from ..tuning.contest import contest
-from ..tuning.replay import stored_results
-from ..values import integer
+from ..model.arch import parse_arch
+from ..model.errors import TuneError
+from ..options.values import integer
+from ..output.report.strategies import heat_map
+from ..search import tuner
+from ..search.ranking import rank_strategies
+from ..search.stored import stored_results
+from ..subjects.registry import known_generators
 from .run import matching_generators
 
 
@@ -30,9 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     budget, repeats = (integer(1, 10**6)(x) for x in (arguments.max_fevals, arguments.repeats))
     seed = integer(0, 2**63)(arguments.seed)
-    stored = stored_results(arguments.results, arguments.arch and parse_arch(arguments.arch))
-    results = [stored[name] for name in matching_generators(arguments.algo) if name in stored]
-    standings = contest(
+    generators, arch = known_generators(), arguments.arch and parse_arch(arguments.arch)
+    stored = stored_results(arguments.results, arch, generators)
+    results = [
+        stored[name] for name in matching_generators(arguments.algo, generators) if name in stored
+    ]
+    standings = rank_strategies(
         results, _strategies(arguments.strategy), budget, range(seed, seed + repeats)
     )
 

@@ -5,24 +5,27 @@ import os
 import platform
 import sys
 from contextlib import closing
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from ..build.builder import Builder, BuildError
-from ..build.sources import find_tree, read_sources, tree_at
-from ..build.variant import Variant
-from ..catalogue import GENERATORS, Case
-from ..config import Config
-from ..errors import TuneError
+from ..build.builder import Builder
 from ..files import cache_folder
+from ..model.case import Case, Request
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.workload import Workload
+from ..modes.variants import Variants, driver_library
+from ..modes.verdicts import short_reason
+from ..options.settings import Settings
+from ..options.values import path
 from ..platforms.device import Device
 from ..platforms.discovery import survey
 from ..platforms.sensors import open_sensor
 from ..platforms.toolchain import find_toolchain
 from ..provision.layout import rocrand_folder
-from ..tuning.verdicts import short_reason
-from ..validation.requests import Target
-from ..values import path
+from ..subjects.bundled import Bundled
+from ..subjects.rocrand.layout import find_tree, tree_at
 from ..worker.client import VariantError, Worker
 
 _PACKAGES = ("pytest-rocrand-tune", "pytest", "pytest-benchmark", "kernel_tuner", "hip-python")
@@ -96,7 +99,7 @@ def _compilers(devices: list[Device]) -> None:
     archs = {"amd": "gfx942", "nvidia": "sm_90"} | {x.platform: x.arch for x in devices[::-1]}
     for name, arch in archs.items():
         try:
-            toolchain = find_toolchain(arch, "bundled")
+            toolchain = find_toolchain(arch)
             _say("ok", f"{name}: {toolchain.compiler}; {toolchain.version}")
             _say("", " ".join([*toolchain.flags, *toolchain.link_flags]))
         except TuneError as error:
@@ -122,7 +125,7 @@ def _source(given: str | None) -> None:
     fix = "pass --rocrand-src=DIR or set ROCRAND_SRC"
     try:
         if tree := find_tree(path(given) if given else None, Path.cwd()):
-            _say("ok", f"{tree}; source hash {read_sources(tree).digest[:16]}")
+            _say("ok", str(tree))
         elif tree_at(rocrand_folder()):
             _say("unused", f"{rocrand_folder()}", f"to tune it, {fix}")
         else:
@@ -136,19 +139,22 @@ def _source(given: str | None) -> None:
 
 
 def _try_kernel(device: Device, compiler: str | None) -> bool:
-    generator, case = GENERATORS["philox4_32_10"], Case("uint32", "uniform")
-    config = Config(256, device.compute_units)
+    subject, config = Bundled(Settings()), Config(256, device.compute_units)
+    workload = Workload(Request(Case("uint32", "uniform")), _TRIAL_BYTES)
     try:
-        toolchain = find_toolchain(device.arch, "bundled", compiler)
-        with closing(Builder(toolchain, read_sources(None), 2)) as builder:
-            builds = builder.driver(), builder.variant(Variant.of(generator, config, fixed=False))
-            driver, library = (build.result() for build in builds)
-        target = Target(generator.name, "bundled", device.platform, config, library)
-        with closing(Worker(device, driver, 60)) as worker:
-            if failure := worker.screen(target, [case], 0, _TRIAL_BYTES):
+        with (
+            closing(
+                Builder(subject.toolchain(device.arch, compiler), subject.snapshot, 2)
+            ) as builder,
+            closing(Worker(device, partial(driver_library, builder), 60)) as worker,
+        ):
+            builder.driver()
+            generator = subject.generators["philox4_32_10"]
+            target = Variants(builder, subject, generator, device.platform).target(config)
+            if failure := worker.screen(target, [workload], 0):
                 raise TuneError(short_reason(*failure))
-            ms = min(worker.time([target], [case], _TRIAL_BYTES, 5)[0][case.name])
-    except (TuneError, BuildError, VariantError) as error:
+            ms = min(worker.time([target], [workload], 5)[0][workload])
+    except (TuneError, VariantError) as error:
         fix = "mend what is missing above, or else send this output with a bug report"
         _say("failed", f"{device.arch}: {error}", fix)
         return False

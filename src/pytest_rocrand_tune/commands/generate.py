@@ -4,18 +4,18 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..arch import parse_arch
-from ..build.sources import find_tree, tree_at
-from ..config import Config
-from ..errors import TuneError
 from ..files import locked
-from ..headers.messages import Messages
-from ..headers.publish import Publication, publish
-from ..headers.tree import config_folder, tree_of
-from ..results.model import Result
+from ..model.arch import parse_arch
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.result import Result
+from ..model.text import excerpt
 from ..results.reconcile import is_usable, reconcile, why_unusable
 from ..results.store import Loaded, scan_results
-from ..results.text import excerpt
+from ..subjects.registry import known_generators
+from ..subjects.rocrand.headers.messages import Messages
+from ..subjects.rocrand.headers.publish import Publication, publish
+from ..subjects.rocrand.layout import config_folder, find_tree, tree_at, tree_of
 
 _OUTPUT = Path("tune-output")
 
@@ -99,6 +99,7 @@ def _publish(results: list[Result], arguments: argparse.Namespace) -> Publicatio
     with locked(output):
         return publish(
             results,
+            known_generators(),
             headers_dir=output,
             patch_path=patch if tree and not in_place else None,
             # Starting from the headers in the output folder keeps their other architectures.
@@ -137,7 +138,7 @@ def _load(sources: list[str], targets: set[str]) -> tuple[list[Loaded], list[str
     notes: list[str] = []
     errors: list[str] = []
     for source in sources:
-        loaded, problems = scan_results(source)
+        loaded, problems = scan_results(source, known_generators())
         found |= {path.resolve(): (path, result) for path, result in loaded}
         errors += problems
     archs = {result["arch"] for _, result in found.values()}

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ..errors import TuneError, suggestion
+from ..model.errors import TuneError, suggestion
 
 _COMMANDS = {
     "doctor": "list devices, compilers and sensors, and try a small kernel",

@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
-from ..errors import TuneError
-from ..report.runs import run_key
-from ..report.write import write_reports
-from ..results.model import Result
+from ..model.errors import TuneError
+from ..model.result import Result
+from ..output.report.runs import run_key
+from ..output.report.write import write_reports
 from ..results.store import load_results
+from ..subjects.registry import known_generators
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _load(sources: list[str]) -> list[Result]:
     found: dict[tuple[str, ...], tuple[Path, Result]] = {}
     for source in sources:
-        for path, result in load_results(source):
+        for path, result in load_results(source, known_generators()):
             key = (result["generator"], *run_key(result))
             first_path, first = found.setdefault(key, (path, result))
             if first != result:

@@ -5,10 +5,11 @@ import os
 import re
 import shlex
 import sys
-from pathlib import Path
 
-from ..catalogue import GENERATORS
-from ..errors import TuneError
+from ..model.errors import TuneError
+from ..model.generator import Registry
+from ..results.store import load_results
+from ..subjects.registry import known_generators
 
 PASSES_UNKNOWN_OPTIONS = True
 
@@ -29,30 +30,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = matching_generators(arguments.algo_regex)
+    generators = known_generators()
+    names = matching_generators(arguments.algo_regex, generators)
     if arguments.list:
         print("\n".join(names))
         return 0
     if arguments.simulation_mode:
-        names = _stored(names, arguments)
-    words = pytest_arguments(arguments, names)
+        names = _stored(names, arguments.output_dir, generators)
+    words = _pytest_arguments(arguments, names, generators)
     print(shlex.join(["pytest", *words]), flush=True)
     # pytest takes this process's place, so that a signal meant for the run reaches it.
     return os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *words])
 
 
-def matching_generators(pattern: str) -> list[str]:
+def matching_generators(pattern: str, generators: Registry) -> list[str]:
     try:
         regex = re.compile(pattern)
     except re.error as error:
         raise TuneError(f"--algo-regex is not a regular expression: {error}.") from error
-    names = [g.name for g in GENERATORS.values() if any(map(regex.search, (g.name, *g.aliases)))]
+    names = [g.name for g in generators.values() if any(map(regex.search, (g.name, *g.aliases)))]
     if not names:
-        raise TuneError(f"--algo-regex matches none of {', '.join(GENERATORS)}.")
+        raise TuneError(f"--algo-regex matches none of {', '.join(generators)}.")
     return names
 
 
-def pytest_arguments(arguments: argparse.Namespace, names: list[str]) -> list[str]:
+def _pytest_arguments(
+    arguments: argparse.Namespace, names: list[str], generators: Registry
+) -> list[str]:
     # Upstream's scripts pass a budget along with brute force, which ignores it.
     budget = None if arguments.strategy == "brute_force" else arguments.max_fevals
     options = {
@@ -65,16 +69,14 @@ def pytest_arguments(arguments: argparse.Namespace, names: list[str]) -> list[st
     }
     return [
         "--tune",
-        *(["-m", " or ".join(names)] if len(names) < len(GENERATORS) else []),
+        *(["-m", " or ".join(names)] if len(names) < len(generators) else []),
         *(f"{flag}={value}" for flag, value in options.items() if value is not None),
-        *["--exclude-default-config"] * arguments.exclude_default_config,
+        *(["--exclude-default-config"] if arguments.exclude_default_config else []),
         *arguments.unknown,
     ]
 
 
-def _stored(names: list[str], arguments: argparse.Namespace) -> list[str]:
+def _stored(names: list[str], folder: str, generators: Registry) -> list[str]:
     """A simulation covers the generators that were measured, if any of the named ones were."""
-    from ..results.store import load_results
-
-    stored = {result["generator"] for _, result in load_results(Path(arguments.output_dir))}
+    stored = {result["generator"] for _, result in load_results(folder, generators)}
     return [name for name in names if name in stored] or names

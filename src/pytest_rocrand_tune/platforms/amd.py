@@ -3,8 +3,8 @@
 import importlib
 from typing import Any
 
-from ..arch import parse_arch
-from ..errors import TuneError
+from ..model.arch import parse_arch
+from ..model.errors import TuneError
 from .device import Device
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..arch import Platform, platform_of
+from ..model.arch import Platform, platform_of
 
 
 @dataclass(frozen=True)

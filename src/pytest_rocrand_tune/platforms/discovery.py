@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..arch import Platform, platform_of
-from ..errors import TuneError
 from ..files import locked
+from ..model.arch import Platform, platform_of
+from ..model.errors import TuneError
 from . import amd, cpu, nvidia
 from .device import Device
 

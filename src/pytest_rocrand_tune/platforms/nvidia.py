@@ -2,7 +2,7 @@
 
 import ctypes
 
-from ..errors import TuneError
+from ..model.errors import TuneError
 from .device import Device
 
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from ..results.model import Reading
+from ..model.result import Reading
 from .device import Device
 from .probes import Probe
 from .probes.amd_smi import AmdSmi

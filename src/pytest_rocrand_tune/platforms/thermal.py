@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..errors import TuneError
-from ..results.model import Reading
+from ..model.errors import TuneError
+from ..model.result import Reading
 from .sensors import NullSensor, Sensor
 
 _COOLING_POLL_SECONDS = 0.25

@@ -1,4 +1,4 @@
-"""The compiler and its flags, for each platform and set of kernels."""
+"""The compiler and its flags, for each platform."""
 
 import os
 import shutil
@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..arch import platform_of
-from ..errors import TuneError
+from ..model.arch import platform_of
+from ..model.errors import TuneError
 from ..provision import layout
-from ..results.model import Kernels
 from . import cpu
 
 # Variants share a process, so each must keep its symbols to itself.
@@ -18,8 +17,6 @@ _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
 _LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
 
-# 19 is the version that `rocrand-tune setup` fetches device libraries for.
-_CLANGS = ("clang++-19", "clang++", *(f"clang++-{version}" for version in range(23, 16, -1)))
 _SETUP_HINT = "Install ROCm, or run `rocrand-tune setup` for a toolchain that needs no GPU."
 
 
@@ -44,7 +41,7 @@ class HipCompiler:
     headers_version: str
 
 
-def find_toolchain(arch: str, kernels: Kernels, compiler: str | None = None) -> Toolchain:
+def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
     platform = platform_of(arch)
     if platform == "nvidia":
         return _nvidia(arch, compiler)
@@ -52,29 +49,43 @@ def find_toolchain(arch: str, kernels: Kernels, compiler: str | None = None) -> 
         hip = find_hip_compiler(compiler)
         flags = ("-x", "hip", f"--offload-arch={arch}", *hip.flags, *_COMPILE, "-O3")
         return _toolchain(hip.compiler, flags, flags, _LINK + hip.link_flags, hip.headers_version)
-    # -march=native means something else on another machine that shares this cache.
-    processor = cpu.cpuinfo("flags") + cpu.cpuinfo("Features")
-    if kernels == "bundled":
-        found = _locate(compiler, ["g++", *_CLANGS, "c++"], "C++", "Install g++ or clang++.")
-        return _toolchain(found, _PLAIN_CPU, _PLAIN_CPU, _LINK, processor)
+    return _toolchain(find_cpp_compiler(compiler), _PLAIN_CPU, _PLAIN_CPU, _LINK, _processor())
+
+
+def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> Toolchain:
+    """For the host side of real HIP source, on a machine with no HIP runtime."""
     hip = find_hip_compiler(compiler, allow_hipcc=False)
-    flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", "-DTUNE_ROCRAND_ON_HOST", *hip.flags)
-    flags += (*_COMPILE, "-O2", "-march=native", "-Wno-unused-command-line-argument")
-    # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
-    flags += ("-mllvm", "-pragma-unroll-threshold=256")
+    flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", *hip.flags, *_COMPILE, "-O2")
+    flags += ("-march=native", "-Wno-unused-command-line-argument", *more_flags)
     link = (*_LINK, "-no-hip-rt")
-    return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, processor + hip.headers_version)
+    return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, _processor() + hip.headers_version)
+
+
+def find_cpp_compiler(compiler: str | None = None) -> str:
+    candidates = ["g++", *_clangs(), "c++", "amdclang++"]
+    return _locate(compiler, candidates, "C++", "Install g++ or clang++.")
+
+
+def _clangs() -> list[str]:
+    """19 comes first: it is the version that `rocrand-tune setup` fetches device libraries for."""
+    names = {path.name for folder in os.get_exec_path() for path in Path(folder).glob("clang++-*")}
+    return ["clang++-19", "clang++", *sorted((x for x in names if x[-1].isdigit()), reverse=True)]
+
+
+def _processor() -> str:
+    """-march=native means something else on another machine that shares the build cache."""
+    return cpu.cpuinfo("flags") + cpu.cpuinfo("Features")
 
 
 def find_hip_compiler(compiler: str | None = None, *, allow_hipcc: bool = True) -> HipCompiler:
-    """hipcc turns every source into GPU code, so rocRAND's host system needs the bare compiler."""
-    names = ["hipcc"] * allow_hipcc + ["amdclang++"]
+    """hipcc turns every source into GPU code, so host code needs the bare compiler."""
+    names = ["hipcc", "amdclang++"] if allow_hipcc else ["amdclang++"]
     rocm = os.environ.get("ROCM_PATH")
     candidates = [
         *([f"{rocm}/bin/{name}" for name in names] + [f"{rocm}/llvm/bin/clang++"] if rocm else []),
         *names,
         *(f"/opt/rocm/bin/{name}" for name in names),
-        *_CLANGS,
+        *_clangs(),
     ]
     found = _locate(compiler, candidates, "HIP", _SETUP_HINT)
     resolved = Path(found).resolve()
@@ -105,7 +116,7 @@ def find_hip_compiler(compiler: str | None = None, *, allow_hipcc: bool = True) 
 
 def _nvidia(arch: str, compiler: str | None) -> Toolchain:
     home = os.environ.get("CUDA_HOME")
-    candidates = [f"{home}/bin/nvcc"] * bool(home) + ["nvcc", "/usr/local/cuda/bin/nvcc"]
+    candidates = [*([f"{home}/bin/nvcc"] if home else []), "nvcc", "/usr/local/cuda/bin/nvcc"]
     found = _locate(compiler, candidates, "CUDA", "Install the CUDA toolkit, or set CUDA_HOME.")
     flags: tuple[str, ...] = (
         "-x",
@@ -126,7 +137,7 @@ def _locate(given: str | None, candidates: Sequence[str], kind: str, hint: str) 
     if found:
         return str(Path(found).absolute())
     if given:
-        raise TuneError(f"the compiler {given} (--tune-compiler) is not an executable file.")
+        raise TuneError(f"the compiler {given} is not an executable file.")
     names = dict.fromkeys(Path(c).name for c in candidates if not c[-1].isdigit())
     raise TuneError(f"no {kind} compiler found: looked for {', '.join(names)}. {hint}")
 

@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from ..errors import TuneError
+from ..model.errors import TuneError
 from .elf import clear_executable_stack
 from .tools import run_tool
 

@@ -5,7 +5,7 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
-from ..errors import TuneError
+from ..model.errors import TuneError
 from .tools import ToolError, run_tool
 
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from ..errors import TuneError
 from ..files import cache_folder, locked
+from ..model.errors import TuneError
 from . import conda, layout
 from .debian import Sid
 from .tools import run_tool

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..errors import TuneError
+from ..model.errors import TuneError
 
 # Enough for 100 MB on a slow line, yet a stalled download does not hold the lock for ever.
 _TIMEOUT_SECONDS = 1800

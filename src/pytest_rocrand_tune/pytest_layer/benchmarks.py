@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 import pytest
 
-from ..tuning.outcome import Outcome
+from ..modes.outcome import Outcome
 from .state import split_id
 
 
@@ -51,7 +51,7 @@ def record_in_item(request: pytest.FixtureRequest, measured: Measurement) -> Non
 def record_on_controller(config: pytest.Config, node_id: str, measured: Measurement) -> None:
     """pytest-benchmark turns itself off under xdist, and then passes any regression.
 
-    It has no public way to record without an item; tests/test_xdist.py guards this one.
+    It has no public way to record without an item; tests/runs/test_xdist.py guards this one.
     """
     from pytest_benchmark.fixture import BenchmarkFixture
     from pytest_benchmark.utils import NameWrapper
@@ -61,7 +61,8 @@ def record_on_controller(config: pytest.Config, node_id: str, measured: Measurem
     session = config._benchmarksession  # type: ignore[attr-defined]
     generator, case = split_id(node_id)
     call = SimpleNamespace(id=f"{generator}-{case}", params={"generator": generator, "case": case})
-    node = SimpleNamespace(name=node_id.rpartition("::")[2], nodeid=node_id, callspec=call)
+    node = SimpleNamespace(name=node_id.rpartition("::")[2], callspec=call)
+    node.nodeid = node._nodeid = node_id  # versions before 5.3.1 read the second
     fixture = BenchmarkFixture(
         node,
         add_stats=session.benchmarks.append,

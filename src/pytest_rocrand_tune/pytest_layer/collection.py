@@ -6,7 +6,8 @@ from types import ModuleType
 
 import pytest
 
-from ..catalogue import DISTRIBUTIONS, GENERATORS, TYPES
+from ..model.case import DISTRIBUTIONS, TYPES
+from ..model.generator import Registry
 from . import items
 from .state import MODULE_ID, split_id
 
@@ -20,12 +21,13 @@ class _Items(pytest.Module):
 
 
 class Collection:
-    def __init__(self) -> None:
+    def __init__(self, generators: Registry) -> None:
+        self._generators = generators
         self._named: list[str] = []
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for kind, names in (
-            ("generator", GENERATORS),
+            ("generator", self._generators),
             ("type", TYPES),
             ("distribution", DISTRIBUTIONS),
         ):
@@ -54,7 +56,9 @@ class Collection:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         for item in items:
             generator, case = split_id(item.nodeid)
-            item.extra_keyword_matches.update(f"{x}-{case}" for x in GENERATORS[generator].aliases)
+            item.extra_keyword_matches.update(
+                f"{x}-{case}" for x in self._generators[generator].aliases
+            )
         if self._named:
             for name in self._named:
                 if not any(item.nodeid.startswith(name) for item in items):

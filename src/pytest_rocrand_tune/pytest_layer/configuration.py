@@ -7,11 +7,11 @@ from typing import Any, cast
 
 import pytest
 
-from .. import values
-from ..errors import TuneError
-from ..options import MODES, OPTIONS, Option
-from ..plugin import ini_switch
-from ..settings import Mode, Settings
+from ..model.errors import TuneError
+from ..options import values
+from ..options.definitions import MODES, OPTIONS, Option
+from ..options.settings import Mode, Settings
+from .switches import ini_switch
 
 
 def read_settings(config: pytest.Config) -> Settings:

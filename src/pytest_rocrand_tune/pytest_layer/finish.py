@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from ..config import Config
-from ..output import Written, write_checks, write_tuning
-from ..plan import Inputs
-from ..results.model import CaseTime, Result, score_of
-from ..tuning.outcome import Outcome
+from ..model.config import Config
+from ..model.result import CaseTime, Result
+from ..model.score import score_of
+from ..modes.outcome import Outcome
+from ..options.settings import Settings
+from ..output.folder import Written, write_checks, write_tuning
+from ..subjects.protocol import Subject
 from . import benchmarks, summary
 from .runner import REPORT_ATTRIBUTE, Payload
 from .state import split_id
@@ -20,9 +22,14 @@ from .state import split_id
 
 class Finish:
     def __init__(
-        self, config: pytest.Config, inputs: Inputs, journals: Callable[[], list[Path]]
+        self,
+        config: pytest.Config,
+        settings: Settings,
+        subject: Subject,
+        journals: Callable[[], list[Path]],
     ) -> None:
-        self._config, self._inputs, self._journals = config, inputs, journals
+        self._config, self._settings, self._subject = config, settings, subject
+        self._journals = journals
         self._outcomes: dict[str, Outcome] = {}
         self._times: dict[str, dict[str, CaseTime]] = defaultdict(dict)
         self._results: list[Result] = []
@@ -54,10 +61,10 @@ class Finish:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         outcomes = [self._outcomes[name] for name in sorted(self._outcomes)]
         self._results = [self._rescored(x["result"]) for x in outcomes if x["result"]]
-        if self._results and self._inputs.settings.mode == "tune":
-            self._written = write_tuning(self._inputs, self._results)
+        if self._results and self._settings.mode == "tune":
+            self._written = write_tuning(self._settings.output, self._subject, self._results)
         elif self._results:
-            self._written = write_checks(self._inputs, self._results)
+            self._written = write_checks(self._settings.output, self._results)
         if self._written.errors and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         has_crashed = exitstatus == pytest.ExitCode.INTERNAL_ERROR
@@ -83,14 +90,16 @@ class Finish:
         return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+    def pytest_terminal_summary(
+        self, terminalreporter: "pytest.TerminalReporter"
+    ) -> Generator[None]:
         try:
             return (yield)
         finally:  # --benchmark-compare-fail raises here
             self._summarize(terminalreporter)
 
-    def _summarize(self, terminal: pytest.TerminalReporter) -> None:
-        settings, written = self._inputs.settings, self._written
+    def _summarize(self, terminal: "pytest.TerminalReporter") -> None:
+        settings, written = self._settings, self._written
         if not self._outcomes and not self._was_interrupted:
             return
         tuned = self._results if settings.mode == "tune" else []
@@ -109,7 +118,9 @@ class Finish:
             terminal.write_line(f"note: {note}")
         for error in written.errors:
             terminal.write_line(f"error: {error}", red=True)
-        for line in summary.closing(tuned, written, self._config.invocation_params.dir):
+        for line in summary.closing(
+            self._subject, tuned, written, self._config.invocation_params.dir
+        ):
             terminal.write_line(line)
         if settings.replay:
             terminal.write_line("This was a replay of stored times: no file was written.")

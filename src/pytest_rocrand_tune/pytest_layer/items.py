@@ -4,8 +4,7 @@ import warnings
 
 import pytest
 
-from ..catalogue import GENERATORS
-from ..tuning.outcome import Outcome
+from ..modes.outcome import Outcome
 from . import benchmarks
 from .state import ENGINE
 
@@ -25,7 +24,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
                 pytest.mark.benchmark(group=generator.name, timer=benchmarks.DEVICE_CLOCK),
             ],
         )
-        for generator in GENERATORS.values()
+        for generator in metafunc.config.stash[ENGINE].generators.values()
         for case in generator.cases
     ]
     metafunc.parametrize(("generator", "case"), items)

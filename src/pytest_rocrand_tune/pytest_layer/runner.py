@@ -7,13 +7,15 @@ from typing import TypedDict
 
 import pytest
 
-from ..catalogue import GENERATORS, Case
-from ..errors import TuneError
-from ..plan import Plan
-from ..settings import Settings
-from ..tuning.campaign import Campaign
-from ..tuning.outcome import Outcome, failed_outcome
-from ..tuning.replay import replay, stored_results
+from ..model.case import Case
+from ..model.errors import TuneError
+from ..model.generator import Registry
+from ..modes.harness import Harness
+from ..modes.outcome import Outcome, failed_outcome
+from ..modes.plan import Plan
+from ..modes.replay import replay
+from ..options.settings import Settings
+from ..search.stored import stored_results
 from . import benchmarks
 from .progress import TerminalProgress
 from .state import ENGINE, split_id
@@ -29,17 +31,24 @@ class Payload(TypedDict):
 
 
 class Runner:
-    def __init__(self, config: pytest.Config, settings: Settings, plan: Callable[[], Plan]) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        settings: Settings,
+        generators: Registry,
+        plan: Callable[[], Plan],
+    ) -> None:
+        self.generators = generators
         self._config, self._settings, self._plan = config, settings, plan
         self._selection: dict[str, list[Case]] = defaultdict(list)
-        self._campaign: Campaign | None = None
+        self._harness: Harness | None = None
         self._outcomes: dict[str, Outcome] = {}
         self._sent: set[str] = set()
         config.stash[ENGINE] = self
 
     @property
     def journals(self) -> list[Path]:
-        return self._campaign.journals if self._campaign else []
+        return self._harness.journals if self._harness else []
 
     def outcome(self, generator: str) -> Outcome:
         if generator not in self._outcomes:
@@ -56,9 +65,9 @@ class Runner:
         settings = self._settings
         if settings.replay:
             return replay(settings, self._stored, generator, self._selection[generator])
-        if self._campaign is None:
+        if self._harness is None:
             worker = getattr(self._config, "workerinput", {})
-            self._campaign = Campaign(
+            self._harness = Harness(
                 self._plan(),
                 self._selection,
                 self._progress,
@@ -66,19 +75,21 @@ class Runner:
                 # The controller deletes journals, which it cannot do on another host.
                 resumable=worker.get("rocrand_tune_is_local", True),
             )
-        return self._campaign.outcome(generator)
+        return self._harness.outcome(generator)
 
     def pytest_sessionstart(self) -> None:
         self._progress = TerminalProgress(self._config)
         if self._settings.replay:
             try:
-                self._stored = stored_results(str(self._settings.replay), self._settings.arch)
+                self._stored = stored_results(
+                    str(self._settings.replay), self._settings.arch, self.generators
+                )
             except TuneError as error:
                 raise pytest.UsageError(str(error)) from None
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         chosen = {split_id(item.nodeid) for item in session.items}
-        for generator in GENERATORS.values():
+        for generator in self.generators.values():
             for case in generator.cases:
                 if (generator.name, case.name) in chosen:
                     self._selection[generator.name].append(case)
@@ -99,8 +110,5 @@ class Runner:
         return report
 
     def pytest_unconfigure(self) -> None:
-        self.close()
-
-    def close(self) -> None:
-        if self._campaign:
-            self._campaign.close()
+        if self._harness:
+            self._harness.close()

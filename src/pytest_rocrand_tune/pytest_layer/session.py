@@ -2,13 +2,18 @@
 
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 
 import pytest
 
 from ..build.cache import BuildCache
-from ..errors import TuneError
-from ..plan import Inputs, Plan, check_output_folder, make_plan, read_inputs
-from ..tuning.tuner import check_strategy
+from ..model.errors import TuneError
+from ..modes.plan import Plan, make_plan
+from ..options.settings import Settings
+from ..output.folder import check_output_folder
+from ..search.tuner import check_strategy
+from ..subjects.protocol import Subject
+from ..subjects.registry import open_subject
 from . import summary
 from .benchmarks import BenchmarkHooks
 from .collection import Collection
@@ -19,21 +24,21 @@ from .runner import Runner
 
 def start(config: pytest.Config) -> None:
     settings = read_settings(config)
-    inputs = read_inputs(settings, config.invocation_params.dir)
-    _keep_cache_out_of_tree(config, inputs)
-    config.pluginmanager.register(Session(config, inputs), "rocrand-tune")
+    subject = open_subject(settings, config.invocation_params.dir)
+    _keep_cache_out_of(subject.folder, config)
+    config.pluginmanager.register(Session(config, settings, subject), "rocrand-tune")
 
 
-def _keep_cache_out_of_tree(config: pytest.Config, inputs: Inputs) -> None:
+def _keep_cache_out_of(tree: Path | None, config: pytest.Config) -> None:
     """pytest takes DIR in `--rocrand-src DIR` for a test path, and may make it the rootdir."""
-    tree, here = inputs.sources.tree, config.invocation_params.dir
+    here = config.invocation_params.dir
     if tree and config.rootpath.is_relative_to(tree) and not here.is_relative_to(tree):
         config._inicache["cache_dir"] = str(here / ".pytest_cache")  # there is no public setter
 
 
 class Session:
-    def __init__(self, config: pytest.Config, inputs: Inputs) -> None:
-        self._config, self._inputs = config, inputs
+    def __init__(self, config: pytest.Config, settings: Settings, subject: Subject) -> None:
+        self._config, self._settings, self._subject = config, settings, subject
         self._benchmarks = BenchmarkHooks(config)
         self._header: list[str] = []
 
@@ -41,16 +46,16 @@ class Session:
     def _plan(self) -> Plan:
         worker = getattr(self._config, "workerinput", {}).get("workerid", "")
         number = "".join(filter(str.isdigit, worker))
-        return make_plan(self._inputs, int(number or 0))
+        return make_plan(self._settings, self._subject, int(number or 0))
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        register = config.pluginmanager.register
-        runner = Runner(config, self._inputs.settings, lambda: self._plan)
-        for plugin in (Collection(), self._benchmarks, runner):
+        register, generators = config.pluginmanager.register, self._subject.generators
+        runner = Runner(config, self._settings, generators, lambda: self._plan)
+        for plugin in (Collection(generators), self._benchmarks, runner):
             register(plugin)
         if hasattr(config, "workerinput"):
             return
-        register(Finish(config, self._inputs, lambda: runner.journals))
+        register(Finish(config, self._settings, self._subject, lambda: runner.journals))
         if config.getoption("dist", "no") != "no":
             from .distribution import Distribution
 
@@ -62,7 +67,7 @@ class Session:
                 raise pytest.UsageError(str(error)) from None
 
     def _check(self) -> None:
-        settings = self._inputs.settings
+        settings = self._settings
         check_strategy(settings.strategy)
         if settings.replay:
             self._header = [
@@ -74,6 +79,7 @@ class Session:
             self._benchmarks.device = asdict(self._plan.device)
             BuildCache()
         if settings.mode != "compile_only":
+            self._subject.destination.check_output()
             check_output_folder(settings.output)
 
     def pytest_report_header(self) -> list[str]:

@@ -4,12 +4,15 @@ from typing import Protocol
 
 import pytest
 
-from ..tuning.outcome import Outcome
+from ..model.generator import Registry
+from ..modes.outcome import Outcome
 
 MODULE_ID = "rocrand_tune"
 
 
 class Engine(Protocol):
+    generators: Registry
+
     def outcome(self, generator: str) -> Outcome: ...
 
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..config import Config
-from ..output import Written
-from ..plan import Plan
-from ..results.model import Result, gigabytes_per_second
-from ..tuning.choice import worst_slowdown
+from ..model.config import Config
+from ..model.result import Result
+from ..model.score import gigabytes_per_second, worst_case
+from ..modes.plan import Plan
+from ..output.folder import Written
+from ..output.report.text import case_change
+from ..subjects.protocol import Subject
 
 _COLUMNS = (
     "generator",
@@ -24,7 +26,7 @@ _COLUMNS = (
 
 
 def header(plan: Plan) -> Iterator[str]:
-    settings, device, sources = plan.settings, plan.device, plan.sources
+    settings, device, subject = plan.settings, plan.device, plan.subject
     why = " (no GPU was found)" if plan.on_cpu and not settings.arch else ""
     units = (
         f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
@@ -33,25 +35,17 @@ def header(plan: Plan) -> Iterator[str]:
     yield f"rocrand-tune: {settings.mode.replace('_', '-')} for {device.arch}{why}"
     yield f"device: {device.name}; {units}{wave}"
     yield f"compiler: {plan.toolchain.compiler}; {plan.toolchain.version}"
-    if sources.tree:
-        yield f"kernels: rocRAND's, from {sources.tree}"
-    else:
-        yield "kernels: bundled, not rocRAND's (--rocrand-src=DIR tunes those)"
-    named = [f"threads {_listed(settings.threads)}"] * bool(settings.threads)
-    named += [f"blocks {_listed(settings.blocks)}"] * bool(settings.blocks)
-    named += [f"{name} {_listed(values)}" for name, values in settings.param]
+    yield f"kernels: {subject.description}"
+    lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
+    named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
     if settings.mode == "validate_only":
         yield f"space: {'; '.join(named) or 'the incumbent config'}"
     else:
         search = f"{settings.effort} effort; {settings.strategy} search; {plan.size} bytes a launch"
         yield f"space: {'; '.join([settings.space, *named, search])}"
     for name, _ in settings.param:
-        if not sources.search(rf"\b{name}\b"):
+        if not subject.snapshot.mentions(name):
             yield f"warning: no source uses {name}, so its values can differ only by noise"
-
-
-def _listed(values: Sequence[object]) -> str:
-    return ",".join(map(str, values))
 
 
 def table(results: Sequence[Result]) -> list[str]:
@@ -70,8 +64,7 @@ def _row(result: Result) -> tuple[str, ...]:
         score = next(x["score"] for x in result["finalists"] if x["config"] == chosen)
         choice, rate = str(Config.from_dict(chosen)), f"{gigabytes_per_second(score):.4g}"
     if gain := result.get("gain"):
-        case, slowdown = worst_slowdown(gain["cases"])
-        worst = f"{slowdown:.1f}% slower: {case}" if slowdown > 0 else "none slower"
+        worst = case_change(worst_case(gain["cases"]))
         figures = (f"{gain['ratio']:.3f}", f"{gain['low']:.3f} to {gain['high']:.3f}", worst)
         if gain["baseline"] == chosen:
             figures = ("1.000", "kept", "-")
@@ -89,7 +82,9 @@ def rejections(results: Sequence[Result]) -> Iterator[str]:
             yield f"rejected: {result['generator']} at {Config.from_dict(entry)}: {reason}"
 
 
-def closing(results: Sequence[Result], written: Written, here: Path) -> Iterator[str]:
+def closing(
+    subject: Subject, results: Sequence[Result], written: Written, here: Path
+) -> Iterator[str]:
     """What changed, where the files are, and what to do next."""
 
     def shown(path: Path) -> str:
@@ -103,11 +98,5 @@ def closing(results: Sequence[Result], written: Written, here: Path) -> Iterator
         yield f"headers: {len(written.headers)} in {shown(written.headers[0].parent)}"
     if written.others:
         yield f"files: {', '.join(map(shown, written.others))}"
-    if not usable or written.errors:
-        return
-    if usable[0]["kernels"] == "bundled":
-        yield "next: open report.html; to tune rocRAND's own kernels, add --rocrand-src=DIR"
-    elif changed and usable[0]["arch"].startswith("gfx"):
-        yield "next: review report.html, commit the change, and use summary.md for the pull request"
-    else:
-        yield "next: open report.html; there is nothing to commit to rocRAND"
+    if usable and not written.errors:
+        yield f"next: {subject.next_step(usable[0]['arch'], has_changed=bool(changed))}"

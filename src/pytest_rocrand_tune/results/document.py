@@ -9,8 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from ..errors import TuneError
-from .text import Text, excerpt, read_bounded
+from ..model.errors import TuneError
+from ..model.text import Text, excerpt, read_bounded
 
 MAX_BYTES = 32 * 2**20  # a default run writes about 0.3 MiB a generator
 MAX_DEPTH = 32  # results nest 6 deep
@@ -23,7 +23,7 @@ _SEPARATOR = re.compile(r"[\s:,]*")
 Key = str | int
 
 
-class Repeats(dict[str, Any]):
+class WithRepeatedKey(dict[str, Any]):
     """An object that has a key twice. The last value stands, as in any JSON reader."""
 
     key: str
@@ -84,7 +84,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values = dict(pairs)
     if len(values) == len(pairs):
         return values
-    repeats = Repeats(values)
+    repeats = WithRepeatedKey(values)
     # Up to the first repeat, the keys are those of `values` in the same order.
     order = [*values, None]
     repeats.key = next(key for (key, _), first in zip(pairs, order, strict=False) if key != first)

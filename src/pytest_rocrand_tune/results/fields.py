@@ -3,21 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..arch import parse_arch
-from ..catalogue import GENERATORS, Generator, find_generator
-from ..config import MAX_VALUE, check_parameter_name
-from ..errors import TuneError, suggestion
+from ..model.arch import parse_arch
+from ..model.config import MAX_VALUE, check_parameter_name
+from ..model.errors import TuneError, suggestion
+from ..model.generator import Generator, Registry
+from ..model.text import excerpt
 from .document import Document, Key
-from .text import excerpt
 
 MAX_VALUES = 64  # in a config, and so in a header; rocRAND has two
 
 
-def generator_at(document: Document, key: str, name: object) -> Generator:
+def generator_at(document: Document, key: str, name: object, generators: Registry) -> Generator:
     text = excerpt(str(name).strip(), 60)
-    if generator := find_generator(text):
+    if generator := generators.find(text):
         return generator
-    raise document.error([key], f"{text!r} is not a generator. {suggestion(text, GENERATORS)}")
+    raise document.error([key], f"{text!r} is not a generator. {suggestion(text, generators)}")
 
 
 def arch_at(document: Document, key: str, name: object) -> str:

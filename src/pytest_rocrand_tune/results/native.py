@@ -6,11 +6,12 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, cast
 
-from ..config import ENTRY_KEYS, Config
-from .document import MAX_CONFIGS, Document, Key, Repeats
+from ..model.config import ENTRY_KEYS, Config
+from ..model.generator import Registry
+from ..model.result import FORMAT, Result
+from ..model.text import excerpt
+from .document import MAX_CONFIGS, Document, Key, WithRepeatedKey
 from .fields import arch_at, check_values, generator_at
-from .model import FORMAT, Result
-from .text import excerpt
 
 
 def is_result(data: Any) -> bool:
@@ -19,7 +20,7 @@ def is_result(data: Any) -> bool:
     return isinstance(data, dict) and len(keys & data.keys()) >= 2
 
 
-def to_result(document: Document) -> Result:
+def to_result(document: Document, generators: Registry) -> Result:
     data = document.data
     if not is_result(data):
         raise document.error([], "this is not a results file: it lacks `format` and `generator`.")
@@ -38,7 +39,7 @@ def to_result(document: Document) -> Result:
         message = error.message.replace(repr(error.instance), excerpt(repr(error.instance), 40))
         raise document.error(error.absolute_path, f"{excerpt(message, 200)}.")
 
-    data["generator"] = generator_at(document, "generator", data["generator"]).name
+    data["generator"] = generator_at(document, "generator", data["generator"], generators).name
     data["arch"] = arch_at(document, "arch", data["arch"])
     for key in ("chosen", "incumbent", "default"):
         check_values(document, [key], data.get(key) or {})
@@ -52,7 +53,7 @@ def to_result(document: Document) -> Result:
 def _check_strict_json(document: Document, value: Any, keys: tuple[Key, ...]) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise document.error(keys, "not a finite number.")
-    if isinstance(value, Repeats):
+    if isinstance(value, WithRepeatedKey):
         raise document.error((*keys, value.key), "the key is there twice.")
     if isinstance(value, dict | list):
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):

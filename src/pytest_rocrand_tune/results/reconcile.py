@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..config import Config
-from .model import Result
+from ..model.config import Config
+from ..model.result import Result
+from ..model.text import excerpt
 from .store import Loaded
-from .text import excerpt
 
 
 @dataclass

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..arch import parse_arch
-from ..catalogue import GENERATORS
-from ..errors import TuneError
 from ..files import write_atomically
+from ..model.arch import parse_arch
+from ..model.errors import TuneError
+from ..model.generator import Registry
+from ..model.result import Result
 from .document import parse, read_text
-from .model import Result
 from .native import is_result, to_result
 from .upstream import close_interrupted, import_cache, is_cache
 
@@ -19,7 +19,7 @@ Loaded = tuple[Path, Result]
 
 
 def result_path(folder: Path, result: Result) -> Path:
-    if result["generator"] not in GENERATORS:
+    if not result["generator"].isidentifier():
         raise TuneError(f"{result['generator'][:60]!r} is not a generator.")
     return folder / f"{result['generator']}_{parse_arch(result['arch'])}.json"
 
@@ -31,24 +31,24 @@ def write_result(path: Path, result: Result) -> None:
         raise TuneError(f"{path} cannot be written: {error}.") from error
 
 
-def read_result(path: Path) -> Result:
-    return to_result(parse(read_text(path)))
+def read_result(path: Path, generators: Registry) -> Result:
+    return to_result(parse(read_text(path)), generators)
 
 
-def load_results(source: str | Path) -> list[Loaded]:
+def load_results(source: str | Path, generators: Registry) -> list[Loaded]:
     """Our results and upstream's caches in a file, a folder or a glob. A bad file is an error."""
-    loaded, errors = scan_results(source)
+    loaded, errors = scan_results(source, generators)
     if errors:
         raise TuneError(errors[0])
     return loaded
 
 
-def scan_results(source: str | Path) -> tuple[list[Loaded], list[str]]:
+def scan_results(source: str | Path, generators: Registry) -> tuple[list[Loaded], list[str]]:
     """Like `load_results`, but goes on past bad files and returns a message for each."""
     loaded, errors = [], []
     for path in _find(source):
         try:
-            if result := _read_any(path):
+            if result := _read_any(path, generators):
                 loaded.append((path, result))
         except TuneError as error:
             errors.append(str(error))
@@ -58,18 +58,18 @@ def scan_results(source: str | Path) -> tuple[list[Loaded], list[str]]:
     return loaded, errors
 
 
-def _read_any(path: Path) -> Result | None:
+def _read_any(path: Path, generators: Registry) -> Result | None:
     """None for JSON of another kind, such as pytest-benchmark's, which may share the folder."""
     text = read_text(path)
     try:
         document = parse(text)
     except TuneError:
         if closed := close_interrupted(text):
-            return import_cache(closed, interrupted=True)
+            return import_cache(closed, generators, interrupted=True)
         raise
     if is_cache(document.data):
-        return import_cache(document)
-    return to_result(document) if is_result(document.data) else None
+        return import_cache(document, generators)
+    return to_result(document, generators) if is_result(document.data) else None
 
 
 def _find(source: str | Path) -> list[Path]:

@@ -4,13 +4,14 @@ import re
 from contextlib import suppress
 from typing import Any, cast
 
-from ..catalogue import Generator
-from ..config import Config
-from ..errors import TuneError
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.generator import Generator, Registry
+from ..model.result import FORMAT, Entry, Result, Status
+from ..model.score import GIB
+from ..model.text import Text, excerpt
 from .document import MAX_CONFIGS, Document, parse
 from .fields import arch_at, check_values, generator_at
-from .model import FORMAT, GIB, Entry, Result, Status
-from .text import Text, excerpt
 
 _NAMES = {"block_size_x": "threads", "grid_size": "blocks"}
 _FILE_NAME = re.compile(r"(?:(\w+)_)?(gfx[0-9a-f]+|sm_[0-9]+)", re.IGNORECASE)
@@ -44,13 +45,13 @@ def close_interrupted(text: Text) -> Document | None:
     return None
 
 
-def import_cache(document: Document, *, interrupted: bool = False) -> Result:
+def import_cache(document: Document, generators: Registry, *, interrupted: bool = False) -> Result:
     data = document.data
     if not isinstance(data["cache"], dict):
         raise document.error(["cache"], "expected an object with one entry for each config.")
     if len(data["cache"]) > MAX_CONFIGS:
         raise document.error(["cache"], f"more than the limit of {MAX_CONFIGS} configs.")
-    generator, arch = _identity(document)
+    generator, arch = _identity(document, generators)
     names = data.get("tune_params_keys", list(_NAMES))
     if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise document.error(["tune_params_keys"], "expected a list of names.")
@@ -93,7 +94,7 @@ def _in_file_name(document: Document) -> tuple[str | None, str | None]:
     return (match[1], match[2]) if match else (None, None)
 
 
-def _identity(document: Document) -> tuple[Generator, str]:
+def _identity(document: Document, generators: Registry) -> tuple[Generator, str]:
     """Only a finished run names both in the file; before that, they are in the file's name."""
     data = document.data
     named_generator, named_arch = _in_file_name(document)
@@ -106,7 +107,8 @@ def _identity(document: Document) -> tuple[Generator, str]:
             "Name the file <generator>_<arch>_cache.json.",
         )
     key = "algo_name" if data.get("algo_name") else "kernel_name"
-    return generator_at(document, key, name), arch_at(document, "arch_name", arch or named_arch)
+    generator = generator_at(document, key, name, generators)
+    return generator, arch_at(document, "arch_name", arch or named_arch)
 
 
 def _entry(document: Document, key: str, names: list[str], generator: Generator) -> Entry:

@@ -5,20 +5,19 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, cast
 
-from ..catalogue import Case
-from ..errors import TuneError
+from ..model.candidate import Target
+from ..model.case import Case
+from ..model.errors import TuneError
+from ..model.result import Check, Status
+from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
 from ..platforms.discovery import device_lock
-from ..results.model import Check, Status
-from ..validation.requests import Target
-
-Times = list[dict[str, list[float]]]  # for each target, each case's milliseconds
 
 _START_SECONDS = 300
 # HIP does not report AMD's Infinity Cache, of which the largest has this size.
@@ -46,7 +45,8 @@ def flush_bytes(device: Device) -> int:
 class Worker:
     """See service.py for what each request does."""
 
-    def __init__(self, device: Device, driver: Path, timeout: float) -> None:
+    def __init__(self, device: Device, driver: Callable[[], Path], timeout: float) -> None:
+        """`driver` waits for the driver's library; no process starts before a request."""
         self._device, self._driver, self._timeout = device, driver, timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection
@@ -56,9 +56,9 @@ class Worker:
         return [self._process.pid] if self._process else []
 
     def screen(
-        self, target: Target, cases: Sequence[Case], seed: int, size: int
+        self, target: Target, workloads: Sequence[Workload], seed: int
     ) -> tuple[Case, list[Check]] | None:
-        failure = self._call("screen", target, cases, seed, size)
+        failure = self._call("screen", target, workloads, seed)
         self._distrust_after(failure[1] if failure else [])
         return cast("tuple[Case, list[Check]] | None", failure)
 
@@ -71,10 +71,10 @@ class Worker:
         return cast("Case | None", self._call("first_difference", one, other, cases))
 
     def time(
-        self, targets: Sequence[Target], cases: Sequence[Case], size: int, rounds: int
-    ) -> Times:
-        request = ("time", targets, cases, size, rounds)
-        return cast("Times", self._call(*request, variants=len(targets), is_timed=True))
+        self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
+    ) -> list[Rounds]:
+        request = ("time", targets, workloads, rounds)
+        return cast("list[Rounds]", self._call(*request, variants=len(targets), is_timed=True))
 
     def bandwidth(self, size: int) -> float:
         return float(self._call("bandwidth", size, is_timed=True))
@@ -101,12 +101,13 @@ class Worker:
             self.close()
 
     def _call(self, method: str, *arguments: Any, variants: int = 1, is_timed: bool = False) -> Any:
+        driver = self._driver()  # outside the lock, which its compiler may need
         with device_lock(self._device, shared=not is_timed):
             if self._process is None:
-                self._start()
+                self._start(driver)
             return self._exchange(method, arguments, self._timeout * variants)
 
-    def _start(self) -> None:
+    def _start(self, driver: Path) -> None:
         self._connection, theirs = Pipe()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
         with theirs:
@@ -127,7 +128,7 @@ class Worker:
                 stderr=self._log,
                 process_group=0,  # Ctrl-C is for the parent, and must not look like a crash
             )
-        opening = (self._driver, self._device.index, flush_bytes(self._device))
+        opening = (driver, self._device.index, flush_bytes(self._device))
         try:
             self._exchange("open", opening, _START_SECONDS)
         except VariantError as error:

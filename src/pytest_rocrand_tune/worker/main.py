@@ -17,7 +17,7 @@ def _end_with_parent(parent: int) -> None:
 
 
 def _serve(connection: Connection) -> None:
-    from .library import DeviceError
+    from ..device.library import DeviceError
     from .service import Service
 
     service = None

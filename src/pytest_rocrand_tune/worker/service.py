@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ..catalogue import Case
-from ..results.model import Check
-from ..validation.battery import Battery
-from ..validation.requests import Target, derive_seed, timed_request
-from ..validation.screen import screen
-from ..validation.twins import GUARD_BYTES, Twins, compare, whole_rounds
-from .client import Times
-from .driver import Driver
-from .library import Instance
+from ..checks.battery import Battery
+from ..checks.requests import derive_seed
+from ..checks.screen import screen
+from ..checks.twins import GUARD_BYTES, Twins, compare, whole_rounds
+from ..device.driver import Driver
+from ..device.library import Instance
+from ..model.candidate import Target
+from ..model.case import Case
+from ..model.result import Check
+from ..model.workload import Rounds, Workload, timed_request
 
 
 class Service:
@@ -25,11 +26,11 @@ class Service:
         self._shuffler = random.Random(0)
 
     def screen(
-        self, target: Target, cases: Sequence[Case], seed: int, size: int
+        self, target: Target, workloads: Sequence[Workload], seed: int
     ) -> tuple[Case, list[Check]] | None:
         self.forget()
         twins = Twins.create(self._driver, target, derive_seed(seed))
-        failure = screen(twins, target, cases, seed, size)
+        failure = screen(twins, target, workloads, seed)
         twins.second.close()
         self._warm[target] = twins.first
         return failure
@@ -52,25 +53,25 @@ class Service:
         return None
 
     def time(
-        self, targets: Sequence[Target], cases: Sequence[Case], size: int, rounds: int
-    ) -> Times:
-        """Each round launches every case of every target once, in an order of its own."""
-        output = self._driver.buffer("timed", size + GUARD_BYTES)
-        calls = [(timed_request(case), size // case.value_bytes) for case in cases]
+        self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
+    ) -> list[Rounds]:
+        """Each round times every workload of every target once, in an order of its own."""
+        output = self._driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
         for target in targets:
             if target not in self._warm:
                 instance = Instance.create(target.library, target.config.blocks, derive_seed(0))
                 self._warm[target] = instance
-                for request, count in calls:
-                    instance.generate(request, output, count)
+                for workload in workloads:
+                    instance.generate(workload.request, output, workload.count)
         self._driver.synchronize()
 
-        one_round = [(k, *call) for k in range(len(targets)) for call in calls]
+        instances = [self._warm[target] for target in targets]
+        one_round = [(k, workload) for k in range(len(targets)) for workload in workloads]
         order = [x for _ in range(rounds) for x in self._shuffler.sample(one_round, len(one_round))]
-        launches = [(self._warm[targets[k]], request, count) for k, request, count in order]
-        times: Times = [{case.name: [] for case in cases} for _ in targets]
-        for (k, request, _), ms in zip(order, self._driver.time(launches, output), strict=True):
-            times[k][request.case.name].append(ms)
+        launches = [(instances[k], workload.request, workload.count) for k, workload in order]
+        times: list[Rounds] = [{workload: [] for workload in workloads} for _ in targets]
+        for (k, workload), ms in zip(order, self._driver.time(launches, output), strict=True):
+            times[k][workload].append(ms)
         return times
 
     def bandwidth(self, size: int) -> float:

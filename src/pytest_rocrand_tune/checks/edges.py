@@ -1,0 +1,100 @@
+"""Empty, tiny, odd and misaligned calls, and lengths around the launch's own size."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..device.figures import Tally
+from ..model.candidate import Target
+from ..model.case import Request
+from ..model.result import Check
+from . import sampling, structure
+from .expectation import bits_per_word
+from .twins import Sample, Twins, compare
+
+# (length, start). Vectors hold up to 32 values, so these reach a head, a tail, both and neither.
+_ALIGNED_CALLS = ((0, 0), (1, 0), (7, 0), (64, 0))
+_MISALIGNED_CALLS = ((1, 1), (2, 3), (37, 1), (64, 0), (70, 2), (99, 7))
+_END_VALUES = 32
+
+
+def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
+    case, layout = request.case, twins.layout(request)
+    threads = target.config.threads * target.config.blocks
+    per_round = layout.round_bytes // case.value_bytes
+    lane_values = layout.lane_bytes // case.value_bytes
+    long_calls = {(threads + 1, 0), (per_round - 1, 0), (per_round, 1), (per_round + 1, 0)}
+    long_calls.add((2 * per_round + 67, 3))
+    short_calls = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
+    wrong_ends = target.generator.quirks.wrong_ends_on_cpu if target.platform == "cpu" else None
+
+    checks: list[Check] = []
+    outputs: list[NDArray[np.generic]] = []
+    for count, shift in (*short_calls, *sorted(long_calls)):
+        sample = twins.draw(request, count, shift)
+        found = structure.twin_calls(compare(twins.driver, sample), str(sample))
+        found += _check_ends(twins, target, sample)
+        if wrong_ends:
+            sample = _whole_vectors(sample, lane_values)
+            found = _excuse_ends(twins, target, sample, found, wrong_ends.text)
+        checks += found
+        if len(outputs) < len(short_calls):
+            outputs.append(twins.driver.copy_back(sample.first, case, sample.count))
+    if not any(check["verdict"] == "fail" for check in checks):
+        checks.append(_check_reuse(target, request, outputs, lane_values))
+    return checks
+
+
+def _check_ends(twins: Twins, target: Target, sample: Sample) -> Iterator[Check]:
+    """Heads and tails have code of their own, which no large sample reaches."""
+    case, expected = sample.request.case, sampling.expected_of(target, sample.request)
+    for start in {0, max(0, sample.count - _END_VALUES)}:
+        address = sample.first + start * case.value_bytes
+        values = twins.driver.copy_back(address, case, min(sample.count, _END_VALUES))
+        with np.errstate(invalid="ignore"):
+            wide = values.astype(np.float64)
+        bad = np.flatnonzero(~((wide >= expected.lowest) & (wide <= expected.highest)))
+        if len(bad):
+            invalid = Tally(len(bad), start + int(bad[0]))
+            yield structure.in_range(invalid, values[bad[0]], expected, str(sample))
+
+
+def _check_reuse(
+    target: Target, request: Request, outputs: list[NDArray[np.generic]], lane_values: int
+) -> Check:
+    bits = bits_per_word(request) * request.case.value_bytes / sampling.word_bytes(request)
+    aligned = structure.reused_values(outputs[: len(_ALIGNED_CALLS)], bits)
+    if aligned["verdict"] == "fail":
+        return aligned
+    check = structure.reused_values(outputs, bits)
+    finding = target.generator.quirks.reuse
+    if finding and request.case in finding.cases and 0 < check["figure"] <= 2 * lane_values:
+        return structure.as_known(check, finding.text)
+    return check
+
+
+def _whole_vectors(sample: Sample, width: int) -> Sample:
+    head = min(sample.count, -sample.shift % width)
+    skipped = head * sample.request.case.value_bytes
+    count = (sample.count - head) // width * width
+    return replace(
+        sample, count=count, first=sample.first + skipped, second=sample.second + skipped
+    )
+
+
+def _excuse_ends(
+    twins: Twins, target: Target, inside: Sample, checks: list[Check], finding: str
+) -> list[Check]:
+    """Wrong values pass as the known finding if every whole vector is right."""
+    width = inside.request.case.value_bytes
+    differences = twins.driver.compare(inside.first, inside.second, inside.count, width, 0)
+    if differences.mismatches.total or any(_check_ends(twins, target, inside)):
+        return checks
+    return [
+        structure.as_known(check, finding)
+        if check["verdict"] == "fail" and check["name"] in ("range", "reproducible")
+        else check
+        for check in checks
+    ]

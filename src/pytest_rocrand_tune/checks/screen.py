@@ -1,0 +1,92 @@
+"""The cheap checks that every candidate passes before its time counts."""
+
+from collections.abc import Sequence
+
+from ..device.driver import FIRST_POISON, Driver
+from ..device.library import Instance
+from ..model.candidate import Target
+from ..model.case import Case, Request
+from ..model.result import Check
+from ..model.workload import Workload
+from . import sampling, statistics, structure
+from .allowances import allowance_for
+from .expectation import bits_per_word
+from .twins import GUARD_BYTES, Twins, compare, whole_rounds
+
+_VALUES = 2**17  # enough to see a deviation that is 2% off
+_ROUNDS = 2
+
+
+def screen(
+    twins: Twins, target: Target, workloads: Sequence[Workload], seed: int
+) -> tuple[Case, list[Check]] | None:
+    """The first case that fails, with its failed checks."""
+    # The cases share their streams, so one search for shared ones, where it is cheapest, will do.
+    requests = dict.fromkeys(workload.request for workload in workloads)
+    richest = max(requests, key=lambda x: (bits_per_word(x), x.case.type == "uint32"))
+    for request in sorted(requests, key=lambda x: x != richest):
+        checks = _screen_case(twins, target, request, seed, find_repeats=request == richest)
+        if failed := [check for check in checks if check["verdict"] == "fail"]:
+            return request.case, failed
+    # These calls are made on one twin only, so they come last.
+    for workload in workloads:
+        checks = _check_timed_size(twins.driver, twins.first, workload)
+        if failed := [check for check in checks if check["verdict"] == "fail"]:
+            return workload.case, failed
+    return None
+
+
+def _screen_case(
+    twins: Twins, target: Target, request: Request, seed: int, find_repeats: bool
+) -> list[Check]:
+    driver, layout = twins.driver, twins.layout(request)
+    expected = sampling.expected_of(target, request)
+    allowance = allowance_for(target.generator.quirks, request)
+    judged = whole_rounds(request, layout.round_bytes, _ROUNDS, _VALUES)
+    rows = sampling.rows_for_repeats(request, layout.round_bytes, 1)[1] if find_repeats else 0
+    sample = twins.draw(request, whole_rounds(request, layout.round_bytes, rows, judged))
+
+    checks = (
+        [sampling.find_shared_streams(driver, sample, layout, layout.round_bytes, 1)]
+        if find_repeats
+        else []
+    )
+    checks += structure.twin_calls(compare(driver, sample), str(sample))
+    summary = driver.summarize(sample.first, request.case, judged, expected)
+    checks.append(sampling.check_range(driver, sample, summary, expected))
+    if any(check["verdict"] == "fail" for check in checks):
+        return structure.without_symptoms(checks)
+
+    def resample(instance: Instance) -> list[Check]:
+        instance.generate(request, sample.first, judged)
+        again = driver.summarize(sample.first, request.case, judged, expected)
+        return [statistics.moments(again, expected, allowance)]
+
+    moments = statistics.moments(summary, expected, allowance)
+    return sampling.confirm([moments], target, seed, resample)
+
+
+def _check_timed_size(driver: Driver, instance: Instance, workload: Workload) -> list[Check]:
+    """A kernel that stops early would be fast, so see that it writes all that is timed."""
+    request, count, size = workload.request, workload.count, workload.bytes
+    end = -(-size // 8) * 8
+    output = driver.buffer("timed", end + GUARD_BYTES)
+    driver.fill(output, FIRST_POISON, end + GUARD_BYTES)
+    instance.generate(request, output, count)
+    unwritten = driver.find_poison(output, size)
+    damaged = GUARD_BYTES - 8 * driver.find_poison(output + end, GUARD_BYTES).total
+    call = f"the timed call for {count} values"
+    return [
+        structure.exact(
+            "written",
+            unwritten.total,
+            f"{8 * unwritten.total} bytes not written, from byte {8 * unwritten.first}, in {call}",
+            "every element written",
+        ),
+        structure.exact(
+            "bounds",
+            damaged,
+            f"memory past the end of the buffer was changed by {call}",
+            "nothing written outside the buffer",
+        ),
+    ]

@@ -1,0 +1,148 @@
+"""That a generator's output is one sequence, however it is reached: by seed, offset or stream."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from ..device.driver import SECOND_POISON, Driver
+from ..device.library import Instance
+from ..model.candidate import Target
+from ..model.case import Request
+from ..model.result import Check
+from . import sampling
+from .requests import derive_seed
+from .structure import exact, shared_streams
+from .twins import Sample, Twins, compare, prepare, whole_rounds
+
+# About 0.1 ms: several times what a launch that went to the wrong stream needs to get ahead.
+_STALL_STEPS = 40_000
+_MOST_STARTS = 32  # more than any window is high
+
+
+def check_seed(twins: Twins, target: Target, request: Request, seed: int) -> Check:
+    """The twins must be fresh. Every thread's first values must change with the seed."""
+    driver, layout = twins.driver, twins.layout(request)
+    height, rows = sampling.rows_for_repeats(request, layout.round_bytes, 1)
+    sample = twins.draw(request, whole_rounds(request, layout.round_bytes, rows))
+    other = Instance.create(target.library, target.config.blocks, derive_seed(seed, "other"))
+    with closing(other):
+        other.generate(request, sample.second, sample.count)
+        word = sampling.word_bytes(request)
+        columns = layout.round_bytes // word
+        same = driver.find_same_columns(sample.first, sample.second, word, columns, height)
+    return exact(
+        "seed",
+        same.total,
+        f"{same.total / columns:.2%} of the threads give the same values for another seed, "
+        f"first thread {same.first * word // layout.lane_bytes}",
+        "other output from another seed",
+    )
+
+
+def draw_whole_and_halves(twins: Twins, request: Request, values: int) -> Sample:
+    """One twin makes one call. The other makes two, each of which uses every thread twice."""
+    half = whole_rounds(request, twins.layout(request).wide_round_bytes, 2, values // 2)
+    sample = prepare(twins.driver, request, 2 * half)
+    twins.first.generate(request, sample.first, 2 * half)
+    twins.second.generate(request, sample.second, half)
+    twins.second.generate(request, sample.second + sample.size // 2, half)
+    return sample
+
+
+def check_continuation(twins: Twins, halves: Sample) -> Check:
+    layout, wrong = twins.layout(halves.request), compare(twins.driver, halves).mismatches
+    thread = wrong.first * halves.request.case.value_bytes % layout.round_bytes // layout.lane_bytes
+    return exact(
+        "continuation",
+        wrong.total,
+        f"two calls for {halves.count // 2} values differ from one call for both in "
+        f"{wrong.total} elements, first in thread {thread}; state is lost between calls",
+        "a second call continues every thread's sequence",
+    )
+
+
+def find_borrowed_streams(twins: Twins, request: Request) -> list[Check]:
+    """Say why a continuation failed, if it is that threads share a state.
+
+    Where threads run in turn, as on the CPU, the second to use a state starts where the first one
+    stopped. It then repeats nothing within the call, but what the first gives in the next call.
+    """
+    driver, layout, word = twins.driver, twins.layout(request), sampling.word_bytes(request)
+    height = sampling.rows_for_repeats(request, layout.round_bytes, _MOST_STARTS)[0]
+    half = whole_rounds(request, layout.round_bytes, height)
+    sample = prepare(driver, request, 2 * half)
+    for start in (0, sample.size // 2):
+        twins.first.generate(request, sample.first + start, half)
+    found = driver.find_repeats(sample.first, word, layout.round_bytes // word, height, height + 1)
+    if (found.second - found.first) * word % layout.round_bytes == 0:
+        return []  # nothing, or a thread that starts over, which the continuation has said
+    return [shared_streams(found, word, layout.lane_bytes, layout.round_bytes)]
+
+
+def check_offset(
+    driver: Driver, target: Target, request: Request, seed: int, per_round: int
+) -> Check:
+    """Step from one offset to a later one, from 0 and across 2^32, and compare."""
+    width, count = request.case.value_bytes, 2 * per_round + 5
+    wrong, offset = 0, 0
+    for start, dropped in ((0, per_round + 12_345), (2**32 - 777, per_round // 2 + 1_778)):
+        offset = start + dropped
+        sample = prepare(driver, request, dropped + count)
+        for at, address, values in (
+            (start, sample.first, sample.count),
+            (offset, sample.second, count),
+        ):
+            with closing(
+                Instance.create(target.library, target.config.blocks, seed, at)
+            ) as instance:
+                instance.generate(request, address, values)
+                driver.synchronize()
+        found = driver.compare(sample.first + dropped * width, sample.second, count, width, 0)
+        if wrong := found.mismatches.total:
+            break
+    return exact(
+        "offset",
+        wrong,
+        f"offset {offset} differs from stepping there in {wrong} of {count} values",
+        "offset k equals dropping k values",
+    )
+
+
+def check_streams(twins: Twins, request: Request) -> Check:
+    """One twin stays on the default stream; the other changes stream before each of two calls.
+
+    Each stream first stalls and then poisons its half of the output, so a kernel that went to any
+    other stream runs too early and is overwritten. Poisson's table would instead come too late:
+    each call has a new lambda, and the default stream stalls for longer.
+    """
+    driver, streams, requests = twins.driver, twins.driver.streams, [request, request]
+    is_poisson = request.case.distribution == "poisson"
+    if is_poisson:
+        requests = [replace(request, location=value) for value in (11.5, 230.25)]
+    half = whole_rounds(request, twins.layout(request).round_bytes, 2)
+    sample = prepare(driver, request, 2 * half)
+    size = sample.size // 2
+    for k, call in enumerate(requests):
+        twins.first.generate(call, sample.first + k * size, half)
+    driver.synchronize()
+
+    if is_poisson:
+        driver.stall(None, 50 * _STALL_STEPS)
+    previous = None
+    for k, (call, stream) in enumerate(zip(requests, streams, strict=True)):
+        if previous:
+            driver.order(previous, stream)
+        driver.stall(stream, _STALL_STEPS)
+        driver.fill(sample.second + k * size, SECOND_POISON, size, stream)
+        twins.second.set_stream(stream)
+        twins.second.generate(call, sample.second + k * size, half)
+        previous = stream
+    driver.synchronize()
+    twins.second.set_stream(None)
+    wrong = compare(driver, sample).mismatches
+    return exact(
+        "stream",
+        wrong.total,
+        f"{wrong.total} of {sample.count} elements differ on other streams, first in call "
+        f"{wrong.first // half + 1}; some work does not go to the stream that was set",
+        "the same output on any stream",
+    )

@@ -1,0 +1,106 @@
+"""A variant's shared library, and the structures of kernels/platform/interface.hpp."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from ctypes import byref, c_double, c_int, c_uint, c_uint64, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..model.case import DISTRIBUTIONS, TYPES, Request
+
+
+class DeviceError(Exception):
+    """A library could not be loaded, or one of its functions reported an error."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    lane_bytes: int  # what one thread writes side by side
+    round_bytes: int  # bytes this far apart come from the same stream
+
+    @property
+    def wide_round_bytes(self) -> int:
+        """A round that is still whole if a changed kernel stores up to 16 bytes a thread."""
+        return self.round_bytes * max(1, 16 // self.lane_bytes)
+
+
+class CRequest(ctypes.Structure):
+    _fields_ = (
+        ("type", c_int),
+        ("distribution", c_int),
+        ("location", c_double),
+        ("scale", c_double),
+        ("count", c_uint64),
+    )
+
+
+def type_code(name: str) -> int:
+    return list(TYPES).index(name)
+
+
+def c_request(request: Request, count: int) -> CRequest:
+    distribution = DISTRIBUTIONS.index(request.case.distribution)
+    code = type_code(request.case.type)
+    return CRequest(code, distribution, request.location, request.scale, count)
+
+
+@functools.cache
+def load(path: Path) -> ctypes.CDLL:
+    """Libraries stay loaded: unloading GPU code is a known source of crashes."""
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise DeviceError(f"the library cannot be loaded: {error}") from error
+
+
+@functools.cache
+def function(library: ctypes.CDLL, name: str, *argument_types: Any) -> Callable[..., None]:
+    """An exported function, with its error message turned into an exception."""
+    try:
+        exported = library[name]
+    except AttributeError as error:
+        raise DeviceError(f"the library lacks the symbol {name}") from error
+    exported.argtypes, exported.restype = argument_types, ctypes.c_char_p
+
+    def call(*arguments: Any) -> None:
+        if message := exported(*arguments):
+            raise DeviceError(message.decode(errors="replace"))
+
+    return call
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A seeded generator."""
+
+    library: ctypes.CDLL
+    handle: c_void_p
+
+    @classmethod
+    def create(cls, path: Path, blocks: int, seed: int, offset: int = 0) -> "Instance":
+        library, handle = load(path), c_void_p()
+        create = function(library, "tune_create", c_uint64, c_uint64, c_uint, c_void_p)
+        create(seed, offset, blocks, byref(handle))
+        return cls(library, handle)
+
+    @property
+    def takes_offset(self) -> bool:
+        return bool(self.library.tune_takes_offset())
+
+    def layout(self, request: Request) -> Layout:
+        layout = (c_uint64 * 2)()
+        call = function(self.library, "tune_layout", c_void_p, c_void_p, c_void_p)
+        call(self.handle, byref(c_request(request, 0)), layout)
+        return Layout(*layout)
+
+    def set_stream(self, stream: int | None) -> None:
+        function(self.library, "tune_set_stream", c_void_p, c_void_p)(self.handle, stream)
+
+    def generate(self, request: Request, address: int, count: int) -> None:
+        call = function(self.library, "tune_generate", c_void_p, c_void_p, c_void_p)
+        call(self.handle, byref(c_request(request, count)), address)
+
+    def close(self) -> None:
+        function(self.library, "tune_destroy", c_void_p)(self.handle)

@@ -1,0 +1,58 @@
+"""Times from an interleaved measurement, and what they say of two candidates."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scipy import special
+
+from ..model.score import score
+from ..model.workload import Rounds, Times, Workload
+
+CONFIDENCE = 0.99
+
+
+def medians(rounds: Rounds) -> Times:
+    return {workload: statistics.median(ms) for workload, ms in rounds.items()}
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One candidate's rounds, batch by batch."""
+
+    batches: Sequence[Rounds]
+
+    def of(self, workload: Workload) -> list[float]:
+        return [ms for batch in self.batches for ms in batch[workload]]
+
+    @property
+    def times(self) -> Times:
+        return medians({workload: self.of(workload) for workload in self.batches[0]})
+
+    @property
+    def log_scores(self) -> list[float]:
+        return [math.log(score(medians(batch))) for batch in self.batches]
+
+
+class Speedup(NamedTuple):
+    """An old time over a new one, and the ends of its confidence interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+def speedup(old: Samples, new: Samples) -> Speedup:
+    """From batch-by-batch differences, so that a drift which both candidates met cancels."""
+    differences = [a - b for a, b in zip(old.log_scores, new.log_scores, strict=True)]
+    batches, mean = len(differences), statistics.fmean(differences)
+    quantile = float(special.stdtrit(batches - 1, (1 + CONFIDENCE) / 2))
+    reach = quantile * statistics.stdev(differences) / math.sqrt(batches)
+    return Speedup(math.exp(mean), math.exp(mean - reach), math.exp(mean + reach))
+
+
+def case_ratios(old: Times, new: Times) -> dict[str, float]:
+    """For each case, the old time over the new."""
+    return {workload.case.name: old[workload] / ms for workload, ms in new.items()}

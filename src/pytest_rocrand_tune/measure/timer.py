@@ -1,0 +1,79 @@
+"""Times from the worker, taken with the device awake and in its thermal window."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+
+from ..model.candidate import Target
+from ..model.result import Reading
+from ..model.workload import Rounds, Workload
+from ..platforms.device import Device
+from ..platforms.sensors import open_sensor
+from ..platforms.thermal import Thermostat, Window
+from ..worker.client import VariantError, Worker
+from .plausibility import time_fault
+from .samples import Samples
+
+# A plain write is the yardstick; a kernel with a better pattern of stores may beat it a little.
+_BANDWIDTH_MARGIN = 2
+
+
+class Timer:
+    def __init__(
+        self, worker: Worker, device: Device, window: Window, warn: Callable[[str], None]
+    ) -> None:
+        self._worker, self._platform, self._warn = worker, device.platform, warn
+        self._sensor = open_sensor(device)
+        self._thermostat = Thermostat(self._sensor, window, warn)
+        self._bandwidth = functools.cache(self._measure_bandwidth)
+
+    def time(
+        self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
+    ) -> list[Rounds]:
+        """For each target. A time that cannot be true raises VariantError."""
+        limits = {x.size: _BANDWIDTH_MARGIN * self._bandwidth(x.size) for x in workloads}
+        times = self._worker.time(targets, workloads, rounds)
+        for workload, ms in (pair for of_target in times for pair in of_target.items()):
+            if fault := time_fault(ms, workload.bytes, limits[workload.size]):
+                raise VariantError("invalid_time", f"{workload.case.name}: {fault}")
+        return times
+
+    def race(
+        self,
+        targets: Sequence[Target],
+        workloads: Sequence[Workload],
+        batches: int,
+        status: Callable[[str], None] = lambda _: None,
+    ) -> list[Samples]:
+        """Interleaved times. On a GPU each batch has generators of its own, in other memory."""
+        self._wake()
+        on_cpu, timed = self._platform == "cpu", []
+        for batch in range(batches):
+            status(f"timing {len(targets)} finalists, batch {batch + 1} of {batches}")
+            if not on_cpu:
+                self._worker.forget()
+            self.settle()
+            timed.append(self.time(targets, workloads, rounds=1 if on_cpu else 3))
+        return [Samples(of_target) for of_target in zip(*timed, strict=True)]
+
+    def settle(self) -> Reading:
+        """Bring the device into the thermal window, and say what state it is in."""
+        reading = self._thermostat.settle(self._worker.heat)
+        if reading["throttled"]:
+            self._warn(f"The GPU was throttled at times ({', '.join(reading['throttled'])}).")
+        return reading
+
+    def look_for_neighbours(self) -> None:
+        # Asking HIP for its devices makes this process one of the GPU's users.
+        ours = self._worker.pids + ([os.getpid()] if self._platform == "amd" else [])
+        if self._sensor.other_processes(ours):
+            self._warn("Another process is using the GPU, which can disturb the times.")
+
+    def _measure_bandwidth(self, size: int) -> float:
+        self._wake()
+        return self._worker.bandwidth(size)
+
+    def _wake(self) -> None:
+        """A GPU's clocks fall while a run waits for a build."""
+        if self._platform != "cpu":
+            self._worker.heat()

@@ -1,0 +1,85 @@
+"""What a subject says of each of its generators. It is plain data, so it can reach the worker."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .case import DISTRIBUTIONS, REAL_TYPES, Case
+from .config import MAX_VALUE, Config
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Something a config must satisfy for the generator to work."""
+
+    reason: str
+    most_threads: int = MAX_VALUE
+    most_blocks: int = MAX_VALUE
+    most_in_all: int = MAX_VALUE**2  # threads x blocks
+    threads_multiple_of: int = 1
+    power_of_two_in_all: bool = False
+
+    def holds(self, config: Config) -> bool:
+        in_all = config.threads * config.blocks
+        return (
+            config.threads <= self.most_threads
+            and config.blocks <= self.most_blocks
+            and in_all <= self.most_in_all
+            and config.threads % self.threads_multiple_of == 0
+            and (in_all.bit_count() == 1 or not self.power_of_two_in_all)
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A known fault, which the checks report and let pass."""
+
+    text: str
+    cases: frozenset[Case]
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """Where an implementation departs from the ideal."""
+
+    bit_zero: float = 0.5  # the chance that the lowest bit of a 32-bit word is set
+    closed_form_inverse: frozenset[Case] = frozenset()  # made by an approximate inverse CDF
+    reuse: Finding | None = None  # a few values come twice after a misaligned call
+    wrong_ends_on_cpu: Finding | None = None  # in a partial vector at a buffer's end
+    seeds_on_one_core: bool = False  # on the CPU, for up to minutes
+
+
+@dataclass(frozen=True)
+class Generator:
+    name: str
+    default: Config
+    aliases: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    word_bits: int = 32
+    blocks_at_compile_time: bool = False  # then every config needs a build of its own
+    upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
+    quirks: Quirks = Quirks()
+
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        integers = ["uint8", "uint16", "uint32"] + (["uint64"] if self.word_bits == 64 else [])
+        return (
+            *(Case(name, "uniform") for name in integers),
+            Case("uint32", "poisson"),
+            *(Case(name, shape) for name in REAL_TYPES for shape in DISTRIBUTIONS[:3]),
+        )
+
+    def broken_limit(self, config: Config) -> str | None:
+        """Why the generator cannot work at `config`, if a limit says so."""
+        return next((limit.reason for limit in self.limits if not limit.holds(config)), None)
+
+
+class Registry(dict[str, Generator]):
+    """Generators by name."""
+
+    @classmethod
+    def of(cls, generators: Iterable[Generator]) -> "Registry":
+        return cls((generator.name, generator) for generator in generators)
+
+    def find(self, name: str) -> Generator | None:
+        """The generator with this name or alias, in any letter case."""
+        return next((x for x in self.values() if name.lower() in (x.name, *x.aliases)), None)

@@ -1,0 +1,120 @@
+"""The shape of a results file, `results/<generator>_<arch>.json`."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+FORMAT = 1
+
+Kernels = Literal["rocrand", "bundled"]
+Values = dict[str, int]  # Config.as_dict()
+
+Status = Literal[
+    "ok",
+    "compile_error",
+    "launch_error",  # a missing symbol, or an error from the generator or the runtime
+    "crash",
+    "timeout",
+    "invalid_output",
+    "invalid_time",
+    "outside_limits",  # an imported config that breaks a limit of its generator
+]
+
+
+class CaseTime(TypedDict):
+    ms: float  # the median time of one launch
+    bytes: int
+
+
+class Reading(TypedDict):
+    """What the sensors showed. None stands for a sensor that is missing."""
+
+    time: float  # seconds since the epoch
+    celsius: float | None
+    core_mhz: float | None
+    memory_mhz: float | None
+    throttled: list[str]  # the reasons in force
+
+
+class Entry(TypedDict):
+    """One config that was tried. Parameters from --tune-param are further keys."""
+
+    threads: int
+    blocks: int
+    status: Status
+    reason: NotRequired[str]  # unless the status is "ok"
+    score: NotRequired[float]  # if the status is "ok"
+    cases: dict[str, CaseTime]  # by Case.name; empty if nothing was timed or the entry is imported
+    sensors: NotRequired[Reading]
+
+
+class Check(TypedDict):
+    name: str
+    verdict: Literal["pass", "fail", "known"]  # "known": a known finding, passed with a warning
+    figure: float  # a count for an exact check, a p-value for a statistical one
+    seen: str
+    expected: str
+
+
+class Validation(TypedDict):
+    """The full battery at one config."""
+
+    config: Values
+    cases: dict[str, list[Check]]
+
+
+class Gain(TypedDict):
+    """A baseline's time over the choice's, from the final, interleaved samples."""
+
+    baseline: Values
+    ratio: float
+    low: float
+    high: float
+    confidence: float
+    cases: dict[str, float]  # the same ratio for each case: below 1 is a slowdown
+
+
+class Finalist(TypedDict):
+    config: Values
+    score: float
+    cases: dict[str, CaseTime]
+
+
+class DeviceInfo(TypedDict):
+    name: str
+    compute_units: int | None
+    wave_size: int | None
+    driver: str
+
+
+class CompilerInfo(TypedDict):
+    path: str
+    version: str
+    flags: list[str]
+
+
+class Result(TypedDict):
+    format: int
+    generator: str
+    arch: str
+    kernels: Kernels
+    chosen: Values | None
+    configs: list[Entry]
+    # Files imported from the upstream tuner lack most of the keys below.
+    validated: NotRequired[bool]  # the choice passed the full battery in every selected case
+    complete: NotRequired[bool]  # every case of the generator was selected; true if absent
+    decision: NotRequired[str]  # why this choice, or why none, in a sentence
+    incumbent: NotRequired[Values | None]
+    default: NotRequired[Values]  # with the default of each added parameter
+    gain: NotRequired[Gain | None]  # over the incumbent, or the default if that cannot launch
+    gain_over_default: NotRequired[Gain | None]
+    finalists: NotRequired[list[Finalist]]
+    validations: NotRequired[list[Validation]]
+    warnings: NotRequired[list[str]]
+    device: NotRequired[DeviceInfo]
+    compiler: NotRequired[CompilerInfo]
+    sources: NotRequired[dict[str, str]]  # a digest of each file that decides the times
+    source_hash: NotRequired[str]  # of `sources`
+    seed: NotRequired[int]
+    options: NotRequired[dict[str, Any]]
+    date: NotRequired[str]  # ISO 8601, UTC
+    seconds: NotRequired[dict[str, float]]  # wall time by phase
+    version: NotRequired[str]  # of pytest-rocrand-tune

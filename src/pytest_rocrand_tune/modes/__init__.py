@@ -1,0 +1,1 @@
+"""What a run does with each generator: tune, validate, compile or replay it."""

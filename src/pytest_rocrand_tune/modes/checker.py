@@ -1,0 +1,72 @@
+"""Has the worker check one generator's output, and puts what it finds into words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ..model.candidate import Target
+from ..model.case import Case
+from ..model.config import Config
+from ..model.result import Status, Validation
+from ..model.workload import Workload
+from ..worker.client import VariantError, Worker
+from . import verdicts
+from .log import Log
+
+
+@dataclass
+class Verdict:
+    """The full battery at one config."""
+
+    validation: Validation
+    failures: dict[str, str] = field(default_factory=dict)  # by case, in full
+    findings: dict[str, list[str]] = field(default_factory=dict)
+    rejection: tuple[Status, str] | None = None  # for the first failure, in short
+
+
+class Checker:
+    def __init__(
+        self,
+        worker: Worker,
+        workloads: Sequence[Workload],
+        seed: int,
+        log: Log,
+        repeat_command: Callable[[Config], str],
+    ) -> None:
+        self._worker, self._workloads, self._seed, self._log = worker, workloads, seed, log
+        self._repeat_command = repeat_command
+        self.cases = list(dict.fromkeys(workload.case for workload in workloads))
+
+    def screen(self, target: Target) -> None:
+        with self._log.phase("screen"):
+            if failure := self._worker.screen(target, self._workloads, self._seed):
+                raise VariantError("invalid_output", verdicts.short_reason(*failure))
+
+    def first_difference(self, one: Target, other: Target) -> Case | None:
+        return self._worker.first_difference(one, other, self.cases)
+
+    def validate(self, target: Target, *, stop_at_failure: bool) -> Verdict:
+        verdict = Verdict(Validation(config=target.config.as_dict(), cases={}))
+        self._worker.forget()
+        for done, case in enumerate(self.cases):
+            self._log.status(f"validating {target}, case {done + 1} of {len(self.cases)}")
+            try:
+                with self._log.phase("battery"):
+                    checks = self._worker.validate(target, case, self._seed)
+            except VariantError as error:
+                rejection = error.status, f"{case.name}: {error}"
+                report = f"{error.status}: {target.generator.name}-{case.name} at {target}: {error}"
+            else:
+                verdict.validation["cases"][case.name] = checks
+                verdict.findings[case.name] = [x["seen"] for x in checks if x["verdict"] == "known"]
+                if not verdicts.failed(checks):
+                    continue
+                rejection = "invalid_output", verdicts.short_reason(case, checks)
+                report = verdicts.full_report(target, case, self._seed, checks)
+            verdict.failures[case.name] = self.with_command(report, target.config)
+            verdict.rejection = verdict.rejection or rejection
+            if stop_at_failure:
+                break
+        return verdict
+
+    def with_command(self, report: str, config: Config) -> str:
+        return f"{report}\n  repeat:   {self._repeat_command(config)}"

@@ -1,0 +1,34 @@
+"""--compile-only for one generator."""
+
+from ..build.builder import BuildError
+from ..model.errors import TuneError
+from .outcome import Outcome, empty_outcome
+from .plan import Plan, configs_of
+from .scheduler import Steps
+from .variants import Variants
+
+
+def compile_only(plan: Plan, variants: Variants) -> Steps[Outcome]:
+    """Every build that --tune would start with."""
+    generator, arch = variants.generator, plan.device.arch
+    configs, references = configs_of(plan.space(generator), generator), plan.references(generator)
+    builds = {variants.build(config): config for config in configs + references}
+    builds |= {variants.build(config, fixed=True): config for config in references[-1:]}
+    driver = variants.driver()
+    yield [driver, *builds]
+
+    if isinstance(error := driver.exception(), BuildError):
+        raise TuneError(f"the driver does not build: {error}")
+    errors = []
+    for build, config in builds.items():
+        try:
+            build.result()
+        except BuildError as error:
+            errors.append(f"{config}: {error}")
+    if errors:
+        raise TuneError(
+            f"{len(errors)} of {len(builds)} variants of {generator.name} do not build for {arch}. "
+            f"At {errors[0]}"
+        )
+    summary = f"{len(builds)} variants are compiled and linked for {arch}"
+    return empty_outcome(generator.name, summary)

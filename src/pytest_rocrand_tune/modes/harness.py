@@ -1,0 +1,128 @@
+"""All the generators of a run, and what they share: the builder, the worker and the timer."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+
+from ..build.builder import Builder, parallel_builds
+from ..measure.journal import Journal
+from ..measure.timer import Timer
+from ..model.case import Case
+from ..model.errors import TuneError
+from ..platforms.discovery import device_lock
+from ..worker.client import VariantError, Worker
+from .checker import Checker
+from .compile_only import compile_only
+from .log import Log, Progress
+from .outcome import Outcome, failed_outcome
+from .plan import Plan
+from .scheduler import Scheduler, Steps
+from .tune import tune
+from .validate_only import validate_only
+from .variants import Variants, driver_library
+from .verdicts import repeat_command
+
+
+class Harness:
+    def __init__(
+        self,
+        plan: Plan,
+        selection: Mapping[str, Sequence[Case]],
+        progress: Progress,
+        *,
+        processes: int = 1,
+        resumable: bool = True,
+    ) -> None:
+        """One of several `processes` cannot work ahead: it does not know what it will be given."""
+        self._plan, self._selection, self._progress = plan, selection, progress
+        self._works_ahead, self._resumable = processes == 1, resumable
+        self._started = time.monotonic()
+        self._warnings: list[str] = []
+        self._journals: list[Journal] = []
+        self._builder = Builder(
+            plan.toolchain, plan.subject.snapshot, parallel_builds(processes), self._while_compiling
+        )
+        self._worker = Worker(plan.device, partial(driver_library, self._builder), plan.timeout)
+        self._timer = Timer(self._worker, plan.device, plan.window, self._warn)
+        self._scheduler: Scheduler[Outcome] = Scheduler(
+            partial(self.status, "building"),
+            # The compilers would run on the very device that is timed.
+            waits_for_all=plan.on_cpu and plan.settings.mode == "tune",
+        )
+
+    @property
+    def journals(self) -> list[Path]:
+        return [journal.path for journal in self._journals if journal.path]
+
+    def outcome(self, wanted: str) -> Outcome:
+        for name in self._selection if self._works_ahead else [wanted]:
+            if name not in self._scheduler:
+                self._scheduler.start(name, self._run(name))
+        return self._scheduler.finish(wanted)
+
+    def status(self, text: str) -> None:
+        self._progress.status(f"[{self._overall()}] {text}")
+
+    def line(self, text: str) -> None:
+        self._progress.line(text)
+
+    def close(self) -> None:
+        self._worker.close()
+        self._builder.close()
+        for journal in self._journals:
+            journal.close()
+
+    def _run(self, name: str) -> Steps[Outcome]:
+        try:
+            outcome = yield from self._steps(name)
+        except (TuneError, VariantError, OSError) as error:
+            outcome = failed_outcome(name, self._selection[name], str(error))
+        if result := outcome["result"]:
+            result["warnings"] = [*self._warnings, *result["warnings"]]
+        self.line(f"{name}: {outcome['summary']}")
+        return outcome
+
+    def _steps(self, name: str) -> Steps[Outcome]:
+        plan, cases, log = self._plan, self._selection[name], Log(name, self)
+        generator, settings = plan.subject.generators[name], plan.settings
+        variants = Variants(self._builder, plan.subject, generator, plan.device.platform)
+        if settings.mode == "compile_only":
+            return compile_only(plan, variants)
+        repeat = partial(repeat_command, plan, generator, cases)
+        checker = Checker(self._worker, plan.workloads(cases), settings.seed, log, repeat)
+        if settings.mode == "validate_only":
+            return validate_only(plan, variants, checker, log)
+        return tune(plan, variants, checker, self._timer, log, partial(self._open_journal, name))
+
+    def _open_journal(self, name: str, conditions: object) -> Journal:
+        settings = self._plan.settings
+        output = settings.output if self._resumable else None
+        self._journals.append(Journal(output, name, conditions, settings.fresh))
+        return self._journals[-1]
+
+    def _warn(self, text: str) -> None:
+        """Said once, and recorded in the results of every generator that finishes after it."""
+        if text not in self._warnings:
+            self._warnings.append(text)
+            self.line(f"warning: {text}")
+
+    def _while_compiling(self) -> AbstractContextManager[None]:
+        return device_lock(self._plan.device, shared=True) if self._plan.on_cpu else nullcontext()
+
+    def _overall(self) -> str:
+        """How far the whole run is, with the time left by the slower of its two measures."""
+        built, builds = self._builder.progress()
+        done, elapsed = len(self._scheduler.finished), time.monotonic() - self._started
+        shares = [done / len(self._selection)]
+        parts = [f"{done}/{len(self._selection)} generators"]
+        if built < builds:
+            shares.append(built / builds)
+            parts.append(f"{built}/{builds} builds")
+        if known := [share for share in shares if share > 0]:
+            left = elapsed * (1 / min(known) - 1)
+            parts.append(
+                f"about {left / 60:.0f} min left" if left > 90 else f"about {left:.0f} s left"
+            )
+        return ", ".join(parts)

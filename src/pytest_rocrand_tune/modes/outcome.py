@@ -1,0 +1,35 @@
+"""What a generator's run hands to its items. It is plain data, so that it can cross to xdist."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from ..model.case import Case
+from ..model.result import Result
+
+
+class Outcome(TypedDict):
+    generator: str
+    result: Result | None
+    summary: str  # one line
+    failures: dict[str, str]  # these three by case
+    findings: dict[str, list[str]]
+    samples: dict[str, list[float]]  # milliseconds at the chosen config
+    journal: str | None  # to delete once the results are safely written
+
+
+def empty_outcome(generator: str, summary: str) -> Outcome:
+    return Outcome(
+        generator=generator,
+        result=None,
+        summary=summary,
+        failures={},
+        findings={},
+        samples={},
+        journal=None,
+    )
+
+
+def failed_outcome(generator: str, cases: Sequence[Case], message: str) -> Outcome:
+    outcome = empty_outcome(generator, message.partition("\n")[0])
+    outcome["failures"] = {case.name: message for case in cases}
+    return outcome

@@ -1,0 +1,112 @@
+"""Settings held against the machine. Bad input is refused here, before anything is measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..model.arch import platform_of
+from ..model.case import Case
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.generator import Generator
+from ..model.workload import Workload, timed_request
+from ..options.effort import EFFORTS, Effort
+from ..options.settings import Settings
+from ..platforms.device import Device
+from ..platforms.discovery import choose_devices
+from ..platforms.thermal import Window
+from ..platforms.toolchain import Toolchain
+from ..search import tuner
+from ..search.space import Space, make_space
+from ..subjects.protocol import Subject
+
+# Only builds that fix their blocks depend on it, and only to have some number to compile.
+_ASSUMED_COMPUTE_UNITS = 128
+_MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    subject: Subject
+    device: Device
+    toolchain: Toolchain
+    window: Window
+
+    @property
+    def effort(self) -> Effort:
+        return EFFORTS[self.settings.effort]
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.platform == "cpu"
+
+    @property
+    def size(self) -> int:
+        size = self.settings.size or (2**20 if self.on_cpu else 128 * 2**20)
+        is_only_checked = self.on_cpu and self.settings.mode == "validate_only"
+        return min(size, _MOST_CHECKED_ON_HOST) if is_only_checked else size
+
+    @property
+    def timeout(self) -> float:
+        return self.settings.timeout or (600 if self.on_cpu else 60)
+
+    def workloads(self, cases: Sequence[Case]) -> list[Workload]:
+        return [Workload(timed_request(case), self.size) for case in cases]
+
+    def space(self, generator: Generator) -> Space:
+        return make_space(generator, self.device, self.settings)
+
+    def default(self, generator: Generator) -> Config:
+        """A parameter's default is the one in the source, or else the first value given."""
+        parameters = []
+        for name, values in sorted(self.settings.param):
+            in_source = self.subject.snapshot.default_of(name)
+            parameters.append((name, values[0] if in_source is None else in_source))
+        return replace(self.subject.default(generator), parameters=tuple(parameters))
+
+    def incumbent(self, generator: Generator) -> Config:
+        found = self.subject.destination.incumbent(generator, self.device.arch)
+        default = self.default(generator).as_dict()
+        return Config.from_dict({name: found.get(name.lower(), x) for name, x in default.items()})
+
+    def references(self, generator: Generator) -> list[Config]:
+        """What a choice is compared with: the incumbent, then the default."""
+        if self.settings.exclude_default_config:
+            return []
+        return list(dict.fromkeys([self.incumbent(generator), self.default(generator)]))
+
+
+def make_plan(settings: Settings, subject: Subject, worker: int = 0) -> Plan:
+    """Workers take the devices of the wanted architecture in turn."""
+    window = Window(
+        settings.min_gpu_temp,
+        settings.max_gpu_temp,
+        settings.max_warming_secs,
+        settings.max_cooling_secs,
+    )
+    try:
+        devices = choose_devices(settings.arch, settings.device)
+    except TuneError:
+        if settings.mode != "compile_only" or not settings.arch:
+            raise
+        devices = [_absent_device(settings.arch)]
+    device = devices[worker % len(devices)]
+    if settings.mode == "tune":
+        subject.check_tunable(device.arch)
+    toolchain = subject.toolchain(device.arch, settings.compiler)
+    return Plan(settings, subject, device, toolchain, window)
+
+
+def configs_of(space: Space, generator: Generator) -> list[Config]:
+    if configs := tuner.configs(space):
+        return configs
+    raise TuneError(
+        f"the search space of {generator.name} is empty: {space.why_empty()}. Change "
+        "--tune-threads or --tune-blocks, or let validation judge with --tune-ignore-limits."
+    )
+
+
+def _absent_device(arch: str) -> Device:
+    is_wide = platform_of(arch) == "amd" and len(arch) == len("gfx942")
+    name = "none, so this is assumed"
+    return Device(arch, name, 0, _ASSUMED_COMPUTE_UNITS, 64 if is_wide else 32, 1024, 0, "none")

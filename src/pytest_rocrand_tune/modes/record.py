@@ -1,0 +1,57 @@
+"""A generator's result, from the conditions of the run and what was measured."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from ..build.identity import digest_of_all
+from ..model.case import Case
+from ..model.result import FORMAT, CaseTime, Result
+from ..model.workload import Times
+from .log import Log
+from .plan import Plan
+from .variants import Variants
+
+
+def own_version() -> str:
+    return version("pytest-rocrand-tune")
+
+
+def stored_cases(times: Times) -> dict[str, CaseTime]:
+    return {x.case.name: CaseTime(ms=ms, bytes=x.bytes) for x, ms in times.items()}
+
+
+def blank_result(plan: Plan, variants: Variants, cases: Sequence[Case], log: Log) -> Result:
+    """The conditions of the run, with nothing measured or chosen."""
+    generator, device, toolchain = variants.generator, plan.device, plan.toolchain
+    sources = variants.sources()
+    return Result(
+        format=FORMAT,
+        generator=generator.name,
+        arch=device.arch,
+        kernels=plan.subject.name,
+        chosen=None,
+        validated=False,
+        complete=len(cases) == len(generator.cases),
+        default=plan.default(generator).as_dict(),
+        warnings=list(log.warnings),
+        device={
+            "name": device.name,
+            "compute_units": device.compute_units,
+            "wave_size": device.wave_size,
+            "driver": device.driver,
+        },
+        compiler={
+            "path": toolchain.compiler,
+            "version": toolchain.version,
+            "flags": list(toolchain.flags),
+        },
+        sources=sources,
+        source_hash=digest_of_all(sources),
+        seed=plan.settings.seed,
+        options=plan.settings.as_json() | {"size": plan.size, "timeout": plan.timeout},
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds={name: round(seconds, 3) for name, seconds in log.seconds.items()},
+        version=own_version(),
+        configs=[],
+    )

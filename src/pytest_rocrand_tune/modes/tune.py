@@ -1,0 +1,144 @@
+"""--tune for one generator: builds, a search, finals, and a result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import cast
+
+from ..build.builder import Build
+from ..checks.requests import derive_seed
+from ..measure.journal import Journal
+from ..measure.plausibility import clock_is_stuck
+from ..measure.timer import Timer
+from ..model.candidate import Candidate
+from ..model.case import Case
+from ..model.config import Config
+from ..model.generator import Generator
+from ..model.result import Entry
+from ..search import tuner
+from ..worker.client import VariantError
+from . import verdicts
+from .checker import Checker
+from .conclusion import conclude
+from .finals import Finals
+from .first_pass import FirstPass
+from .log import Log
+from .outcome import Outcome
+from .plan import Plan, configs_of
+from .record import blank_result, own_version
+from .scheduler import Steps
+from .variants import Variants
+
+# Options that decide nothing about a time.
+_HARMLESS = ("output", "existing", "in_place", "fresh", "rocrand_src", "kernels", "arch", "device")
+
+
+def tune(
+    plan: Plan,
+    variants: Variants,
+    checker: Checker,
+    timer: Timer,
+    log: Log,
+    open_journal: Callable[[object], Journal],
+) -> Steps[Outcome]:
+    settings, generator = plan.settings, variants.generator
+    space, references = plan.space(generator), plan.references(generator)
+    configs = configs_of(space, generator)
+    budget = tuner.budget(len(configs), settings.strategy, settings.max_fevals)
+
+    def builds_ahead() -> list[Future[Build]]:
+        """A build for each config is wasted on a search that will visit only a few."""
+        is_needed = variants.shares_builds or 2 * budget > len(configs)
+        return [variants.build(config) for config in references + (configs if is_needed else [])]
+
+    probe = (references or configs)[-1]
+    builds = [variants.driver(), variants.build(probe, fixed=True), *builds_ahead()]
+    yield builds
+    journal = open_journal(_conditions(plan, generator, checker.cases, builds))
+    if finished := journal.read("outcome"):
+        log.line("resumed, with nothing left to measure")
+        return cast("Outcome", finished[-1])
+    if variants.shares_builds and _needs_blocks_at_compile_time(variants, checker, probe):
+        variants.shares_builds = False
+        log.warn("its source uses the number of blocks at compile time, so every config is built.")
+        yield builds_ahead()
+
+    workloads, expected = (
+        plan.workloads(checker.cases),
+        budget + len(set(references) - set(configs)),
+    )
+    first_pass = FirstPass(variants, checker, timer, workloads, plan.effort, journal, log, expected)
+    if first_pass.entries:
+        log.line(f"resumed after {len(first_pass.entries)} configs")
+    timer.look_for_neighbours()
+    seed = derive_seed(settings.seed, generator.name)
+    tuner.search(space, first_pass, settings.strategy, settings.max_fevals, seed)
+    for config in references:
+        first_pass.measure(config)
+    timer.look_for_neighbours()
+    if clock_is_stuck([first_pass.times(candidate) for candidate in first_pass.scores]):
+        for candidate in first_pass.scores:
+            first_pass.reject(candidate, "invalid_time", "every config reports one identical time")
+
+    finals = Finals(
+        variants=variants,
+        checker=checker,
+        timer=timer,
+        first_pass=first_pass,
+        log=log,
+        workloads=workloads,
+        effort=plan.effort,
+        references=[variants.candidate(config) for config in references],
+        max_regression=settings.max_regression,
+    )
+    failures = _check_incumbent(finals, first_pass.entries, checker, log) if references else {}
+    final = yield from finals.run()
+    result = blank_result(plan, variants, checker.cases, log)
+    outcome = conclude(result, checker.cases, first_pass.entries, finals, final)
+    outcome["failures"] |= failures
+    outcome["journal"] = str(journal.path) if journal.path else None
+    journal.add("outcome", outcome)
+    return outcome
+
+
+def _conditions(
+    plan: Plan, generator: Generator, cases: Sequence[Case], builds: Sequence[Future[Build]]
+) -> object:
+    """All that a time depends on. A library's name is a hash of all that went into it."""
+    options = {k: x for k, x in plan.settings.as_json().items() if k not in _HARMLESS}
+    libraries = [None if x.exception() else x.result().library.name for x in builds]
+    return libraries, plan.device, own_version(), options, cases, plan.references(generator)
+
+
+def _needs_blocks_at_compile_time(variants: Variants, checker: Checker, config: Config) -> bool:
+    """Whether a shared build differs from a fixed one that at least agrees with itself."""
+
+    def agrees_with_fixed(*, fixed: bool) -> bool:
+        try:
+            pair = variants.target(config, fixed=True), variants.target(config, fixed=fixed)
+            return checker.first_difference(*pair) is None
+        except VariantError:
+            return False
+
+    return not agrees_with_fixed(fixed=False) and agrees_with_fixed(fixed=True)
+
+
+def _check_incumbent(
+    finals: Finals, entries: Mapping[Candidate, Entry], checker: Checker, log: Log
+) -> dict[str, str]:
+    """The cases in which its output is wrong, which fail the run whatever is chosen."""
+    incumbent = finals.references[0]
+    screened = entries[incumbent]
+    if screened["status"] in ("ok", "invalid_output"):
+        finals.validate(incumbent, stop_at_failure=False)
+    entry, verdict = entries[incumbent], finals.verdicts.get(incumbent)
+    battery = verdict.validation["cases"].values() if verdict else ()
+    # A crash in one case must not hide wrong output in another.
+    if verdict and (screened["status"] == "invalid_output" or any(map(verdicts.failed, battery))):
+        by_screen = checker.with_command(entry["reason"], incumbent.config)
+        failures = verdict.failures or {case.name: by_screen for case in checker.cases}
+        return {case: f"the incumbent gives {report}" for case, report in failures.items()}
+    if entry["status"] != "ok":
+        reason = entry["reason"].partition("\n")[0]
+        instead = f" The comparison is with {finals.baseline}." if finals.baseline else ""
+        log.warn(f"the incumbent, {incumbent}, cannot run: {reason}.{instead}")
+    return {}

@@ -1,0 +1,62 @@
+"""One generator's builds."""
+
+from concurrent.futures import Future
+from pathlib import Path
+
+from ..build.builder import Build, Builder, BuildError
+from ..build.variant import Variant
+from ..model.arch import Platform
+from ..model.candidate import Candidate, Target
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.generator import Generator
+from ..search.space import MAX_TOTAL_THREADS
+from ..subjects.protocol import Subject
+from ..subjects.sources import source_digests
+from ..worker.client import VariantError
+
+
+class Variants:
+    def __init__(
+        self, builder: Builder, subject: Subject, generator: Generator, platform: Platform
+    ) -> None:
+        self._builder, self._subject, self._platform = builder, subject, platform
+        self.generator = generator
+        self.shares_builds = not generator.blocks_at_compile_time
+        self._started: set[Future[Build]] = set()
+
+    def candidate(self, config: Config) -> Candidate:
+        return Candidate(self._subject.name, self.generator, config)
+
+    def driver(self) -> Future[Build]:
+        self._started.add(build := self._builder.driver())
+        return build
+
+    def build(self, config: Config, *, fixed: bool = False, urgent: bool = False) -> Future[Build]:
+        variant = Variant.of(self.generator, config, fixed=fixed or not self.shares_builds)
+        text = variant.source(self._subject.declaration(self.generator))
+        self._started.add(build := self._builder.variant(text, urgent=urgent))
+        return build
+
+    def target(self, config: Config, *, fixed: bool = False) -> Target:
+        """Waits for the build."""
+        if not 0 < config.threads * config.blocks <= MAX_TOTAL_THREADS:
+            reason = f"threads x blocks must be from 1 to {MAX_TOTAL_THREADS}"
+            raise VariantError("launch_error", reason)
+        try:
+            library = self.build(config, fixed=fixed, urgent=True).result().library
+        except BuildError as error:
+            raise VariantError("compile_error", str(error)) from error
+        return Target(self._subject.name, self.generator, config, self._platform, library)
+
+    def sources(self) -> dict[str, str]:
+        """A digest of each file that the finished builds have read."""
+        built = (x.result() for x in self._started if x.done() and not x.exception())
+        return source_digests(self._subject, {name for build in built for name in build.files})
+
+
+def driver_library(builder: Builder) -> Path:
+    try:
+        return builder.driver().result().library
+    except BuildError as error:
+        raise TuneError(f"the driver does not build: {error}") from error

@@ -1,0 +1,1 @@
+"""The options, their values, and the settings that they give."""

@@ -1,0 +1,63 @@
+"""What the user asked for, parsed but not yet held against the machine."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from ..model.errors import TuneError
+from .values import Blocks
+
+Mode = Literal["tune", "validate_only", "compile_only"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """options.py describes each field. None leaves the choice to the platform."""
+
+    mode: Mode = "tune"
+    arch: str | None = None
+    rocrand_src: Path | None = None
+    compiler: str | None = None
+    kernels: Path | None = None
+    output: Path = Path("tune-output")
+    existing: Path | None = None
+    in_place: bool = False
+    threads: tuple[int, ...] = ()
+    blocks: tuple[Blocks, ...] = ()
+    param: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    space: str = "wide"
+    ignore_limits: bool = False
+    size: int | None = None
+    effort: str = "normal"
+    strategy: str = "exhaustive"
+    max_fevals: int | None = None
+    seed: int = 0
+    exclude_default_config: bool = False
+    replay: Path | None = None
+    device: int | None = None
+    timeout: float | None = None
+    fresh: bool = False
+    max_regression: float | None = None
+    min_gpu_temp: float | None = None
+    max_gpu_temp: float = 85
+    max_warming_secs: float = 60
+    max_cooling_secs: float = 60
+
+    def __post_init__(self) -> None:
+        names = [name.lower() for name, _ in self.param]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise TuneError(f"--tune-param names {twice} twice; a header ignores letter case.")
+        for flag, given in (("--tune-replay", self.replay), ("--tune-in-place", self.in_place)):
+            if given and self.mode != "tune":
+                raise TuneError(f"{flag} works only with --tune.")
+        if self.replay and self.in_place:
+            raise TuneError("--tune-replay measures nothing, so it cannot write in place.")
+
+    def as_json(self) -> dict[str, Any]:
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        plain |= {name: str(value) for name, value in plain.items() if isinstance(value, Path)}
+        return plain | {
+            "threads": list(self.threads),
+            "blocks": [str(blocks) for blocks in self.blocks],
+            "param": {name: list(numbers) for name, numbers in self.param},
+        }

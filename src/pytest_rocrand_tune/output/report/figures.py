@@ -1,0 +1,175 @@
+"""The plots. Each is an SVG image inside the page, where it can run no script and load nothing.
+
+Margins are fixed in pixels: a layout engine would draw each figure twice, and the page needs to
+know where a heat map's cells are.
+"""
+
+import base64
+import io
+import math
+import warnings
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from . import text
+from .grid import Grid
+from .runs import Run
+
+# From Okabe and Ito's palette, and ColorBrewer's blues, which differ in lightness alone.
+BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
+SHADES = ("#08306b", "#08519c", "#2171b5", "#6baed6", "#9ecae1", "#c6dbef", "#e9f1fa")
+DARK_SHADES = 3  # so many need white text
+# In percent over the fastest config. Fine near 0, where the choice is made; alike in every map.
+SHADE_BOUNDS = (1, 2, 5, 10, 20, 50)
+
+CELL_WIDTH, CELL_HEIGHT, LEFT, TOP, BOTTOM, RIGHT = 36, 26, 64, 6, 46, 8
+
+_STYLE = {
+    "font.size": 11,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "report",  # the same results give the same bytes
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e5e5e5",
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    source: str
+    width: int
+    height: int
+
+
+@contextmanager
+def plot_style() -> Iterator[None]:
+    """Draw inside this. It also sets aside the user's matplotlibrc."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        yield
+
+
+def shade(percent: float) -> int:
+    return bisect_right(SHADE_BOUNDS, percent)
+
+
+def heat_map(grid: Grid) -> Image:
+    columns, rows = len(grid.blocks), len(grid.threads)
+    figure = _figure(LEFT + columns * CELL_WIDTH + RIGHT, TOP + rows * CELL_HEIGHT + BOTTOM)
+    axes = _axes(figure, LEFT, BOTTOM, columns * CELL_WIDTH, rows * CELL_HEIGHT)
+    corners = ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
+    squares = PolyCollection(
+        [[(cell.column + x, cell.row + y) for x, y in corners] for cell in grid.cells],
+        facecolors=["#ddd" if c.percent is None else SHADES[shade(c.percent)] for c in grid.cells],
+        edgecolors="white",
+    )
+    axes.add_collection(squares, autolim=False)
+    for whole, shift, size in ((True, 0, 9), (False, 0.36, 4)):
+        marked = [c for c in grid.cells if c.rejected and (c.percent is None) == whole]
+        xs, ys = [c.column + shift for c in marked], [c.row - shift * 0.8 for c in marked]
+        axes.plot(xs, ys, "x", color=VERMILION, markersize=size, markeredgewidth=1.5, zorder=4)
+    # The white line lies under the dashes, so that they show on any shade.
+    for place, colour, width, style in (
+        (grid.chosen, ORANGE, 4.5, "-"),
+        (grid.incumbent, "white", 2, "-"),
+        (grid.incumbent, "black", 2, (0, (2, 1.5))),
+    ):
+        if place:
+            frame = Rectangle((place[1] - 0.5, place[0] - 0.5), 1, 1, fill=False, zorder=3)
+            frame.set(edgecolor=colour, linewidth=width, linestyle=style, clip_on=False)
+            axes.add_artist(frame)
+    axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), frame_on=False)
+    # Plain labels, since making and measuring real ticks would be most of the report's time.
+    axes.set_axis_off()
+    for column, blocks in enumerate(grid.blocks):
+        axes.text(column, rows + 0.15, str(blocks), ha="center", size=10)
+    for row, threads in enumerate(grid.threads):
+        axes.text(-0.7, row + 0.15, str(threads), ha="right", size=10)
+    axes.text((columns - 1) / 2, rows + 0.95, "blocks", ha="center")
+    axes.text(-2, max(rows - 1, 0.6) / 2, "threads", ha="center", va="center", rotation=90)
+    return _image(figure)
+
+
+def gains(run: Run) -> Image | None:
+    """Each generator's gain with its interval."""
+    views = [x for x in run.views if x.gain or x.gain_over_default]
+    if not views:
+        return None
+    height = 26 * len(views)
+    figure = _figure(760, height + 76)
+    axes = _axes(figure, 130, 46, 610, height)
+    series = [("over the incumbent", [x.gain for x in views], BLUE, "o", 0.0)]
+    if run.shows_default:
+        series.append(("over the default", [x.gain_over_default for x in views], ORANGE, "s", 0.3))
+    for label, values, colour, marker, shift in series:
+        shown = [(row + shift, gain) for row, gain in enumerate(values) if gain]
+        rows = [row for row, _ in shown]
+        lows, highs = (
+            [100 * g["low"] - 100 for _, g in shown],
+            [100 * g["high"] - 100 for _, g in shown],
+        )
+        axes.hlines(rows, lows, highs, color=colour, linewidth=2)
+        axes.plot(
+            [100 * g["ratio"] - 100 for _, g in shown], rows, marker, color=colour, label=label
+        )
+    axes.axvline(0, color="#555", linewidth=1, zorder=1.8)
+    axes.set_yticks(range(len(views)), [text.one_line(x.generator) for x in views])
+    axes.set(ylim=(len(views) - 0.4, -0.5), xlabel=f"gain in %, with its {run.confidence} interval")
+    axes.grid()
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
+    return _image(figure)
+
+
+def sensors(run: Run) -> Image | None:
+    """Temperature and core clock at each config of the search."""
+    readings = run.readings
+    if all(r["celsius"] is None and r["core_mhz"] is None for r in readings):
+        return None
+    minutes = [(reading["time"] - readings[0]["time"]) / 60 for reading in readings]
+    throttled = [index for index, reading in enumerate(readings) if reading["throttled"]]
+    figure = _figure(760, 290)
+    lower, upper = _axes(figure, 70, 46, 670, 80), _axes(figure, 70, 144, 670, 120)
+    upper.sharex(lower)
+    for axes, label, values in (
+        (upper, "temperature, °C", [reading["celsius"] for reading in readings]),
+        (lower, "core, MHz", [reading["core_mhz"] for reading in readings]),
+    ):
+        points = [math.nan if value is None else value for value in values]
+        axes.plot(minutes, points, ".", color=BLUE, markersize=5)
+        marks = [minutes[i] for i in throttled], [points[i] for i in throttled]
+        axes.plot(*marks, "x", color=VERMILION, markersize=6, label="throttled")
+        axes.set_ylabel(label)
+        axes.locator_params(axis="y", nbins=4)
+        axes.grid()
+    if throttled:
+        upper.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+    upper.tick_params(labelbottom=False)
+    lower.set_xlabel("minutes since the first config")
+    return _image(figure)
+
+
+def _figure(width: int, height: int) -> Figure:
+    # SVG counts 72 points to the inch, so one point is one pixel of the page.
+    return Figure(figsize=(width / 72, height / 72), dpi=72)
+
+
+def _axes(figure: Figure, left: int, bottom: int, width: int, height: int) -> Axes:
+    across, up = figure.bbox.size
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def _image(figure: Figure) -> Image:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return Image(source, round(figure.bbox.width), round(figure.bbox.height))

@@ -1,0 +1,176 @@
+"""Results grouped by what was measured and on what, since only those may be averaged."""
+
+import shlex
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ...model.result import Gain, Kernels, Reading, Result
+from ...subjects.registry import TITLES, restrictions
+from . import text
+from .view import ResultView, rejection_counts
+
+
+@dataclass(frozen=True)
+class Run:
+    arch: str
+    kernels: Kernels
+    device: str
+    views: list[ResultView]
+
+    @property
+    def title(self) -> str:
+        device = f" ({self.device})" if self.device else ""
+        return f"{TITLES[self.kernels]} on {self.arch}{device}"
+
+    @property
+    def restrictions(self) -> Iterator[str]:
+        return restrictions(self.kernels, self.arch)
+
+    @property
+    def headline(self) -> str:
+        counts = Counter(view.verdict for view in self.views)
+        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        sentences = [f"Generators: {verdicts.replace('no choice', 'with no choice')}."]
+        sentences += _mean("the incumbent", [view.gain for view in self.views])
+        if self.shows_default:
+            gains = [view.gain_over_default for view in self.views]
+            sentences += _mean("the default config", gains)
+        return " ".join(sentences)
+
+    @property
+    def shows_default(self) -> bool:
+        """Whether the gain over the default says more than the gain over the incumbent."""
+        return any(
+            x.gain_over_default
+            and (not x.gain or x.gain["baseline"] != x.gain_over_default["baseline"])
+            for x in self.views
+        )
+
+    @property
+    def confidence(self) -> str:
+        gains = (gain for x in self.views for gain in (x.gain, x.gain_over_default) if gain)
+        return text.distinct(f"{gain['confidence'] * 100:g}%" for gain in gains)
+
+    @property
+    def warnings(self) -> list[tuple[str, str]]:
+        """Each warning once, with the generators that it concerns unless that is all of them."""
+        concerned: dict[str, list[str]] = {}
+        for view in self.views:
+            warnings = view.result.get("warnings", [])
+            if not view.chosen:
+                warnings = [view.result.get("decision", "No config was chosen."), *warnings]
+            prefix = f"{view.generator}: "  # the table names the generator itself
+            for warning in dict.fromkeys(x.removeprefix(prefix) for x in warnings):
+                concerned.setdefault(warning, []).append(view.generator)
+        return [
+            ("" if 1 < len(names) == len(self.views) else ", ".join(names), warning)
+            for warning, names in concerned.items()
+        ]
+
+    @property
+    def readings(self) -> list[Reading]:
+        entries = (entry for view in self.views for entry in view.result["configs"])
+        readings = (entry["sensors"] for entry in entries if "sensors" in entry)
+        return sorted(readings, key=lambda reading: reading["time"])
+
+    def facts(self, *, paths: bool) -> dict[str, str]:
+        """Hardware and method. `paths` adds what tells of the machine's folders."""
+        results = [view.result for view in self.views]
+        compilers = [result["compiler"] for result in results if "compiler" in result]
+        dates = sorted(result["date"] for result in results if "date" in result)
+        seconds = sum(sum(result.get("seconds", {}).values()) for result in results)
+        facts = {
+            "Device": text.distinct(map(_device, results)),
+            "Compiler": text.distinct(compiler["version"] for compiler in compilers),
+            "Command": text.distinct(
+                shlex.join([compiler["path"], *compiler["flags"]])
+                for compiler in compilers
+                if paths
+            ),
+            "Source hash": text.distinct(r.get("source_hash", "")[:12] for r in results),
+            "Settings": text.distinct(_settings(result, paths=paths) for result in results),
+            "Validation": _validation(self.views),
+            "Rejected configs": rejection_counts(x for o in self.views for x in o.rejected),
+            "Seed": text.distinct(result.get("seed") for result in results),
+            "Sensors": _sensors(self.readings),
+            "Date": " to ".join(dict.fromkeys(date[:10] for date in dates[:1] + dates[-1:])),
+            "Time measuring, without builds": str(timedelta(seconds=round(seconds)))
+            if seconds
+            else "",
+            "pytest-rocrand-tune": text.distinct(result.get("version") for result in results),
+        }
+        return {name: value for name, value in facts.items() if value}
+
+
+def group_runs(results: Iterable[Result]) -> list[Run]:
+    groups: dict[tuple[str, Kernels, str], list[ResultView]] = {}
+    for result in sorted(results, key=lambda result: result["generator"]):
+        groups.setdefault(run_key(result), []).append(ResultView(result))
+    return [Run(*key, views) for key, views in sorted(groups.items())]
+
+
+def run_key(result: Result) -> tuple[str, Kernels, str]:
+    return result["arch"], result["kernels"], result["device"]["name"] if "device" in result else ""
+
+
+def side_by_side(runs: list[Run]) -> dict[str, list[ResultView | None]]:
+    """For each generator, its view in each run."""
+    columns = [{view.generator: view for view in run.views} for run in runs]
+    names = sorted({name for column in columns for name in column})
+    return {name: [column.get(name) for column in columns] for name in names}
+
+
+def _mean(baseline: str, gains: list[Gain | None]) -> list[str]:
+    ratios = [gain["ratio"] for gain in gains if gain]
+    if not ratios:
+        return []
+    remark = f" (geometric mean of {len(ratios)})" if len(ratios) > 1 else ""
+    return [f"Gain over {baseline}: {text.change(statistics.geometric_mean(ratios))}{remark}."]
+
+
+def _validation(views: list[ResultView]) -> str:
+    passed = [bool(x.result.get("validated")) for x in views if x.chosen]
+    return f"{sum(passed)} of {len(passed)} choices passed every check" if any(passed) else ""
+
+
+def _device(result: Result) -> str:
+    if "device" not in result:
+        return ""
+    device = result["device"]
+    parts = {
+        "{}": device["name"],
+        "{} compute units": device.get("compute_units"),
+        "wave size {}": device.get("wave_size"),
+        "driver {}": device.get("driver"),
+    }
+    return ", ".join(form.format(value) for form, value in parts.items() if value)
+
+
+def _settings(result: Result, *, paths: bool) -> str:
+    return ", ".join(
+        f"{name}={value}"
+        for name, value in result.get("options", {}).items()
+        if value is not False
+        and value not in (None, "", [], {})
+        and (paths or "/" not in str(value))
+    )
+
+
+def _sensors(readings: list[Reading]) -> str:
+    def span(values: Iterable[float | None], unit: str) -> list[str]:
+        known = sorted(round(value) for value in values if value is not None)
+        ends = dict.fromkeys(known[:1] + known[-1:])
+        return [f"{' to '.join(map(str, ends))} {unit}"] if known else []
+
+    throttled = [reading for reading in readings if reading["throttled"]]
+    reasons = text.distinct(reason for reading in throttled for reason in reading["throttled"])
+    throttling = f"throttled at {len(throttled)} of {len(readings)} configs ({reasons})"
+    return ", ".join(
+        span((reading["celsius"] for reading in readings), "°C")
+        + span((reading["core_mhz"] for reading in readings), "MHz core")
+        + span((reading["memory_mhz"] for reading in readings), "MHz memory")
+        + ([throttling] if reasons else [])
+    )

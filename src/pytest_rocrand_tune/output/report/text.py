@@ -1,0 +1,63 @@
+"""How figures are worded, and how foreign text is kept from becoming markup."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ...model.config import Config
+from ...model.result import Gain
+from ...model.score import gigabytes_per_second, slowdown
+
+MISSING = "\N{EN DASH}"
+
+# An underscore inside a word is no markup, and generators' names stay readable without escapes.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[-+ ]|$)")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
+
+
+def one_line(value: object) -> str:
+    """Without line breaks and control characters, which break a table and are invalid in SVG."""
+    return "".join(c for c in " ".join(str(value).split()) if c.isprintable())
+
+
+def markdown(value: object) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKDOWN.sub(r"\\\g<0>", one_line(value)))
+
+
+def config(values: Mapping[str, Any] | None) -> str:
+    """`256 × 512`, from a config's values or from an entry."""
+    return str(Config.from_dict(values)).replace(" x ", " × ", 1) if values else MISSING
+
+
+def speed(score: float | None) -> str:
+    """GB/s, to three digits or more."""
+    if not score:
+        return MISSING
+    value = gigabytes_per_second(score)
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def change(ratio: float | None) -> str:
+    """A ratio of speeds as a signed percentage."""
+    return MISSING if ratio is None else f"{(ratio - 1) * 100:+z.1f}%".replace("-", "−")
+
+
+def gain(value: Gain | None) -> str:
+    return change(value["ratio"] if value else None)
+
+
+def interval(value: Gain | None) -> str:
+    return f"{change(value['low'])} to {change(value['high'])}" if value else MISSING
+
+
+def case_change(case: tuple[str, float] | None) -> str:
+    """In the terminal's terms: how much longer the worst case takes."""
+    if not case:
+        return MISSING
+    name, ratio = case
+    return f"{slowdown(ratio):.1%} slower: {name}" if ratio < 1 else "none slower"
+
+
+def distinct(values: Iterable[object]) -> str:
+    """The different values that are not empty, in the order of their first appearance."""
+    return "; ".join(dict.fromkeys(str(value) for value in values if value not in (None, "")))

@@ -1,0 +1,128 @@
+"""One generator's result as a reader wants it, whichever optional keys the result has."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ...model.config import Config
+from ...model.result import CaseTime, Entry, Gain, Result, Values
+from ...model.score import score_of, worst_case
+from . import text
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    name: str
+    score: float  # at the choice
+    baseline_score: float | None
+    ratio: float | None
+
+
+class ResultView:
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self.generator = result["generator"]
+        self.chosen = result["chosen"]
+        self.gain = result.get("gain") if self.chosen else None
+        self.gain_over_default = result.get("gain_over_default") if self.chosen else None
+        self.incumbent = result.get("incumbent") or (self.gain["baseline"] if self.gain else None)
+        entries = result["configs"]
+        self.ranked = sorted(filter(is_timed, entries), key=lambda entry: entry["score"])
+        self.rejected = [entry for entry in entries if not is_timed(entry)]
+
+    @property
+    def verdict(self) -> str:
+        if not self.chosen:
+            return "no choice"
+        if not self.incumbent:
+            return "chosen"
+        return "kept" if self.chosen == self.incumbent else "changed"
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know before trusting the choice."""
+        baseline = self.gain["baseline"] if self.gain else self.incumbent
+        applies = {
+            "not validated": bool(self.chosen) and not self.result.get("validated"),
+            "only some cases": not self.result.get("complete", True),
+            f"gain is over {text.config(baseline)}": baseline != self.incumbent,
+        }
+        return [caveat for caveat, holds in applies.items() if holds]
+
+    @property
+    def brief(self) -> str:
+        if not self.chosen:
+            return self.verdict
+        parts = [text.config(self.chosen)]
+        if self.score:
+            parts.append(f"{text.speed(self.score)} GB/s")
+        if gain := self.real(self.gain):
+            parts.append(text.gain(gain))
+        return ", ".join(parts + self.caveats)
+
+    @property
+    def score(self) -> float | None:
+        return self.measured(self.chosen)[0]
+
+    def measured(self, values: Values | None) -> tuple[float | None, dict[str, CaseTime]]:
+        """A config's score and cases: from the final samples if it has any, else the search's."""
+        for finalist in self.result.get("finalists", []):
+            if finalist["config"] == values:
+                return finalist["score"], finalist["cases"]
+        for entry in self.ranked:
+            if values and Config.from_dict(entry) == Config.from_dict(values):
+                return entry["score"], entry.get("cases", {})
+        return None, {}
+
+    def real(self, gain: Gain | None) -> Gain | None:
+        """`gain`, unless it compares the choice with itself."""
+        return gain if gain and gain["baseline"] != self.chosen else None
+
+    @property
+    def cases(self) -> list[CaseRow]:
+        gain = self.real(self.gain)
+        before = self.measured(gain["baseline"])[1] if gain else {}
+        return [
+            CaseRow(
+                name,
+                score_of({name: time}),
+                score_of({name: before[name]}) if name in before else None,
+                gain["cases"].get(name) if gain else None,
+            )
+            for name, time in self.measured(self.chosen)[1].items()
+        ]
+
+    @property
+    def worst_case(self) -> tuple[str, float] | None:
+        """The case that gains least from the change, or loses most, and its ratio."""
+        gain = self.real(self.gain)
+        return worst_case(gain["cases"]) if gain and gain["cases"] else None
+
+    @property
+    def rejections(self) -> dict[tuple[str, str], list[Entry]]:
+        """The rejected configs by status and reason, since one cause often rejects dozens."""
+        groups: dict[tuple[str, str], list[Entry]] = {}
+        for entry in self.rejected:
+            groups.setdefault((status_of(entry), entry.get("reason", "")), []).append(entry)
+        return groups
+
+    def roles(self, values: Values) -> str:
+        holders = {
+            "choice": self.chosen,
+            "incumbent": self.incumbent,
+            "default": self.result.get("default"),
+        }
+        return ", ".join(role for role, holder in holders.items() if holder == values)
+
+
+def is_timed(entry: Entry) -> bool:
+    return entry["status"] == "ok" and "score" in entry
+
+
+def rejection_counts(entries: Iterable[Entry]) -> str:
+    counts = Counter(map(status_of, entries))
+    return ", ".join(f"{status} ({count})" for status, count in counts.most_common())
+
+
+def status_of(entry: Entry) -> str:
+    return "not timed" if entry["status"] == "ok" else entry["status"].replace("_", " ")

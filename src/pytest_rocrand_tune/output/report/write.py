@@ -1,0 +1,65 @@
+"""Rendering the two reports."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...files import write_atomically
+from ...model.result import Result
+from ...model.score import is_notable
+from . import figures, text
+from .checks import CheckTable
+from .comparison import compare
+from .grid import Grid
+from .runs import group_runs, side_by_side
+from .view import rejection_counts
+
+_PAGE_HELPERS = {
+    "figures": figures,
+    "Grid": Grid,
+    "CheckTable": CheckTable,
+    "is_notable": is_notable,
+    "rejection_counts": rejection_counts,
+}
+
+
+def write_reports(
+    results: Sequence[Result],
+    folder: Path,
+    notes: Sequence[str] = (),
+    *,
+    baseline: Sequence[Result] = (),
+) -> list[Path]:
+    """Write `report.html` and `summary.md`. `baseline` is an earlier run to compare with."""
+    runs = group_runs(results)
+    context = {
+        "runs": runs,
+        "notes": notes,
+        "side_by_side": side_by_side(runs) if len(runs) > 1 else {},
+        "pairs": compare(baseline, results) if baseline else [],
+        "has_gains": any(run.confidence for run in runs),
+        "text": text,
+    }
+    # Each environment escapes every value by itself, so that a template cannot forget to.
+    with figures.plot_style():
+        page = _environment(autoescape=True).get_template("report.html.j2")
+        html = page.render({**context, **_PAGE_HELPERS})
+    markdown = _environment(finalize=text.markdown).get_template("summary.md.j2").render(context)
+    files = {folder / "report.html": html, folder / "summary.md": markdown}
+    for path, content in files.items():
+        # JSON can hold half of a surrogate pair, and UTF-8 cannot.
+        write_atomically(path, content.encode(errors="replace"))
+    return list(files)
+
+
+def _environment(**escaping: Any) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **escaping,
+    )

@@ -1,0 +1,1 @@
+"""Which configs are tried, and in which order."""

@@ -1,0 +1,93 @@
+"""The search space of one generator: its axes, and the restrictions that Kernel Tuner applies."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.generator import Generator
+from ..options.effort import EFFORTS
+from ..options.settings import Settings
+from ..platforms.device import Device
+
+MAX_CONFIGS = 20_000  # whose results fit the largest file that is read back
+# The checks hold a few hundred bytes for each thread, and index them with 32 bits.
+MAX_TOTAL_THREADS = 2**24
+
+_UPSTREAM_BLOCKS = (128, 256, 512, 1024, 2048)
+_UPSTREAM_BLOCKS_PER_UNIT = (4, 5, 8, 10, 16, 32)
+_MAX_PRESET_BLOCKS = 4096
+_LEAST_TOTAL_THREADS = 32_768  # fewer cannot keep a large GPU busy
+
+# Where every config needs a long build of its own, the space is small.
+_PER_BUILD_THREADS = (64, 128, 256)
+_PER_BUILD_BLOCKS_PER_UNIT = (1, 2, 3, 4, 6, 8)
+
+# The CPU runs a block's threads in turn, so little depends on their number, and builds are dear.
+_CPU_THREADS = (64, 256)
+_CPU_BLOCKS = (16, 64)
+_CPU_BLOCKS_PER_UNIT = (1, 4)
+
+
+@dataclass(frozen=True)
+class Space:
+    threads: tuple[int, ...]
+    blocks: tuple[int, ...]
+    parameters: tuple[tuple[str, tuple[int, ...]], ...]  # sorted by name
+    objection: Callable[[Config], str | None]  # why a config is left out, if it is
+
+    def __post_init__(self) -> None:
+        axes = (self.threads, self.blocks, *(values for _, values in self.parameters))
+        if (size := math.prod(map(len, axes))) > MAX_CONFIGS:
+            raise TuneError(f"the search space has {size} configs; the limit is {MAX_CONFIGS}.")
+
+    def why_empty(self) -> str:
+        first = tuple((name, values[0]) for name, values in self.parameters)
+        configs = (Config(t, b, first) for t in self.threads for b in self.blocks)
+        return "; ".join(dict.fromkeys(filter(None, map(self.objection, configs))))
+
+
+def make_space(generator: Generator, device: Device, settings: Settings) -> Space:
+    threads, blocks, least = _preset(generator, device, settings)
+    if settings.threads or settings.blocks:
+        least = 0  # the user knows what they want to see
+    named_blocks = {named.on(device.compute_units) for named in settings.blocks}
+
+    def objection(config: Config) -> str | None:
+        total = config.threads * config.blocks
+        if config.threads > device.max_threads:
+            return f"the device allows at most {device.max_threads} threads in a block"
+        if not least <= total <= MAX_TOTAL_THREADS:
+            return f"threads x blocks must be from {max(1, least)} to {MAX_TOTAL_THREADS}"
+        return None if settings.ignore_limits else generator.broken_limit(config)
+
+    return Space(
+        tuple(sorted(settings.threads or threads)),
+        tuple(sorted(named_blocks or blocks)),
+        tuple(sorted(settings.param)),
+        objection,
+    )
+
+
+def _preset(
+    generator: Generator, device: Device, settings: Settings
+) -> tuple[set[int], set[int], int]:
+    """Threads, blocks, and the least product of the two."""
+    effort, units = EFFORTS[settings.effort], device.compute_units
+
+    def per_unit(factors: tuple[int, ...], least: int = 1) -> set[int]:
+        return {k * units for k in factors if least <= k * units <= _MAX_PRESET_BLOCKS}
+
+    if settings.space == "upstream":
+        blocks = {*_UPSTREAM_BLOCKS, *per_unit(_UPSTREAM_BLOCKS_PER_UNIT, least=128)}
+        return set(generator.upstream_threads), blocks, _LEAST_TOTAL_THREADS
+    if device.platform == "cpu":
+        return set(_CPU_THREADS), {*_CPU_BLOCKS, *per_unit(_CPU_BLOCKS_PER_UNIT)}, 0
+    threads, blocks = effort.threads, {*effort.blocks, *per_unit(effort.blocks_per_unit)}
+    if generator.blocks_at_compile_time:
+        threads = tuple(number for number in _PER_BUILD_THREADS if number in effort.threads)
+        factors = set(_PER_BUILD_BLOCKS_PER_UNIT) & set(effort.blocks_per_unit)
+        blocks = per_unit(tuple(factors))
+    whole_waves = {number for number in threads if number % device.wave_size == 0}
+    return whole_waves, blocks, min(_LEAST_TOTAL_THREADS, 256 * units)

@@ -1,0 +1,68 @@
+"""Stored results as something that a strategy can search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..model.case import Case
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.generator import Registry
+from ..model.result import Result
+from ..model.score import score_of
+from ..results.store import load_results
+from .space import Space
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An evaluator that looks scores up."""
+
+    scores: dict[Config, float | None]
+
+    @classmethod
+    def of(cls, result: Result, cases: Sequence[Case] = ()) -> "Stored":
+        """Scored over `cases` where the result has times for each of them."""
+        scores: dict[Config, float | None] = {}
+        for entry in result["configs"]:
+            times, score = entry.get("cases", {}), entry.get("score")
+            if score and cases and all(case.name in times for case in cases):
+                score = score_of({case.name: times[case.name] for case in cases})
+            scores[Config.from_dict(entry)] = score
+        return cls(scores)
+
+    @property
+    def optimum(self) -> float | None:
+        return min(filter(None, self.scores.values()), default=None)
+
+    @property
+    def space(self) -> Space:
+        values = [config.as_dict() for config in self.scores]
+        if any(x.keys() != values[0].keys() for x in values):
+            raise TuneError("the stored configs do not all have the same parameters.")
+        axes = {name: tuple(sorted({x[name] for x in values})) for name in values[0]}
+        return Space(
+            axes.pop("threads"),
+            axes.pop("blocks"),
+            tuple(sorted(axes.items())),
+            lambda config: None if config in self.scores else "it was not measured",
+        )
+
+    def build(self, config: Config) -> bool:
+        return True
+
+    def measure(self, config: Config) -> float | None:
+        return self.scores[config]
+
+
+def stored_results(source: str, arch: str | None, generators: Registry) -> dict[str, Result]:
+    """By generator, for `arch` or for the only architecture there is."""
+    loaded = load_results(source, generators)
+    archs = sorted({result["arch"] for _, result in loaded})
+    if arch not in archs and (arch or len(archs) > 1):
+        raise TuneError(f"{source} holds results for {', '.join(archs)}; name one with --arch.")
+    found: dict[str, Result] = {}
+    for path, result in loaded:
+        is_wanted = result["arch"] == (arch or archs[0])
+        if is_wanted and found.setdefault(result["generator"], result) is not result:
+            raise TuneError(f"{path} is a second result for {result['generator']}; keep one.")
+    return found

@@ -1,0 +1,1 @@
+"""Whose kernels are measured: a rocRAND tree's, or the bundled ones."""

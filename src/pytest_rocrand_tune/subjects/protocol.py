@@ -1,0 +1,38 @@
+"""What the rest of the package may ask of a subject. It never asks which one it has."""
+
+from pathlib import Path
+from typing import Protocol
+
+from ..build.snapshot import Snapshot
+from ..model.config import Config
+from ..model.generator import Generator, Registry
+from ..model.result import Kernels
+from ..platforms.toolchain import Toolchain
+from .rocrand.headers.destination import Destination
+
+
+class Subject(Protocol):
+    name: Kernels  # as results store it
+    description: str
+    options: dict[str, Path | None]  # that name it on a command line
+    folder: Path | None  # of the user's source, where a run must leave nothing
+    generators: Registry
+    snapshot: Snapshot
+    destination: Destination  # where incumbents come from and choices go
+
+    def toolchain(self, arch: str, compiler: str | None) -> Toolchain: ...
+
+    def declaration(self, generator: Generator) -> list[str]:
+        """Lines of C++ that name the class `Generator` of kernels/platform/variant.hpp."""
+
+    def default(self, generator: Generator) -> Config:
+        """What runs on an architecture that has no value of its own."""
+
+    def timed_part(self, name: str) -> bytes | None:
+        """As much of a file of the snapshot as can change a candidate's time."""
+
+    def check_tunable(self, arch: str) -> None:
+        """Refuse a run whose choices could not be written, before anything is measured."""
+
+    def next_step(self, arch: str, *, has_changed: bool) -> str:
+        """What the user should do with a finished run."""

@@ -1,0 +1,122 @@
+"""rocRAND's eleven pseudo-random generators: their templates, defaults and limits."""
+
+from dataclasses import dataclass, replace
+
+from ...model.config import Config
+from ...model.generator import Generator, Limit, Registry
+from .quirks import quirks_of
+
+
+@dataclass(frozen=True)
+class Template:
+    """A generator's C++ class."""
+
+    header: str  # under `library/src/rng`
+    type: str  # it may use `System` and `Provider`
+    counter_words: int = 0  # words from one counter; 0 where each thread keeps a state
+    takes_offset: bool = True
+    extra_source: str | None = None  # under `library/src`
+
+
+def _mrg(name: str) -> tuple[Generator, Template]:
+    return (
+        Generator(name, Config(256, 512)),
+        Template(
+            "mrg.hpp", f"mrg_generator_template<System, rocrand_device::{name}_engine, Provider>"
+        ),
+    )
+
+
+def _threefry(words: int, bits: int) -> tuple[Generator, Template]:
+    engine = f"threefry_device_engine<rocrand_device::threefry{words}x{bits}_20_engine>"
+    return (
+        Generator(
+            f"threefry{words}_{bits}_20",
+            Config(256, 1024),
+            aliases=(f"threefry{words}x{bits}_20", f"three_fry{words}_{bits}_20"),
+            word_bits=bits,
+        ),
+        Template(
+            "threefry.hpp",
+            f"threefry_generator_template<System, {engine}, Provider>",
+            counter_words=words,
+        ),
+    )
+
+
+# Names are those of `<name>_config.hpp`, and defaults those of `config_defaults.hpp`.
+_CATALOGUE = (
+    (
+        Generator(
+            "lfsr113",
+            Config(256, 512),
+            limits=(
+                Limit(
+                    "threads x blocks must be a power of two: rocRAND wraps the engine index "
+                    "with a bit mask",
+                    power_of_two_in_all=True,
+                ),
+            ),
+        ),
+        Template("lfsr113.hpp", "lfsr113_generator_template<System, Provider>"),
+    ),
+    _mrg("mrg31k3p"),
+    _mrg("mrg32k3a"),
+    (
+        Generator(
+            "mt19937",
+            Config(256, 256),
+            limits=(
+                Limit(
+                    "threads must be a multiple of 8: eight threads share one state",
+                    threads_multiple_of=8,
+                ),
+                Limit(
+                    "threads x blocks must be at most 524288: the jump-ahead table ends there",
+                    most_in_all=524_288,
+                ),
+            ),
+            blocks_at_compile_time=True,
+        ),
+        Template(
+            "mt19937.hpp",
+            "mt19937_generator_template<System, Provider>",
+            takes_offset=False,
+            extra_source="rocrand_mt19937_precomputed.cpp",
+        ),
+    ),
+    (
+        Generator(
+            "mtgp32",
+            Config(256, 512),
+            limits=(
+                Limit(
+                    "threads must be at most 256: more would read words that are not computed yet",
+                    most_threads=256,
+                ),
+                Limit(
+                    "blocks must be at most 512: each needs a parameter set of its own",
+                    most_blocks=512,
+                ),
+            ),
+            upstream_threads=(256,),
+        ),
+        Template("mtgp32.hpp", "mtgp32_generator_template<System, Provider>", takes_offset=False),
+    ),
+    (
+        Generator("philox4_32_10", Config(256, 1024), aliases=("philox4x32_10",)),
+        Template(
+            "philox4x32_10.hpp",
+            "philox4x32_10_generator_template<System, Provider>",
+            counter_words=4,
+        ),
+    ),
+    *(_threefry(words, bits) for words in (2, 4) for bits in (32, 64)),
+    (
+        Generator("xorwow", Config(256, 512)),
+        Template("xorwow.hpp", "xorwow_generator_template<System, Provider>"),
+    ),
+)
+
+GENERATORS = Registry.of(replace(x, quirks=quirks_of(x)) for x, _ in _CATALOGUE)
+TEMPLATES = {generator.name: template for generator, template in _CATALOGUE}

@@ -1,0 +1,67 @@
+"""The headers that a run takes its incumbents from and gives its choices to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ....model.errors import TuneError
+from ....model.generator import Generator, Registry
+from ....model.result import Kernels, Result
+from ....options.settings import Settings
+from ..layout import config_folder, header_name, tree_of
+from .incumbent import read_incumbent
+from .publish import Publication, publish
+from .target import check_target
+
+
+@dataclass(frozen=True)
+class Destination:
+    kernels: Kernels
+    generators: Registry
+    output: Path
+    existing: Path | None
+    tree: Path | None
+    in_place: bool
+
+    @classmethod
+    def of(
+        cls, kernels: Kernels, generators: Registry, settings: Settings, tree: Path | None
+    ) -> "Destination":
+        existing = settings.existing
+        if existing and not existing.is_dir():
+            raise TuneError(f"--tune-existing: {existing} is not a folder.")
+        if existing:
+            folders = (existing, existing / "config", config_folder(existing))
+            existing = next((x for x in folders if any(x.glob("*_config.hpp"))), existing)
+        elif tree:
+            existing = config_folder(tree)
+        return cls(kernels, generators, settings.output, existing, tree, settings.in_place)
+
+    def incumbent(self, generator: Generator, arch: str) -> dict[str, int]:
+        """By lower-case name, less the values that the header leaves to the default."""
+        return read_incumbent(self.existing, generator, arch) if self.existing else {}
+
+    def header(self, generator: str) -> Path:
+        return self.output / "config" / header_name(self.generators[generator])
+
+    def check_output(self) -> None:
+        if tree_of(self.output / "config"):
+            raise TuneError(
+                f"{self.output} holds rocRAND's own headers. Use --tune-in-place for that."
+            )
+
+    def check(self, arch: str) -> None:
+        check_target(
+            self.kernels, arch, existing=self.existing, tree=self.tree, in_place=self.in_place
+        )
+
+    def publish(self, results: Sequence[Result]) -> Publication:
+        return publish(
+            results,
+            self.generators,
+            headers_dir=self.output / "config",
+            patch_path=self.output / "changes.patch",
+            existing=self.existing,
+            tree=self.tree,
+            in_place=self.in_place,
+        )

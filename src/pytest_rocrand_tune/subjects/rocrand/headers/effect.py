@@ -1,0 +1,45 @@
+"""Reads a tree's source for reasons why a tuned value would not take effect there."""
+
+import re
+from collections.abc import Iterator
+
+from ..generators import TEMPLATES
+from ..layout import header_name
+from ..tree import Tree
+from .choice import Choice
+
+DYNAMIC = "ROCRAND_ORDERING_PSEUDO_DYNAMIC"
+_DEFAULT_BOUND = 256  # ROCRAND_DEFAULT_MAX_BLOCK_SIZE, for a launch that names no provider
+_SET_ORDER = re.compile(r"set_order \( (?:const )?rocrand_ordering (\w+) \) \{ ")
+_UNBOUND_LAUNCH = re.compile(r"launch < generate_\w+ < [^<>;]{0,500}> > \(")
+
+
+def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
+    def mentions(words: str) -> bool:
+        return any(words in code for code in tree.code.values())
+
+    code = tree.code.get(TEMPLATES[choice.generator.name].header)
+    if code is None:
+        return
+    if not mentions(header_name(choice.generator)):
+        yield "no source file includes the header"
+    if match := _SET_ORDER.search(code):
+        body = _body(code, match.end())
+        if "ROCRAND_ORDERING_" in body and DYNAMIC not in body:
+            yield "set_order refuses the dynamic ordering"
+        elif not re.search(rf" = {match[1]} ;|\w \( {match[1]} \) ;", body):
+            yield "set_order accepts the dynamic ordering but never stores it"
+    if choice.values["threads"] > _DEFAULT_BOUND and _UNBOUND_LAUNCH.search(code):
+        yield f"the kernels are launched with a bound of {_DEFAULT_BOUND} threads"
+    for name in choice.values:
+        if name not in ("threads", "blocks") and not mentions(f" get_{name} "):
+            yield f"no source file calls get_{name}, so that parameter is not read"
+
+
+def _body(code: str, start: int) -> str:
+    depth = 1
+    for brace in re.compile(r"[{}]").finditer(code, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return code[start : brace.start()]
+    return code[start:]

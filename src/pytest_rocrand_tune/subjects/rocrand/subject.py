@@ -1,0 +1,90 @@
+"""rocRAND's own generator templates, from the user's tree."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from ...build.kernels import read_kernels
+from ...model.arch import platform_of
+from ...model.config import Config
+from ...model.errors import TuneError
+from ...model.generator import Generator
+from ...model.result import Kernels
+from ...options.settings import Settings
+from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
+from .generators import GENERATORS, TEMPLATES
+from .headers.destination import Destination
+from .headers.incumbent import read_default
+from .layout import DEFAULTS, TYPES, config_folder
+from .tree import Tree
+
+# provider.hpp replaces this function, which is safe only while it has this shape.
+_DISPATCH = re.compile(r"auto dynamic_dispatch \( rocrand_ordering \w+ , \w+ & ?& \w+ \)")
+# Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
+_HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")
+
+
+class Rocrand:
+    name: Kernels = "rocrand"
+    generators = GENERATORS
+
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self._tree = Tree(root)
+        self.description = f"rocRAND's, from {root}"
+        self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
+        self.folder: Path | None = root
+        self.snapshot = read_kernels(settings.kernels, "rocrand") | self._tree.snapshot
+        self.destination = Destination.of(self.name, self.generators, settings, root)
+
+    def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
+        if arch == "cpu":
+            return find_hip_host_toolchain(compiler, _HOST_FLAGS)
+        return find_toolchain(arch, compiler)
+
+    def declaration(self, generator: Generator) -> list[str]:
+        template = TEMPLATES[generator.name]
+        lines = ["#define TUNE_ONE_ORDERING"] if self._can_replace_dispatch else []
+        lines += ['#include "rocrand/adapter.hpp"', f'#include "rng/{template.header}"']
+        if f"rocrand/library/src/{template.extra_source}" in self.snapshot.files:
+            include = f'#include "{template.extra_source}"'
+            lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", include, "#endif"]
+        facts = f"{generator.word_bits}, {template.counter_words}, {template.takes_offset:d}"
+        return [
+            *lines,
+            "namespace tune::rocrand {",
+            "using namespace rocrand_impl::host;",
+            f"using Engine = {template.type};",
+            "}",
+            f"using Generator = tune::rocrand::Adapter<tune::rocrand::Engine, {facts}>;",
+        ]
+
+    @cached_property
+    def _can_replace_dispatch(self) -> bool:
+        return bool(_DISPATCH.search(self._tree.code.get(TYPES, "")))
+
+    def default(self, generator: Generator) -> Config:
+        defaults = self._tree.text(config_folder(self._tree.root) / DEFAULTS)
+        return (defaults and read_default(defaults, generator)) or generator.default
+
+    def timed_part(self, name: str) -> bytes | None:
+        """Our patch changes a header's values and registers an architecture, and no time."""
+        if name.endswith("_config.hpp"):
+            return None
+        content = self.snapshot.files.get(name)
+        if content and name.endswith(TYPES):
+            return b"".join(x for x in content.splitlines(keepends=True) if b"gfx" not in x)
+        return content
+
+    def check_tunable(self, arch: str) -> None:
+        if arch == "cpu":
+            raise TuneError(
+                f"rocRAND ({self.folder}) can be tuned only on a GPU, and this run has none. Use "
+                "--validate-only to check it on the CPU, or `--compile-only --arch gfx942` to "
+                "build it for a GPU."
+            )
+        self.destination.check(arch)
+
+    def next_step(self, arch: str, *, has_changed: bool) -> str:
+        if has_changed and platform_of(arch) == "amd":
+            return "review report.html, commit the change, and use summary.md for the pull request"
+        return "open report.html; there is nothing to commit to rocRAND"

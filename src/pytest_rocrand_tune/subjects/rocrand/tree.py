@@ -1,0 +1,59 @@
+"""A rocRAND tree's source, read once."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ...build.snapshot import Snapshot, read_files
+from ...model.errors import TuneError
+from ...model.text import Text
+from .generators import TEMPLATES
+from .headers.source import source_text
+from .headers.tokens import tokenize
+from .layout import rng_folder
+
+_VERSION_TEMPLATE = "library/include/rocrand/rocrand_version.h.in"
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        tables = [x.extra_source for x in TEMPLATES.values() if x.extra_source]
+        patterns = ["include/**/*", "src/rng/**/*", "src/*.h*", *(f"src/{x}" for x in tables)]
+        self._files = read_files(root, ["CMakeLists.txt", *(f"library/{x}" for x in patterns)])
+
+    def text(self, path: Path) -> Text | None:
+        """The file at `path`, which starts with the root, if the tree has it."""
+        content = self._files.get(path.relative_to(self.root).as_posix())
+        return None if content is None else source_text(path, content)
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        """The headers of `rng/` as tokens with a space between, so that comments do not count."""
+        code = {}
+        for path in (self.root / name for name in self._files):
+            if path.parent == rng_folder(self.root) and path.suffix == ".hpp":
+                with suppress(TuneError):  # the build reports source that is broken
+                    if text := self.text(path):
+                        code[path.name] = " ".join(token.text for token in tokenize(text))
+        return code
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        files = {f"rocrand/{name}": content for name, content in self._files.items()}
+        return Snapshot(
+            files | {"generated/rocrand/rocrand_version.h": self._version_header()},
+            ("rocrand/library/include", "rocrand/library/src", "generated", "generated/rocrand"),
+            origins={"rocrand": self.root},
+        )
+
+    def _version_header(self) -> bytes:
+        """What CMake would make of the `.in` file, which a bare tree has instead."""
+        found = re.search(
+            rb'rocm_setup_version\s*\(\s*VERSION\s+"?(\d+)\.(\d+)\.(\d+)',
+            self._files.get("CMakeLists.txt", b""),
+        )
+        number = int(found[1]) * 100_000 + int(found[2]) * 100 + int(found[3]) if found else 0
+        template = self._files.get(_VERSION_TEMPLATE, b"")
+        return re.sub(rb"@\w+@", b"", template.replace(b"@rocrand_VERSION_NUMBER@", b"%d" % number))

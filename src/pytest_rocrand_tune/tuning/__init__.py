@@ -1,1 +1,0 @@
-"""The search, the choice, and the runs that join them to builds and the worker."""

@@ -1,0 +1,82 @@
+"""A new user's way in: the README's commands, a wheel and a git URL, each in a new venv."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.runs import SMALL
+
+from pytest_rocrand_tune.options.definitions import MODES, OPTIONS
+
+PROJECT = Path(__file__).parents[2]
+HOME = Path.home()
+
+
+def shell(script, folder, *arguments):
+    command = ["bash", "-euxc", script, "bash", *map(str, arguments)]
+    # pip reads this variable backwards: 0 means that it does not compile.
+    environment = os.environ | {"PIP_NO_COMPILE": "0", "PYTHONPATH": ""}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def clone(workplace, monkeypatch):
+    """The project's files as they are now, in a repository of their own."""
+    monkeypatch.setenv("HOME", str(HOME))  # pytester moved it, and pip's settings are there
+    copy = workplace / "clone"
+    copy.mkdir()
+    shell(
+        'git -C "$1" ls-files -z --cached --others --exclude-standard'
+        ' | tar -C "$1" --null --ignore-failed-read -T - -c | tar -x\n'
+        "git init -q; git add -A; git -c user.name=test -c user.email=test commit -qm all",
+        copy,
+        PROJECT,
+    )
+    return copy
+
+
+@pytest.mark.parametrize(
+    "install",
+    [
+        '"$1" -m build --outdir dist "$2"; venv/bin/pip install dist/*.whl',
+        'venv/bin/pip install "git+file://$2"',
+    ],
+    ids=["wheel", "git"],
+)
+def test_it_tunes_from_a_new_venv_with_no_checkout(clone, workplace, install):
+    tune = f"venv/bin/pytest --tune -m xorwow {' '.join(SMALL)} --exclude-default-config"
+    script = f'"$1" -m venv venv; {install}; rm -rf "$2"; {tune}'
+    assert "13 passed" in shell(script, workplace, sys.executable, clone)
+    for name in ("config/xorwow_config.hpp", "report.html"):
+        assert (workplace / "tune-output" / name).exists()
+
+
+@pytest.mark.amd
+@pytest.mark.rocrand
+def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
+    fetched = shared_cache / "pytest-rocrand-tune/rocrand-6.4.3"
+    if not fetched.exists():
+        fetched.symlink_to(rocrand_src)
+    blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
+    lines = [line for block in blocks for line in block.splitlines()]
+    # tox would run this test again, and there is a patch to apply only after a run on an AMD GPU.
+    runnable = [x for x in lines if not x.startswith(("tox", "sudo ", "git "))]
+    script = "\n".join(
+        f"{x} 2>&1 || test $? = 4" if "--tune --arch gfx" in x else x for x in runnable
+    )
+
+    output = shell(script, clone)
+    assert output.count("13 passed") == 3
+    assert "can run on: cpu" in output
+    assert "there is no gfx942 device" in output or "145 passed" in output
+    assert (clone / "tune-output/report.html").exists()
+
+
+def test_every_option_is_documented():
+    page = (PROJECT / "docs/options.md").read_text()
+    assert [x.flag for x in (*MODES, *OPTIONS) if f"| `{x.flag}` |" not in page] == []

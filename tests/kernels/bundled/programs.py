@@ -1,0 +1,157 @@
+"""Builds and runs the C++ programs beside this file. On the CPU they run under ASan and UBSan."""
+
+import atexit
+import functools
+import hashlib
+import os
+import shutil
+import struct
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pytest_rocrand_tune.build.builder import parallel_builds
+from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.model.case import DISTRIBUTIONS, TYPES
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.discovery import survey
+from pytest_rocrand_tune.platforms.toolchain import find_toolchain
+from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS, TEMPLATES
+
+HERE = Path(__file__).parent
+PLATFORMS = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
+DTYPES = {
+    name: np.dtype({"half": "f2", "float": "f4", "double": "f8"}.get(name, name)) for name in TYPES
+}
+POISON = 0xA5
+
+# Neither is a power of two, and a block is less than either twister's state.
+THREADS, BLOCKS = 96, 3
+
+TWISTERS = ("mt19937", "mtgp32")
+COUNTER_BASED = tuple(name for name in GENERATORS if TEMPLATES[name].counter_words)
+
+_SANITIZE = ("-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+# These builds round to half in software, and the optimised ones must agree with them.
+_SANITIZE += ("-U__F16C__",)
+
+
+class RefusalError(Exception):
+    """The generator threw."""
+
+
+def known_answers(kind, generator):
+    lines = (line.split() for line in (HERE / "known_answers.txt").read_text().splitlines())
+    answers = [line[2:] for line in lines if line[:2] == [kind, generator]]
+    assert answers
+    return answers
+
+
+@functools.cache
+def _folder():
+    folder = tempfile.mkdtemp(prefix="bundled-tests-")
+    atexit.register(shutil.rmtree, folder)
+    return Path(folder)
+
+
+@functools.cache
+def _toolchain(platform):
+    return find_toolchain("cpu" if platform == "cpu" else survey().devices[0].arch)
+
+
+@functools.cache
+def build(platform, text, sanitize=True):
+    toolchain, kernels = _toolchain(platform), packaged_kernels()
+    program = _folder() / hashlib.sha256(repr((platform, text, sanitize)).encode()).hexdigest()[:16]
+    source = program.with_suffix(".hip")
+    source.write_text(text)
+    includes = [HERE, kernels] + [kernels / "platform/cuda"] * toolchain.maps_hip_to_cuda
+    command = [toolchain.compiler, *toolchain.flags, *(f"-I{folder}" for folder in includes)]
+    if platform == "cpu":
+        command += ["-Wall", "-Wextra", "-Werror", *(_SANITIZE if sanitize else ())]
+    command += [source, "-o", program, *(x for x in toolchain.link_flags if x != "-shared")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return program
+
+
+def probe_source(generator, **macros):
+    lines = [f"#define {k} {v}" for k, v in {"TUNE_THREADS": THREADS, **macros}.items()]
+    lines += Bundled(Settings()).declaration(GENERATORS[generator])
+    return "\n".join([*lines, '#include "probe.hip"', ""])
+
+
+def build_together(platform, texts, *options):
+    """Fill the cache on every core."""
+    _folder()
+    with ThreadPoolExecutor(parallel_builds()) as pool:
+        list(pool.map(lambda text: build(platform, text, *options), texts))
+
+
+class Program:
+    def __init__(self, *command):
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def send(self, *words):
+        self._process.stdin.write(" ".join(map(str, words)).encode() + b"\n")
+        self._process.stdin.flush()
+        return self._process.stdout
+
+    def close(self):
+        self._process.communicate(timeout=60)
+        assert self._process.returncode == 0
+
+
+class Algorithms(Program):
+    def ask(self, verb, generator, *numbers):
+        reply = self.send(verb, generator, *(f"{number:x}" for number in numbers)).readline()
+        assert reply, "the program died"
+        return [int(word, 16) for word in reply.split()]
+
+
+class Probe(Program):
+    def _ask(self, *words):
+        reply = self.send(*words)
+        head = reply.read(8)
+        assert head, "the program died"
+        (length,) = struct.unpack("q", head)
+        if length < 0:
+            raise RefusalError(reply.read(-length).decode())
+        return reply.read(length)
+
+    def seed(self, seed=1, offset=0, blocks=BLOCKS):
+        self._ask("create", seed, offset, blocks)
+        self.lane_bytes, self.round_bytes = struct.unpack("QQ", self._ask("layout"))
+        return self
+
+    def fill(self, count, kind="uint32", distribution="uniform", location=0, scale=1, shift=0):
+        """`count` values, written `shift` values into an aligned buffer."""
+        codes = list(TYPES).index(kind), DISTRIBUTIONS.index(distribution)
+        size = TYPES[kind]
+        data = self._ask("fill", *codes, location, scale, count, count * size, shift * size)
+        assert set(data[: shift * size]) <= {POISON}, "wrote before the buffer"
+        return np.frombuffer(data[shift * size :], DTYPES[kind])
+
+
+_running = {}
+
+
+def probe_for(platform, generator):
+    """A probe at THREADS. Starting one on a GPU is slow, so a module shares it."""
+    if (platform, generator) not in _running:
+        if "PYTEST_XDIST_WORKER" not in os.environ:
+            build_together(platform, map(probe_source, GENERATORS))
+        _running[platform, generator] = Probe(build(platform, probe_source(generator)))
+    return _running[platform, generator]
+
+
+@pytest.fixture(name="platform", scope="module", params=PLATFORMS)
+def platform_fixture(request):
+    yield request.param
+    while _running:  # a sanitizer reports leaks at exit
+        _running.popitem()[1].close()

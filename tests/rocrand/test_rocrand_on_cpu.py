@@ -1,0 +1,160 @@
+"""rocRAND's own generators on its host system: sound as they are, and caught when changed."""
+
+import shlex
+import subprocess
+
+import pytest
+from support.runs import copy_tree, plant
+
+pytestmark = pytest.mark.rocrand
+
+RNG = "library/src/rng"
+STORE = "vec_data[index] = *reinterpret_cast<vec_type*>(output);"
+SAVE = "    engines[engine_id] = engine;"
+STORE_IN = "lfsr113.hpp", STORE
+
+# name: the case, the check that must fail, the file, the old text and the new
+FAULTS = {
+    "constant output": (
+        "float-uniform",
+        "shared_stream",
+        "lfsr113.hpp",
+        "input[i] = engine();",
+        "input[i] = 1u << 31;",
+    ),
+    "one unwritten element": ("uint32-uniform", "written", *STORE_IN, f"if(index != 1000) {STORE}"),
+    "one element past the end": (
+        "float-uniform",
+        "bounds",
+        *STORE_IN,
+        f"{STORE} if(index + 1 == vec_n) data[n] = output[0];",
+    ),
+    "a stuck bit": (
+        "uint8-uniform",
+        "bit_balance",
+        "lfsr113.hpp",
+        "input[i] = engine();",
+        "input[i] = engine() | 512;",
+    ),
+    "an ignored seed": (
+        "half-uniform",
+        "seed",
+        "lfsr113.hpp",
+        "m_seed                = seeds;",
+        "",
+    ),
+    "one thread duplicates another": (
+        "double-normal",
+        "shared_stream",
+        "lfsr113.hpp",
+        "engines[engine_id] = lfsr113_device_engine(seeds,",
+        "engines[engine_id] = engine_id == 99999 ? engines[5] : lfsr113_device_engine(seeds,",
+    ),
+    "1% of threads lose their state": (
+        "uint32-poisson",
+        "continuation",
+        "lfsr113.hpp",
+        SAVE,
+        f"if(engine_id % 100 != 3) {SAVE}",
+    ),
+    "sigma off by 2%": (
+        "float-normal",
+        "moments",
+        "lfsr113.hpp",
+        "> distribution(mean, stddev);",
+        "> distribution(mean, T(float(stddev) * 1.02f));",
+    ),
+    "lambda off by 1%": (
+        "uint32-poisson",
+        "moments",
+        "lfsr113.hpp",
+        "get_distribution(lambda)",
+        "get_distribution(lambda * 1.01)",
+    ),
+}
+
+
+def listing(tree):
+    return {path: path.stat().st_mtime_ns for path in tree.rglob("*")}
+
+
+def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
+    before = listing(rocrand_src)
+    # Few blocks, since the host system runs a launch's threads one after another.
+    done = run("--validate-only", "--arch", "cpu", "--tune-blocks=16", "--rocrand-src", rocrand_src)
+    assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
+    assert "threefry4_32_20 repeats a few values after a misaligned call" in done.text
+    assert "mt19937 writes wrong values in a buffer's tail" in done.text
+    assert listing(rocrand_src) == before
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_found_at_the_default_config(run, rocrand_src, workplace, fault):
+    case, check, name, old, new = FAULTS[fault]
+    tree = copy_tree(rocrand_src, workplace)
+    plant(tree / RNG, name, old, new)
+    done = run("--validate-only", "--arch=cpu", f"--rocrand-src={tree}", "-k", f"lfsr113-{case}")
+    assert done.counts == (0, 1)
+    assert check in done.failed_checks("lfsr113")[case]
+    assert f"lfsr113-{case} at 256 x 512" in done.text
+
+
+def test_a_known_finding_excuses_no_other_reuse(run, rocrand_src, workplace):
+    tree = copy_tree(rocrand_src, workplace)
+    skip = "m_engine.discard(num_applied_generators);"
+    plant(tree / RNG, "threefry.hpp", skip, f"if(data_size % 2 == 0) {skip}")
+    options = ("-k", "threefry4_32_20-float-normal", "--tune-blocks=16", f"--rocrand-src={tree}")
+    done = run("--validate-only", "--arch=cpu", *options)
+    assert done.failed_checks("threefry4_32_20") == {"float-normal": {"reuse"}}
+
+
+def test_the_later_shape_of_the_provider_in_a_tree_found_from_inside(
+    run, rocrand_src, workplace, monkeypatch
+):
+    tree = workplace / "rocm-libraries/projects/rocrand"
+    tree.parent.mkdir(parents=True)
+    copy_tree(rocrand_src, workplace).rename(tree)
+    types = tree / RNG
+    plant(
+        types,
+        "config_types.hpp",
+        "template<class>\n    __host__",
+        "template<class, target_arch>\n    __host__",
+    )
+    for name in ("T", "unsigned int", "unsigned short", "unsigned char", "half", "float", "double"):
+        plant(
+            types,
+            "config_types.hpp",
+            f" device_config<{name}>",
+            f" device_config<{name}, target_arch::unknown>",
+        )
+    monkeypatch.chdir(workplace / "rocm-libraries")
+    done = run("--compile-only", "--arch=cpu", "-m", "xorwow", "--tune-threads=256")
+    assert done.counts == (13, 0)
+    assert f"kernels: rocRAND's, from {tree}" in done.text
+
+
+def test_a_tree_that_does_not_build_gives_the_first_error_and_its_command(
+    run, rocrand_src, workplace, monkeypatch
+):
+    tree = copy_tree(rocrand_src, workplace)
+    plant(tree / RNG, "xorwow.hpp", STORE, "first_mistake(); second_mistake();")
+    monkeypatch.setenv("ROCRAND_SRC", str(tree))
+    done = run("--validate-only", "--arch=cpu", "-m", "xorwow")
+    done.assert_refused(f"{tree}/{RNG}/xorwow.hpp:", "first_mistake")
+    assert "second_mistake" not in done.text
+    line = next(x for x in done.pytest.outlines if x.startswith("command: "))
+    _, folder, _, *words = shlex.split(line.removeprefix("command: "))
+    assert (
+        "first_mistake" in subprocess.run(words, cwd=folder, capture_output=True, text=True).stderr
+    )
+
+
+def test_rocrand_is_not_tuned_on_the_cpu(run, rocrand_src):
+    done = run("--tune", "--arch=cpu", f"--rocrand-src={rocrand_src}")
+    done.assert_refused("only on a GPU", "--validate-only")
+
+
+def test_bundled_results_are_refused_for_rocrands_headers(run, rocrand_src):
+    done = run("--tune", "--arch=cpu", f"--tune-existing={rocrand_src / RNG / 'config'}")
+    done.assert_refused("bundled")

@@ -1,0 +1,88 @@
+"""Bad input names its cause, exits non-zero, and leaves no traceback and no header."""
+
+import pytest
+
+from pytest_rocrand_tune.model.arch import parse_arch
+from pytest_rocrand_tune.model.errors import TuneError
+from pytest_rocrand_tune.options import values
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        (["--arch=gfx803"], "pytest --compile-only --arch gfx803"),
+        (["--arch=gfx942; rm -r"], "is not an architecture"),
+        (["--rocrand-src=."], "is not a rocRAND tree"),
+        (["--tune-compiler=no-such-compiler"], "is not an executable"),
+        (["--tune-compiler=false"], "is not a working compiler"),
+        (["--tune-size=0"], "--tune-size: the size must be"),
+        (["--tune-threads=0"], "--tune-threads: it must be from 1"),
+        (["--tune-output=/proc/none"], "cannot write to the output folder"),
+        (["--validate-only"], "--tune and --validate-only are modes"),
+        (["--tune-effort=quik"], "Did you mean quick?"),
+        (["--tune-strategy=dual_anealing"], "Did you mean dual_annealing?"),
+        (["--tune-param=X=1;int"], "is not a whole number"),
+        (["--tune-device=77"], "names no such device"),
+        (["--min-gpu-temp=70", "--max-gpu-temp=60"], "is above"),
+        (["--tune-in-place"], "rocRAND"),
+        (["-k", "mtgp32", "--tune-threads=512"], "threads must be at most 256"),
+    ],
+)
+def test_it_is_refused(run, options, phrase):
+    run("--tune", *options).assert_refused(phrase)
+
+
+def test_no_compiler(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    run("--tune", "--arch=cpu").assert_refused("no C++ compiler found", "Install g++")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pytest.ini", "[pytest]\ntune = true\ntune_threads = 512,\n  1024\n"),
+        ("tox.ini", "[pytest]\r\ntune = yes\r\ntune_threads = 512 1024\r\n"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\ntune = true\ntune_threads = [512, 1024]\n"),
+        ("pyproject.toml", "[tool.pytest]\ntune = true\ntune_threads = [512, 1024]\ntune_seed = 3"),
+    ],
+)
+def test_options_come_from_ini_files(run, workplace, name, text):
+    (workplace / name).write_text(text)
+    run("-m", "mtgp32").assert_refused("threads 512,1024", "search space of mtgp32 is empty")
+
+
+def test_the_command_line_overrides_the_ini_file(run, pytester):
+    pytester.makeini("[pytest]\ntune = true\ntune_threads = none\n")
+    run().assert_refused("tune_threads in")
+    done = run("--compile-only", "--tune-threads=512", "-m", "mtgp32")
+    done.assert_refused("compile-only for", "search space of mtgp32 is empty")
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("128MiB", 2**27),
+        ("128 mib", 2**27),
+        ("1.5G", 3 * 2**29),
+        ("2MB", 2_000_000),
+        ("4096", 4096),
+    ],
+)
+def test_sizes(text, size):
+    assert values.size(text) == size
+
+
+def test_blocks_may_count_compute_units():
+    assert [x.on(10) for x in values.blocks("512, 4 CU,512")] == [40, 512]
+
+
+@pytest.mark.parametrize(
+    "text", ["threads=1", "A B=1", "A", "A=", "A=-1", "A=1.5", "A=\u0661", "_A=1"]
+)
+def test_bad_parameters(text):
+    with pytest.raises(TuneError):
+        values.parameter(text)
+
+
+def test_an_architecture_loses_its_case_and_its_features():
+    assert parse_arch("GFX90A:sramecc+:xnack-") == "gfx90a"

@@ -1,0 +1,87 @@
+"""A variant that goes wrong costs its own config and nothing else."""
+
+import psutil
+from support.runs import SMALL, before_each_call, changed_kernels, plant, start, wait_for
+
+MISHAPS = """
+#if TUNE_THREADS == 8
+#error this variant is broken
+#endif
+if (blocks_ == 1) std::abort();
+if (blocks_ == 2) *(volatile int*)nullptr = 0;
+if (blocks_ == 3) throw std::runtime_error("too many resources");
+while (blocks_ == 5) std::this_thread::sleep_for(std::chrono::seconds(1));
+if (blocks_ == 6) return;
+"""
+
+
+def test_each_mishap_is_recorded_and_the_search_goes_on(run, workplace):
+    kernels = changed_kernels(workplace, before_each_call(MISHAPS))
+    rename = "#pragma once\n#if TUNE_THREADS == 16\n#define tune_create renamed\n#endif\n"
+    plant(workplace / "my kernels/bundled", "grid.hpp", "#pragma once\n", rename)
+    space = ("--tune-threads=8,16,64", "--tune-blocks=1,2,3,4,5,6", "--tune-timeout=5")
+    done = run("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, *space, kernels)
+
+    assert (done.status, done.headers) == (0, ["xorwow_config.hpp"])
+    expected = {
+        (8, 4): ("compile_error", "my kernels/bundled/generator.hpp"),
+        (16, 4): ("launch_error", "lacks the symbol tune_create"),
+        (64, 1): ("crash", "signal 6"),
+        (64, 2): ("crash", "signal"),
+        (64, 3): ("launch_error", "too many resources"),
+        (64, 5): ("timeout", "5 s"),
+        (64, 6): ("invalid_output", "not written"),
+    }
+    entries = done.entries()
+    for config, (status, phrase) in expected.items():
+        assert entries[config]["status"] == status
+        assert phrase in entries[config]["reason"]
+    assert {x for x in entries if entries[x]["status"] == "ok"} == {(64, 4), (256, 512)}
+
+
+def test_a_generator_that_fails_whole_leaves_the_others_their_headers(run, workplace):
+    kernels = changed_kernels(workplace, ("lfsr113.hpp", "#pragma once", "#error no lfsr today"))
+    options = (
+        "--tune",
+        "--arch=cpu",
+        "-m",
+        "lfsr113 or xorwow",
+        *SMALL,
+        "--exclude-default-config",
+    )
+    done = run(*options, kernels)
+    assert (done.status, done.counts, done.headers) == (1, (13, 13), ["xorwow_config.hpp"])
+    assert done.result("lfsr113")["chosen"] is None
+    assert "no lfsr today" in done.text
+    assert "Traceback" not in done.text
+
+    assert run(*options, kernels, "-x").counts == (0, 1)
+    assert run(*options, kernels, "--lf").counts == (0, 13)
+
+
+def test_an_incumbent_that_cannot_launch_is_replaced_by_the_default(run, workplace):
+    options = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
+    run(*options, "--tune-blocks=4", "--exclude-default-config")
+    header = workplace / "tune-output/config/xorwow_config.hpp"
+    plant(header.parent, header.name, "return 64;", "return 2048;")
+    done = run(*options, "--tune-existing=tune-output/config")
+    assert done.status == 0
+    assert "the incumbent, 2048 x 4, cannot run" in done.text
+    assert done.result()["gain"]["baseline"] == {"threads": 256, "blocks": 512}
+
+
+def test_a_hung_worker_does_not_outlive_a_killed_parent(workplace):
+    hang = 'std::fclose(std::fopen("hung", "w")); for (;;) std::this_thread::yield();'
+    kernels = changed_kernels(workplace, before_each_call(hang))
+    with start(workplace, "--validate-only", "--arch=cpu", "-m", "xorwow", kernels) as parent:
+        wait_for((workplace / "hung").exists)
+        (worker,) = psutil.Process(parent.pid).children()
+        parent.kill()
+
+    def has_ended():
+        try:
+            return worker.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert wait_for(has_ended, 20)

@@ -1,0 +1,116 @@
+"""Kills, resumption, and runs that share an output folder."""
+
+import json
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+from support.runs import SMALL, changed_kernels, start, wait_for
+
+from pytest_rocrand_tune.measure.journal import Journal
+
+BLOCKS = "--tune-blocks=" + ",".join(map(str, range(1, 21)))
+OPTIONS = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, BLOCKS, "--exclude-default-config")
+
+
+def journalled(workplace):
+    lines = [
+        x for path in workplace.glob("tune-output/.resume/*") for x in path.read_text().split("\n")
+    ]
+    return [
+        json.loads(x.partition(" ")[2])["entry"]
+        for x in lines
+        if x.endswith("}}}") and '"entry"' in x
+    ]
+
+
+def interrupt(workplace, how):
+    with start(workplace, *OPTIONS) as process:
+        wait_for(lambda: len(journalled(workplace)) >= 3)
+        process.send_signal(how)
+        output = process.communicate()[0]
+    assert process.returncode != 0
+    return {entry["blocks"]: entry["sensors"]["time"] for entry in journalled(workplace)}, output
+
+
+def measured_at(done):
+    return {blocks: entry["sensors"]["time"] for (_, blocks), entry in done.entries().items()}
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_the_same_command_finishes_an_interrupted_run(run, workplace, how):
+    before, output = interrupt(workplace, how)
+    assert how == signal.SIGKILL or "the same command resumes" in output
+    done = run(*OPTIONS)
+    assert (done.status, done.headers, len(done.entries())) == (0, ["xorwow_config.hpp"], 20)
+    assert before.items() <= measured_at(done).items()
+    assert not (workplace / "tune-output/.resume").exists()
+
+
+@pytest.mark.parametrize("change", ["--tune-fresh", "--tune-size=32KiB"])
+def test_times_from_other_conditions_are_not_reused(run, workplace, change):
+    before, _ = interrupt(workplace, signal.SIGKILL)
+    after = measured_at(run(*OPTIONS, change))
+    assert min(after.values()) > max(before.values())
+
+
+def test_a_disk_that_fills_up_loses_nothing(run, workplace):
+    options = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, "--exclude-default-config")
+    earlier = run(*options).result()
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    command = [sys.executable, "-m", "pytest", *options]
+    full = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
+    assert full.returncode == 1
+    assert "cannot be written" in full.stdout
+    assert "Traceback" not in full.stdout + full.stderr
+    assert json.loads((workplace / "tune-output/results/xorwow_cpu.json").read_text()) == earlier
+
+    done = run(*options)
+    assert done.status == 0
+    assert "resumed after 2 configs" in done.text
+
+
+def test_runs_at_once_share_the_cache_and_the_output_folder(workplace):
+    options = ("--tune", "--arch=cpu", *SMALL, "--tune-threads=32", "--exclude-default-config")
+    processes = [start(workplace, *options, "-m", name) for name in ("xorwow", "xorwow", "lfsr113")]
+    outputs = [process.communicate()[0] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0, 0], outputs
+    assert len(list(workplace.glob("tune-output/config/*"))) == 2
+    summary = (workplace / "tune-output/summary.md").read_text()
+    assert "| xorwow |" in summary
+    assert "| lfsr113 |" in summary
+
+
+def test_an_earlier_choice_stays_until_a_file_that_it_read_changes(run, workplace):
+    options = ("--tune", "--arch=cpu", *SMALL, "--exclude-default-config")
+    summary = workplace / "tune-output/summary.md"
+    run(*options, "-m", "xorwow")
+    edit = "#pragma once", "#pragma once\n// edited"
+    run(*options, "-m", "lfsr113", changed_kernels(workplace, ("mtgp32.hpp", *edit)))
+    assert "| xorwow |" in summary.read_text()
+
+    done = run(*options, "-m", "lfsr113", changed_kernels(workplace, ("xorwow.hpp", *edit)))
+    assert "| xorwow |" not in summary.read_text()
+    assert "xorwow_cpu.json is left out" in done.text
+    assert "my kernels/bundled/xorwow.hpp has changed" in done.text
+
+
+def test_a_journal_cut_anywhere_keeps_its_whole_records(tmp_path):
+    journal = Journal(tmp_path, "xorwow", "conditions", fresh=False)
+    for number in range(3):
+        journal.add("entry", number)
+    journal.close()
+    content = journal.path.read_bytes()
+    for length in range(len(content) + 1):
+        journal.path.write_bytes(content[:length])
+        reopened = Journal(tmp_path, "xorwow", "conditions", fresh=False)
+        reopened.add("entry", "later")
+        reopened.close()
+        final = Journal(tmp_path, "xorwow", "conditions", fresh=False)
+        final.close()
+        assert final.read("entry") == [*range(3 * length // len(content)), "later"]

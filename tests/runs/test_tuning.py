@@ -1,0 +1,184 @@
+"""Whole runs of --tune with the bundled kernels."""
+
+import json
+import math
+import os
+import shlex
+import statistics
+from xml.etree import ElementTree
+
+import pytest
+from support.runs import ON_CPU_AND_GPU, SMALL, before_each_call, changed_kernels, delay
+
+XORWOW = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
+# Four cases, for the tests that need no header.
+INTEGERS = (*XORWOW, "-k", "uint")
+
+
+@pytest.fixture(autouse=True)
+def _one_core(worker_id):
+    """On a busy machine, a launch that waits for its second thread would drown planted delays."""
+    cores = sorted(os.sched_getaffinity(0))
+    number = int(worker_id.removeprefix("gw")) if worker_id.startswith("gw") else 0
+    os.sched_setaffinity(0, [cores[number % len(cores)]])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize("platform", ON_CPU_AND_GPU)
+def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, platform):
+    reports = ("--benchmark-json=times.json", "--junitxml=junit.xml")
+    done = run("--tune", "-m", "xorwow", *SMALL, *reports, *platform)
+    assert (done.status, done.counts) == (0, (13, 0))
+    assert "kernels: bundled" in done.text
+    assert done.headers == ["xorwow_config.hpp"]
+
+    result = done.result()
+    assert set(done.entries()) == {(64, 4), (64, 8), (256, 512)}
+    for entry in result["configs"]:
+        per_gib = [x["ms"] * 2**30 / x["bytes"] for x in entry["cases"].values()]
+        assert len(per_gib) == 13
+        assert entry["score"] == pytest.approx(statistics.geometric_mean(per_gib))
+    threads, blocks = result["chosen"].values()
+    header = (workplace / "tune-output/config/xorwow_config.hpp").read_text()
+    assert "bundled" in header
+    for value in (threads, blocks):
+        assert f"case target_arch::{result['arch']}: return {value};" in header
+    assert {(256, 512), (threads, blocks)} <= {
+        tuple(x["config"].values()) for x in result["validations"]
+    }
+
+    saved = json.loads((workplace / "times.json").read_text())
+    assert saved["machine_info"]["device"]["arch"] == result["arch"]
+    assert len(saved["benchmarks"]) == 13
+    for benchmark in saved["benchmarks"]:
+        ms = done.entries()[threads, blocks]["cases"][benchmark["params"]["case"]]["ms"]
+        assert benchmark["stats"]["median"] == pytest.approx(ms / 1000)
+        assert benchmark["extra_info"]["GB/s"] == pytest.approx(65536 / ms / 1e6)
+    assert "xorwow-float-normal: 65536 bytes" in done.text
+    assert len(ElementTree.parse(workplace / "junit.xml").findall(".//testcase")) == 13
+    written = {path.name for path in (workplace / "tune-output").iterdir()}
+    assert written == {"config", "results", "changes.patch", "report.html", "summary.md"}
+
+
+def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workplace):
+    some = ("--tune", "--arch=cpu", "-m", "xorwow and half", *SMALL)
+    first = run(*some)
+    assert (first.status, first.headers, first.result()["complete"]) == (0, [], False)
+    assert "Only some of its cases were selected" in first.text
+
+    whole = run(*XORWOW).result()
+    again = run(*some)
+    assert (again.result(), again.headers) == (whole, ["xorwow_config.hpp"])
+    assert (workplace / "tune-output/results/partial/xorwow_cpu.json").exists()
+
+
+def test_the_fastest_wins_and_then_stays(run, workplace):
+    kernels = changed_kernels(workplace, before_each_call(delay("blocks_ == 8 ? 0 : 4000")))
+    first = run(*XORWOW, kernels).result()
+    assert first["chosen"] == {"threads": 64, "blocks": 8}
+    assert 1 < first["gain"]["low"] <= first["gain"]["ratio"] <= first["gain"]["high"]
+
+    # The incumbent is measured although it is now outside the space.
+    second = run(*XORWOW, kernels, "--tune-existing=tune-output/config", "--tune-blocks=4")
+    assert second.result()["incumbent"] == second.result()["chosen"] == first["chosen"]
+    assert second.result()["date"] != first["date"]
+    assert "nothing; every incumbent stays" in second.text
+
+    alone = run(*XORWOW, kernels, "--tune-blocks=4", "--exclude-default-config")
+    assert list(alone.entries()) == [(64, 4)]
+    assert alone.result()["gain"] is None
+
+
+def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
+    slow = "blocks_ == 8 ? (sizeof(T) == 1 ? 16000 : 0) : blocks_ == 4 ? 2000 : 8000"
+    kernels = changed_kernels(workplace, before_each_call(delay(slow)))
+    free = run(*INTEGERS, kernels)
+    assert free.result()["chosen"]["blocks"] == 8
+    assert "slows uint8-uniform by" in free.text
+    assert run(*INTEGERS, kernels, "--tune-max-regression=10").result()["chosen"]["blocks"] == 4
+
+
+def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):
+    # Only the battery makes calls of seven values, so the screen passes this config.
+    fault = "if (blocks_ == 8 && count == 7) return;"
+    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
+    done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault + speed)))
+    assert (done.status, done.result()["chosen"]["blocks"]) == (0, 4)
+    rejected = done.entries()[64, 8]
+    assert rejected["status"] == "invalid_output"
+    assert "written check" in rejected["reason"]
+    assert "score" not in rejected
+
+
+def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workplace):
+    fault = "\n#if defined(TUNE_BLOCKS) && TUNE_BLOCKS == 8\nreturn;\n#endif\n"
+    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
+    done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault + speed)))
+    assert done.result()["chosen"]["blocks"] == 4
+    assert "fixed at compile time" in done.entries()[64, 8]["reason"]
+
+
+def test_a_source_that_needs_its_blocks_at_compile_time_gets_a_build_for_each_config(
+    run, workplace
+):
+    change = before_each_call("\n#if !defined(TUNE_BLOCKS)\nreturn;\n#endif\n")
+    done = run(*INTEGERS, changed_kernels(workplace, change))
+    assert done.status == 0
+    assert {entry["status"] for entry in done.entries().values()} == {"ok"}
+    assert "every config is built" in done.text
+
+
+def test_a_wrong_incumbent_fails_the_run_with_a_command_that_repeats_it(run, workplace):
+    fault = "if (blocks_ == 512 && sizeof(T) == 1) return;"
+    done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault)))
+    assert (done.status, done.counts) == (1, (3, 1))
+    for part in ("the incumbent gives wrong output", "xorwow-uint8-uniform at 256 x 512, seed 0"):
+        assert part in done.text
+    assert done.result()["chosen"]["threads"] == 64
+
+    line = next(x for x in done.pytest.outlines if "repeat:" in x)
+    repeated = run(*shlex.split(line.partition("repeat:")[2])[1:])
+    assert repeated.counts == (3, 1)
+    assert "written" in repeated.failed_checks()["uint8-uniform"]
+
+
+def test_a_parameter_reaches_the_build_the_results_and_the_header(run, workplace):
+    speed = delay("VECTORS_PER_THREAD == 4 ? 0 : 4000")
+    options = ("--tune-param=VECTORS_PER_THREAD=1,4", "--tune-blocks=8")
+    done = run(*XORWOW, *options, changed_kernels(workplace, before_each_call(speed)))
+    result = done.result()
+    assert result["incumbent"] == {"threads": 256, "blocks": 512, "VECTORS_PER_THREAD": 2}
+    assert result["chosen"] == {"threads": 64, "blocks": 8, "VECTORS_PER_THREAD": 4}
+    header = (workplace / "tune-output/config/xorwow_config.hpp").read_text()
+    assert "case target_arch::cpu: return 4;" in header.partition("get_vectors_per_thread")[2]
+
+
+@pytest.mark.parametrize(
+    ("reading", "reason"),
+    [("0", "timed at 0 ms"), ("1e-7f", "cannot write more than"), ("0.25f", "one identical time")],
+)
+def test_an_impossible_time_never_wins(run, workplace, reading, reason):
+    kernels = changed_kernels(workplace)
+    timing = workplace / "my kernels/driver/timing.hpp"
+    anchor = '"hipEventElapsedTime");'
+    assert anchor in timing.read_text()
+    planted = f"{anchor} if (jobs[k].generator) milliseconds[k] = {reading};"
+    timing.write_text(timing.read_text().replace(anchor, planted))
+    done = run("--tune", "--arch=cpu", "-m", "xorwow and uint32", *SMALL, kernels)
+    done.assert_refused(reason)
+    assert {entry["status"] for entry in done.entries().values()} == {"invalid_time"}
+
+
+def test_a_heuristic_keeps_to_its_budget_and_a_replay_files_nothing(run, workplace):
+    search = ("--tune-strategy=genetic_algorithm", "--tune-max-fevals=4", "--tune-seed=5")
+    blocks = "--tune-blocks=" + ",".join(map(str, range(1, 13)))
+    done = run(*INTEGERS, *search, blocks, "--exclude-default-config", "--min-gpu-temp=40")
+    assert len(done.entries()) == 4
+    assert sum("temperature cannot be read" in x for x in done.result()["warnings"]) == 1
+
+    replayed = run(*INTEGERS[:4], "-k", "uint", "--tune-replay=tune-output", "--tune-output=other")
+    best = min(done.entries().values(), key=lambda entry: entry.get("score", math.inf))
+    assert replayed.counts == (4, 0)
+    assert f"replay finds 64 x {best['blocks']}, 0.00% behind" in replayed.text
+    assert not (workplace / "other").exists()

@@ -1,0 +1,108 @@
+"""What makes a build stale, and what does not."""
+
+import dataclasses
+import shutil
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from pytest_rocrand_tune.build import builder as builder_module
+from pytest_rocrand_tune.build.builder import Builder, parallel_builds
+from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.build.variant import Variant
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.toolchain import find_toolchain
+from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+
+TINY = """
+namespace tune::bundled { struct Xorwow {}; }
+extern "C" __attribute__((visibility("default"))) const char* mark() { return "first text"; }
+"""
+
+
+@pytest.fixture
+def build(tmp_path, monkeypatch):
+    """Builds a tiny stand-in for xorwow, and gives the library and the compilers it took."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache $(x)"))
+    kernels = shutil.copytree(packaged_kernels(), tmp_path / "kernels")
+    (kernels / "platform/variant.hpp").write_text("")
+    (kernels / "bundled/xorwow.hpp").write_text(TINY)
+    toolchain, commands, popen = find_toolchain("cpu"), [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda x, **k: commands.append(x) or popen(x, **k))
+
+    def build(blocks=8, meanwhile=lambda: None, **changes):
+        commands.clear()
+        subject = Bundled(Settings(kernels=kernels))
+        meanwhile()
+        variant = Variant.of(GENERATORS["xorwow"], Config(64, blocks), fixed=False)
+        with closing(
+            Builder(dataclasses.replace(toolchain, **changes), subject.snapshot, 1)
+        ) as builder:
+            text = variant.source(subject.declaration(variant.generator))
+            return builder.variant(text).result().library, sum("-o" in x for x in commands)
+
+    build.header, build.flags = kernels / "bundled/xorwow.hpp", toolchain.flags
+    return build
+
+
+def test_configs_share_a_build_until_something_that_matters_changes(build):
+    library, compilers = build()
+    assert compilers == 1
+    build.header.touch()
+    assert build(blocks=512) == (library, 0)
+    assert build(flags=(*build.flags, "-O1"))[1] == 1
+    assert build(identity="a newer version")[1] == 1
+    build.header.write_text(TINY.replace("first", "other"))
+    assert b"other text" in build()[0].read_bytes()
+
+
+def test_a_file_that_the_build_does_not_read_changes_nothing(build):
+    library, _ = build()
+    build.header.with_name("mtgp32.hpp").write_text("#error not read")
+    assert build() == (library, 0)
+
+
+@pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])
+def test_a_header_that_the_environment_supplies_counts(build, monkeypatch, tmp_path, variable):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(variable, "ahead:my $ #headers")
+    build.header.write_text("#include <text.h>\n" + TINY.replace('"first text"', "TEXT"))
+
+    def built_with(folder, text):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "text.h").write_text(f'#define TEXT "{text}"')
+        return build()[0].read_bytes()
+
+    assert b"first text" in built_with("my $ #headers", "first text")
+    assert b"edited text" in built_with("my $ #headers", "edited text")
+    assert b"shadowing text" in built_with("ahead", "shadowing text")
+
+
+def test_a_variable_that_adds_flags_counts(build, monkeypatch):
+    build()
+    monkeypatch.setenv("HIPCC_COMPILE_FLAGS_APPEND", "-O1")
+    assert build()[1] == 1
+
+
+def test_an_edit_during_a_run_does_not_get_under_the_old_key(build):
+    library, _ = build(meanwhile=lambda: build.header.write_text(TINY.replace("first", "other")))
+    assert b"first text" in library.read_bytes()
+
+
+def test_a_damaged_library_is_built_again(build):
+    library, _ = build()
+    library.write_bytes(library.read_bytes()[:100])
+    assert build() == (library, 1)
+    assert b"first text" in library.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("gib", "share", "jobs"), [(128, 1, 16), (6, 1, 4), (1, 1, 1), (128, 4, 4)]
+)
+def test_parallel_builds_fit_the_memory(monkeypatch, gib, share, jobs):
+    monkeypatch.setattr(builder_module.cpu, "usable_cores", lambda: 16)
+    monkeypatch.setattr(builder_module.cpu, "usable_memory", lambda: gib * 2**30)
+    assert parallel_builds(share) == jobs

@@ -1,0 +1,75 @@
+"""The statistical verdicts on seeded samples: calm on sound ones, and alert to each fault."""
+
+import numpy as np
+import pytest
+
+from pytest_rocrand_tune.checks import statistics
+from pytest_rocrand_tune.checks.expectation import byte_probabilities, expectation
+from pytest_rocrand_tune.device.figures import Summary, Tally
+from pytest_rocrand_tune.model.case import Case, Request
+
+COUNT = 2**18
+NORMAL = expectation(Request(Case("float", "normal")))
+EXACT = statistics.Allowance()
+WORDS = Case("uint32", "uniform")
+
+
+def normals(seed=0, count=COUNT):
+    return np.random.default_rng(seed).standard_normal(count)
+
+
+def summary(z):
+    counts = np.bincount(np.searchsorted(NORMAL.edges, z), minlength=len(NORMAL.edges) + 1)
+    return Summary(Tally(0, 0), np.array([(z**k).sum() for k in range(1, 5)]), counts)
+
+
+def byte_counts(values):
+    return np.array([np.bincount(x, minlength=256) for x in values.view("u1").reshape(-1, 8).T])
+
+
+@pytest.mark.parametrize("judge", [statistics.moments, statistics.fit, statistics.tails])
+def test_p_values_of_sound_samples_are_not_too_small(judge):
+    figures = [judge(summary(normals(k, 2**14)), NORMAL, EXACT)["figure"] for k in range(100)]
+    assert sum(p < 0.05 for p in figures) <= 12
+    assert min(figures) < 0.3
+
+
+@pytest.mark.parametrize(
+    ("judge", "spoil", "words"),
+    [
+        (statistics.moments, lambda z: z + 0.02, "the mean is"),
+        (statistics.moments, lambda z: z * 1.02, "the variance is"),
+        (statistics.fit, lambda z: np.round(z * 50) / 50, "chi-squared"),
+        (statistics.tails, lambda z: np.minimum(z, 3.4), "0 values lie above 3.5"),
+    ],
+)
+def test_a_fault_fails_and_is_named(judge, spoil, words):
+    check = judge(summary(spoil(normals())), NORMAL, EXACT)
+    assert check["verdict"] == "fail"
+    assert words in check["seen"]
+
+
+def test_an_allowance_excuses_its_own_error_and_no_more():
+    allowance = statistics.Allowance(moments=(0.02, 0, 0.06, 0))
+    verdicts = [
+        statistics.moments(summary(normals() + shift), NORMAL, allowance)["verdict"]
+        for shift in (0.02, 0.04)
+    ]
+    assert verdicts == ["pass", "fail"]
+
+
+def test_a_biased_bit_is_named():
+    rng = np.random.default_rng(0)
+    words = rng.integers(2**32, size=COUNT, dtype="u4")
+    ideal = byte_probabilities(0.5)
+    assert statistics.integer_bits(byte_counts(words), ideal, WORDS)["verdict"] == "pass"
+    words[rng.random(COUNT) < 0.05] |= 1 << 19
+    check = statistics.integer_bits(byte_counts(words), ideal, WORDS)
+    assert (check["verdict"], check["seen"][:6]) == ("fail", "bit 19")
+
+
+@pytest.mark.parametrize(("total", "verdict"), [(900, "pass"), (9000, "fail"), (np.nan, "fail")])
+def test_correlation(total, verdict):
+    check = statistics.correlation({"twins": (total, 10**6), "others": (0, 10**6)}, NORMAL)
+    assert check["verdict"] == verdict
+    assert "twins" in check["seen"]

@@ -1,0 +1,165 @@
+"""`rocrand-tune generate`, as a maintainer's script calls it."""
+
+from pathlib import Path
+
+import pytest
+from support.header_samples import git, make_tree, snapshot
+from support.results_samples import SHARED_SAMPLES, make_cache, make_result, save
+
+from pytest_rocrand_tune.commands.main import main
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.layout import config_folder
+
+
+@pytest.fixture
+def generate(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        status = main(["generate", *map(str, words)])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def values(folder, generator="xorwow", arch="gfx942"):
+    return tuple(read_incumbent(Path(folder), GENERATORS[generator], arch).values())
+
+
+def card(name, units):
+    return {"name": name, "compute_units": units, "wave_size": 64, "driver": "6.4"}
+
+
+@pytest.fixture
+def machines(tmp_path):
+    save(tmp_path / "in/a/results/xorwow_gfx942.json", make_result(validated=True))
+    save(tmp_path / "in/b/xorwow_gfx90a_cache.json", make_cache({(64, 32): 1.0}, arch="gfx90a"))
+
+
+@pytest.mark.skipif(not SHARED_SAMPLES.is_dir(), reason="needs caches written by Kernel Tuner")
+@pytest.mark.parametrize(
+    ("folder", "generator", "expected"),
+    [
+        ("kt-1.5", "xorwow", (512, 1216)),
+        ("kt-1.3", "threefry2_32_20", (128, 2432)),
+        ("all-failed", "mrg32k3a", ()),
+        ("interrupted", "mrg31k3p", (256, 1216)),
+        ("invalid-winner", "lfsr113", (256, 512)),
+    ],
+)
+def test_caches_that_kernel_tuner_wrote(generate, folder, generator, expected):
+    status, _, _ = generate("-i", SHARED_SAMPLES / folder, "-o", "out", "-t", "gfx942")
+    assert (status, values("out", generator)) == (int(not expected), expected)
+
+
+@pytest.mark.usefixtures("machines")
+def test_results_and_caches_of_many_machines_make_one_header(generate):
+    status, out, _ = generate("--input", "in", "--output", "out")
+    assert (status, list(snapshot(Path("out")))) == (0, ["xorwow_config.hpp"])
+    assert (values("out"), values("out", arch="gfx90a")) == ((128, 256), (64, 32))
+    assert "xorwow on gfx90a: 64 x 32 (not validated)\nxorwow on gfx942: 128 x 256\n" in out
+
+
+@pytest.mark.usefixtures("machines")
+def test_targets_select_and_the_output_folder_keeps_its_other_architectures(generate):
+    status, out, _ = generate("-i", "in/*", "-o", "out", "-t", "GFX90A:xnack-", "-t", "gfx950")
+    assert (status, values("out")) == (0, ())
+    assert "No results for gfx950" in out
+    assert generate("-i", "in", "-o", "out", "-t", "gfx942")[0] == 0
+    assert (values("out"), values("out", arch="gfx90a")) == ((128, 256), (64, 32))
+
+
+def test_with_no_flags_it_works_on_the_output_of_a_run(generate):
+    save(Path("tune-output/results/xorwow_gfx942.json"), make_result())
+    assert (generate()[0], values("tune-output/config")) == (0, (128, 256))
+
+
+@pytest.mark.usefixtures("machines")
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("-e", "libs/projects/rocrand/library/src/rng/config"),
+        ("-e", "libs/projects/rocrand"),
+        ("--rocrand-src", "libs"),
+    ],
+)
+def test_naming_a_tree_gives_a_patch_for_it(generate, tmp_path, words):
+    tree = make_tree(tmp_path / "libs/projects/rocrand")
+    git(tmp_path / "libs", "init")
+    before = snapshot(tree)
+    assert (generate("-i", "in", "-o", "out", *words)[0], snapshot(tree)) == (0, before)
+    git(tmp_path / "libs", "apply", tmp_path / "out/changes.patch")
+    assert values(config_folder(tree)) == values("out") == (128, 256)
+
+
+def test_the_trees_own_folder_as_output_is_written_in_place_with_amd_values_only(generate):
+    folder = config_folder(make_tree(Path("rocrand")))
+    before = snapshot(Path("rocrand"))
+    for arch in ("gfx950", "sm_90"):
+        save(Path(f"in/xorwow_{arch}.json"), make_result(arch=arch))
+    status, _, err = generate("-i", "in", "-o", folder, "-e", folder)
+    assert (status, snapshot(Path("rocrand"))) == (1, before)
+    assert "sm_90 are for reading only" in err
+    assert generate("-i", "in", "-o", folder, "-e", folder, "-t", "gfx950")[0] == 0
+    assert snapshot(Path("rocrand")).keys() == before.keys()
+    assert values(folder, arch="gfx950") == (128, 256)
+    assert "gfx950" in (folder.parent / "config_types.hpp").read_text()
+
+
+def test_a_warning_that_results_share_is_shown_once(generate):
+    for name in ("mtgp32", "xorwow"):
+        save(Path(f"in/{name}.json"), make_result(name, warnings=["The GPU was busy."]))
+    assert "note: mtgp32, xorwow on gfx942: The GPU was busy.\n" in generate("-i", "in")[1]
+
+
+def test_all_failed_input_gives_no_header(generate):
+    save(Path("in/a.json"), make_cache({(64, 64): "CompilationFailedConfig", (128, 64): 1e20}))
+    status, _, err = generate("-i", "in", "-o", "out")
+    assert (status, Path("out").exists()) == (1, False)
+    assert "xorwow on gfx942: None of the 2 configs" in err
+
+
+@pytest.mark.usefixtures("machines")
+def test_inputs_that_disagree_are_named_and_neither_is_used(generate):
+    save(Path("in/c/xorwow_gfx942.json"), make_result(threads=64, device=card("MI300A", 228)))
+    status, _, err = generate("-i", "in", "-o", "out")
+    assert (status, values("out"), values("out", arch="gfx90a")) == (1, (), (64, 32))
+    assert "in/a/results/xorwow_gfx942.json has 128 x 256" in err
+    assert "in/c/xorwow_gfx942.json has 64 x 256 (rocrand kernels) from MI300A" in err
+
+
+def test_different_cards_of_one_architecture_are_reported(generate):
+    save(Path("in/a.json"), make_result(device=card("MI300X\x1b[2J", 304)))
+    save(Path("in/b.json"), make_result(device=card("MI300A", 228), validated=True))
+    save(Path("in/c.json"), make_result(chosen=None))
+    status, out, _ = generate("-i", "in/a.json", "in/b.json", "-i", "in", "-o", "out")
+    assert (status, values("out")) == (0, (128, 256))
+    assert "different cards" in out
+    assert "MI300X [2J with 304 compute units: xorwow; MI300A with 228" in out
+    assert "comes from in/b.json; there is no usable choice in in/c.json" in out
+
+
+@pytest.mark.usefixtures("machines")
+def test_a_bad_file_fails_the_run_and_costs_the_others_nothing(generate):
+    save(Path("in/broken.json"), '{\n"format": 1,,')
+    status, _, err = generate("-i", "in", "-o", "out")
+    assert (status, values("out")) == (1, (128, 256))
+    assert "in/broken.json:2: not valid JSON" in err
+
+
+@pytest.mark.usefixtures("machines")
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("-i", "typo"), "typo does not exist"),
+        (("-i", "in", "-e", "typo"), "typo is not a folder"),
+        (("-i", "in", "--rocrand-src", "in"), "not a rocRAND tree"),
+        (("-i", "in", "-t", "mi300"), "'mi300' is not an architecture"),
+        (("-i", "in", "-t", "gfx950"), "No results for gfx950; the inputs are for gfx90a, gfx942"),
+    ],
+)
+def test_a_mistake_is_explained(generate, words, message):
+    status, _, err = generate(*words, "-o", "out")
+    assert (status, Path("out").exists()) == (1, False)
+    assert message in err

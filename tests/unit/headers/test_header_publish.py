@@ -1,0 +1,216 @@
+"""What `publish` writes, refuses and says."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.header_samples import (
+    GENERATOR_SOURCE,
+    XORWOW,
+    make_header,
+    make_tree,
+    publish_into,
+    snapshot,
+)
+from support.results_samples import make_result, save
+
+from pytest_rocrand_tune.model.errors import TuneError
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.target import check_target
+from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return make_tree(tmp_path / "rocrand")
+
+
+def said(sentences, words):
+    return [sentence for sentence in sentences if words in sentence]
+
+
+def test_eleven_new_headers_take_a_few_lines_of_notes(tmp_path):
+    results = [make_result(g, "cpu", kernels="bundled", validated=True) for g in GENERATORS]
+    done = publish_into(tmp_path, results)
+    assert (len(done.headers), done.errors, done.patch.read_bytes()) == (11, [], b"")
+    assert len(done.notes) == 3
+    for words in ("minimal declarations", "bundled kernels were measured", "for reading only"):
+        assert said(done.notes, words)
+    header = done.headers[-1].read_text()
+    assert "case target_arch::cpu: return 128;" in header
+    assert "Kernels measured: the bundled ones" in header
+    assert "Not validated" not in header
+
+
+def test_a_second_run_merges_into_the_first_and_keeps_the_marks_true(tmp_path):
+    folder = tmp_path / "config"
+    chosen = {"threads": 64, "blocks": 8, "UNROLL": 4}
+    first = [make_result(arch="gfx90a", chosen=chosen, default={"UNROLL": 1}), make_result()]
+    done = publish_into(tmp_path, first)
+    assert said(done.notes, "On gfx90a the choice is not validated for xorwow")
+    assert "// Not validated: gfx90a, gfx942\n" in done.headers[0].read_text()
+    assert "default: return 1;" in done.headers[0].read_text()
+    done = publish_into(tmp_path, [make_result(threads=512, validated=True)], existing=folder)
+    assert "// Not validated: gfx90a\n" in done.headers[0].read_text()
+    assert read_incumbent(folder, XORWOW, "gfx90a") == {"threads": 64, "blocks": 8, "unroll": 4}
+    assert read_incumbent(folder, XORWOW, "gfx942") == {"threads": 512, "blocks": 256}
+
+
+def test_no_choice_or_some_cases_give_no_header_and_a_reason(tmp_path):
+    results = [
+        make_result("mtgp32", chosen=None, decision="Every config crashed."),
+        *(make_result(name, complete=False) for name in ("mt19937", "lfsr113")),
+        make_result(),
+    ]
+    done = publish_into(tmp_path, results)
+    assert ([path.name for path in done.headers], done.errors) == (["xorwow_config.hpp"], [])
+    assert said(done.notes, "mtgp32 on gfx942: Every config crashed.")
+    assert said(done.notes, "mt19937, lfsr113 on gfx942: Only some of its cases")
+
+
+@pytest.mark.parametrize(
+    ("results", "message"),
+    [
+        ([make_result(), make_result(threads=64)], "disagree"),
+        ([make_result("mtgp32", threads=512)], "not validated and breaks a limit"),
+        ([make_result(arch="gfx942: return 1; //")], "is not an architecture"),
+        ([make_result(chosen={"threads": 1, "blocks": 1, "a(){}": 1})], "cannot name"),
+        ([make_result(threads="1; evil()")], "not an unsigned"),
+    ],
+)
+def test_a_doubtful_result_never_becomes_code(tmp_path, results, message):
+    done = publish_into(tmp_path, results)
+    assert done.headers == []
+    assert said(done.errors, message)
+
+
+def test_validation_alone_judges_a_config_outside_the_limits(tmp_path):
+    assert publish_into(tmp_path, [make_result("lfsr113", blocks=660, validated=True)]).headers
+
+
+def test_one_header_holds_one_kind_of_kernels(tmp_path):
+    done = publish_into(tmp_path, [make_result(), make_result(arch="cpu", kernels="bundled")])
+    assert said(done.errors, "xorwow on cpu: one header cannot hold")
+    assert "cpu" not in done.headers[0].read_text()
+
+
+@pytest.mark.parametrize(
+    ("cases", "message"),
+    [
+        ("case target_arch::gfx942 return 1;", "xorwow_config.hpp:15: expected `:`"),
+        ("case target_arch::gfx90a: return undeclared;", "xorwow_config.hpp:15:"),
+    ],
+)
+def test_a_bad_header_costs_only_itself(tmp_path, tree, cases, message):
+    save(config_folder(tree) / "xorwow_config.hpp", make_header(cases))
+    before = snapshot(tree)
+    done = publish_into(tmp_path, [make_result(name) for name in GENERATORS], tree)
+    assert len(done.headers) == 10
+    assert len(done.errors) == 1
+    assert str(config_folder(tree) / message) in done.errors[0]
+    assert done.patch.read_text().count("diff --git") == 10
+    assert snapshot(tree) == before
+
+
+def test_a_header_that_fails_only_since_the_merge_is_an_error(tmp_path, tree):
+    types = rng_folder(tree) / "config_types.hpp"
+    save(types, types.read_text().replace("gfx908  = 908", "gfx908  = 942"))
+    done = publish_into(tmp_path, [make_result(arch="gfx908")], tree)
+    assert done.headers == []
+    assert said(done.errors, "duplicate case value")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "reason"),
+    [
+        ("config/xorwow_config.hpp", "rocrand_impl::host", "old::name", "stale namespace"),
+        ("config/xorwow_config.hpp", "gfx90a", "gfx1201", "does not know gfx1201"),
+        ("config/config_defaults.hpp", "_XORWOW", "_GONE", "own declarations do not compile"),
+        ("config/config_defaults.hpp", "threads = 256", "other = 1", "did not compile in the"),
+    ],
+)
+def test_minimal_declarations_stand_in_with_a_reason(tmp_path, tree, file, old, new, reason):
+    path = rng_folder(tree) / file
+    save(path, path.read_text().replace(old, new))
+    done = publish_into(tmp_path, [make_result()], tree)
+    assert (len(done.headers), done.errors) == (1, [])
+    assert reason in said(done.notes, "minimal declarations (xorwow)")[0]
+
+
+def test_no_header_is_written_without_a_compiler(tmp_path):
+    done = publish_into(tmp_path, [make_result()], compiler="no-such-compiler")
+    assert done.headers == []
+    assert said(done.errors, "no-such-compiler is not an executable")
+
+
+def test_a_versioned_clang_will_do(tmp_path, monkeypatch):
+    wrapper = f'#!/bin/sh\nPATH="{os.environ["PATH"]}" exec "{shutil.which("c++")}" "$@"\n'
+    save(tmp_path / "bin" / "clang++-42", wrapper).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert len(publish_into(tmp_path, [make_result()]).headers) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "obstacle"),
+    [
+        ("", "", None),
+        ("#include", "// #include", "no source file includes the header"),
+        ("m_order =", "// m_order =", "never stores it"),
+        ("PSEUDO_DYNAMIC", "PSEUDO_BEST", "refuses the dynamic ordering"),
+        ("return success", "launch<generate_all<P>>(x); return success", "bound of 256 threads"),
+        ("return success", "launch<generate_all<P>, P>(x); return success", None),
+    ],
+)
+def test_a_value_that_cannot_take_effect_is_pointed_out(tmp_path, tree, old, new, obstacle):
+    save(rng_folder(tree) / "xorwow.hpp", GENERATOR_SOURCE.replace(old, new))
+    notes = publish_into(tmp_path, [make_result(threads=512)], tree).notes
+    found = said(notes, "cannot take effect for xorwow")
+    assert [obstacle in note for note in found] == [True] * bool(obstacle)
+    assert said(notes, "only under ROCRAND_ORDERING_PSEUDO_DYNAMIC")
+    assert not said(notes, "minimal")
+
+
+def test_a_parameter_that_nothing_reads_is_pointed_out(tmp_path, tree):
+    result = make_result(chosen={"threads": 64, "blocks": 8, "UNROLL": 4})
+    notes = publish_into(tmp_path, [result], tree).notes
+    assert said(notes, "no source file calls get_unroll")
+    assert said(notes, "no default for unroll")
+
+
+def test_requests_that_would_harm_a_tree_are_refused_before_measuring(tmp_path, tree):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    publish_into(ours, [make_result(arch="cpu", kernels="bundled")])
+    publish_into(theirs, [make_result()])
+    nowhere = {"existing": None, "tree": None, "in_place": False}
+    for kernels, arch, places, message in [
+        ("bundled", "gfx942", {"tree": tree}, "bundled kernels cannot change"),
+        ("bundled", "gfx942", {"in_place": True}, "bundled kernels cannot change"),
+        ("bundled", "cpu", {"existing": config_folder(tree)}, "bundled kernels cannot change"),
+        ("bundled", "cpu", {"existing": theirs / "config"}, "bundled kernels cannot change"),
+        ("rocrand", "gfx942", {"existing": ours / "config"}, "must not be mixed"),
+        ("rocrand", "gfx942", {"in_place": True}, "needs a rocRAND tree"),
+        ("rocrand", "sm_90", {"in_place": True, "tree": tree}, "for reading only"),
+        ("rocrand", "gfx942", {"existing": tmp_path / "typo"}, "not a folder"),
+    ]:
+        with pytest.raises(TuneError, match=message):
+            check_target(kernels, arch, **{**nowhere, **places})
+    check_target("bundled", "cpu", **{**nowhere, "existing": ours / "config"})
+    done = publish_into(tmp_path, [make_result(kernels="bundled")], tree)
+    assert (done.headers, done.patch.read_bytes()) == ([], b"")
+    assert said(done.errors, "bundled kernels cannot change")
+
+
+def test_an_output_folder_inside_the_tree_is_not_a_way_to_write_it(tree):
+    with pytest.raises(TuneError, match="only written in place"):
+        publish_into(rng_folder(tree), [make_result(arch="sm_90")])
+
+
+def test_headers_and_results_import_nothing_heavy():
+    code = (
+        "import sys, pytest_rocrand_tune.commands.generate\n"
+        "print(sorted({'pytest', 'numpy', 'kernel_tuner'} & sys.modules.keys()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,0 +1,194 @@
+"""The patch, the registration of a new architecture, and writing in place."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.header_samples import TYPES, XORWOW, git, make_tree, publish_into, snapshot
+from support.results_samples import make_result, save
+
+from pytest_rocrand_tune.model.text import Text
+from pytest_rocrand_tune.subjects.rocrand.headers import in_place
+from pytest_rocrand_tune.subjects.rocrand.headers.arch_list import parse_arch_list, register
+from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+
+RESULTS = [
+    make_result(name, arch) for name in ("xorwow", "mtgp32") for arch in ("gfx942", "gfx950")
+]
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return make_tree(tmp_path / "rocrand")
+
+
+def registered(content, arch):
+    return register(parse_arch_list(Text(Path("config_types.hpp"), content)), arch).text.content
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_new_architecture_enters_every_list_of_all_and_no_other(newline):
+    expected = TYPES
+    for neighbour, addition in [
+        ("    gfx942  = 942,\n", "    gfx950  = 950,\n"),
+        ("    target_arch::gfx942,\n", "    target_arch::gfx950,\n"),
+        (
+            "return target_arch::gfx942;\n",
+            "#elif defined(__gfx950__)\n    return target_arch::gfx950;\n",
+        ),
+        ('"gfx942",\n', " " * 34 + '"gfx950",\n'),
+        ("target_arch::gfx942, ", "target_arch::gfx950, "),
+    ]:
+        expected = expected.replace(neighbour, neighbour + addition)
+    after = registered(TYPES.replace("\n", newline), "gfx950")
+    assert after == expected.replace("\n", newline)
+    assert registered(after, "gfx950") == after
+
+
+@pytest.mark.parametrize(("arch", "number"), [("gfx803", 803), ("gfx910", 911), ("gfx1201", 1201)])
+def test_host_and_device_code_recognise_a_registered_architecture(tmp_path, tree, arch, number):
+    assert not publish_into(tmp_path, [make_result(arch=arch)], tree, in_place=True).errors
+    save(tmp_path / "hip" / "hip_runtime.h", "")
+    program = f"""#include "config_types.hpp"
+        using namespace rocrand_impl::host;
+        static_assert(compiled_for() == target_arch::{arch} && int(compiled_for()) == {number});
+        static_assert(sizeof target_architectures == 5 * sizeof(target_arch));
+        int main() {{ return by_name("{arch}") != target_arch::{arch}
+                          || by_name("gfx1100") != target_arch::gfx1100; }}"""
+    includes = [f"-I{folder}" for folder in (tmp_path, rng_folder(tree), tree / "library/include")]
+    command = ["c++", "-std=c++17", f"-D__{arch}__", *includes, save(tmp_path / "a.cpp", program)]
+    subprocess.run([*command, "-o", tmp_path / "a"], check=True)
+    assert subprocess.run([tmp_path / "a"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("place", "saved"),
+    [
+        (".", lambda content: content),
+        ("projects/rocrand", lambda content: content.replace(b"\n", b"\r\n")),
+        ('my "rocRAND" é', lambda content: b"\xef\xbb\xbf// \xe9\x0c\n" + content.rstrip()),
+        (None, lambda content: content.replace(b"\n", b"\r")),
+    ],
+)
+def test_git_apply_gives_the_merged_headers(tmp_path, place, saved):
+    root = tmp_path / "checkout"
+    tree = make_tree(root / (place or "."))
+    for path in rng_folder(tree).rglob("*.hpp"):
+        save(path, saved(path.read_bytes()))
+    (config_folder(tree) / "mtgp32_config.hpp").unlink()
+    if place:
+        git(root, "init")
+    before = snapshot(tree)
+    done = publish_into(tmp_path / "out", RESULTS, tree)
+    assert (done.errors, snapshot(tree)) == ([], before)
+    assert done.notes[-1] == f"To apply the patch, run `git apply {done.patch}` in {root}."
+    git(root, "apply", done.patch)
+    for header in done.headers:
+        assert (config_folder(tree) / header.name).read_bytes() == header.read_bytes()
+    assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text(errors="replace")
+    again = publish_into(tmp_path / "out", RESULTS, tree)
+    assert again.patch.read_bytes() == b""
+    assert "nothing to change" in again.notes[-1]
+
+
+def test_values_for_reading_stay_out_of_the_patch(tmp_path, tree):
+    results = [make_result(arch=arch) for arch in ("sm_90", "cpu", "gfx942")]
+    done = publish_into(tmp_path, results, tree)
+    patch, header = done.patch.read_text(), done.headers[0].read_text()
+    assert "gfx942: return 128" in patch
+    assert [arch in text for text in (patch, header) for arch in ("sm_90", "cpu")] == [0, 0, 1, 1]
+    assert any("cpu, sm_90 are for reading only" in note for note in done.notes)
+
+
+def test_the_patch_starts_from_the_tree_whatever_is_merged_into(tmp_path, tree):
+    publish_into(tmp_path / "old", [make_result(arch="gfx1100")])
+    done = publish_into(tmp_path, [make_result()], tree, existing=tmp_path / "old" / "config")
+    assert "gfx1100" in done.headers[0].read_text()
+    git(tree, "apply", done.patch)
+    assert read_incumbent(config_folder(tree), XORWOW, "gfx1100") == {}
+    assert read_incumbent(config_folder(tree), XORWOW, "gfx942") == {"threads": 128, "blocks": 256}
+
+
+def test_a_registry_that_is_not_understood_costs_the_patch_and_not_the_headers(tmp_path, tree):
+    save(rng_folder(tree) / "config_types.hpp", "enum class target_arch {\n gfx942,")
+    done = publish_into(tmp_path, RESULTS, tree)
+    assert (len(done.headers), done.patch.read_bytes()) == (2, b"")
+    assert len(done.errors) == 1
+    assert "config_types.hpp:1: this `{` is never closed" in done.errors[0]
+
+
+def test_in_place_keeps_modes_and_links_and_leaves_nothing_else(tmp_path, tree):
+    header, elsewhere = config_folder(tree) / "xorwow_config.hpp", tmp_path / "elsewhere.hpp"
+    header.rename(elsewhere).chmod(0o640)
+    header.symlink_to(elsewhere)
+    before = snapshot(tree)
+    done = publish_into(tmp_path, RESULTS, tree, in_place=True)
+    after = snapshot(tree)
+    assert after.keys() == before.keys()
+    assert {tree / name for name in after if after[name] != before[name]} == {
+        *done.changed_in_place
+    }
+    assert len(done.changed_in_place) == 3
+    assert (header.is_symlink(), elsewhere.stat().st_mode & 0o777) == (True, 0o640)
+
+
+def test_in_place_writes_nothing_if_one_header_is_bad(tmp_path, tree):
+    save(config_folder(tree) / "xorwow_config.hpp", "nonsense")
+    before = snapshot(tree)
+    done = publish_into(tmp_path, RESULTS, tree, in_place=True)
+    assert (len(done.headers), done.changed_in_place, snapshot(tree)) == (1, [], before)
+    assert "Nothing was written in place" in done.errors[-1]
+
+
+@pytest.mark.parametrize("step", ["staging", "renaming"])
+def test_in_place_is_undone_when_the_last_file_fails(tmp_path, tree, monkeypatch, step):
+    owner, name = (in_place, "write_atomically") if step == "staging" else (Path, "replace")
+    real = getattr(owner, name)
+
+    def failing(path, other):
+        if path.name == ".xorwow_config.hpp.rocrand-tune-new":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return real(path, other)
+
+    (config_folder(tree) / "mtgp32_config.hpp").unlink()
+    before = snapshot(tree)
+    monkeypatch.setattr(owner, name, failing)
+    done = publish_into(tmp_path, RESULTS, tree, in_place=True)
+    assert (done.changed_in_place, snapshot(tree)) == ([], before)
+    assert "No space left" in done.errors[0]
+
+
+def test_the_next_run_finishes_after_a_kill_between_two_renames(tmp_path, tree):
+    code = f"""if True:
+        import os, pathlib
+        from support.header_samples import publish_into
+        replace = pathlib.Path.replace
+        def dying(path, other):
+            if path.name == ".xorwow_config.hpp.rocrand-tune-new":
+                os.kill(os.getpid(), 9)
+            return replace(path, other)
+        pathlib.Path.replace = dying
+        publish_into(pathlib.Path({str(tmp_path)!r}), {RESULTS!r},
+                     pathlib.Path({str(tree)!r}), in_place=True)"""
+    killed = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2])
+    assert killed.returncode == -signal.SIGKILL
+    undisturbed = make_tree(tmp_path / "undisturbed")
+    for root in (tree, undisturbed):
+        assert not publish_into(tmp_path, RESULTS, root, in_place=True).errors
+    assert snapshot(tree) == snapshot(undisturbed)
+
+
+def test_two_runs_in_place_at_once_keep_each_others_values(tmp_path, tree):
+    def run(arch):
+        return publish_into(tmp_path / arch, [make_result(arch=arch)], tree, in_place=True).errors
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(run, ["gfx950", "gfx1201"])) == [[], []]
+    for arch in ("gfx950", "gfx1201"):
+        assert read_incumbent(config_folder(tree), XORWOW, arch)["threads"] == 128

@@ -1,0 +1,54 @@
+"""Only one process times on a device, and workers take the devices in turn."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_rocrand_tune.modes.plan import make_plan
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.cpu import find_devices
+from pytest_rocrand_tune.platforms.device import Device
+from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.worker.client import Worker
+
+TRY_TO_SHARE = """
+import fcntl, sys
+fcntl.flock(open(sys.argv[1]), fcntl.LOCK_SH | fcntl.LOCK_NB)
+"""
+
+
+@pytest.mark.parametrize(("request_name", "excludes"), [("time", True), ("validate", False)])
+def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, request_name, excludes):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    refused = []
+
+    def exchange(*_):
+        (lock,) = tmp_path.glob("*.lock")
+        other = subprocess.run([sys.executable, "-c", TRY_TO_SHARE, lock], capture_output=True)
+        refused.append(b"BlockingIOError" in other.stderr)
+        return []
+
+    worker = Worker(find_devices()[0], Path, 1)
+    monkeypatch.setattr(worker, "_start", lambda _: None)
+    monkeypatch.setattr(worker, "_exchange", exchange)
+    worker.time([], [], 1) if request_name == "time" else worker.validate(None, None, 0)
+    assert refused == [excludes]
+
+
+def test_workers_are_spread_over_the_devices_of_one_architecture(monkeypatch):
+    archs = ["gfx90a", "gfx942", "gfx942"]
+    gpus = [Device(arch, "card", index, 304, 64, 1024, 0, "") for index, arch in enumerate(archs)]
+    monkeypatch.setitem(
+        sys.modules["pytest_rocrand_tune.platforms.discovery"]._FINDERS, "amd", lambda: gpus
+    )
+    monkeypatch.setattr(Bundled, "toolchain", lambda *_: None)
+
+    def indices(**options):
+        settings = Settings(**options)
+        return [make_plan(settings, Bundled(settings), worker).device.index for worker in range(3)]
+
+    assert indices(arch="gfx942") == [1, 2, 1]
+    assert indices() == [0, 0, 0]
+    assert indices(device=2) == [2, 2, 2]

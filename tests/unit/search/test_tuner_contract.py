@@ -1,0 +1,91 @@
+"""What tuning/tuner.py needs of Kernel Tuner. Run this before widening the pinned range."""
+
+import random
+
+import pytest
+
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.errors import TuneError
+from pytest_rocrand_tune.search import tuner
+from pytest_rocrand_tune.search.space import Space
+
+THREADS, BLOCKS = (32, 64, 128, 256, 512, 1024), (128, 132, 256, 264, 512, 528, 1024)
+SPACE = Space(THREADS, BLOCKS, (), lambda x: "too few" if x.threads * x.blocks < 16384 else None)
+ALLOWED = {Config(t, b) for t in THREADS for b in BLOCKS if t * b >= 16384}
+
+
+class Landscape:
+    """512 threads do not compile, 132 blocks are rejected, and the rest have made-up scores."""
+
+    def __init__(self):
+        self.built, self.measured = [], []
+
+    def build(self, config):
+        self.built.append(config)
+        return config.threads != 512
+
+    def measure(self, config):
+        self.measured.append(config)
+        return None if config.blocks == 132 else 1 + random.Random(str(config)).random()
+
+
+def test_an_exhaustive_search_builds_and_runs_each_allowed_config_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    landscape = Landscape()
+    scores = tuner.search(SPACE, landscape, "exhaustive", None, 1)
+    assert sorted(landscape.built) == sorted(ALLOWED) == tuner.configs(SPACE)
+    assert sorted(landscape.measured) == sorted(x for x in ALLOWED if x.threads != 512)
+    assert {x for x in scores if scores[x] is None} == {
+        x for x in ALLOWED if x.threads == 512 or x.blocks == 132
+    }
+    assert landscape.built != sorted(landscape.built)
+    assert list(tuner.search(SPACE, Landscape(), "exhaustive", None, 2)) != list(scores)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_it_is_kernel_tuner_that_compiles_and_runs(monkeypatch):
+    from kernel_tuner.core import DeviceInterface
+
+    calls, original = [], DeviceInterface.compile_and_benchmark
+
+    def spy(self, source, arguments, parameters, *rest):
+        result = original(self, source, arguments, parameters, *rest)
+        calls.append((Config(*parameters.values()), result.get("time")))
+        return result
+
+    monkeypatch.setattr(DeviceInterface, "compile_and_benchmark", spy)
+    assert tuner.search(SPACE, Landscape(), "brute_force", None, 1) == dict(calls)
+
+
+@pytest.mark.parametrize("strategy", tuner.strategies())
+def test_a_strategy_keeps_to_its_budget_and_repeats_from_a_seed(strategy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    try:
+        tuner.check_strategy(strategy)
+    except TuneError as error:
+        if "needs a package that is missing" not in str(error):
+            raise
+        pytest.skip(str(error))
+    line = Space((256,), BLOCKS, (), lambda _: None)
+    for space in (SPACE, line):
+        landscape = Landscape()
+        visited = list(tuner.search(space, landscape, strategy, 12, 7))
+        assert 1 < len(visited) <= 12
+        assert landscape.built == visited
+        assert set(visited) <= ALLOWED
+        assert list(tuner.search(space, Landscape(), strategy, 12, 7)) == visited
+
+
+def test_added_parameters_may_have_names_that_mean_something_to_kernel_tuner():
+    space = Space((64,), (8,), (("block_size_y", (2, 1)), ("time", (5,))), lambda _: None)
+    scores = tuner.search(space, Landscape(), "exhaustive", None, 0)
+    assert sorted(map(str, scores)) == [f"64 x 8 block_size_y={y} time=5" for y in (1, 2)]
+
+
+def test_an_error_of_ours_passes_through_and_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    landscape = Landscape()
+    landscape.measure = lambda _: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        tuner.search(SPACE, landscape, "exhaustive", None, 0)
+    assert list(tmp_path.iterdir()) == []

@@ -31,4 +31,28 @@ hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind) {
     return hipSuccess;
 }
 
+// From 7.2 on, every generator asks for its device's architecture. rocRAND takes a name that it
+// does not know as `target_arch::unknown`.
+hipError_t hipGetDevice(int* device) {
+    *device = 0;
+    return hipSuccess;
+}
+
+int hipGetStreamDeviceId(hipStream_t) { return 0; }
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
+    *properties = {};
+    std::strcpy(properties->gcnArchName, "cpu");
+    return hipSuccess;
+}
+
+// Generators that support hipGraph ask whether their work is being captured. Here it runs at once.
+hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus* status) {
+    *status = hipStreamCaptureStatusNone;
+    return hipSuccess;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+hipError_t hipGetLastError() { return hipSuccess; }
+
 }  // extern "C"

@@ -17,10 +17,14 @@
 #define hipDeviceSynchronize cudaDeviceSynchronize
 #define hipErrorInvalidHandle cudaErrorInvalidResourceHandle
 #define hipErrorInvalidValue cudaErrorInvalidValue
+#define hipErrorOutOfMemory cudaErrorMemoryAllocation
 #define hipErrorUnknown cudaErrorUnknown
 #define hipError_t cudaError_t
 #define hipEventCreate cudaEventCreate
+#define hipEventCreateWithFlags cudaEventCreateWithFlags
+#define hipEventDefault cudaEventDefault
 #define hipEventDestroy cudaEventDestroy
+#define hipEventDisableTiming cudaEventDisableTiming
 #define hipEventElapsedTime cudaEventElapsedTime
 #define hipEventRecord cudaEventRecord
 #define hipEventSynchronize cudaEventSynchronize
@@ -31,11 +35,15 @@
 #define hipGetErrorName cudaGetErrorName
 #define hipGetErrorString cudaGetErrorString
 #define hipGetLastError cudaGetLastError
+#define hipGraphRetainUserObject cudaGraphRetainUserObject
+#define hipGraphUserObjectMove cudaGraphUserObjectMove
+#define hipGraph_t cudaGraph_t
 #define hipHostFn_t cudaHostFn_t
 #define hipHostFree cudaFreeHost
 #define hipHostMalloc cudaMallocHost
 #define hipLaunchHostFunc cudaLaunchHostFunc
 #define hipMalloc cudaMalloc
+#define hipMemGetInfo cudaMemGetInfo
 #define hipMemcpy cudaMemcpy
 #define hipMemcpyAsync cudaMemcpyAsync
 #define hipMemcpyDefault cudaMemcpyDefault
@@ -46,14 +54,26 @@
 #define hipMemset cudaMemset
 #define hipMemsetAsync cudaMemsetAsync
 #define hipSetDevice cudaSetDevice
+#define hipStreamCaptureStatus cudaStreamCaptureStatus
+#define hipStreamCaptureStatusActive cudaStreamCaptureStatusActive
+#define hipStreamCaptureStatusNone cudaStreamCaptureStatusNone
 #define hipStreamCreateWithFlags cudaStreamCreateWithFlags
+#define hipStreamGetCaptureInfo_v2 cudaStreamGetCaptureInfo
 #define hipStreamGetFlags cudaStreamGetFlags
+#define hipStreamIsCapturing cudaStreamIsCapturing
 #define hipStreamNonBlocking cudaStreamNonBlocking
 #define hipStreamPerThread cudaStreamPerThread
 #define hipStreamSynchronize cudaStreamSynchronize
 #define hipStreamWaitEvent cudaStreamWaitEvent
 #define hipStream_t cudaStream_t
 #define hipSuccess cudaSuccess
+#define hipUserObjectCreate cudaUserObjectCreate
+#define hipUserObjectNoDestructorSync cudaUserObjectNoDestructorSync
+#define hipUserObjectRelease cudaUserObjectRelease
+#define hipUserObject_t cudaUserObject_t
+
+// CUDA has no such flag.
+#define hipEventDisableSystemFence cudaEventDefault
 
 // HIP's shuffles take no mask: they involve the lanes that are active.
 #define __shfl(...) __shfl_sync(__activemask(), __VA_ARGS__)

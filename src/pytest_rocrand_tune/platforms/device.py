@@ -16,6 +16,10 @@ class Device:
     cache_bytes: int  # of the last level that the runtime reports
     driver: str
     pci_address: str = ""  # such as 0000:c1:00.0; empty for the CPU
+    # Sentences that say why times on this device may not speak for its whole architecture.
+    caveats: tuple[str, ...] = ()
+    # On the CPU that was chosen for want of a GPU: why a GPU that seems to be here was not found.
+    why_no_gpu: str = ""
 
     @property
     def platform(self) -> Platform:

@@ -1,11 +1,23 @@
-"""The shape of a results file, `results/<generator>_<arch>.json`."""
+"""The shape of a results file, `results/<generator>_<arch>.json`.
 
-from typing import Any, Literal, NotRequired, TypedDict
+Files are checked against it as they are read. After a change, run `tools/make_schema.py`.
+"""
+
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from msgspec import Meta
+
+from .config import MAX_VALUE
 
 FORMAT = 1
 
 Kernels = Literal["rocrand", "bundled"]
-Values = dict[str, int]  # Config.as_dict()
+Positive = Annotated[float, Meta(gt=0)]
+Count = Annotated[int, Meta(ge=1, le=MAX_VALUE)]
+Values = Annotated[  # Config.as_dict()
+    dict[str, Annotated[int, Meta(ge=0, le=MAX_VALUE)]],
+    Meta(extra_json_schema={"required": ["threads", "blocks"]}),
+]
 
 Status = Literal[
     "ok",
@@ -20,8 +32,8 @@ Status = Literal[
 
 
 class CaseTime(TypedDict):
-    ms: float  # the median time of one launch
-    bytes: int
+    ms: Positive  # the median time of one launch
+    bytes: Annotated[int, Meta(ge=1)]
 
 
 class Reading(TypedDict):
@@ -37,11 +49,11 @@ class Reading(TypedDict):
 class Entry(TypedDict):
     """One config that was tried. Parameters from --tune-param are further keys."""
 
-    threads: int
-    blocks: int
+    threads: Count
+    blocks: Count
     status: Status
     reason: NotRequired[str]  # unless the status is "ok"
-    score: NotRequired[float]  # if the status is "ok"
+    score: NotRequired[Positive]  # if the status is "ok"
     cases: dict[str, CaseTime]  # by Case.name; empty if nothing was timed or the entry is imported
     sensors: NotRequired[Reading]
 
@@ -65,16 +77,16 @@ class Gain(TypedDict):
     """A baseline's time over the choice's, from the final, interleaved samples."""
 
     baseline: Values
-    ratio: float
+    ratio: Positive
     low: float
     high: float
     confidence: float
-    cases: dict[str, float]  # the same ratio for each case: below 1 is a slowdown
+    cases: dict[str, Positive]  # the same ratio for each case: below 1 is a slowdown
 
 
 class Finalist(TypedDict):
     config: Values
-    score: float
+    score: Positive
     cases: dict[str, CaseTime]
 
 
@@ -92,7 +104,7 @@ class CompilerInfo(TypedDict):
 
 
 class Result(TypedDict):
-    format: int
+    format: Annotated[int, Meta(ge=1, le=FORMAT)]
     generator: str
     arch: str
     kernels: Kernels

@@ -31,6 +31,9 @@ def check_values(document: Document, keys: Sequence[Key], values: Mapping[str, A
     """Refuse a config whose names are not identifiers or whose values are not `unsigned int`."""
     if len(values) > MAX_VALUES:
         raise document.error(keys, f"more than the limit of {MAX_VALUES} values in one config.")
+    for name in ("threads", "blocks"):
+        if name not in values:
+            raise document.error(keys, f"{name} is missing.")
     for name, value in values.items():
         least = int(name in ("threads", "blocks"))
         try:

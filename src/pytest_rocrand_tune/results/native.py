@@ -1,16 +1,16 @@
-"""Checks a parsed file against our own format: `schema.json`, and what a schema cannot say."""
+"""Checks a parsed file against our own format: the shape of `Result`, and what it cannot say."""
 
-import json
 import math
-from functools import cache
-from importlib.resources import files
+from collections.abc import Iterator
 from typing import Any, cast
+
+import msgspec
 
 from ..model.config import ENTRY_KEYS, Config
 from ..model.generator import Registry
-from ..model.result import FORMAT, Result
+from ..model.result import FORMAT, Entry, Result, Values
 from ..model.text import excerpt
-from .document import MAX_CONFIGS, Document, Key, WithRepeatedKey
+from .document import MAX_CONFIGS, MAX_DEPTH, TOO_DEEP, Document, Key, WithRepeatedKey
 from .fields import arch_at, check_values, generator_at
 
 
@@ -31,41 +31,74 @@ def to_result(document: Document, generators: Registry) -> Result:
             f"format {version} is newer than this version reads (format {FORMAT}). "
             "Upgrade pytest-rocrand-tune.",
         )
-    if isinstance(data.get("configs"), list) and len(data["configs"]) > MAX_CONFIGS:
-        raise document.error(["configs"], f"more than the limit of {MAX_CONFIGS} configs.")
+    if isinstance(entries := data.get("configs"), list):
+        if len(entries) > MAX_CONFIGS:
+            raise document.error(["configs"], f"more than the limit of {MAX_CONFIGS} configs.")
+        data["configs"] = [_tidied(x) if type(x) is dict else x for x in entries]
     _check_strict_json(document, data, ())
-    if error := next(_validator().iter_errors(data), None):
-        # The message starts with the whole offending value, which can be most of the file.
-        message = error.message.replace(repr(error.instance), excerpt(repr(error.instance), 40))
-        raise document.error(error.absolute_path, f"{excerpt(message, 200)}.")
+    result = _check_shape(document)
 
-    data["generator"] = generator_at(document, "generator", data["generator"], generators).name
-    data["arch"] = arch_at(document, "arch", data["arch"])
-    for key in ("chosen", "incumbent", "default"):
-        check_values(document, [key], data.get(key) or {})
-    for index, entry in enumerate(data["configs"]):
+    result["generator"] = generator_at(document, "generator", data["generator"], generators).name
+    result["arch"] = arch_at(document, "arch", data["arch"])
+    for keys, values in _named_configs(result):
+        check_values(document, keys, values)
+    for index, entry in enumerate(result["configs"]):
         _check_entry(document, ("configs", index), entry)
-    if data["chosen"]:
-        _check_choice(document, Config.from_dict(data["chosen"]))
-    return cast(Result, data)
+    if result["chosen"]:
+        _check_choice(document, Config.from_dict(result["chosen"]))
+    return result
 
 
-def _check_strict_json(document: Document, value: Any, keys: tuple[Key, ...]) -> None:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise document.error(keys, "not a finite number.")
-    if isinstance(value, WithRepeatedKey):
-        raise document.error((*keys, value.key), "the key is there twice.")
-    if isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            _check_strict_json(document, member, (*keys, key))
-
-
-def _check_entry(document: Document, keys: tuple[Key, ...], entry: dict[str, Any]) -> None:
-    check_values(document, keys, {k: v for k, v in entry.items() if k not in ENTRY_KEYS})
+def _tidied(entry: dict[str, Any]) -> dict[str, Any]:
+    """Another writer may leave out empty `cases`, and give null for what a config lacks."""
     entry.setdefault("cases", {})
-    for key in ("score", "reason"):
-        if entry.get(key) is None:
-            entry.pop(key, None)
+    return {k: v for k, v in entry.items() if v is not None or k not in ("score", "reason")}
+
+
+def _check_strict_json(document: Document, parent: Any, keys: tuple[Key, ...]) -> None:
+    """Covers unknown keys too, since they are written again."""
+    if len(keys) >= MAX_DEPTH:
+        raise document.error(keys[:1], TOO_DEEP)
+    if isinstance(parent, WithRepeatedKey):
+        raise document.error((*keys, parent.key), "the key is there twice.")
+    for key, value in parent.items() if isinstance(parent, dict) else enumerate(parent):
+        if isinstance(value, float) and not math.isfinite(value):
+            raise document.error((*keys, key), "not a finite number.")
+        if isinstance(value, (dict, list)):
+            _check_strict_json(document, value, (*keys, key))
+
+
+def _check_shape(document: Document) -> Result:
+    """The parsed data itself, since msgspec's copy lacks parameters and unknown keys."""
+    try:
+        msgspec.convert(document.data, Result)
+    except msgspec.ValidationError as error:
+        message, _, where = str(error).partition(" - at `$.")
+        keys = [where.rstrip("`")] if where else []
+        raise document.error(keys, f"{excerpt(message)}.") from error
+    except UnicodeEncodeError as error:
+        raise document.error([], f"{error.object[:40]!r} is not valid Unicode.") from error
+    return cast(Result, document.data)
+
+
+def _named_configs(result: Result) -> Iterator[tuple[tuple[Key, ...], Values]]:
+    for key in ("chosen", "incumbent", "default"):
+        if (values := result.get(key)) is not None:
+            yield (key,), cast(Values, values)
+    for key, gain in (
+        ("gain", result.get("gain")),
+        ("gain_over_default", result.get("gain_over_default")),
+    ):
+        if gain:
+            yield (key, "baseline"), gain["baseline"]
+    for index, finalist in enumerate(result.get("finalists", [])):
+        yield ("finalists", index, "config"), finalist["config"]
+    for index, validation in enumerate(result.get("validations", [])):
+        yield ("validations", index, "config"), validation["config"]
+
+
+def _check_entry(document: Document, keys: tuple[Key, ...], entry: Entry) -> None:
+    check_values(document, keys, {k: v for k, v in entry.items() if k not in ENTRY_KEYS})
     if entry["status"] == "ok" and "score" not in entry:
         raise document.error(keys, "a config whose status is ok needs a score.")
     if entry["status"] != "ok" and ("score" in entry or "reason" not in entry):
@@ -75,26 +108,4 @@ def _check_entry(document: Document, keys: tuple[Key, ...], entry: dict[str, Any
 def _check_choice(document: Document, chosen: Config) -> None:
     statuses = {e["status"] for e in document.data["configs"] if Config.from_dict(e) == chosen}
     if statuses and "ok" not in statuses:
-        status = excerpt(min(statuses), 40)
-        raise document.error(["chosen"], f"{chosen} is chosen, but its status is {status}.")
-
-
-def schema() -> dict[str, Any]:
-    return cast(dict[str, Any], json.loads((files(__package__) / "schema.json").read_bytes()))
-
-
-@cache
-def _validator() -> Any:
-    import jsonschema  # takes 0.1 s, which writing a result should not pay
-
-    source = schema()
-
-    def inline(node: Any) -> Any:
-        # jsonschema looks a reference up again for every value, which doubles the time.
-        if not isinstance(node, dict):
-            return node
-        if "$ref" in node:
-            node = {**inline(source["$defs"][node["$ref"].rpartition("/")[2]]), **node}
-        return {key: inline(value) for key, value in node.items() if key != "$ref"}
-
-    return jsonschema.Draft202012Validator(inline(source))
+        raise document.error(["chosen"], f"{chosen} is chosen, but its status is {min(statuses)}.")

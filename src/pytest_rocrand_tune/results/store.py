@@ -11,7 +11,7 @@ from ..model.arch import parse_arch
 from ..model.errors import TuneError
 from ..model.generator import Registry
 from ..model.result import Result
-from .document import parse, read_text
+from .document import NotJson, read_document
 from .native import is_result, to_result
 from .upstream import close_interrupted, import_cache, is_cache
 
@@ -32,7 +32,7 @@ def write_result(path: Path, result: Result) -> None:
 
 
 def read_result(path: Path, generators: Registry) -> Result:
-    return to_result(parse(read_text(path)), generators)
+    return to_result(read_document(path), generators)
 
 
 def load_results(source: str | Path, generators: Registry) -> list[Loaded]:
@@ -60,11 +60,10 @@ def scan_results(source: str | Path, generators: Registry) -> tuple[list[Loaded]
 
 def _read_any(path: Path, generators: Registry) -> Result | None:
     """None for JSON of another kind, such as pytest-benchmark's, which may share the folder."""
-    text = read_text(path)
     try:
-        document = parse(text)
-    except TuneError:
-        if closed := close_interrupted(text):
+        document = read_document(path)
+    except NotJson as error:
+        if closed := close_interrupted(path, error.text):
             return import_cache(closed, generators, interrupted=True)
         raise
     if is_cache(document.data):

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, cast
 
 from ..model.config import Config
@@ -9,7 +10,7 @@ from ..model.errors import TuneError
 from ..model.generator import Generator, Registry
 from ..model.result import FORMAT, Entry, Result, Status
 from ..model.score import GIB
-from ..model.text import Text, excerpt
+from ..model.text import excerpt
 from .document import MAX_CONFIGS, Document, parse
 from .fields import arch_at, check_values, generator_at
 
@@ -29,16 +30,16 @@ def is_cache(data: Any) -> bool:
     return isinstance(data, dict) and "cache" in data and bool(keys & data.keys())
 
 
-def close_interrupted(text: Text) -> Document | None:
+def close_interrupted(path: Path, text: str) -> Document | None:
     """The whole entries of a cache that a kill left open. None if the damage is of another kind."""
-    opening = re.search(r'"cache"\s*:\s*\{', text.content)
+    opening = re.search(r'"cache"\s*:\s*\{', text)
     if not opening:
         return None
     # Entries are flat objects, so the last closing brace ends the last whole one.
-    whole = text.content[: max(text.content.rfind("}") + 1, opening.end())]
+    whole = text[: max(text.rfind("}") + 1, opening.end())]
     for closing in ("}}", "}"):
         try:
-            document = parse(Text(text.path, whole + closing))
+            document = parse(path, whole + closing)
         except TuneError:
             continue
         return document if is_cache(document.data) else None
@@ -90,7 +91,7 @@ def import_cache(document: Document, generators: Registry, *, interrupted: bool 
 
 
 def _in_file_name(document: Document) -> tuple[str | None, str | None]:
-    match = _FILE_NAME.search(document.text.path.name)
+    match = _FILE_NAME.search(document.path.name)
     return (match[1], match[2]) if match else (None, None)
 
 

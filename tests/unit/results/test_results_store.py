@@ -3,7 +3,8 @@
 import json
 import math
 import os
-import typing
+import runpy
+from importlib.resources import files
 
 import jsonschema
 import pytest
@@ -11,9 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.results_samples import damaged, make_cache, make_result, save, seeded
 
-from pytest_rocrand_tune.model import result as model
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.results.native import schema
 from pytest_rocrand_tune.results.store import (
     load_results,
     read_result,
@@ -34,24 +33,19 @@ VALUES = st.recursive(
 )
 
 
-def test_the_schema_has_the_keys_of_the_model():
-    source = schema()
-    jsonschema.Draft202012Validator.check_schema(source)
-    parts = source["$defs"]
-    for shape, part in [
-        (model.Result, source),
-        (model.Entry, parts["entry"]),
-        (model.CaseTime, parts["cases"]["additionalProperties"]),
-        (model.Reading, parts["reading"]),
-        (model.Check, parts["check"]),
-        (model.Validation, parts["validation"]),
-        (model.Gain, parts["gain"]),
-        (model.Finalist, parts["finalist"]),
-        (model.DeviceInfo, parts["device"]),
-        (model.CompilerInfo, parts["compiler"]),
-    ]:
-        assert part["properties"].keys() == typing.get_type_hints(shape).keys()
-        assert set(part["required"]) <= shape.__required_keys__
+def shipped_schema():
+    return json.loads((files("pytest_rocrand_tune.results") / "schema.json").read_text())
+
+
+def test_the_shipped_schema_is_current(pytestconfig):
+    tool = runpy.run_path(str(pytestconfig.rootpath / "tools/make_schema.py"))
+    assert shipped_schema() == tool["schema"](), "run tools/make_schema.py"
+
+
+def test_another_reader_can_use_the_schema():
+    jsonschema.validate(RESULT, shipped_schema())
+    with pytest.raises(jsonschema.ValidationError, match="'blocks' is a required"):
+        jsonschema.validate({**RESULT, "default": {"threads": 64}}, shipped_schema())
 
 
 @seeded
@@ -88,8 +82,8 @@ def test_a_name_cannot_lead_out_of_the_folder(tmp_path, keys):
 @pytest.mark.parametrize(
     "content",
     [
-        *(TEXT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
-        TEXT.replace("\n", "\r\n") + "\r\n\x1a",
+        *(TEXT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")),
+        TEXT.replace("\n", "\r\n") + "\r\n",
         json.dumps(RESULT, sort_keys=True, separators=(",", ":")),
         TEXT.replace("128", "128.0").replace("256", "2.56e2"),
         TEXT.replace("gfx942", "GFX942:sramecc+:xnack-").replace("xorwow", "XORWOW"),
@@ -111,24 +105,27 @@ def test_a_failed_config_needs_only_a_reason(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', ":2: format: format 2 is newer .* Upgrade"),
-        ('"format": 1', '"format": true', ":2: format: True is not of type"),
-        ('"xorwow"', '"xorwoww"', ":3: generator: .* Did you mean xorwow"),
-        ('"gfx942"', '"gfx942\\u001b"', r":4: arch: 'gfx942\\x1b' is not an architecture"),
-        ('"kernels": "rocrand",', "", ":1: 'kernels' is a required property"),
-        ('"kernels"', '"arch": "cpu", "kernels"', ":4: arch: the key is there twice"),
-        ('"threads": 128', '"threads": "128"', ":7: chosen.threads: '128' is not of type"),
-        ('"threads": 128', '"threads": 0', ":7: chosen.threads: 0 is less than"),
-        ('"threads": 128', '"threads": 1' + "0" * 5000, ":7: chosen.threads: not a finite"),
-        ('"threads": 128', '"a b": 1, "threads": 128', ":6: chosen: 'a b' cannot name"),
-        ('"threads": 128', '"a": 1, "A": 1, "threads": 128', ":6: chosen: .* letter case"),
-        ('"status"', '"note": "x", "status"', r":11: configs\[0\]: note is 'x', not a whole"),
-        ('"score": 0.488,', "", r":11: configs\[0\]: .* needs a score"),
-        ('"ok"', '"crash"', r":11: configs\[0\]: .* a reason and no score"),
-        ('"ok",\n   "score": 0.488', '"crash", "reason": ""', ":6: chosen: .* status is crash"),
-        ("0.061", "NaN", r":18: configs\[0\].cases.float-normal.ms: not a finite number"),
-        ("0.061", "-1", ":18: .*ms: -1 is less than"),
+        ('"format": 1', '"format": 2', ": format: format 2 is newer .* Upgrade"),
+        ('"format": 1', '"format": true', ": format: Expected `int`, got `bool`"),
+        ('"xorwow"', '"xorwoww"', ": generator: .* Did you mean xorwow"),
+        ('"gfx942"', '"gfx942\\u001b"', r": arch: 'gfx942\\x1b' is not an architecture"),
+        ('"kernels": "rocrand",', "", ": Object missing required field `kernels`"),
+        ('"kernels"', '"arch": "cpu", "kernels"', ": arch: the key is there twice"),
+        ('"status"', '"blocks": 1, "status"', r": configs\[0\].blocks: the key is there twice"),
+        ('"threads": 128', '"threads": "128"', ": chosen.*Expected `int`, got `str`"),
+        ('"threads": 128', '"threads": 0', ": chosen: threads is 0, not a whole number from 1"),
+        ('"threads": 128,', "", ": chosen: threads is missing"),
+        ('"threads": 128', '"threads": 1' + "0" * 5000, ": a number has too many digits"),
+        ('"threads": 128', '"a b": 1, "threads": 128', ": chosen: 'a b' cannot name"),
+        ('"threads": 128', '"a": 1, "A": 1, "threads": 128', ": chosen: .* letter case"),
+        ('"status"', '"note": "x", "status"', r": configs\[0\]: note is 'x', not a whole"),
+        ('"score": 0.488,', "", r": configs\[0\]: .* needs a score"),
+        ('"ok"', '"crash"', r": configs\[0\]: .* a reason and no score"),
+        ('"ok",\n   "score": 0.488', '"crash", "reason": ""', ": chosen: .* status is crash"),
+        ("0.061", "NaN", r": configs\[0\].cases.float-normal.ms: not a finite number"),
+        ("0.061", "-1", r": configs\[0\].cases.*ms: Expected `float` > 0"),
         ("0.061,", "0.061", ":19: not valid JSON"),
+        ("true", "[" * 40 + "]" * 40, ": unheard_of: values nest deeper than the limit of 32"),
         ("true", "[" * 100_000, "nest deeper than the limit of 32"),
         ('"configs": [', '"configs": [' + "0," * 100_000, "limit of 100000 configs"),
         (TEXT, "", "the file is empty"),
@@ -136,9 +133,24 @@ def test_a_failed_config_needs_only_a_reason(tmp_path):
     ],
     ids=lambda value: value[:24],
 )
-def test_a_bad_file_is_refused_by_file_and_line(tmp_path, old, new, message):
+def test_a_bad_file_is_refused_by_file_and_key(tmp_path, old, new, message):
     with pytest.raises(TuneError, match=rf"a\.json.*{message}"):
         read_result(save(tmp_path / "a.json", TEXT.replace(old, new, 1)), GENERATORS)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (TEXT.encode("cp1252"), r" cannot be decoded: byte \d+ is not valid UTF-8. Save"),
+        (TEXT.encode("utf-16")[:-1], " cannot be decoded: .* not valid UTF-16"),
+        (TEXT + "\0\0", r":\d+: not valid JSON"),
+        (TEXT + "\x1a", r":\d+: not valid JSON"),
+    ],
+    ids=["Windows-1252", "cut UTF-16", "NUL", "Ctrl-Z"],
+)
+def test_bytes_that_are_not_json_are_not_guessed_at(tmp_path, content, message):
+    with pytest.raises(TuneError, match=rf"a\.json{message}"):
+        read_result(save(tmp_path / "a.json", content), GENERATORS)
 
 
 def test_a_huge_file_and_a_pipe_are_refused_at_once(tmp_path):

@@ -95,16 +95,19 @@ def test_a_reformatted_cache_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (make_cache(TIMES, finished=False), ":1: .*Name the file <generator>_<arch>_cache.json"),
-        (make_cache(TIMES, "sobol32"), ":3: algo_name: 'sobol32' is not a generator"),
-        (make_cache(TIMES, arch="gfx942; rm"), ":2: arch_name: .* is not an architecture"),
-        (make_cache({("64); evil(", 1): 0.5}), ":13: .*threads is '64.*not a whole number"),
-        (make_cache(TIMES).replace('"grid_size": 512', '"grid": 1'), ":13: .*grid_size is missing"),
+        (make_cache(TIMES, finished=False), ": .*Name the file <generator>_<arch>_cache.json"),
+        (make_cache(TIMES, "sobol32"), ": algo_name: 'sobol32' is not a generator"),
+        (make_cache(TIMES, arch="gfx942; rm"), ": arch_name: .* is not an architecture"),
+        (make_cache({("64); evil(", 1): 0.5}), ": cache.*threads is '64.*not a whole number"),
+        (
+            make_cache(TIMES).replace('"grid_size": 512', '"grid": 1'),
+            ": cache.64,512: grid_size is missing",
+        ),
         (make_cache(TIMES).replace('0.4, "times": [0.4]', "0."), ":14: not valid JSON"),
         (make_cache(TIMES)[:60], ":4: not valid JSON"),
     ],
     ids=lambda value: value[-24:],
 )
-def test_a_bad_cache_is_refused_by_file_and_line(tmp_path, content, message):
+def test_a_bad_cache_is_refused_by_file_and_key(tmp_path, content, message):
     with pytest.raises(TuneError, match=rf"renamed\.json{message}"):
         imported(tmp_path, content, "renamed.json")

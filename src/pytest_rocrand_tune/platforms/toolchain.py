@@ -3,10 +3,11 @@
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..model.arch import platform_of
+from ..model.arch import SPIRV, platform_of
 from . import cpu
+from .amd_targets import compiler_for, finishes_spirv, target_flags, wave_size_flags
 from .compilers import find_cpp_compiler, locate, version_line, version_text
 from .rocm import HipCompiler, find_hip_compiler
 
@@ -23,6 +24,8 @@ __all__ = [
 _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
 _LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
+_DEVICE_BITCODE = ("--cuda-device-only", "-emit-llvm")
+_HOST_WAVE_SIZE = 64  # what older clangs tell the host side
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,17 @@ class Toolchain:
     link_flags: tuple[str, ...]
     identity: str  # whatever else decides what a build gives
     maps_hip_to_cuda: bool = False
+    # Empty if a build gives a library. Otherwise how far it gets and why, to follow "compiled".
+    stops_early: str = ""
 
 
 def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
+    """`arch` may be any target of `parse_target`."""
     platform = platform_of(arch)
     if platform == "nvidia":
         return _nvidia(arch, compiler)
     if platform == "amd":
-        hip = find_hip_compiler(compiler)
-        flags = ("-x", "hip", f"--offload-arch={arch}", *hip.flags, *_COMPILE, "-O3")
-        return _toolchain(hip.compiler, flags, flags, _LINK + hip.link_flags, hip.headers_version)
+        return _amd(arch, compiler)
     return _toolchain(find_cpp_compiler(compiler), _PLAIN_CPU, _PLAIN_CPU, _LINK, _processor())
 
 
@@ -52,6 +56,7 @@ def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> 
     hip = find_hip_compiler(compiler, allow_hipcc=False)
     flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", *hip.flags, *_COMPILE, "-O2")
     flags += ("-march=native", "-Wno-unused-command-line-argument", *more_flags)
+    flags += wave_size_flags(hip, _HOST_WAVE_SIZE)
     link = (*_LINK, "-no-hip-rt")
     return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, _processor() + hip.headers_version)
 
@@ -59,6 +64,18 @@ def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> 
 def _processor() -> str:
     """-march=native means something else on another machine that shares the build cache."""
     return cpu.cpuinfo("flags") + cpu.cpuinfo("Features")
+
+
+def _amd(target: str, compiler: str | None) -> Toolchain:
+    hip = compiler_for(target, compiler)
+    flags = (*target_flags(hip, target), *_COMPILE, "-O3")
+    link, stops_early = _LINK + hip.link_flags, ""
+    if target == SPIRV and not finishes_spirv(hip):
+        flags += _DEVICE_BITCODE
+        link = ("-c",)
+        stops_early = "as far as device bitcode, since this toolchain cannot finish SPIR-V"
+    toolchain = _toolchain(hip.compiler, flags, flags, link, hip.headers_version)
+    return replace(toolchain, stops_early=stops_early)
 
 
 def _nvidia(arch: str, compiler: str | None) -> Toolchain:

@@ -1,26 +1,42 @@
 """AMD GPUs, found through hip-python."""
 
 import importlib
+import os
+from pathlib import Path
 from typing import Any
 
 from ..model.arch import parse_arch
 from ..model.errors import TuneError
+from .caveats import amd_caveats
 from .device import Device
+
+# The compute driver's file: where it exists, so does an AMD GPU.
+DRIVER_FILE = Path("/dev/kfd")
 
 
 def find_devices() -> list[Device]:
     """Raises TuneError, with the reason, where the runtime cannot even be asked."""
     try:
-        hip: Any = importlib.import_module("hip").hip
+        return _ask(importlib.import_module("hip").hip)
+    except TuneError:
+        raise
     except ImportError as error:
         raise TuneError(f"hip-python cannot be imported ({error})") from error
+    except Exception as error:  # a binding that does not fit the runtime fails in many ways
+        raise TuneError(f"hip-python failed ({type(error).__name__}: {error})") from error
+
+
+def _ask(hip: Any) -> list[Device]:
     try:
         status, count = hip.hipGetDeviceCount()
     except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
         raise TuneError(
-            "hip-python finds no HIP runtime; is ROCm's lib folder in LD_LIBRARY_PATH?"
+            f"hip-python finds no HIP runtime ({reason}); is ROCm's lib folder in LD_LIBRARY_PATH?"
         ) from error
     if status == hip.hipError_t.hipErrorNoDevice:
+        if DRIVER_FILE.exists() and not os.access(DRIVER_FILE, os.R_OK | os.W_OK):
+            raise TuneError(f"this user may not open {DRIVER_FILE}; join the group that owns it")
         return []
     _check(hip, "hipGetDeviceCount", status)
     return [_describe(hip, index) for index in range(count)]
@@ -36,6 +52,9 @@ def _describe(hip: Any, index: int) -> Device:
     status, version = hip.hipRuntimeGetVersion()
     _check(hip, "hipRuntimeGetVersion", status)
     arch = parse_arch(_text(properties.gcnArchName))
+    address = (
+        f"{properties.pciDomainID:04x}:{properties.pciBusID:02x}:{properties.pciDeviceID:02x}.0"
+    )
     return Device(
         arch=arch,
         name=_text(properties.name) or arch,  # empty where libdrm has no name for the card
@@ -46,9 +65,8 @@ def _describe(hip: Any, index: int) -> Device:
         max_threads=properties.maxThreadsPerBlock,
         cache_bytes=properties.l2CacheSize,
         driver=f"HIP {version // 10**7}.{version // 10**5 % 100}.{version % 10**5}",
-        pci_address=(
-            f"{properties.pciDomainID:04x}:{properties.pciBusID:02x}:{properties.pciDeviceID:02x}.0"
-        ),
+        pci_address=address,
+        caveats=amd_caveats(arch, address),
     )
 
 

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..files import locked
@@ -47,6 +47,8 @@ def choose_devices(arch: str | None, index: int | None) -> list[Device]:
     ]
     wanted = arch or (candidates[0].arch if candidates else None)
     if matching := [device for device in candidates if device.arch == wanted]:
+        if platform == "cpu" and not arch:
+            return [replace(device, why_no_gpu=_why_no_gpu(found)) for device in matching]
         return matching
 
     listed = ", ".join(f"{d.arch} ({d.name}, index {d.index})" for d in found.devices)
@@ -58,6 +60,13 @@ def choose_devices(arch: str | None, index: int | None) -> list[Device]:
         f"To build for it without the device, run `pytest --compile-only --arch {arch}`; "
         f"to use what is here, `--arch {found.devices[0].arch}`."
     )
+
+
+def _why_no_gpu(found: Survey) -> str:
+    """Every machine lacks some vendor's software, which matters only if it has such a GPU."""
+    drivers: dict[Platform, Path] = {"amd": amd.DRIVER_FILE, "nvidia": nvidia.DRIVER_FILE}
+    present = [platform for platform, path in drivers.items() if path.exists()]
+    return "; ".join(found.problems[x] for x in present if x in found.problems)
 
 
 def device_lock(device: Device, *, shared: bool) -> AbstractContextManager[None]:

@@ -1,9 +1,14 @@
 """NVIDIA GPUs, found through the driver's own library, which numbers them as the worker will."""
 
 import ctypes
+from pathlib import Path
 
 from ..model.errors import TuneError
+from .caveats import nvidia_caveats
 from .device import Device
+
+# Where it exists, so does an NVIDIA GPU.
+DRIVER_FILE = Path("/dev/nvidiactl")
 
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
 # CUdevice_attribute
@@ -30,9 +35,10 @@ def _describe(cuda: ctypes.CDLL, index: int) -> Device:
         return _number(cuda, "cuDeviceGetAttribute", which, handle)
 
     version = _number(cuda, "cuDriverGetVersion")
+    name = _text(cuda, "cuDeviceGetName", handle)
     return Device(
         arch=f"sm_{attribute(_MAJOR)}{attribute(_MINOR)}",
-        name=_text(cuda, "cuDeviceGetName", handle),
+        name=name,
         index=index,
         compute_units=attribute(_MULTIPROCESSORS),
         wave_size=attribute(_WARP_SIZE),
@@ -40,6 +46,7 @@ def _describe(cuda: ctypes.CDLL, index: int) -> Device:
         cache_bytes=attribute(_L2_BYTES),
         driver=f"CUDA {version // 1000}.{version % 1000 // 10}",
         pci_address=_text(cuda, "cuDeviceGetPCIBusId", handle).lower(),
+        caveats=nvidia_caveats(name),
     )
 
 

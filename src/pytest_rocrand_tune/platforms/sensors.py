@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -22,7 +23,7 @@ _FRESH_SECONDS = 0.1
 # Linux gives the host's namespace of process ids this fixed inode number.
 _HOST_PID_NAMESPACE = 0xEFFFFFFC
 
-_PROBES: dict[str, tuple[Callable[[str], Probe], ...]] = {
+_PROBES: dict[str, tuple[Callable[[Device], Probe], ...]] = {
     "amd": (AmdSmi, AmdSysfs),
     "nvidia": (Nvml,),
 }
@@ -73,8 +74,9 @@ class GpuSensor:
         others = sorted(pid for pid in listed if pid not in ours and pid != os.getpid())
         if _in_container():
             # Drivers list the host's ids, so ours look like strangers. Count them off, from the
-            # highest id down, as they are likely to be the youngest.
-            disguised = sum(pid not in listed for pid in ours)
+            # highest id down, as they are likely to be the youngest. This process runs no
+            # kernel, so it is not listed, and counting it off would hide a neighbour.
+            disguised = sum(pid not in listed for pid in ours if pid != os.getpid())
             return others[: max(len(others) - disguised, 0)]
         return others
 
@@ -90,11 +92,12 @@ class GpuSensor:
 
 def open_sensor(device: Device) -> Sensor:
     """The first sensor that gives the device's temperature, else one that gives anything."""
+    device = replace(device, pci_address=device.pci_address.lower())
     without_temperature: list[Sensor] = []
     for open_probe in _PROBES.get(device.platform, ()):
         # Vendors' modules fail in many ways, on import too, where a driver or library is missing.
         with contextlib.suppress(Exception):
-            sensor = GpuSensor(open_probe(device.pci_address.lower()))
+            sensor = GpuSensor(open_probe(device))
             if sensor.read()["celsius"] is not None:
                 return sensor
             without_temperature.append(sensor)

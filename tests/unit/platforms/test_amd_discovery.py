@@ -1,6 +1,7 @@
 """hip-python: the real one with no GPU, and stand-ins for both of its interfaces with one."""
 
 import enum
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -8,8 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.platforms import amd
+from pytest_rocrand_tune.platforms import amd, discovery, nvidia
+from pytest_rocrand_tune.platforms.caveats import nvidia_caveats
 from pytest_rocrand_tune.platforms.device import Device
+from pytest_rocrand_tune.platforms.discovery import choose_devices
+from pytest_rocrand_tune.platforms.probes import amd_sysfs
 
 Error = enum.IntEnum(
     "Error", {"hipSuccess": 0, "hipErrorInsufficientDriver": 35, "hipErrorNoDevice": 100}
@@ -24,6 +28,17 @@ FIELDS = {
     "pciDeviceID": 0,
 }
 NAMES = {"name": "AMD Instinct MI300X", "gcnArchName": "gfx942:sramecc+:xnack-"}
+
+
+@pytest.fixture(autouse=True)
+def machine(tmp_path, monkeypatch):
+    """Hides this machine's own GPUs and settings."""
+    monkeypatch.setattr(amd_sysfs, "SYSFS", tmp_path)
+    monkeypatch.setattr(amd, "DRIVER_FILE", tmp_path / "kfd")
+    monkeypatch.setattr(nvidia, "DRIVER_FILE", tmp_path / "nvidiactl")
+    for name in [x for x in os.environ if x.startswith(("HSA_", "ROC_", "CUDA_MPS_"))]:
+        monkeypatch.delenv(name)
+    return tmp_path
 
 
 def returning(index):
@@ -60,12 +75,78 @@ def test_an_error_is_named(monkeypatch):
         amd.find_devices()
 
 
+@pytest.mark.parametrize(
+    ("variables", "partition", "expected"),
+    [
+        ({"HSA_CU_MASK": ""}, "SPX", []),
+        ({}, "CPX", ["partitioned (CPX)"]),
+        ({"HSA_CU_MASK": "0:0-63"}, None, ["HSA_CU_MASK=0:0-63 is set"]),
+        ({"ROC_GLOBAL_CU_MASK": "0xff"}, "DPX", ["(DPX)", "only some of the GPU's compute units"]),
+        ({"HSA_OVERRIDE_GFX_VERSION": "9.4.2"}, None, ["may only pass for a gfx942"]),
+        ({"HSA_OVERRIDE_GFX_VERSION_1": "9.4.2"}, None, ["HSA_OVERRIDE_GFX_VERSION_1=9.4.2"]),
+    ],
+)
+def test_a_gpu_that_is_not_whole_or_not_itself_says_so(
+    machine, monkeypatch, variables, partition, expected
+):
+    install(monkeypatch, returning)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    if partition:
+        (folder := machine / "bus/pci/devices/0000:c1:00.0").mkdir(parents=True)
+        (folder / "current_compute_partition").write_text(f"{partition}\n")
+    (device,) = amd.find_devices()
+    for words, caveat in zip(expected, device.caveats, strict=True):
+        assert words in caveat
+
+
+def test_so_does_a_slice_of_an_nvidia_gpu():
+    assert nvidia_caveats("NVIDIA H100 80GB HBM3") == ()
+    assert "partitioned (MIG)" in nvidia_caveats("NVIDIA H100 80GB HBM3 MIG 1g.10gb")[0]
+
+
+def without_runtime():
+    raise RuntimeError("failed to dlopen 'libamdhip64.so'")
+
+
+@pytest.mark.parametrize(
+    ("module", "reason"),
+    [
+        (None, "hip-python cannot be imported"),
+        (SimpleNamespace(), "hip-python failed (AttributeError"),
+        (
+            SimpleNamespace(hip=SimpleNamespace(hipGetDeviceCount=without_runtime)),
+            "no HIP runtime (failed to dlopen 'libamdhip64.so')",
+        ),
+    ],
+)
+def test_the_cpu_says_why_it_was_chosen_only_where_a_gpu_seems_to_be(
+    machine, monkeypatch, module, reason
+):
+    monkeypatch.setitem(discovery._FINDERS, "nvidia", list)
+    monkeypatch.setitem(sys.modules, "hip", module)
+    assert choose_devices(None, None)[0].why_no_gpu == ""
+    (machine / "kfd").touch()
+    assert reason in choose_devices(None, None)[0].why_no_gpu
+    assert choose_devices("cpu", None)[0].why_no_gpu == ""
+
+
+def test_a_driver_that_the_user_may_not_open_is_not_taken_for_no_gpu(machine, monkeypatch):
+    install(monkeypatch, returning, Error.hipErrorNoDevice)
+    (machine / "kfd").touch()
+    assert amd.find_devices() == []
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may open anything
+    with pytest.raises(TuneError, match="may not open"):
+        amd.find_devices()
+
+
 @pytest.mark.amd
 def test_the_real_binding_has_our_fields_and_answers(amd_toolchain, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", amd_toolchain.link_flags[0].removeprefix("-L"))
     code = f"""
 from hip import hip
-from pytest_rocrand_tune.platforms import amd
+from pytest_rocrand_tune.platforms import amd, discovery, nvidia
+from pytest_rocrand_tune.platforms.caveats import nvidia_caveats
 assert all(hasattr(hip.hipDeviceProp_t(), name) for name in {[*FIELDS, *NAMES]})
 print(len(amd.find_devices()) == hip.hipGetDeviceCount()[1])
 """

@@ -1,5 +1,6 @@
 """Sensors, against stand-ins for the vendors' modules and for sysfs."""
 
+import os
 import sys
 from types import SimpleNamespace
 from unittest import mock
@@ -128,7 +129,7 @@ def test_a_refused_query_costs_only_its_own_figure(nvml):
 
 def test_the_driver_is_asked_at_most_ten_times_a_second(nvml):
     clock = mock.Mock(return_value=0.0)
-    sensor = GpuSensor(Nvml(ADDRESS), clock)
+    sensor = GpuSensor(Nvml(device("sm_90")), clock)
     nvml.nvmlDeviceGetTemperatureV.side_effect = lambda handle, kind: 60
     clock.return_value = 0.09
     sensor.read()["throttled"].clear()  # a caller's change must not reach the next reading
@@ -192,11 +193,38 @@ def test_sysfs_steps_in_when_amd_smi_has_no_temperature(amdsmi, sysfs, channel):
     assert figures(sensor) == (43.5, 2100, 1300, [])
 
 
-def test_sysfs_lists_only_processes_with_a_queue_on_this_gpu(sysfs):
-    sysfs(f"bus/pci/devices/{ADDRESS}/hwmon/hwmon3", temp1_input=39000)
+@pytest.mark.parametrize(
+    ("arch", "reasons"), [("gfx1030", ["reason not given"]), ("gfx1100", []), ("gfx1201", [])]
+)
+def test_the_flag_that_rdna3_and_rdna4_always_set_is_not_throttling(amdsmi, arch, reasons):
+    amdsmi.metrics = {"throttle_status": True}
+    assert open_sensor(device(arch)).read()["throttled"] == reasons
+
+
+def write_queues(sysfs, queues):
+    """GPU 111 is the one at ADDRESS."""
     for node, (location, gpu_id) in enumerate([(0, 0), (0xC100, 111), (0x0300, 222)]):
         properties = f"simd_count 4\nlocation_id {location}\ndomain 0"
         sysfs(f"class/kfd/kfd/topology/nodes/{node}", properties=properties, gpu_id=gpu_id)
-    for pid, gpu_id in [(9_000_001, 111), (9_000_002, 111), (9_000_003, 222)]:
+    for pid, gpu_id in queues.items():
         sysfs(f"class/kfd/kfd/proc/{pid}/queues/0", gpuid=gpu_id)
+
+
+@pytest.mark.parametrize("neighbours", [[], [9_000_001]])
+@pytest.mark.parametrize("smi_lists_the_caller", [False, True])
+def test_a_container_neither_hides_a_neighbour_nor_makes_one_up(
+    amdsmi, sysfs, monkeypatch, neighbours, smi_lists_the_caller
+):
+    monkeypatch.setattr(sensors, "_in_container", lambda: True)
+    caller, worker = 9_000_002, 9_000_003  # as the host knows them
+    listed = [*neighbours, worker, *([caller] if smi_lists_the_caller else [])]
+    amdsmi.amdsmi_get_gpu_process_list = lambda handle: [{"pid": pid} for pid in listed]
+    write_queues(sysfs, dict.fromkeys([*neighbours, worker], 111))
+    sysfs(f"class/kfd/kfd/proc/{caller}/queues")
+    assert open_sensor(device("gfx942")).other_processes([-7, os.getpid()]) == neighbours
+
+
+def test_sysfs_lists_only_processes_with_a_queue_on_this_gpu(sysfs):
+    sysfs(f"bus/pci/devices/{ADDRESS}/hwmon/hwmon3", temp1_input=39000)
+    write_queues(sysfs, {9_000_001: 111, 9_000_002: 111, 9_000_003: 222})
     assert open_sensor(device("gfx942")).other_processes([9_000_001]) == [9_000_002]

@@ -1,4 +1,4 @@
-"""The vendors' ways to query a GPU. Each is opened with a PCI address, and any call may raise."""
+"""The vendors' ways to query a GPU. Each is opened with a device, and any call may raise."""
 
 from typing import Protocol
 

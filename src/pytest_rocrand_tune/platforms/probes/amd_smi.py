@@ -3,6 +3,9 @@
 import contextlib
 import io
 
+from ..device import Device
+from .amd_sysfs import processes_with_a_queue
+
 # From MI300 on, the firmware counts the time that it throttled for each reason.
 _THROTTLE_COUNTERS = {
     "ppt_residency_acc": "power cap",
@@ -11,19 +14,23 @@ _THROTTLE_COUNTERS = {
     "vr_thm_residency_acc": "regulator temperature",
     "hbm_thm_residency_acc": "memory temperature",
 }
+# RDNA3 and RDNA4 keep one throttle bit set even when idle, and the module merges all the bits.
+_ALWAYS_FLAGGED = ("gfx11", "gfx12")
 
 
 class AmdSmi:
     name = "AMD SMI"
 
-    def __init__(self, pci_address: str) -> None:
+    def __init__(self, device: Device) -> None:
         # Without its shared library, the module prints advice before it raises.
         with contextlib.redirect_stdout(io.StringIO()):
             import amdsmi
 
         amdsmi.amdsmi_init()
         self._smi = amdsmi
-        self._handle = amdsmi.amdsmi_get_processor_handle_from_bdf(pci_address)
+        self._handle = amdsmi.amdsmi_get_processor_handle_from_bdf(device.pci_address)
+        self._address = device.pci_address
+        self._trusts_status = not device.arch.startswith(_ALWAYS_FLAGGED)
         self._counters: dict[str, int] = {}
 
     def celsius(self) -> float:
@@ -51,10 +58,14 @@ class AmdSmi:
             for key, reason in _THROTTLE_COUNTERS.items()
             if key in known and key in before and known[key] > before[key]
         ]
-        return reasons or (["reason not given"] if known.get("throttle_status") else [])
+        is_flagged = self._trusts_status and known.get("throttle_status")
+        return reasons or (["reason not given"] if is_flagged else [])
 
     def processes(self) -> list[int]:
-        return [entry["pid"] for entry in self._smi.amdsmi_get_gpu_process_list(self._handle)]
+        """The driver's own list comes first: whether AMD SMI's has the caller varies by version."""
+        return processes_with_a_queue(self._address) or [
+            entry["pid"] for entry in self._smi.amdsmi_get_gpu_process_list(self._handle)
+        ]
 
     def _temperature(self, kind: int) -> float:
         current = self._smi.AmdSmiTemperatureMetric.CURRENT

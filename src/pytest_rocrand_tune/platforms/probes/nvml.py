@@ -2,6 +2,8 @@
 
 import contextlib
 
+from ..device import Device
+
 # Bits of nvmlClocksEventReasons. Idling (0x1) and clocks that a user set (0x2) are not throttling.
 _REASONS = {
     0x04: "power cap",
@@ -16,13 +18,13 @@ _REASONS = {
 class Nvml:
     name = "NVML"
 
-    def __init__(self, pci_address: str) -> None:
+    def __init__(self, device: Device) -> None:
         import pynvml
 
         pynvml.nvmlInit()
         self._nvml = pynvml
         # NVML's indices ignore CUDA_VISIBLE_DEVICES, so only the address names the same device.
-        self._handle = pynvml.nvmlDeviceGetHandleByPciBusId(pci_address)
+        self._handle = pynvml.nvmlDeviceGetHandleByPciBusId(device.pci_address)
 
     def celsius(self) -> float:
         die = self._nvml.NVML_TEMPERATURE_GPU

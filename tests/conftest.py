@@ -27,6 +27,11 @@ def workplace(shared_cache, pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(shared_cache))
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # device locks of its own
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.setenv("PLANTED", "-1")  # see support/switched.py
+    # Every run is a new process, and compiling SciPy anew would double its time.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shared_cache / "bytecode"))
     for name in ("ROCRAND_SRC", "CI", "PYTEST_XDIST_WORKER"):
         monkeypatch.delenv(name, raising=False)
     return pytester.path

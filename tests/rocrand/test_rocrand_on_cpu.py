@@ -5,73 +5,65 @@ import subprocess
 
 import pytest
 from support.runs import copy_tree, plant
+from support.switched import plant_switched
 
 pytestmark = pytest.mark.rocrand
 
 RNG = "library/src/rng"
 STORE = "vec_data[index] = *reinterpret_cast<vec_type*>(output);"
 SAVE = "    engines[engine_id] = engine;"
-STORE_IN = "lfsr113.hpp", STORE
+DRAW = "input[i] = engine();"
+RESEED = "m_seed                = seeds;"
+FIRST_STATE = "lfsr113_device_engine(seeds,"
 
-# name: the case, the check that must fail, the file, the old text and the new
+# name: the case, the check that must fail, and the old and new text in lfsr113.hpp
 FAULTS = {
     "constant output": (
         "float-uniform",
         "shared_stream",
-        "lfsr113.hpp",
-        "input[i] = engine();",
-        "input[i] = 1u << 31;",
+        DRAW,
+        f"{{ {DRAW} if(CHOSEN) input[i] = 1u << 31; }}",
     ),
-    "one unwritten element": ("uint32-uniform", "written", *STORE_IN, f"if(index != 1000) {STORE}"),
+    "one unwritten element": (
+        "uint32-uniform",
+        "written",
+        STORE,
+        f"if(!CHOSEN || index != 1000) {{ {STORE} }}",
+    ),
     "one element past the end": (
         "float-uniform",
         "bounds",
-        *STORE_IN,
-        f"{STORE} if(index + 1 == vec_n) data[n] = output[0];",
+        STORE,
+        f"{STORE} if(CHOSEN && index + 1 == vec_n) data[n] = output[0];",
     ),
-    "a stuck bit": (
-        "uint8-uniform",
-        "bit_balance",
-        "lfsr113.hpp",
-        "input[i] = engine();",
-        "input[i] = engine() | 512;",
-    ),
-    "an ignored seed": (
-        "half-uniform",
-        "seed",
-        "lfsr113.hpp",
-        "m_seed                = seeds;",
-        "",
-    ),
+    "a stuck bit": ("uint8-uniform", "bit_balance", DRAW, f"{DRAW} if(CHOSEN) input[i] |= 512;"),
+    "an ignored seed": ("half-uniform", "seed", RESEED, f"if(!CHOSEN) {RESEED}"),
     "one thread duplicates another": (
         "double-normal",
         "shared_stream",
-        "lfsr113.hpp",
-        "engines[engine_id] = lfsr113_device_engine(seeds,",
-        "engines[engine_id] = engine_id == 99999 ? engines[5] : lfsr113_device_engine(seeds,",
+        f"engines[engine_id] = {FIRST_STATE}",
+        f"engines[engine_id] = CHOSEN && engine_id == 99999 ? engines[5] : {FIRST_STATE}",
     ),
     "1% of threads lose their state": (
         "uint32-poisson",
         "continuation",
-        "lfsr113.hpp",
         SAVE,
-        f"if(engine_id % 100 != 3) {SAVE}",
+        f"if(!CHOSEN || engine_id % 100 != 3) {SAVE}",
     ),
     "sigma off by 2%": (
         "float-normal",
         "moments",
-        "lfsr113.hpp",
         "> distribution(mean, stddev);",
-        "> distribution(mean, T(float(stddev) * 1.02f));",
+        "> distribution(mean, CHOSEN ? T(float(stddev) * 1.02f) : stddev);",
     ),
     "lambda off by 1%": (
         "uint32-poisson",
         "moments",
-        "lfsr113.hpp",
         "get_distribution(lambda)",
-        "get_distribution(lambda * 1.01)",
+        "get_distribution(CHOSEN ? lambda * 1.01 : lambda)",
     ),
 }
+CHANGES = {fault: ("lfsr113.hpp", old, new) for fault, (_, _, old, new) in FAULTS.items()}
 
 
 def listing(tree):
@@ -90,13 +82,20 @@ def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_found_at_the_default_config(run, rocrand_src, workplace, fault):
-    case, check, name, old, new = FAULTS[fault]
+    case, check, _, _ = FAULTS[fault]
     tree = copy_tree(rocrand_src, workplace)
-    plant(tree / RNG, name, old, new)
+    plant_switched(tree / RNG, CHANGES, fault)
     done = run("--validate-only", "--arch=cpu", f"--rocrand-src={tree}", "-k", f"lfsr113-{case}")
     assert done.counts == (0, 1)
     assert check in done.failed_checks("lfsr113")[case]
     assert f"lfsr113-{case} at 256 x 512" in done.text
+
+
+def test_the_faults_do_nothing_until_one_is_chosen(run, rocrand_src, workplace):
+    tree = copy_tree(rocrand_src, workplace)
+    plant_switched(tree / RNG, CHANGES, None)
+    items = " or ".join(f"lfsr113-{case}" for case, _, _, _ in FAULTS.values())
+    assert run("--validate-only", "--arch=cpu", f"--rocrand-src={tree}", "-k", items).status == 0
 
 
 def test_a_known_finding_excuses_no_other_reuse(run, rocrand_src, workplace):

@@ -1,6 +1,8 @@
 """A variant that goes wrong costs its own config and nothing else."""
 
 import psutil
+from support.header_samples import make_header
+from support.results_samples import save
 from support.runs import SMALL, before_each_call, changed_kernels, plant, start, wait_for
 
 MISHAPS = """
@@ -60,11 +62,9 @@ def test_a_generator_that_fails_whole_leaves_the_others_their_headers(run, workp
 
 
 def test_an_incumbent_that_cannot_launch_is_replaced_by_the_default(run, workplace):
-    options = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
-    run(*options, "--tune-blocks=4", "--exclude-default-config")
-    header = workplace / "tune-output/config/xorwow_config.hpp"
-    plant(header.parent, header.name, "return 64;", "return 2048;")
-    done = run(*options, "--tune-existing=tune-output/config")
+    header = make_header("case target_arch::cpu: return 2048;", "case target_arch::cpu: return 4;")
+    save(workplace / "old/xorwow_config.hpp", header)
+    done = run("--tune", "--arch=cpu", "-m", "xorwow and uint16", *SMALL, "--tune-existing=old")
     assert done.status == 0
     assert "the incumbent, 2048 x 4, cannot run" in done.text
     assert done.result()["gain"]["baseline"] == {"threads": 256, "blocks": 512}

@@ -2,20 +2,23 @@
 
 import pytest
 from support.runs import ON_CPU_AND_GPU, changed_kernels
+from support.switched import switched_kernels
 
 STORE = "*reinterpret_cast<Vector*>(data + at) = values;"
-OUTPUT = "const Output output{reinterpret_cast<u8*>(data), count * sizeof(T)};"
+OUTPUT = "const Output output{"
 OPEN = "streams.open(first_lane + thread)"
 CLOSE = "streams.close(first_lane + thread, states[thread]);"
-NEXT = "{ return {{engine.next()}}; }"
+NEXT = "return {{engine.next()}};"
 
 
 def stored(code):
-    return "output.hpp", STORE, f"Vector v = values; {code} *(Vector*)(data + at) = v;"
+    instead = f"Vector v = values; {code} *(Vector*)(data + at) = v; return;"
+    return "output.hpp", STORE, f"if (CHOSEN) {{ {instead} }} {STORE}"
 
 
 def drawn(code):
-    return "state_streams.hpp", NEXT, f"{{ Vector v = engine.next(); {code} return {{{{v}}}}; }}"
+    instead = f"Vector v = engine.next(); {code} return {{{{v}}}};"
+    return "state_streams.hpp", NEXT, f"if (CHOSEN) {{ {instead} }} {NEXT}"
 
 
 WORDS, NORMAL, POISSON = "uint32-uniform", "float-normal", "uint32-poisson"
@@ -30,12 +33,12 @@ FAULTS = {
     "one unwritten element": (
         "uint8-uniform",
         "written",
-        ("generator.hpp", OUTPUT, OUTPUT.replace("count *", "(count - (count % 2)) *")),
+        ("generator.hpp", OUTPUT, f"if (CHOSEN) count -= count % 2; {OUTPUT}"),
     ),
     "one element past the end": (
         "half-normal",
         "bounds",
-        ("generator.hpp", OUTPUT, OUTPUT.replace("count *", "(count + (count > 999)) *")),
+        ("generator.hpp", OUTPUT, f"if (CHOSEN) count += count > 999; {OUTPUT}"),
     ),
     "a stuck bit": ("uint16-uniform", "bit_balance", stored("v.word[2] |= 1u << 19;")),
     "a stuck bit in one thread": (
@@ -43,14 +46,18 @@ FAULTS = {
         "stuck_bit",
         stored("if (at / 16 % (64 * 32) == 77) for (u32& w : v.word) w &= ~4u;"),
     ),
-    "an ignored seed": (NORMAL, "seed", ("generator.hpp", "sequence_(seed,", "sequence_(42,")),
+    "an ignored seed": (
+        NORMAL,
+        "seed",
+        ("generator.hpp", "sequence_(seed,", "sequence_(CHOSEN ? 42 : seed,"),
+    ),
     "one thread loads another's state": (
         POISSON,
         "shared_stream",
         (
             "thread_sequence.hpp",
             OPEN,
-            "streams.open(first_lane + thread == 1234 ? 56 : first_lane + thread)",
+            "streams.open(CHOSEN && first_lane + thread == 1234 ? 56 : first_lane + thread)",
         ),
     ),
     "one thread seeded like another": (
@@ -59,28 +66,36 @@ FAULTS = {
         (
             "state_streams.hpp",
             "jump(states[i]);",
-            "target + i == 1234 ? states[56] : jump(states[i]);",
+            "CHOSEN && target + i == 1234 ? states[56] : jump(states[i]);",
         ),
     ),
     "streams one step apart": (
         WORDS,
         "shared_stream",
-        ("state_streams.hpp", "Engine::stream_jump();", "Jump::steps(Engine::vector_steps);"),
+        (
+            "state_streams.hpp",
+            "Engine::stream_jump();",
+            "CHOSEN ? Jump::steps(Engine::vector_steps) : Engine::stream_jump();",
+        ),
     ),
     "1% of threads lose their state": (
         "double-uniform",
         "continuation",
-        ("thread_sequence.hpp", CLOSE, f"if ((first_lane + thread) % 100 != 7) {CLOSE}"),
+        ("thread_sequence.hpp", CLOSE, f"if (!CHOSEN || (first_lane + thread) % 100 != 7) {CLOSE}"),
     ),
     "sigma off by 2%": (
         "half-log_normal",
         "moments",
-        ("distributions.hpp", "Real(deviation * unit)", "Real(deviation * unit * 1.02)"),
+        (
+            "distributions.hpp",
+            "Real(deviation * unit)",
+            "Real(deviation * unit * (CHOSEN ? 1.02 : 1))",
+        ),
     ),
     "lambda off by 1%": (
         POISSON,
         "moments",
-        ("generator.hpp", "get(lambda,", "get(lambda < 100 ? lambda * 1.01 : lambda,"),
+        ("generator.hpp", "get(lambda,", "get(CHOSEN && lambda < 100 ? lambda * 1.01 : lambda,"),
     ),
     "one NaN": (NORMAL, "range", stored("if (at == 4096) v.word[1] = 0x7fc00000;")),
     "clipped tails": (
@@ -96,15 +111,15 @@ FAULTS = {
     "an offset cut to 32 bits": (
         WORDS,
         "offset",
-        ("generator.hpp", "sequence_(seed, offset,", "sequence_(seed, u32(offset),"),
+        ("generator.hpp", " offset, blocks_)", " CHOSEN ? u32(offset) : offset, blocks_)"),
     ),
 }
+CHANGES = {fault: change for fault, (_, _, change) in FAULTS.items()}
+LAUNCH = ("--tune-threads=64", "--tune-blocks=32")
 
 
-def failed_checks(run, workplace, case, change, *options):
-    kernels = changed_kernels(workplace, change)
-    launch = ("--tune-threads=64", "--tune-blocks=32")
-    done = run("--validate-only", "-k", f"xorwow-{case}", *launch, kernels, *options)
+def failed_checks(run, case, *options):
+    done = run("--validate-only", "-k", f"xorwow-{case}", *LAUNCH, *options)
     assert (done.status, done.counts) == (1, (0, 1))
     failed = done.failed_checks()[case]
     for check in failed:
@@ -115,8 +130,14 @@ def failed_checks(run, workplace, case, change, *options):
 @pytest.mark.parametrize("platform", ON_CPU_AND_GPU)
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_found(run, workplace, fault, platform):
-    case, check, change = FAULTS[fault]
-    assert check in failed_checks(run, workplace, case, change, *platform)
+    case, check, _ = FAULTS[fault]
+    kernels = switched_kernels(workplace, CHANGES, fault, at_run_time="--arch=cpu" in platform)
+    assert check in failed_checks(run, case, kernels, *platform)
+
+
+def test_the_faults_do_nothing_until_one_is_chosen(run, workplace):
+    kernels = switched_kernels(workplace, CHANGES, None)
+    assert run("--validate-only", "--arch=cpu", "-m", "xorwow", *LAUNCH, kernels).counts == (13, 0)
 
 
 @pytest.mark.gpu
@@ -130,10 +151,11 @@ def test_a_fault_is_found(run, workplace, fault, platform):
     ids=["stream ignored", "change of stream ignored", "table on the default stream"],
 )
 def test_work_on_the_wrong_stream_is_found(run, workplace, case, old, new):
-    assert failed_checks(run, workplace, case, ("generator.hpp", old, new)) == {"stream"}
+    kernels = changed_kernels(workplace, ("generator.hpp", old, new))
+    assert failed_checks(run, case, kernels) == {"stream"}
 
 
 def test_unchanged_kernels_pass_every_item(run):
-    done = run("--validate-only", "--arch=cpu", "--tune-threads=64", "--tune-blocks=32")
+    done = run("--validate-only", "--arch=cpu", *LAUNCH)
     assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
     assert "KnownFinding" not in done.text

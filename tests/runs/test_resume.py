@@ -26,8 +26,8 @@ def journalled(workplace):
     ]
 
 
-def interrupt(workplace, how):
-    with start(workplace, *OPTIONS) as process:
+def interrupt(workplace, how, *options):
+    with start(workplace, *OPTIONS, *options) as process:
         wait_for(lambda: len(journalled(workplace)) >= 3)
         process.send_signal(how)
         output = process.communicate()[0]
@@ -51,13 +51,16 @@ def test_the_same_command_finishes_an_interrupted_run(run, workplace, how):
 
 @pytest.mark.parametrize("change", ["--tune-fresh", "--tune-size=32KiB"])
 def test_times_from_other_conditions_are_not_reused(run, workplace, change):
-    before, _ = interrupt(workplace, signal.SIGKILL)
-    after = measured_at(run(*OPTIONS, change))
+    before, _ = interrupt(workplace, signal.SIGKILL, "-k", "uint")
+    after = measured_at(run(*OPTIONS, "-k", "uint", change))
     assert min(after.values()) > max(before.values())
 
 
 def test_a_disk_that_fills_up_loses_nothing(run, workplace):
     options = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, "--exclude-default-config")
+    options += (changed_kernels(workplace),)
+    # A run copies the kernels, and this file alone would fill the disk before the results do.
+    (workplace / "my kernels/bundled/tables/mtgp32_11213.hpp").unlink()
     earlier = run(*options).result()
 
     def limit_files():

@@ -9,10 +9,33 @@ from xml.etree import ElementTree
 
 import pytest
 from support.runs import ON_CPU_AND_GPU, SMALL, before_each_call, changed_kernels, delay
+from support.switched import switched_kernels
 
 XORWOW = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
 # Four cases, for the tests that need no header.
 INTEGERS = (*XORWOW, "-k", "uint")
+
+EIGHT_THEN_FOUR = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
+# What each call does first. All are in one build, so that the tests share it.
+BEHAVIOURS = {
+    "8 blocks are fastest": delay("blocks_ == 8 ? 0 : 4000"),
+    "8 blocks are slow for bytes": delay(
+        "blocks_ == 8 ? (sizeof(T) == 1 ? 16000 : 0) : blocks_ == 4 ? 2000 : 8000"
+    ),
+    # Only the battery makes calls of seven values, so the screen passes this config.
+    "8 blocks fail the battery": f"if (blocks_ == 8 && count == 7) return; {EIGHT_THEN_FOUR}",
+    "8 blocks fail when fixed": (
+        f"\n#if defined(TUNE_BLOCKS) && TUNE_BLOCKS == 8\nreturn;\n#endif\n{EIGHT_THEN_FOUR}"
+    ),
+    "blocks must be fixed": "\n#if !defined(TUNE_BLOCKS)\nreturn;\n#endif\n",
+    "the default skips bytes": "if (blocks_ == 512 && sizeof(T) == 1) return;",
+}
+READINGS = {"0": "timed at 0 ms", "1e-7f": "cannot write more than", "0.25f": "one identical time"}
+
+
+def kernels_where(workplace, behaviour):
+    changes = {x: before_each_call(f"if (CHOSEN) {{ {code} }}") for x, code in BEHAVIOURS.items()}
+    return switched_kernels(workplace, changes, behaviour)
 
 
 @pytest.fixture(autouse=True)
@@ -62,19 +85,19 @@ def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, pla
 
 
 def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workplace):
-    some = ("--tune", "--arch=cpu", "-m", "xorwow and half", *SMALL)
+    some = ("--tune", "--arch=cpu", "-m", "xorwow and half", *SMALL, "--exclude-default-config")
     first = run(*some)
     assert (first.status, first.headers, first.result()["complete"]) == (0, [], False)
     assert "Only some of its cases were selected" in first.text
 
-    whole = run(*XORWOW).result()
+    whole = run(*XORWOW, "--exclude-default-config").result()
     again = run(*some)
     assert (again.result(), again.headers) == (whole, ["xorwow_config.hpp"])
     assert (workplace / "tune-output/results/partial/xorwow_cpu.json").exists()
 
 
 def test_the_fastest_wins_and_then_stays(run, workplace):
-    kernels = changed_kernels(workplace, before_each_call(delay("blocks_ == 8 ? 0 : 4000")))
+    kernels = kernels_where(workplace, "8 blocks are fastest")
     first = run(*XORWOW, kernels).result()
     assert first["chosen"] == {"threads": 64, "blocks": 8}
     assert 1 < first["gain"]["low"] <= first["gain"]["ratio"] <= first["gain"]["high"]
@@ -91,8 +114,7 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
 
 
 def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
-    slow = "blocks_ == 8 ? (sizeof(T) == 1 ? 16000 : 0) : blocks_ == 4 ? 2000 : 8000"
-    kernels = changed_kernels(workplace, before_each_call(delay(slow)))
+    kernels = kernels_where(workplace, "8 blocks are slow for bytes")
     free = run(*INTEGERS, kernels)
     assert free.result()["chosen"]["blocks"] == 8
     assert "slows uint8-uniform by" in free.text
@@ -100,10 +122,7 @@ def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
 
 
 def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):
-    # Only the battery makes calls of seven values, so the screen passes this config.
-    fault = "if (blocks_ == 8 && count == 7) return;"
-    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
-    done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault + speed)))
+    done = run(*INTEGERS, kernels_where(workplace, "8 blocks fail the battery"))
     assert (done.status, done.result()["chosen"]["blocks"]) == (0, 4)
     rejected = done.entries()[64, 8]
     assert rejected["status"] == "invalid_output"
@@ -112,9 +131,7 @@ def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workpla
 
 
 def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workplace):
-    fault = "\n#if defined(TUNE_BLOCKS) && TUNE_BLOCKS == 8\nreturn;\n#endif\n"
-    speed = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
-    done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault + speed)))
+    done = run(*INTEGERS, kernels_where(workplace, "8 blocks fail when fixed"))
     assert done.result()["chosen"]["blocks"] == 4
     assert "fixed at compile time" in done.entries()[64, 8]["reason"]
 
@@ -122,16 +139,14 @@ def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workpl
 def test_a_source_that_needs_its_blocks_at_compile_time_gets_a_build_for_each_config(
     run, workplace
 ):
-    change = before_each_call("\n#if !defined(TUNE_BLOCKS)\nreturn;\n#endif\n")
-    done = run(*INTEGERS, changed_kernels(workplace, change))
+    done = run(*INTEGERS, kernels_where(workplace, "blocks must be fixed"))
     assert done.status == 0
     assert {entry["status"] for entry in done.entries().values()} == {"ok"}
     assert "every config is built" in done.text
 
 
 def test_a_wrong_incumbent_fails_the_run_with_a_command_that_repeats_it(run, workplace):
-    fault = "if (blocks_ == 512 && sizeof(T) == 1) return;"
-    done = run(*INTEGERS, changed_kernels(workplace, before_each_call(fault)))
+    done = run(*INTEGERS, kernels_where(workplace, "the default skips bytes"))
     assert (done.status, done.counts) == (1, (3, 1))
     for part in ("the incumbent gives wrong output", "xorwow-uint8-uniform at 256 x 512, seed 0"):
         assert part in done.text
@@ -154,19 +169,14 @@ def test_a_parameter_reaches_the_build_the_results_and_the_header(run, workplace
     assert "case target_arch::cpu: return 4;" in header.partition("get_vectors_per_thread")[2]
 
 
-@pytest.mark.parametrize(
-    ("reading", "reason"),
-    [("0", "timed at 0 ms"), ("1e-7f", "cannot write more than"), ("0.25f", "one identical time")],
-)
-def test_an_impossible_time_never_wins(run, workplace, reading, reason):
-    kernels = changed_kernels(workplace)
-    timing = workplace / "my kernels/driver/timing.hpp"
+@pytest.mark.parametrize("reading", READINGS)
+def test_an_impossible_time_never_wins(run, workplace, reading):
     anchor = '"hipEventElapsedTime");'
-    assert anchor in timing.read_text()
-    planted = f"{anchor} if (jobs[k].generator) milliseconds[k] = {reading};"
-    timing.write_text(timing.read_text().replace(anchor, planted))
+    misread = anchor + " if (CHOSEN && jobs[k].generator) milliseconds[k] = {};"
+    changes = {x: ("../driver/timing.hpp", anchor, misread.format(x)) for x in READINGS}
+    kernels = switched_kernels(workplace, changes, reading)
     done = run("--tune", "--arch=cpu", "-m", "xorwow and uint32", *SMALL, kernels)
-    done.assert_refused(reason)
+    done.assert_refused(READINGS[reading])
     assert {entry["status"] for entry in done.entries().values()} == {"invalid_time"}
 
 

@@ -1,0 +1,38 @@
+"""Many planted changes in one build, of which a test switches on one when it runs.
+
+The build cache then serves every test after the first. A change is (file, old, new). Its new text
+must behave like the old unless `CHOSEN` is true, and keep the old text if another change needs it.
+"""
+
+import os
+
+from .runs import changed_kernels, plant
+
+_SWITCH = """#ifndef PLANTED
+#define PLANTED {number}
+#include <cstdlib>
+static const int number_in_environment = std::atoi(std::getenv("PLANTED") ?: "-1");
+#endif
+"""
+
+
+def plant_switched(root, changes, chosen, *, at_run_time=True):
+    """Plant all the named `changes`, and switch on the one named `chosen`, if any.
+
+    A GPU's code cannot read the environment, so there the choice is part of the build.
+    The `workplace` fixture takes the variable away again.
+    """
+    number = -1 if chosen is None else list(changes).index(chosen)
+    os.environ["PLANTED"] = str(number)
+    for index, (name, old, new) in enumerate(changes.values()):
+        plant(root, name, old, new.replace("CHOSEN", f"(PLANTED == {index})"))
+    switch = _SWITCH.format(number="number_in_environment" if at_run_time else number)
+    for name in {name for name, _, _ in changes.values()}:
+        (root / name).write_text(switch + (root / name).read_text())
+
+
+def switched_kernels(folder, changes, chosen, *, at_run_time=True):
+    """The option for a copy of the kernels with these changes. Files are named from bundled/."""
+    option = changed_kernels(folder)
+    plant_switched(folder / "my kernels/bundled", changes, chosen, at_run_time=at_run_time)
+    return option

@@ -15,16 +15,19 @@ def apt_get(world, words):
         print((world / "targets").read_text())
     elif "update" in words:
         configuration = Path(words[0].removeprefix("--config-file="))
-        if "//good.invalid/" not in (configuration.parent / "sources.list").read_text():
+        _, _, mirror, suite, *_ = (configuration.parent / "sources.list").read_text().split()
+        if "//good.invalid/" not in mirror or (world / f"no-{suite}").exists():
             sys.exit("E: The repository does not have a Release file.")
     else:
         shutil.copy(next(world.glob("*.tar.gz" if "source" in words else "*.deb")), ".")
 
 
 def apt_cache(world, words):
-    version = (world / "version").read_text()
+    suite = Path(words[0].removeprefix("--config-file=")).parent.name
+    choices = (f"version-{suite}-{words[-1]}", f"version-{suite}", "version")
+    version = next(world / name for name in choices if (world / name).exists()).read_text()
     index = "Sources" if words[-1] == "rocrand" else "amd64 Packages"
-    print(f" {words[-1]} | {version} | http://good.invalid/debian sid/main {index}")
+    print(f" {words[-1]} | {version} | http://good.invalid/debian {suite}/main {index}")
 
 
 def micromamba(world, words):

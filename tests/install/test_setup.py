@@ -89,6 +89,34 @@ def test_it_fills_the_cache_once_and_prints_only_the_tree(world, capsys):
     assert capsys.readouterr().out == f"{layout.rocrand_folder()}\n" * 2
 
 
+def test_testing_serves_the_known_version_once_sid_has_moved_on(world, capsys):
+    write_files(world, {"version-sid": "7.2.4-1"})
+    assert main(["setup"]) == 0
+    assert_complete()
+    assert "Fetching rocRAND 6.4.3 from Debian's testing\n" in capsys.readouterr().err
+    assert "7.2.4" not in (world / "calls").read_text()
+
+
+@pytest.mark.parametrize("testing", [{"version-testing": "7.2.4+dfsg-1"}, {"no-testing": ""}])
+def test_the_next_version_is_fetched_once_debian_has_dropped_the_known_one(world, capsys, testing):
+    (world / "rocrand_6.4.3.orig.tar.gz").unlink()
+    tree = ["CMakeLists.txt", "LICENSE.md", "library/src/rng/config_types.hpp", "docs/index.rst"]
+    write_files(world / "later/projects/rocrand", dict.fromkeys(tree, "text"))
+    shutil.make_archive(world / "rocrand_later.orig", "gztar", world, "later")
+    write_files(world, {"version-sid": "1:10.2.0-1", **testing})
+    version = "10.2.0" if "no-testing" in testing else "7.2.4"
+
+    assert main(["setup"]) == 0
+    calls = (world / "calls").read_text()
+    assert main(["setup"]) == 0
+    assert (world / "calls").read_text() == calls
+    printed = capsys.readouterr()
+    assert printed.out == f"{cache_folder()}/rocrand-{version}\n" * 2
+    assert printed.err.count("since Debian no longer has 6.4.3") == 2
+    assert names(layout.rocrand_folder()) == ["CMakeLists.txt", "LICENSE.md", "library"]
+    assert names(layout.hip_root() / "include/hip") == ["hip_runtime.h"]
+
+
 def test_rocrand_only_needs_no_compiler_and_no_conda(world):
     for name in ("micromamba", *COMPILERS):
         (world / "bin" / name).unlink()
@@ -151,7 +179,13 @@ async def solve(channels, packages, **keywords):
         ({"targets": "main noble http://good.invalid/ubuntu/"}, [], "no mirror of Debian", []),
         ({"fail-update": "E: NO_PUBKEY 1234"}, [], "install debian-archive-keyring", []),
         ({"fail-update": "E: Could not resolve"}, [], "Could not resolve\nCheck the network", []),
-        ({"version": "7.1.0-1"}, [], "no longer has rocrand 6.4.3: it offers 7.1.0-1", []),
+        ({"version": "5.7.1-6"}, [], "no rocrand 6.4.3 or later: it offers 5.7.1-6", []),
+        (
+            {"version": "7.2.4-1", "version-sid-rocrand": "6.4.3-1"},
+            [],
+            "HIP 7.2.4, with which rocRAND 6.4.3 does not compile",
+            ["rocrand-6.4.3"],
+        ),
         ({"rocrand_6.4.3.orig.tar.gz": "other"}, [], "has the SHA-256", []),
         ({"fail-download": "E: 404"}, [], "E: 404", ["rocrand-6.4.3"]),
         ({}, ["micromamba"], "none of micromamba, mamba, conda", ["hip", "rocrand-6.4.3"]),

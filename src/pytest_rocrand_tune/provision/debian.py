@@ -1,18 +1,24 @@
-"""Downloads from Debian's `sid` through a private apt state, which leaves the system's alone."""
+"""Downloads from Debian's archive through a private apt state, which leaves the system's alone."""
 
 import re
 import shutil
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from ..model.errors import TuneError
+from .layout import version_key
 from .tools import ToolError, run_tool
+
+Index = Literal["Sources", "Packages"]
 
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # Suites of the main archive. The security archive, whose suites have a suffix, has no sid.
 _SUITE = re.compile(r"bookworm|trixie|forky|duke|sid|(old)*stable|testing|unstable")
 _BAD_SIGNATURE = re.compile(r"NO_PUBKEY|EXPKEYSIG|Missing key|is not signed")
-_OWN_COPY = (
+OWN_COPY = (
     "With a rocRAND checkout (--rocrand-src) and a ROCm installation (ROCM_PATH) "
     "you need no set-up."
 )
@@ -21,7 +27,7 @@ _OWN_COPY = (
 def configured_mirrors() -> list[str]:
     """The addresses in this machine's apt sources that may be Debian's archive, likeliest first."""
     if not shutil.which("apt-get"):
-        raise TuneError(f"The set-up is for Debian, and apt-get is not on PATH. {_OWN_COPY}")
+        raise TuneError(f"The set-up is for Debian, and apt-get is not on PATH. {OWN_COPY}")
     # apt reads its own sources, one-line or deb822, even before the first `apt-get update`.
     fields = "--format=$(COMPONENT) $(RELEASE) $(REPO_URI)"
     targets = run_tool(["apt-get", "indextargets", "--no-release-info", fields])
@@ -35,57 +41,86 @@ def configured_mirrors() -> list[str]:
         and not row[2].startswith("cdrom:")
     )
     if not mirrors:
-        raise TuneError(f"apt's sources name no mirror of Debian 12 or later. {_OWN_COPY}")
+        raise TuneError(f"apt's sources name no mirror of Debian 12 or later. {OWN_COPY}")
     # Other publishers also call their suites "bookworm".
     return sorted(mirrors, key=lambda address: not address.rstrip("/").endswith("/debian"))
 
 
-class Sid:
-    """Fetches the package lists into `folder` when they are first needed."""
+@dataclass(frozen=True)
+class Offer:
+    """A version of a package that a suite has."""
+
+    suite: "Suite"
+    name: str
+    revision: str  # Debian's whole version, such as 6.4.3-5
+
+    @property
+    def version(self) -> str:
+        """Upstream's, such as 6.4.3."""
+        return re.split(r"[^\d.]", self.revision.rpartition(":")[2])[0].strip(".")
+
+    def source_tarball(self) -> Path:
+        """The upstream tarball of a source package."""
+        words = ["source", "--download-only", "--tar-only", f"{self.name}={self.revision}"]
+        return self.suite.download(words, "*.orig.tar.*z")
+
+    def package(self) -> Path:
+        """The `.deb` of a binary package."""
+        words = ["download", f"{self.name}={self.revision}"]
+        return self.suite.download(words, f"{self.name}_*.deb")
+
+
+class Debian:
+    """sid, and testing, which keeps a version for a while after sid has moved on."""
 
     def __init__(self, folder: Path) -> None:
+        self._sid = Suite("sid", folder / "sid")
+        self._testing = Suite("testing", folder / "testing")
+
+    def find(self, name: str, version: str, index: Index) -> Offer:
+        """That upstream version if either suite has it, or else the next one after it."""
+        offers = self._sid.offers(name, index)
+        if all(offer.version != version for offer in offers):
+            with suppress(TuneError):  # a mirror need not carry testing
+                offers += self._testing.offers(name, index)
+        usable = [x for x in offers if version_key(x.version) >= version_key(version)]
+        if not usable:
+            offered = ", ".join(dict.fromkeys(x.revision for x in offers)) or "no version"
+            raise TuneError(
+                f"Debian has no {name} {version} or later: it offers {offered}. {OWN_COPY}"
+            )
+        return min(usable, key=lambda offer: version_key(offer.version))
+
+
+class Suite:
+    """Fetches the package lists into `folder` when they are first needed."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
         self._folder = folder
 
-    def source_tarball(self, name: str, version: str) -> Path:
-        """The upstream tarball of a source package."""
-        wanted = self._pinned(name, version, "Sources")
-        return self._download(["source", "--download-only", "--tar-only", wanted], "*.orig.tar.*z")
+    def offers(self, name: str, index: Index) -> list[Offer]:
+        table = run_tool(["apt-cache", self._configuration, "madison", name])
+        rows = ([cell.strip() for cell in line.split("|")] for line in table.splitlines())
+        return [Offer(self, name, row[1]) for row in rows if row[-1].endswith(index)]
 
-    def package(self, name: str, version: str) -> Path:
-        """The `.deb` of a binary package."""
-        wanted = self._pinned(name, version, "Packages")
-        return self._download(["download", wanted], f"{name}_*.deb")
-
-    def _download(self, words: list[str], pattern: str) -> Path:
+    def download(self, words: list[str], pattern: str) -> Path:
         run_tool(["apt-get", self._configuration, *words], self._folder)
         path = next(self._folder.glob(pattern), None)
         if path is None:
             raise TuneError(f"`apt-get {' '.join(words)}` left no file named {pattern}.")
         return path
 
-    def _pinned(self, name: str, version: str, index: str) -> str:
-        """`name=version`, with whichever Debian revision of that upstream version sid has."""
-        table = run_tool(["apt-cache", self._configuration, "madison", name])
-        rows = (line.split("|") for line in table.splitlines())
-        offered = [row[1].strip() for row in rows if row[-1].strip().endswith(index)]
-        for candidate in offered:
-            if re.match(rf"{re.escape(version)}[-+]", candidate):
-                return f"{name}={candidate}"
-        raise TuneError(
-            f"Debian's sid no longer has {name} {version}: "
-            f"it offers {', '.join(offered) or 'no version'}. {_OWN_COPY}"
-        )
-
     @cached_property
     def _configuration(self) -> str:
-        """The option that points apt at the private state, once that holds sid's lists."""
+        """The option that points apt at the private state, once that holds the lists."""
         mirrors = configured_mirrors()
         option = self._write_configuration()
         errors = []
         for mirror in mirrors:
             (self._folder / "sources.list").write_text(
                 "".join(
-                    f"{kind} [signed-by={_KEYRING}] {mirror} sid main\n"
+                    f"{kind} [signed-by={_KEYRING}] {mirror} {self.name} main\n"
                     for kind in ("deb", "deb-src")
                 )
             )
@@ -97,16 +132,18 @@ class Sid:
                 return option
         if _BAD_SIGNATURE.search(errors[0]):
             advice = (
-                "sid's signing key is newer than this machine's keyring, or the keyring is "
+                "Its signing key is newer than this machine's keyring, or the keyring is "
                 "missing. Run `sudo apt-get update && sudo apt-get install debian-archive-keyring`."
             )
         else:
-            advice = "Check the network, and that the mirror in apt's sources carries sid."
-        raise TuneError(f"Cannot read the package lists of Debian's sid. {errors[0]}\n{advice}")
+            advice = f"Check the network, and that the mirror in apt's sources carries {self.name}."
+        raise TuneError(
+            f"Cannot read the package lists of Debian's {self.name}. {errors[0]}\n{advice}"
+        )
 
     def _write_configuration(self) -> str:
         for name in ("lists/partial", "cache", "empty"):
-            (self._folder / name).mkdir(parents=True)
+            (self._folder / name).mkdir(parents=True, exist_ok=True)
         for name in ("status", "preferences"):
             (self._folder / name).touch()
         places = {

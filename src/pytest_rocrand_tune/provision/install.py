@@ -9,7 +9,7 @@ from pathlib import Path
 from ..files import cache_folder, locked
 from ..model.errors import TuneError
 from . import conda, layout
-from .debian import Sid
+from .debian import OWN_COPY, Debian, Offer
 from .tools import run_tool
 
 ROCRAND_SHA256 = "6d174b679c1829e1740d8cb2a59bb43b7a34bd42e9234026860762ead90cccf9"
@@ -36,10 +36,10 @@ def install(*, toolchain: bool, say: Callable[[str], None]) -> None:
             shutil.rmtree(leftover, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=cache) as name:
             scratch = Path(name)
-            sid = Sid(scratch / "apt")
-            _install_rocrand(sid, scratch, say)
+            debian = Debian(scratch / "apt")
+            _install_rocrand(debian, scratch, say)
             if toolchain:
-                _install_headers(sid, scratch, say)
+                _install_headers(debian, scratch, say)
                 _install_libraries(scratch, say)
 
 
@@ -52,36 +52,55 @@ def _require_compiler() -> None:
         )
 
 
-def _install_rocrand(sid: Sid, scratch: Path, say: Callable[[str], None]) -> None:
-    if (layout.rocrand_folder() / "library/src/rng/config_types.hpp").is_file():
+def _install_rocrand(debian: Debian, scratch: Path, say: Callable[[str], None]) -> None:
+    if (layout.rocrand_folder() / layout.ROCRAND_MARK).is_file():
         return
-    say(f"Fetching rocRAND {layout.ROCRAND_VERSION} from Debian's sid")
-    tarball = sid.source_tarball("rocrand", layout.ROCRAND_VERSION)
+    offer = debian.find("rocrand", layout.ROCRAND_VERSION, "Sources")
+    say(_fetching("rocRAND", offer, layout.ROCRAND_VERSION))
+    # apt checks any version against Debian's signature. Of the one we know, we know the bytes too.
+    tarball = offer.source_tarball()
     digest = hashlib.sha256(tarball.read_bytes()).hexdigest()
-    if digest != ROCRAND_SHA256:
+    if offer.version == layout.ROCRAND_VERSION and digest != ROCRAND_SHA256:
         raise TuneError(
             f"{tarball.name} has the SHA-256 {digest}, not {ROCRAND_SHA256}, so it was discarded."
         )
-    tree = scratch / "rocrand"
+    _publish(_unpack_rocrand(tarball, scratch), layout.rocrand_folder(offer.version), scratch)
+
+
+def _unpack_rocrand(tarball: Path, scratch: Path) -> Path:
+    """Later tarballs may hold the tree at another depth, as rocm-libraries does."""
+    unpacked, tree = scratch / "unpacked", scratch / "rocrand"
+    unpacked.mkdir()
+    run_tool(["tar", "--extract", "--no-same-owner", "--file", tarball], unpacked)
+    mark = next(unpacked.glob(f"**/{layout.ROCRAND_MARK}"), None)
+    if mark is None:
+        raise TuneError(f"{tarball.name} has no {layout.ROCRAND_MARK}. {OWN_COPY}")
+    root = mark.parents[layout.ROCRAND_MARK.count("/")]
     tree.mkdir()
-    options = [
-        "--strip-components=1",
-        "--no-same-owner",
-        "--wildcards",
-        "--no-wildcards-match-slash",
-    ]
-    members = ["*/CMakeLists.txt", "*/LICENSE.txt", "*/library"]
-    run_tool(["tar", "--extract", "--file", tarball, *options, *members], tree)
-    _publish(tree, layout.rocrand_folder(), scratch)
+    for pattern in ("CMakeLists.txt", "LICENSE*", "library"):
+        for path in root.glob(pattern):
+            path.rename(tree / path.name)
+    return tree
 
 
-def _install_headers(sid: Sid, scratch: Path, say: Callable[[str], None]) -> None:
+def _fetching(what: str, offer: Offer, wanted: str) -> str:
+    line = f"Fetching {what} {offer.version} from Debian's {offer.suite.name}"
+    return line if offer.version == wanted else f"{line}, since Debian no longer has {wanted}"
+
+
+def _install_headers(debian: Debian, scratch: Path, say: Callable[[str], None]) -> None:
     if (layout.hip_root() / "include/hip/hip_runtime.h").is_file():
         return
-    say(f"Fetching the headers of HIP {_HIP_VERSION} from Debian's sid")
-    run_tool(
-        ["dpkg-deb", "--extract", sid.package("libamdhip64-dev", _HIP_VERSION), scratch / "hip"]
-    )
+    offer = debian.find("libamdhip64-dev", _HIP_VERSION, "Packages")
+    rocrand = layout.rocrand_version()
+    if layout.version_key(rocrand) < [7] <= layout.version_key(offer.version):
+        raise TuneError(
+            f"Debian has only the headers of HIP {offer.version}, with which rocRAND {rocrand} "
+            f"does not compile. Delete {layout.rocrand_folder()} and run this again, to fetch "
+            f"the rocRAND that Debian has now. {OWN_COPY}"
+        )
+    say(_fetching("the headers of HIP", offer, _HIP_VERSION))
+    run_tool(["dpkg-deb", "--extract", offer.package(), scratch / "hip"])
     root = scratch / "hip" / "usr"
     # Only CMake files, and links to a runtime that is in another package.
     shutil.rmtree(root / "lib", ignore_errors=True)

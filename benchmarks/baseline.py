@@ -28,7 +28,7 @@ TIMER = """
 #include <chrono>
 // Kernel Tuner compiles a source as CUDA if it sees the word __global__.
 extern "C" __attribute__((visibility("default"))) float time_cases() {
-    Generator generator(1, 0, TUNE_BLOCKS);
+    Generator generator(1, 0, TUNE_BLOCKS, TUNE_THREADS);
     tune::DeviceArray<tune::u8> output(%(size)d);
     const tune::Request requests[] = {%(requests)s};
     int launches = 0;

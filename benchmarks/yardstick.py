@@ -25,7 +25,7 @@ from pytest_rocrand_tune.device.library import DeviceError, Instance, function, 
 from pytest_rocrand_tune.model.case import Case
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.model.workload import timed_request
+from pytest_rocrand_tune.model.workload import Workload, timed_request
 from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import Device
@@ -39,7 +39,7 @@ from pytest_rocrand_tune.subjects.rocrand.layout import find_tree
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 LAUNCH_BYTES = 128 * 2**20
-FLUSH_BYTES = 256 * 2**20
+FLUSH_BYTES = LAUNCH_BYTES  # no more, or the driver would take the calls for small ones
 PLAIN_WORDS = Case("uint32", "uniform")
 
 # The values of cuRAND's enums. Its "best" ordering is its default one. The "seeded" one differs
@@ -122,9 +122,7 @@ def measure(driver: Driver, contenders: Contenders, cases: list[Case], passes: i
     output, shuffler = driver.buffer("output", LAUNCH_BYTES), random.Random(0)
     for _ in range(1 + passes):  # the first loads the kernels and builds Poisson's tables
         order = shuffler.sample(list(samples), len(samples))
-        launches = [
-            (contenders[n], timed_request(c), LAUNCH_BYTES // c.value_bytes) for n, c in order
-        ]
+        launches = [(contenders[n], Workload(timed_request(c), LAUNCH_BYTES), 1) for n, c in order]
         for key, milliseconds in zip(order, driver.time(launches, output), strict=True):
             samples[key].append(1000 * milliseconds)
     times: Times = {name: {} for name in contenders}
@@ -218,7 +216,7 @@ def run(arguments: argparse.Namespace, device: Device) -> bool:
         results = {}
         for generator in sorted(configs["bundled"]):
             ours = {
-                name: Instance.create(each[generator], configs[name][generator].blocks, seed=1)
+                name: Instance.create(each[generator], configs[name][generator], seed=1)
                 for name, each in libraries.items()
                 if generator in each
             }

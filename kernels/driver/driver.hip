@@ -60,6 +60,11 @@ TUNE_EXPORT Error tune_free(void* memory) {
     return guarded([&] { check(hipFree(memory), "hipFree"); });
 }
 
+TUNE_EXPORT Error tune_free_bytes(size_t* free) {
+    size_t total;
+    return guarded([&] { check(hipMemGetInfo(free, &total), "hipMemGetInfo"); });
+}
+
 TUNE_EXPORT Error tune_fill(void* memory, int byte, u64 bytes, hipStream_t stream) {
     return guarded([&] { check(hipMemsetAsync(memory, byte, bytes, stream), "hipMemsetAsync"); });
 }

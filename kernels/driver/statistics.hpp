@@ -1,4 +1,4 @@
-// Probes for statistical faults. They sum and count; validation/ judges.
+// Probes for statistical faults. They sum and count; checks/ judges.
 #pragma once
 
 #include <cmath>

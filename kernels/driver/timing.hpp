@@ -50,32 +50,36 @@ struct Stall {
     }
 };
 
-// A launch to time.
+// Calls to time together, back to back.
 struct Job {
     Generate generate;
     void* generator;
     Request request;
+    u32 calls;
+    u32 is_warm;  // then one more call goes before them, and otherwise a flush of the cache
 };
 
 class Timer {
 public:
     explicit Timer(u64 flush_bytes) : flush_bytes_(flush_bytes), flush_(flush_bytes) {}
 
-    // Runs the jobs in order, each after a flush, and gives the milliseconds of each.
+    // Runs the jobs in order, and gives the milliseconds of each.
     void run(const Job* jobs, unsigned count, void* output, float* milliseconds) {
         while (events_.size() < 2 * count) {
-            check(hipEventCreate(&events_.emplace_back()), "hipEventCreate");
+            // AMD's default event would add a flush of the cache to every time.
+            check(hipEventCreateWithFlags(&events_.emplace_back(), hipEventDisableSystemFence),
+                  "hipEventCreateWithFlags");
         }
-#if !defined(TUNE_CPU)
-        // An event pair also times any wait for the host, so let the host get well ahead first.
-        for (int lead = 0; lead < 4; ++lead) overwrite(flush_.data(), flush_bytes_);
-#endif
+        let_host_get_ahead(32);
         for (unsigned k = 0; k < count; ++k) {
-            overwrite(flush_.data(), flush_bytes_);
-            check(hipEventRecord(events_[2 * k], nullptr), "hipEventRecord");
-            if (Error error = jobs[k].generate(jobs[k].generator, &jobs[k].request, output)) {
-                throw std::runtime_error(error);
+            if (jobs[k].is_warm) {
+                let_host_get_ahead(jobs[k].calls + 3);
+                call(jobs[k], output);
+            } else {
+                overwrite(flush_.data(), flush_bytes_);
             }
+            check(hipEventRecord(events_[2 * k], nullptr), "hipEventRecord");
+            for (u32 n = 0; n < jobs[k].calls; ++n) call(jobs[k], output);
             check(hipEventRecord(events_[2 * k + 1], nullptr), "hipEventRecord");
         }
         check(hipDeviceSynchronize(), "the timed kernels");
@@ -86,6 +90,20 @@ public:
     }
 
 private:
+    static void call(const Job& job, void* output) {
+        if (Error error = job.generate(job.generator, &job.request, output)) {
+            throw std::runtime_error(error);
+        }
+    }
+
+    // A pair of events also times any wait for the host. So the GPU is held up for about 3 us a
+    // launch, which with the launch's own time is more than the host needs to queue it.
+    void let_host_get_ahead([[maybe_unused]] u32 launches) {
+#if !defined(TUNE_CPU)
+        launch<1>(Stall{1200 * launches, reinterpret_cast<u32*>(flush_.data())}, 1, nullptr);
+#endif
+    }
+
     u64 flush_bytes_;
     DeviceArray<u8> flush_;
     std::vector<hipEvent_t> events_;

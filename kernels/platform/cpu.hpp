@@ -2,6 +2,8 @@
 // so streams order nothing and an event is a reading of the clock.
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -10,7 +12,7 @@ enum hipError_t { hipSuccess, hipErrorOutOfMemory };
 enum hipMemcpyKind { hipMemcpyHostToDevice, hipMemcpyDeviceToHost, hipMemcpyDeviceToDevice };
 using hipStream_t = struct CpuStream*;
 using hipEvent_t = std::chrono::steady_clock::time_point*;
-constexpr unsigned hipStreamNonBlocking = 1;
+constexpr unsigned hipStreamNonBlocking = 1, hipEventDisableSystemFence = 1;
 
 inline const char* hipGetErrorString(hipError_t error) {
     return error == hipSuccess ? "no error" : "out of memory";
@@ -26,6 +28,12 @@ inline hipError_t hipMalloc(void** memory, std::size_t bytes) {
 }
 inline hipError_t hipFree(void* memory) {
     std::free(memory);
+    return hipSuccess;
+}
+inline hipError_t hipMemGetInfo(std::size_t* free, std::size_t* total) {
+    // Free pages would leave out the file cache, which gives way. Half is a cautious guess.
+    *total = std::size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    *free = *total / 2;
     return hipSuccess;
 }
 inline hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind) {
@@ -51,6 +59,9 @@ inline hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return
 inline hipError_t hipEventCreate(hipEvent_t* event) {
     *event = new std::chrono::steady_clock::time_point;
     return hipSuccess;
+}
+inline hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) {
+    return hipEventCreate(event);
 }
 inline hipError_t hipEventDestroy(hipEvent_t event) {
     delete event;

@@ -3,6 +3,9 @@
 
 #include "runtime.hpp"
 
+// Raised whenever Python needs something new of the driver or of a variant.
+#define TUNE_INTERFACE 2
+
 namespace tune {
 
 // In the order of model/case.py.

@@ -4,6 +4,7 @@
 // include path, so that <hip/hip_runtime.h> is our map from HIP to CUDA.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -41,20 +42,28 @@ inline void check(hipError_t error, const char* what) {
     }
 }
 
+// The device memory that this library's generators hold.
+inline std::atomic<u64> allocated_bytes{0};
+
 // Device memory that frees itself.
 template <class T>
 class DeviceArray {
 public:
-    explicit DeviceArray(size_t count) {
-        check(hipMalloc(reinterpret_cast<void**>(&data_), count * sizeof(T)), "hipMalloc");
+    explicit DeviceArray(size_t count) : bytes_(count * sizeof(T)) {
+        check(hipMalloc(reinterpret_cast<void**>(&data_), bytes_), "hipMalloc");
+        allocated_bytes += bytes_;
     }
     DeviceArray(const DeviceArray&) = delete;
     DeviceArray& operator=(const DeviceArray&) = delete;
-    ~DeviceArray() { (void)hipFree(data_); }
+    ~DeviceArray() {
+        (void)hipFree(data_);
+        allocated_bytes -= bytes_;
+    }
 
     T* data() const { return data_; }
 
 private:
+    size_t bytes_;
     T* data_ = nullptr;
 };
 

@@ -1,4 +1,4 @@
-// The C interface of one variant: one generator, built for one number of threads per block.
+// The C interface of one variant: one generator, built for a number of threads per block.
 //
 // A variant's generated source defines TUNE_THREADS (and TUNE_BLOCKS when the number of blocks is
 // fixed at compile time), names a class `Generator`, and includes this file. That class has:
@@ -13,35 +13,62 @@
 //     void poisson(u32*, size_t, double lambda);
 //
 // Its methods queue work without waiting for it, and throw on failure.
+//
+// TUNE_THREADS may be a list, if the constructor takes the wanted one as a fourth argument.
+// TUNE_CASES is a mask of the cases to build, with a bit for each type and distribution.
 #pragma once
 
 #include <type_traits>
 
 #include "interface.hpp"
 
+#if !defined(TUNE_CASES)
+#define TUNE_CASES ~0u
+#endif
+
 namespace tune {
+
+template <class T, Distribution D>
+constexpr bool is_built() {
+    constexpr bool types[] = {std::is_same_v<T, u8>,   std::is_same_v<T, u16>,
+                              std::is_same_v<T, u32>,  std::is_same_v<T, u64>,
+                              std::is_same_v<T, Half>, std::is_same_v<T, float>};
+    int type = 0;
+    while (type < 6 && !types[type]) ++type;
+    return (TUNE_CASES >> (4 * type + int(D))) & 1;
+}
+
+template <class G>
+G* create(u64 seed, u64 offset, unsigned blocks, unsigned threads) {
+    if constexpr (std::is_constructible_v<G, u64, u64, unsigned, unsigned>) {
+        return new G(seed, offset, blocks, threads);
+    } else {
+        return new G(seed, offset, blocks);
+    }
+}
 
 template <class G, class T>
 void generate(G& generator, const Request& request, T* output) {
     constexpr bool is_real = !std::is_integral_v<T>;
     switch (request.distribution) {
         case Distribution::uniform:
-            if constexpr (G::has_uint64 || !std::is_same_v<T, u64>) {
+            if constexpr ((G::has_uint64 || !std::is_same_v<T, u64>) &&
+                          is_built<T, Distribution::uniform>()) {
                 return generator.uniform(output, request.count);
             }
             break;
         case Distribution::normal:
-            if constexpr (is_real) {
+            if constexpr (is_real && is_built<T, Distribution::normal>()) {
                 return generator.normal(output, request.count, request.location, request.scale);
             }
             break;
         case Distribution::log_normal:
-            if constexpr (is_real) {
+            if constexpr (is_real && is_built<T, Distribution::log_normal>()) {
                 return generator.log_normal(output, request.count, request.location, request.scale);
             }
             break;
         case Distribution::poisson:
-            if constexpr (std::is_same_v<T, u32>) {
+            if constexpr (std::is_same_v<T, u32> && is_built<T, Distribution::poisson>()) {
                 return generator.poisson(output, request.count, request.location);
             }
             break;
@@ -54,13 +81,18 @@ void generate(G& generator, const Request& request, T* output) {
 TUNE_EXPORT int tune_takes_offset() { return Generator::takes_offset; }
 
 TUNE_EXPORT tune::Error tune_create(tune::u64 seed, tune::u64 offset, unsigned blocks,
-                                    void** generator) {
+                                    void** generator, unsigned threads = 0) {
     return tune::guarded([&] {
         if (offset != 0 && !Generator::takes_offset) {
             throw std::invalid_argument("this generator takes no offset");
         }
-        *generator = new Generator(seed, offset, blocks);
+        *generator = tune::create<Generator>(seed, offset, blocks, threads);
     });
+}
+
+TUNE_EXPORT tune::Error tune_allocated_bytes(tune::u64* bytes) {
+    *bytes = tune::allocated_bytes;
+    return nullptr;
 }
 
 TUNE_EXPORT tune::Error tune_destroy(void* generator) {

@@ -4,7 +4,11 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <variant>
 
+#if !defined(TUNE_ROCRAND_ON_HOST)
+#include "counted_memory.hpp"
+#endif
 #include "provider.hpp"
 #include "rng/system.hpp"
 
@@ -31,21 +35,31 @@ inline void check_status(rocrand_status status, const char* call) {
 }
 
 // CounterWords is the number of words from one counter, or 0 where each thread keeps a state.
-template <class Engine, unsigned WordBits, unsigned CounterWords, bool TakesOffset>
+// Most of a build goes into reading rocRAND's headers, so one serves several numbers of threads.
+template <template <class> class Engine, unsigned WordBits, unsigned CounterWords, bool TakesOffset,
+          unsigned... Threads>
 class Adapter {
 public:
     static constexpr bool has_uint64 = WordBits == 64;
     static constexpr bool takes_offset = TakesOffset;
 
-    Adapter(u64 seed, u64 offset, unsigned blocks) : blocks_(blocks) {
-        // Tuned values apply under this ordering. mt19937 and the host system refuse it.
-        (void)engine().set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);
-        engine().set_seed(seed);
-        if constexpr (TakesOffset) check_status(engine().set_offset(offset), "set_offset");
-        check_status(engine().init(), "init");
+    Adapter(u64 seed, u64 offset, unsigned blocks, unsigned threads)
+        : threads_(threads), blocks_(blocks) {
+        if (!(select<Threads>() || ...)) {
+            throw std::invalid_argument("this library is built for other threads per block");
+        }
+        call("init", [&](auto& engine) {
+            // Tuned values apply under this ordering. mt19937 and the host system refuse it.
+            (void)engine.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);
+            engine.set_seed(seed);
+            if constexpr (TakesOffset) check_status(engine.set_offset(offset), "set_offset");
+            return engine.init();
+        });
     }
 
-    void set_stream(hipStream_t stream) { check_status(engine().set_stream(stream), "set_stream"); }
+    void set_stream(hipStream_t stream) {
+        call("set_stream", [&](auto& engine) { return engine.set_stream(stream); });
+    }
 
     // A multiple of the true width is as good as the true width, so only the widest store counts.
     template <class T>
@@ -55,35 +69,49 @@ public:
         const u64 bytes_per_word = distribution == Distribution::poisson ? 4 : WordBits / 8;
         const u64 lane = std::max<u64>(std::max(CounterWords, 1u) * bytes_per_word,
                                        sizeof(T) * (in_pairs ? 2 : 1));
-        return {lane, lane * TUNE_THREADS * blocks_};
+        return {lane, lane * threads_ * blocks_};
     }
 
     template <class T>
     void uniform(T* output, size_t count) {
-        check_status(engine().generate_uniform(native(output), count), "generate_uniform");
+        call("generate_uniform",
+             [&](auto& engine) { return engine.generate_uniform(native(output), count); });
     }
 
     template <class T>
     void normal(T* output, size_t count, double mean, double deviation) {
-        check_status(engine().generate_normal(native(output), count, as<T>(mean), as<T>(deviation)),
-                     "generate_normal");
+        call("generate_normal", [&](auto& engine) {
+            return engine.generate_normal(native(output), count, as<T>(mean), as<T>(deviation));
+        });
     }
 
     template <class T>
     void log_normal(T* output, size_t count, double mean, double deviation) {
-        check_status(
-            engine().generate_log_normal(native(output), count, as<T>(mean), as<T>(deviation)),
-            "generate_log_normal");
+        call("generate_log_normal", [&](auto& engine) {
+            return engine.generate_log_normal(native(output), count, as<T>(mean), as<T>(deviation));
+        });
     }
 
-    void poisson(u32* output, size_t count, double lambda) {
-        check_status(engine().generate_poisson(output, count, lambda), "generate_poisson");
+    template <class T>
+    void poisson(T* output, size_t count, double lambda) {
+        call("generate_poisson",
+             [&](auto& engine) { return engine.generate_poisson(output, count, lambda); });
     }
 
 private:
-    Engine& engine() {
+    template <unsigned Count>
+    bool select() {
+        if (threads_ == Count) engines_.template emplace<Engine<Provider<Count>>>();
+        return threads_ == Count;
+    }
+
+    template <class Method>
+    void call(const char* name, Method method) {
         current_blocks = blocks_;
-        return engine_;
+        const auto call_if_held = [&](auto* engine) {
+            if (engine) check_status(method(*engine), name);
+        };
+        (call_if_held(std::get_if<Engine<Provider<Threads>>>(&engines_)), ...);
     }
 
     template <class T>
@@ -101,8 +129,8 @@ private:
         }
     }
 
-    unsigned blocks_;
-    Engine engine_;
+    unsigned threads_, blocks_;
+    std::variant<std::monostate, Engine<Provider<Threads>>...> engines_;
 };
 
 }  // namespace tune::rocrand

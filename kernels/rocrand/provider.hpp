@@ -23,10 +23,12 @@ inline thread_local unsigned current_blocks = 0;
 
 #if defined(TUNE_BLOCKS)
 
-using Provider = rocrand_impl::host::static_config_provider<TUNE_THREADS, TUNE_BLOCKS>;
+template <unsigned Threads>
+using Provider = rocrand_impl::host::static_config_provider<Threads, TUNE_BLOCKS>;
 
 #else
 
+template <unsigned Threads>
 struct Provider {
     using Config = rocrand_impl::host::generator_config;
 
@@ -34,12 +36,12 @@ struct Provider {
     // placeholder: a kernel that uses it gives other output than the build with TUNE_BLOCKS.
     template <class T, auto... Arch>
     __host__ __device__ static constexpr Config device_config(bool) {
-        return {TUNE_THREADS, 1};
+        return {Threads, 1};
     }
 
     template <class T>
     static hipError_t host_config(hipStream_t, rocrand_ordering, Config& config) {
-        config = {TUNE_THREADS, current_blocks};
+        config = {Threads, current_blocks};
         return hipSuccess;
     }
 };

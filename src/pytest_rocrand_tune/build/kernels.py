@@ -1,5 +1,6 @@
 """Our own C++: the package's `kernels/`, or the user's copy of it."""
 
+import re
 from pathlib import Path
 
 from ..model.errors import TuneError
@@ -14,12 +15,24 @@ def packaged_kernels() -> Path:
     return package / "kernels" if (package / "kernels").is_dir() else package.parents[1] / "kernels"
 
 
+def is_current(copy: Path) -> bool:
+    """Whether a copy's harness speaks this version's interface. If not, only `bundled/` counts."""
+
+    def version(folder: Path) -> list[bytes]:
+        texts = read_files(folder, ["platform/interface.hpp"]).values()
+        return re.findall(rb"#define TUNE_INTERFACE (\d+)", b"".join(texts))
+
+    return version(copy) == version(packaged_kernels())
+
+
 def read_kernels(copy: Path | None, part: str) -> Snapshot:
     """The harness, and the folder `part`, which belongs to one subject."""
     folder = copy or packaged_kernels()
     if not (folder / "driver/driver.hip").is_file():
         raise TuneError(f"{folder} is not a copy of the kernels: it has no driver/driver.hip.")
-    files = read_files(folder, ["platform/**/*", "driver/**/*", f"{part}/**/*"])
+    harness = folder if is_current(folder) else packaged_kernels()
+    files = read_files(harness, ["platform/**/*", "driver/**/*"])
+    files |= read_files(folder if part == "bundled" else harness, [f"{part}/**/*"])
     return Snapshot(
         {f"kernels/{name}": content for name, content in files.items()},
         includes=("kernels",),

@@ -33,7 +33,7 @@ class Snapshot:
         return str(self.origins[first] / rest) if first in self.origins else name
 
     def mentions(self, word: str) -> bool:
-        return self._search(rf"\b{word}\b") is not None
+        return self._search(rf"{word}\b(?<!\w{word})") is not None  # a literal start is fast
 
     def default_of(self, macro: str) -> int | None:
         """The number in `#ifndef NAME` / `#define NAME number`."""

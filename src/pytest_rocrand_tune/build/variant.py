@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
 
@@ -10,18 +11,24 @@ from ..model.generator import Generator
 @dataclass(frozen=True)
 class Variant:
     generator: Generator
-    threads: int
+    threads: tuple[int, ...]  # several, where the subject can put them in one library
     blocks: int | None  # None: given at run time, so that many configs share the build
     parameters: tuple[tuple[str, int], ...]
+    cases: tuple[Case, ...] = ()  # if not all are built
 
     @classmethod
-    def of(cls, generator: Generator, config: Config, *, fixed: bool) -> "Variant":
-        return cls(generator, config.threads, config.blocks if fixed else None, config.parameters)
+    def of(
+        cls, generator: Generator, config: Config, *, fixed: bool, cases: tuple[Case, ...] = ()
+    ) -> "Variant":
+        blocks = config.blocks if fixed else None
+        return cls(generator, (config.threads,), blocks, config.parameters, cases)
 
     def source(self, declaration: Sequence[str]) -> str:
         """`declaration` is the subject's lines that name the class `Generator`."""
-        macros = [("TUNE_THREADS", self.threads), *self.parameters]
+        macros = [("TUNE_THREADS", ", ".join(map(str, self.threads))), *self.parameters]
         if self.blocks:
             macros.append(("TUNE_BLOCKS", self.blocks))
-        lines = [f"#define {name} {value:d}" for name, value in macros]
+        if self.cases:
+            macros.append(("TUNE_CASES", sum(1 << case.code for case in self.cases)))
+        lines = [f"#define {name} {value}" for name, value in macros]
         return "\n".join([*lines, *declaration, '#include "platform/variant.hpp"', ""])

@@ -58,7 +58,7 @@ def confirm(
     """Let a statistical failure stand only if a generator with another seed repeats it."""
     if not any(check["verdict"] == "fail" for check in checks):
         return checks
-    fresh = Instance.create(target.library, target.config.blocks, derive_seed(seed, "again"))
+    fresh = Instance.create(target.library, target.config, derive_seed(seed, "again"))
     with closing(fresh):
         second = {check["name"]: check for check in resample(fresh)}
     return [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]

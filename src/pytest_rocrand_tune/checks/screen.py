@@ -1,13 +1,13 @@
 """The cheap checks that every candidate passes before its time counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..device.driver import FIRST_POISON, Driver
 from ..device.library import Instance
 from ..model.candidate import Target
 from ..model.case import Case, Request
 from ..model.result import Check
-from ..model.workload import Workload
+from ..model.workload import Workload, timed_request
 from . import sampling, statistics, structure
 from .allowances import allowance_for
 from .expectation import bits_per_word
@@ -22,8 +22,8 @@ def screen(
 ) -> tuple[Case, list[Check]] | None:
     """The first case that fails, with its failed checks."""
     # The cases share their streams, so one search for shared ones, where it is cheapest, will do.
-    requests = dict.fromkeys(workload.request for workload in workloads)
-    richest = max(requests, key=lambda x: (bits_per_word(x), x.case.type == "uint32"))
+    requests = dict.fromkeys(timed_request(workload.case) for workload in workloads)
+    richest = timed_request(richest_case(x.case for x in requests))
     for request in sorted(requests, key=lambda x: x != richest):
         checks = _screen_case(twins, target, request, seed, find_repeats=request == richest)
         if failed := [check for check in checks if check["verdict"] == "fail"]:
@@ -34,6 +34,11 @@ def screen(
         if failed := [check for check in checks if check["verdict"] == "fail"]:
             return workload.case, failed
     return None
+
+
+def richest_case(cases: Iterable[Case]) -> Case:
+    """The one whose words hold the most chance."""
+    return max(cases, key=lambda x: (bits_per_word(timed_request(x)), x.type == "uint32"))
 
 
 def _screen_case(

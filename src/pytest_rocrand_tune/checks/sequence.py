@@ -23,7 +23,7 @@ def check_seed(twins: Twins, target: Target, request: Request, seed: int) -> Che
     driver, layout = twins.driver, twins.layout(request)
     height, rows = sampling.rows_for_repeats(request, layout.round_bytes, 1)
     sample = twins.draw(request, whole_rounds(request, layout.round_bytes, rows))
-    other = Instance.create(target.library, target.config.blocks, derive_seed(seed, "other"))
+    other = Instance.create(target.library, target.config, derive_seed(seed, "other"))
     with closing(other):
         other.generate(request, sample.second, sample.count)
         word = sampling.word_bytes(request)
@@ -91,9 +91,7 @@ def check_offset(
             (start, sample.first, sample.count),
             (offset, sample.second, count),
         ):
-            with closing(
-                Instance.create(target.library, target.config.blocks, seed, at)
-            ) as instance:
+            with closing(Instance.create(target.library, target.config, seed, at)) as instance:
                 instance.generate(request, address, values)
                 driver.synchronize()
         found = driver.compare(sample.first + dropped * width, sample.second, count, width, 0)

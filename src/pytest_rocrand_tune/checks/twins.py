@@ -61,7 +61,7 @@ class Twins:
     @classmethod
     def create(cls, driver: Driver, target: Target, seed: int) -> "Twins":
         def create(_: int) -> Instance:
-            return Instance.create(target.library, target.config.blocks, seed)
+            return Instance.create(target.library, target.config, seed)
 
         if target.platform != "cpu" or not target.generator.quirks.seeds_on_one_core:
             return cls(driver, *map(create, range(2)))

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.case import Case, Request
+from ..model.case import Case
+from ..model.workload import Workload
 from .figures import BINS, Comparison, Repeats, Scale, Summary, Tally
 from .library import CRequest, Instance, c_request, function, load, type_code
 
@@ -20,7 +21,13 @@ _U64, _POINTER = c_uint64, c_void_p
 
 
 class _Job(ctypes.Structure):
-    _fields_ = (("generate", c_void_p), ("generator", c_void_p), ("request", CRequest))
+    _fields_ = (
+        ("generate", c_void_p),
+        ("generator", c_void_p),
+        ("request", CRequest),
+        ("calls", c_uint),
+        ("is_warm", c_uint),
+    )
 
 
 def _tally(count: int, first_complement: int) -> Tally:
@@ -30,6 +37,7 @@ def _tally(count: int, first_complement: int) -> Tally:
 class Driver:
     def __init__(self, path: Path, device: int, flush_bytes: int) -> None:
         self._library = load(path)
+        self._flush_bytes = flush_bytes
         self._buffers: dict[str, tuple[int, int]] = {}
         function(self._library, "tune_open", c_int, _U64)(device, flush_bytes)
 
@@ -44,6 +52,12 @@ class Driver:
             address = memory.value or 0
             self._buffers[name] = address, size
         return address
+
+    def fits(self, name: str, size: int) -> bool:
+        """Whether the buffer `name` could have this size, and leave as much again as a margin."""
+        free = ctypes.c_size_t()
+        function(self._library, "tune_free_bytes", _POINTER)(byref(free))
+        return 2 * size <= free.value + self._buffers.get(name, (0, 0))[1]
 
     def fill(self, address: int, byte: int, size: int, stream: int | None = None) -> None:
         call = function(self._library, "tune_fill", _POINTER, c_int, _U64, _POINTER)
@@ -76,25 +90,30 @@ class Driver:
     def stall(self, stream: int | None, steps: int) -> None:
         function(self._library, "tune_stall", _POINTER, c_uint)(stream, steps)
 
-    def time(self, launches: Sequence[tuple[Instance, Request, int]], output: int) -> list[float]:
-        """The milliseconds of each launch of so many values."""
+    def time(self, series: Sequence[tuple[Instance, Workload, int]], output: int) -> list[float]:
+        """The milliseconds a call, for each series of so many calls back to back."""
         jobs = [
             _Job(
-                ctypes.cast(x.library.tune_generate, c_void_p), x.handle, c_request(request, count)
+                ctypes.cast(instance.library.tune_generate, c_void_p),
+                instance.handle,
+                c_request(workload.request, workload.count),
+                calls,
+                workload.size < self._flush_bytes,
             )
-            for x, request, count in launches
+            for instance, workload, calls in series
         ]
         return self._time(jobs, output)
 
-    def time_overwrite(self, output: int, size: int, launches: int) -> list[float]:
+    def time_overwrite(self, output: int, size: int, calls: int, series: int) -> list[float]:
         overwrite = ctypes.cast(self._library.tune_overwrite, c_void_p)
-        return self._time([_Job(overwrite, None, CRequest(count=size))] * launches, output)
+        job = _Job(overwrite, None, CRequest(count=size), calls, size < self._flush_bytes)
+        return self._time([job] * series, output)
 
     def _time(self, jobs: list[_Job], output: int) -> list[float]:
         milliseconds = (c_float * len(jobs))()
         call = function(self._library, "tune_time", _POINTER, c_uint, _POINTER, _POINTER)
         call((_Job * len(jobs))(*jobs), len(jobs), output, milliseconds)
-        return list(milliseconds)
+        return [ms / job.calls for ms, job in zip(milliseconds, jobs, strict=True)]
 
     def _count(self, name: str, results: int, *arguments: int) -> list[int]:
         """Run a probe whose arguments and results are all 64 bits wide."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.case import DISTRIBUTIONS, TYPES, Request
+from ..model.config import Config
 
 
 class DeviceError(Exception):
@@ -71,6 +72,13 @@ def function(library: ctypes.CDLL, name: str, *argument_types: Any) -> Callable[
     return call
 
 
+def allocated_bytes(path: Path) -> int:
+    """The device memory that a library's generators hold."""
+    count = c_uint64()
+    function(load(path), "tune_allocated_bytes", c_void_p)(byref(count))
+    return count.value
+
+
 @dataclass(frozen=True)
 class Instance:
     """A seeded generator."""
@@ -79,10 +87,10 @@ class Instance:
     handle: c_void_p
 
     @classmethod
-    def create(cls, path: Path, blocks: int, seed: int, offset: int = 0) -> "Instance":
+    def create(cls, path: Path, config: Config, seed: int, offset: int = 0) -> "Instance":
         library, handle = load(path), c_void_p()
-        create = function(library, "tune_create", c_uint64, c_uint64, c_uint, c_void_p)
-        create(seed, offset, blocks, byref(handle))
+        create = function(library, "tune_create", c_uint64, c_uint64, c_uint, c_void_p, c_uint)
+        create(seed, offset, config.blocks, byref(handle), config.threads)
         return cls(library, handle)
 
     @property

@@ -1,12 +1,15 @@
 """The choice, as pure functions over times."""
 
+import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..model.candidate import Candidate
+from ..model.mix import Mix
 from ..model.result import Gain
-from ..model.score import slowdown, worst_case
-from .samples import CONFIDENCE, Samples, case_ratios, speedup
+from ..model.score import part_of, score, slowdown, worst_case
+from ..model.workload import Times, Workload, size_name
+from .samples import CONFIDENCE, Samples, speedup
 
 # Two runs on one card can disagree by about this much, which no interval within a run shows.
 LEAST_GAIN = 1.003
@@ -25,8 +28,8 @@ def ranking(race: Race) -> list[Candidate]:
     return sorted(race, key=lambda x: (statistics.fmean(race[x].log_scores), x.config))
 
 
-def gain(race: Race, baseline: Candidate, candidate: Candidate) -> Gain:
-    old, new = race[baseline], race[candidate]
+def gain(race: Race, baseline: Candidate, candidate: Candidate, over: Sequence[Workload]) -> Gain:
+    old, new = race[baseline].over(over), race[candidate].over(over)
     ratio, low, high = speedup(old, new)
     return Gain(
         baseline=baseline.config.as_dict(),
@@ -34,26 +37,54 @@ def gain(race: Race, baseline: Candidate, candidate: Candidate) -> Gain:
         low=low,
         high=high,
         confidence=CONFIDENCE,
-        cases=case_ratios(old.times, new.times),
+        cases=case_ratios(old.times, new.times, over),
     )
 
 
-def decide(
-    race: Race, baseline: Candidate | None, max_regression: float | None
-) -> tuple[Candidate, str]:
+def case_ratios(old: Times, new: Times, workloads: Sequence[Workload]) -> dict[str, float]:
+    """For each case that counts, the old time over the new at its worst size."""
+    ratios: dict[str, float] = {}
+    for x in workloads:
+        if x.weight:
+            ratios[x.case.name] = min(old[x] / new[x], ratios.get(x.case.name, math.inf))
+    return ratios
+
+
+def size_ratio(old: Times, new: Times, workloads: Sequence[Workload]) -> float:
+    return score(part_of(old, workloads)) / score(part_of(new, workloads))
+
+
+def may_replace(old: Times, new: Times, mix: Mix, noise: float) -> bool:
+    """From a few rounds: whether no size that counts is slower by more than `noise`."""
+    return all(slowdown(size_ratio(old, new, mix.at(x))) <= noise for x in mix.counted_sizes)
+
+
+def losses(old: Samples, new: Samples, mix: Mix, sizes: Iterable[int]) -> dict[int, float]:
+    """Those of `sizes` that both were timed at and where `new` is slower beyond noise."""
+    timed = {workload.size for workload in new.batches[0]}
+    changes = {x: speedup(old.over(mix.at(x)), new.over(mix.at(x))) for x in sizes if x in timed}
+    return {size: x.ratio for size, x in changes.items() if x.high * LEAST_GAIN < 1}
+
+
+def objection(old: Samples, new: Samples, mix: Mix, max_regression: float | None) -> str | None:
+    """Why `new` may not replace `old`, however much it gains."""
+    if lost := losses(old, new, mix, mix.binding_sizes):
+        size = min(lost, key=lambda size: lost[size])
+        return f"slows calls of {size_name(size)} by {slowdown(lost[size]):.1%}"
+    case, ratio = worst_case(case_ratios(old.times, new.times, mix.scored))
+    if max_regression is not None and 100 * slowdown(ratio) > max_regression:
+        return f"slows {case} by {slowdown(ratio):.1%} (--tune-max-regression)"
+    return None
+
+
+def decide(race: Race, baseline: Candidate | None) -> tuple[Candidate, str]:
     """The candidate to use, and why. The baseline stays unless it is beaten beyond noise."""
     ranked = ranking(race)
     if baseline is None:
         return ranked[0], "It is the fastest finalist; there is no incumbent to compare it with."
-    objections = []
-    for candidate in ranked[: ranked.index(baseline)]:
-        found = gain(race, baseline, candidate)
-        case, ratio = worst_case(found["cases"])
-        if found["low"] <= LEAST_GAIN:
-            objections.append(f"the gain of {candidate}, {found['ratio']:.4f}, is within noise")
-        elif max_regression is not None and 100 * slowdown(ratio) > max_regression:
-            loss = f"{slowdown(ratio):.1%}"
-            objections.append(f"{candidate} slows {case} by {loss} (--tune-max-regression)")
-        else:
-            return candidate, f"It beats {baseline} by a factor of {found['ratio']:.3f}."
-    return baseline, f"{baseline} stays: {next(iter(objections), 'no finalist is faster')}."
+    gains = {x: speedup(race[baseline], race[x]) for x in ranked[: ranked.index(baseline)]}
+    for candidate, found in gains.items():
+        if found.low > LEAST_GAIN:
+            return candidate, f"It beats {baseline} by a factor of {found.ratio:.3f}."
+    reasons = (f"the gain of {x}, {found.ratio:.4f}, is within noise" for x, found in gains.items())
+    return baseline, f"{baseline} stays: {next(reasons, 'no finalist is faster')}."

@@ -36,10 +36,10 @@ class Journal:
         except OSError:
             self.close()
 
-    def add(self, kind: str, content: object) -> None:
+    def add(self, **record: object) -> None:
         """A full disk loses only the means to resume, so it does not stop the run."""
         if self._file:
-            line = json.dumps({kind: content}).encode()
+            line = json.dumps(record).encode()
             with suppress(OSError):
                 # The newline comes first, in case the last line was torn.
                 self._file.write(b"\n" + _checksum(line) + b" " + line)

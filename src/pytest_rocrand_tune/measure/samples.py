@@ -24,6 +24,10 @@ class Samples:
 
     batches: Sequence[Rounds]
 
+    def over(self, workloads: Sequence[Workload]) -> "Samples":
+        """Only these workloads, which bring their own weights."""
+        return Samples([{x: batch[x] for x in workloads} for batch in self.batches])
+
     def of(self, workload: Workload) -> list[float]:
         return [ms for batch in self.batches for ms in batch[workload]]
 
@@ -51,8 +55,3 @@ def speedup(old: Samples, new: Samples) -> Speedup:
     quantile = float(special.stdtrit(batches - 1, (1 + CONFIDENCE) / 2))
     reach = quantile * statistics.stdev(differences) / math.sqrt(batches)
     return Speedup(math.exp(mean), math.exp(mean - reach), math.exp(mean + reach))
-
-
-def case_ratios(old: Times, new: Times) -> dict[str, float]:
-    """For each case, the old time over the new."""
-    return {workload.case.name: old[workload] / ms for workload, ms in new.items()}

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Sequence
 
 from ..model.candidate import Target
-from ..model.result import Reading
+from ..model.result import Cost, Reading
+from ..model.score import NOTABLE_SLOWDOWN
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
 from ..platforms.sensors import open_sensor
@@ -25,13 +26,15 @@ class Timer:
         self._worker, self._platform, self._warn = worker, device.platform, warn
         self._sensor = open_sensor(device)
         self._thermostat = Thermostat(self._sensor, window, warn)
+        # By how much a few rounds can misjudge a size. A CPU shares its cores with everything.
+        self.noise = 0.3 if device.platform == "cpu" else NOTABLE_SLOWDOWN
         self._bandwidth = functools.cache(self._measure_bandwidth)
 
     def time(
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
     ) -> list[Rounds]:
         """For each target. A time that cannot be true raises VariantError."""
-        limits = {x.size: _BANDWIDTH_MARGIN * self._bandwidth(x.size) for x in workloads}
+        limits = {x: _BANDWIDTH_MARGIN * self._bandwidth(x) for x in {w.size for w in workloads}}
         times = self._worker.time(targets, workloads, rounds)
         for workload, ms in (pair for of_target in times for pair in of_target.items()):
             if fault := time_fault(ms, workload.bytes, limits[workload.size]):
@@ -43,6 +46,7 @@ class Timer:
         targets: Sequence[Target],
         workloads: Sequence[Workload],
         batches: int,
+        guards: Sequence[Workload] = (),
         status: Callable[[str], None] = lambda _: None,
     ) -> list[Samples]:
         """Interleaved times. On a GPU each batch has generators of its own, in other memory."""
@@ -53,8 +57,21 @@ class Timer:
             if not on_cpu:
                 self._worker.forget()
             self.settle()
-            timed.append(self.time(targets, workloads, rounds=1 if on_cpu else 3))
+            scored = self.time(targets, workloads, rounds=1 if on_cpu else 3)
+            guarded = self.time(targets, guards, rounds=1) if guards else [{} for _ in targets]
+            timed.append([a | b for a, b in zip(scored, guarded, strict=True)])
         return [Samples(of_target) for of_target in zip(*timed, strict=True)]
+
+    def forget(self) -> None:
+        """Free the generators that were timed so far."""
+        self._worker.forget()
+
+    def cost(self, target: Target) -> Cost:
+        ms, size = self._worker.cost(target, tries=3 if self._platform == "cpu" else 5)
+        return Cost(config=target.config.as_dict(), first_value_ms=ms, state_bytes=size)
+
+    def fits(self, size: int) -> bool:
+        return self._worker.fits(size)
 
     def settle(self) -> Reading:
         """Bring the device into the thermal window, and say what state it is in."""
@@ -76,4 +93,4 @@ class Timer:
     def _wake(self) -> None:
         """A GPU's clocks fall while a run waits for a build."""
         if self._platform != "cpu":
-            self._worker.heat()
+            self._worker.heat(launches=100)

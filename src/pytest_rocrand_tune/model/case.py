@@ -21,6 +21,18 @@ class Case:
     def value_bytes(self) -> int:
         return TYPES[self.type]
 
+    @property
+    def code(self) -> int:
+        """Its bit in the mask TUNE_CASES."""
+        return 4 * list(TYPES).index(self.type) + DISTRIBUTIONS.index(self.distribution)
+
+
+CASES = (
+    *(Case(name, "uniform") for name in TYPES if name not in REAL_TYPES),
+    Case("uint32", "poisson"),
+    *(Case(name, shape) for name in REAL_TYPES for shape in DISTRIBUTIONS[:3]),
+)
+
 
 @dataclass(frozen=True)
 class Request:

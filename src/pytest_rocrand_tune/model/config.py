@@ -41,6 +41,13 @@ def check_parameter_name(name: str) -> str:
             f"{name[:80]!r} cannot name a parameter: use up to 64 letters, digits and "
             "underscores, starting with a letter."
         )
-    if name.lower() in {"threads", "blocks", "tune_threads", "tune_blocks", *ENTRY_KEYS}:
+    if name.lower() in {
+        "threads",
+        "blocks",
+        "tune_threads",
+        "tune_blocks",
+        "tune_cases",
+        *ENTRY_KEYS,
+    }:
         raise TuneError(f"{name!r} cannot name a parameter: the name is reserved.")
     return name

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .case import DISTRIBUTIONS, REAL_TYPES, Case
+from .case import CASES, Case
 from .config import MAX_VALUE, Config
 
 
@@ -56,17 +56,13 @@ class Generator:
     limits: tuple[Limit, ...] = ()
     word_bits: int = 32
     blocks_at_compile_time: bool = False  # then every config needs a build of its own
+    buffered_bytes_per_thread: int = 0  # of output that one call makes ahead for the next ones
     upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
     quirks: Quirks = Quirks()
 
     @property
     def cases(self) -> tuple[Case, ...]:
-        integers = ["uint8", "uint16", "uint32"] + (["uint64"] if self.word_bits == 64 else [])
-        return (
-            *(Case(name, "uniform") for name in integers),
-            Case("uint32", "poisson"),
-            *(Case(name, shape) for name in REAL_TYPES for shape in DISTRIBUTIONS[:3]),
-        )
+        return tuple(x for x in CASES if x.type != "uint64" or self.word_bits == 64)
 
     def broken_limit(self, config: Config) -> str | None:
         """Why the generator cannot work at `config`, if a limit says so."""

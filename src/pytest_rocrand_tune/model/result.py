@@ -13,6 +13,8 @@ FORMAT = 1
 
 Kernels = Literal["rocrand", "bundled"]
 Positive = Annotated[float, Meta(gt=0)]
+Weight = Annotated[float, Meta(ge=0)]
+Size = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=1, le=MAX_VALUE)]
 Values = Annotated[  # Config.as_dict()
     dict[str, Annotated[int, Meta(ge=0, le=MAX_VALUE)]],
@@ -33,7 +35,7 @@ Status = Literal[
 
 class CaseTime(TypedDict):
     ms: Positive  # the median time of one launch
-    bytes: Annotated[int, Meta(ge=1)]
+    bytes: Size
 
 
 class Reading(TypedDict):
@@ -90,6 +92,43 @@ class Finalist(TypedDict):
     cases: dict[str, CaseTime]
 
 
+class SizeWeight(TypedDict):
+    bytes: Size
+    weight: Weight
+
+
+class StoredMix(TypedDict):
+    """What was timed, and how the score weighs it."""
+
+    sizes: Annotated[list[SizeWeight], Meta(min_length=1)]
+    weights: dict[str, Weight]  # by type, distribution or case
+    poisson_lambda: Positive
+    guards: list[Size]
+
+
+class SizeTimes(TypedDict):
+    bytes: Size
+    ms: dict[str, Positive]  # by case
+
+
+class ConfigTimes(TypedDict):
+    config: Values
+    sizes: list[SizeTimes]
+
+
+class SizeGain(TypedDict):
+    bytes: Size
+    gain: Gain
+
+
+class Cost(TypedDict):
+    """What a config costs besides the time of its calls."""
+
+    config: Values
+    first_value_ms: Positive  # from creating a generator to its first value
+    state_bytes: int
+
+
 class DeviceInfo(TypedDict):
     name: str
     compute_units: int | None
@@ -118,6 +157,13 @@ class Result(TypedDict):
     default: NotRequired[Values]  # with the default of each added parameter
     gain: NotRequired[Gain | None]  # over the incumbent, or the default if that cannot launch
     gain_over_default: NotRequired[Gain | None]
+    # The keys above and `finalists` are about the largest size. These are about all sizes.
+    workload: NotRequired[StoredMix]
+    times: NotRequired[list[ConfigTimes]]  # of the valid configs; a finalist's include the guards
+    weighted_gain: NotRequired[Gain | None]  # its `cases` have each one's worst size that counts
+    weighted_gain_over_default: NotRequired[Gain | None]
+    size_gains: NotRequired[list[SizeGain]]
+    costs: NotRequired[list[Cost]]  # of the choice and the incumbent
     finalists: NotRequired[list[Finalist]]
     validations: NotRequired[list[Validation]]
     warnings: NotRequired[list[str]]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from .result import CaseTime
-from .workload import Workload
+from .workload import Times, Workload
 
 GIB = 2**30
 NOTABLE_SLOWDOWN = 0.02
@@ -13,6 +13,11 @@ NOTABLE_SLOWDOWN = 0.02
 def score(times: Mapping[Workload, float]) -> float:
     """The weighted geometric mean of milliseconds per GiB."""
     return _mean((ms / workload.bytes, workload.weight) for workload, ms in times.items())
+
+
+def part_of(times: Mapping[Workload, float], workloads: Iterable[Workload]) -> Times:
+    """The times of `workloads`, which bring their own weights."""
+    return {workload: times[workload] for workload in workloads}
 
 
 def score_of(cases: Mapping[str, CaseTime]) -> float:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from .case import Case, Request
 
+TIMED_LAMBDA = 10.0  # as in rocRAND's own tuner
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -28,6 +30,10 @@ Times = dict[Workload, float]  # milliseconds a call
 Rounds = dict[Workload, list[float]]  # the same, for each round
 
 
-def timed_request(case: Case) -> Request:
-    """The parameters of rocRAND's own tuner."""
-    return Request(case, 10.0 if case.distribution == "poisson" else 0.0)
+def timed_request(case: Case, poisson_lambda: float = TIMED_LAMBDA) -> Request:
+    return Request(case, poisson_lambda if case.distribution == "poisson" else 0.0)
+
+
+def size_name(size: int) -> str:
+    units = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "bytes"))
+    return next(f"{size // unit} {name}" for unit, name in units if size % unit == 0)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ..checks.screen import richest_case
 from ..model.candidate import Target
 from ..model.case import Case
 from ..model.config import Config
@@ -36,9 +37,14 @@ class Checker:
         self._repeat_command = repeat_command
         self.cases = list(dict.fromkeys(workload.case for workload in workloads))
 
-    def screen(self, target: Target) -> None:
+    def screen(self, target: Target, *, in_full: bool = True) -> None:
+        """If not in full, only the case in which shared streams show best, at the largest size."""
+        workloads = self._workloads
+        if not in_full:
+            richest = richest_case(self.cases)
+            workloads = [max((x for x in workloads if x.case == richest), key=lambda x: x.size)]
         with self._log.phase("screen"):
-            if failure := self._worker.screen(target, self._workloads, self._seed):
+            if failure := self._worker.screen(target, workloads, self._seed):
                 raise VariantError("invalid_output", verdicts.short_reason(*failure))
 
     def first_difference(self, one: Target, other: Target) -> Case | None:

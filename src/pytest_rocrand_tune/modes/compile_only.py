@@ -9,12 +9,17 @@ from .variants import Variants
 
 
 def compile_only(plan: Plan, variants: Variants) -> Steps[Outcome]:
-    """Every build that --tune would start with."""
+    """Every variant of the space, or of as many configs as --tune-max-fevals allows."""
     generator, arch = variants.generator, plan.device.arch
-    configs, references = configs_of(plan.space(generator), generator), plan.references(generator)
+    space, references = plan.space(generator), plan.references(generator)
+    configs = configs_of(space, generator)
+    if plan.settings.max_fevals:
+        configs = configs[: plan.settings.max_fevals]
+    driver = variants.driver()
+    if variants.shares_builds:
+        yield variants.build_together(configs + references)
     builds = {variants.build(config): config for config in configs + references}
     builds |= {variants.build(config, fixed=True): config for config in references[-1:]}
-    driver = variants.driver()
     yield [driver, *builds]
 
     if isinstance(error := driver.exception(), BuildError):

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..measure import choice
-from ..measure.samples import Samples, case_ratios, speedup
+from ..measure.samples import Samples, speedup
 from ..measure.timer import Timer
 from ..model.candidate import Candidate, Target
 from ..model.errors import TuneError
-from ..model.score import is_notable, slowdown, worst_case
+from ..model.mix import Mix
+from ..model.score import is_notable, slowdown
 from ..model.workload import Workload
 from ..options.effort import Effort
 from ..worker.client import VariantError
@@ -36,17 +37,16 @@ class Finals:
     timer: Timer
     first_pass: FirstPass
     log: Log
-    workloads: Sequence[Workload]
+    mix: Mix
     effort: Effort
-    references: Sequence[Candidate]  # the incumbent and the default
     max_regression: float | None
     verdicts: dict[Candidate, Verdict] = field(default_factory=dict)
+    passed_over: dict[Candidate, str] = field(default_factory=dict)  # valid, and with an objection
     _passing_faults: int = 0
 
     @property
     def baseline(self) -> Candidate | None:
-        """The first of the references that works."""
-        return next((x for x in self.references if x in self.first_pass.scores), None)
+        return self.first_pass.baseline
 
     def validate(self, candidate: Candidate, *, stop_at_failure: bool = True) -> bool:
         """Run the full battery once, and reject a candidate that fails it."""
@@ -63,52 +63,86 @@ class Finals:
         while self.first_pass.scores:
             if self.baseline and not self.validate(self.baseline):
                 continue
-            # The battery costs less than a race, so try the favourite first.
-            if not self.validate(choice.contenders(self._eligible_scores(), 1)[0]):
-                continue
             final = self._choose()
             if final and self.validate(final.chosen) and (yield from self._confirm(final.chosen)):
                 return final
         return None
 
     def _choose(self) -> Final | None:
-        """None if a candidate was rejected on the way."""
-        effort = self.effort
+        """None if a candidate dropped out, so that the next best must have its turn."""
+        effort, first_pass, baseline = self.effort, self.first_pass, self.baseline
         finalists = choice.contenders(self._eligible_scores(), effort.semifinalists)
-        if len(finalists) > effort.finalists:
-            if not (semifinal := self._race(finalists, effort.semifinal_batches)):
-                return None
-            finalists = choice.ranking(semifinal)[: effort.finalists]
-        finalists += [x for x in self.references if x in self.first_pass.scores]
-        if not (race := self._race(list(dict.fromkeys(finalists)), effort.final_batches)):
+        if not all(map(self._passes_screen, finalists)):
             return None
-        return Final(*choice.decide(race, self.baseline, self.max_regression), race)
+        if len(finalists) > effort.finalists:
+            # A guard above the timed sizes would take most of the time, so it waits for the final.
+            guards = [x for x in self.mix.guarding if x.size < max(self.mix.sizes)]
+            rivals = [*finalists, *([baseline] if baseline else [])]
+            if not (race := self._race(rivals, effort.semifinal_batches, guards)):
+                return None
+            ranked = [x for x in choice.ranking(race) if x in finalists]
+            if not (finalists := [x for x in ranked if x not in self.passed_over]):
+                return None
+        rivals = finalists[: effort.finalists]
+        rivals += [x for x in first_pass.references if x in first_pass.scores]
+        objections = len(self.passed_over)
+        if not (race := self._race(rivals, effort.final_batches, self.mix.guarding)):
+            return None
+        allowed = {
+            x: samples for x, samples in race.items() if x == baseline or x not in self.passed_over
+        }
+        chosen, decision = choice.decide(allowed, baseline)
+        if len(self.passed_over) > objections and self._has_better_prospect(chosen, race):
+            return None
+        return Final(chosen, decision, race)
 
     def _eligible_scores(self) -> dict[Candidate, float]:
-        scores, baseline, limit = self.first_pass.scores, self.baseline, self.max_regression
-        if limit is None or baseline is None:
-            return scores
+        first_pass = self.first_pass
+        return {
+            candidate: value
+            for candidate, value in first_pass.scores.items()
+            if candidate not in self.passed_over and first_pass.may_win(first_pass.times[candidate])
+        }
 
-        def percent_slower(candidate: Candidate) -> float:
-            ratios = case_ratios(self.first_pass.times(baseline), self.first_pass.times(candidate))
-            return 100 * slowdown(worst_case(ratios)[1])
+    def _has_better_prospect(self, chosen: Candidate, race: choice.Race) -> bool:
+        """Whether a candidate outside the final did clearly better in the first pass."""
+        bar = self.first_pass.scores[chosen] / choice.LEAST_GAIN
+        return any(value < bar for x, value in self._eligible_scores().items() if x not in race)
 
-        return {x: value for x, value in scores.items() if percent_slower(x) <= limit}
+    def _passes_screen(self, candidate: Candidate) -> bool:
+        try:
+            self.first_pass.screen(candidate)
+        except VariantError as error:
+            self.first_pass.reject(candidate, error.status, str(error))
+            return False
+        return True
 
-    def _race(self, candidates: list[Candidate], batches: int) -> dict[Candidate, Samples] | None:
+    def _race(
+        self, rivals: Sequence[Candidate], batches: int, guards: Sequence[Workload]
+    ) -> dict[Candidate, Samples] | None:
+        """Also passes over each that the race shows to break a rule."""
+        candidates = list(dict.fromkeys(rivals))
         targets = [self.variants.target(candidate.config) for candidate in candidates]
-        samples = self._interleave(targets, batches)
-        return dict(zip(candidates, samples, strict=True)) if samples else None
+        if not (samples := self._interleave(targets, batches, guards)):
+            return None
+        race = dict(zip(candidates, samples, strict=True))
+        if baseline := self.baseline:
+            for candidate, new in race.items():
+                if found := choice.objection(race[baseline], new, self.mix, self.max_regression):
+                    self.passed_over[candidate] = found
+        return race
 
-    def _interleave(self, targets: list[Target], batches: int) -> list[Samples] | None:
+    def _interleave(
+        self, targets: list[Target], batches: int, guards: Sequence[Workload] = ()
+    ) -> list[Samples] | None:
         """Time the targets in turn. If that fails, reject the one that also fails alone."""
         try:
             with self.log.phase("finals"):
-                return self.timer.race(targets, self.workloads, batches, self.log.status)
+                return self.timer.race(targets, self.mix.scored, batches, guards, self.log.status)
         except VariantError as together:
             for target in targets:
                 try:
-                    self.timer.race([target], self.workloads, batches)
+                    self.timer.race([target], self.mix.scored, batches, guards)
                 except VariantError as error:
                     candidate = self.variants.candidate(target.config)
                     self.first_pass.reject(candidate, error.status, str(error))

@@ -45,6 +45,8 @@ class Harness:
             plan.toolchain, plan.subject.snapshot, parallel_builds(processes), self._while_compiling
         )
         self._worker = Worker(plan.device, partial(driver_library, self._builder), plan.timeout)
+        if plan.settings.mode == "tune":
+            self._warnings += plan.device.caveats
         self._timer = Timer(self._worker, plan.device, plan.window, self._warn)
         self._scheduler: Scheduler[Outcome] = Scheduler(
             partial(self.status, "building"),
@@ -57,7 +59,10 @@ class Harness:
         return [journal.path for journal in self._journals if journal.path]
 
     def outcome(self, wanted: str) -> Outcome:
-        for name in self._selection if self._works_ahead else [wanted]:
+        generators = self._plan.subject.generators
+        # The longest builds go first, so that they do not hold up the end of the run.
+        ahead = sorted(self._selection, key=lambda x: not generators[x].blocks_at_compile_time)
+        for name in ahead if self._works_ahead else [wanted]:
             if name not in self._scheduler:
                 self._scheduler.start(name, self._run(name))
         return self._scheduler.finish(wanted)
@@ -91,7 +96,7 @@ class Harness:
         if settings.mode == "compile_only":
             return compile_only(plan, variants)
         repeat = partial(repeat_command, plan, generator, cases)
-        checker = Checker(self._worker, plan.workloads(cases), settings.seed, log, repeat)
+        checker = Checker(self._worker, plan.mix(cases).scored, settings.seed, log, repeat)
         if settings.mode == "validate_only":
             return validate_only(plan, variants, checker, log)
         return tune(plan, variants, checker, self._timer, log, partial(self._open_journal, name))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..model.arch import platform_of
-from ..model.case import Case
+from ..model.case import CASES, Case
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Generator
-from ..model.workload import Workload, timed_request
+from ..model.mix import Mix
+from ..model.workload import TIMED_LAMBDA
 from ..options.effort import EFFORTS, Effort
 from ..options.settings import Settings
 from ..platforms.device import Device
@@ -22,6 +23,12 @@ from ..subjects.protocol import Subject
 # Only builds that fix their blocks depend on it, and only to have some number to compile.
 _ASSUMED_COMPUTE_UNITS = 128
 _MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
+
+# Larger calls weigh more, since they take more of a user's time.
+_GPU_SIZES = {2**20: 1.0, 16 * 2**20: 2.0, 128 * 2**20: 4.0}
+_CPU_SIZES = {64 * 2**10: 1.0, 2**20: 2.0}
+_GPU_GUARDS = (16 * 2**10, 256 * 2**10, 4 * 2**20, 2**30)
+_CPU_GUARDS = (16 * 2**10,)
 
 
 @dataclass(frozen=True)
@@ -41,17 +48,30 @@ class Plan:
         return self.device.platform == "cpu"
 
     @property
-    def size(self) -> int:
-        size = self.settings.size or (2**20 if self.on_cpu else 128 * 2**20)
-        is_only_checked = self.on_cpu and self.settings.mode == "validate_only"
-        return min(size, _MOST_CHECKED_ON_HOST) if is_only_checked else size
+    def sizes(self) -> dict[int, float]:
+        """With their weights, before --tune-weight."""
+        sizes = dict.fromkeys(self.settings.size, 1.0) or (
+            _CPU_SIZES if self.on_cpu else _GPU_SIZES
+        )
+        if self.on_cpu and self.settings.mode == "validate_only":
+            return {min(size, _MOST_CHECKED_ON_HOST): weight for size, weight in sizes.items()}
+        return sizes
 
     @property
     def timeout(self) -> float:
         return self.settings.timeout or (600 if self.on_cpu else 60)
 
-    def workloads(self, cases: Sequence[Case]) -> list[Workload]:
-        return [Workload(timed_request(case), self.size) for case in cases]
+    def mix(self, cases: Sequence[Case]) -> Mix:
+        settings = self.settings
+        guards = _CPU_GUARDS if self.on_cpu else _GPU_GUARDS
+        mix = Mix(
+            tuple(cases),
+            self.sizes,
+            poisson_lambda=settings.poisson_lambda or TIMED_LAMBDA,
+            guards=tuple(size for size in guards if size not in self.sizes),
+            guards_bind=not settings.size,
+        )
+        return mix.weighted(settings.weight) if settings.mode == "tune" else mix
 
     def space(self, generator: Generator) -> Space:
         return make_space(generator, self.device, self.settings)
@@ -94,7 +114,9 @@ def make_plan(settings: Settings, subject: Subject, worker: int = 0) -> Plan:
     if settings.mode == "tune":
         subject.check_tunable(device.arch)
     toolchain = subject.toolchain(device.arch, settings.compiler)
-    return Plan(settings, subject, device, toolchain, window)
+    plan = Plan(settings, subject, device, toolchain, window)
+    plan.mix(CASES)  # refuses bad weights
+    return plan
 
 
 def configs_of(space: Space, generator: Generator) -> list[Config]:

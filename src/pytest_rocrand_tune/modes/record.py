@@ -6,8 +6,7 @@ from importlib.metadata import version
 
 from ..build.identity import digest_of_all
 from ..model.case import Case
-from ..model.result import FORMAT, CaseTime, Result
-from ..model.workload import Times
+from ..model.result import FORMAT, Result
 from .log import Log
 from .plan import Plan
 from .variants import Variants
@@ -15,10 +14,6 @@ from .variants import Variants
 
 def own_version() -> str:
     return version("pytest-rocrand-tune")
-
-
-def stored_cases(times: Times) -> dict[str, CaseTime]:
-    return {x.case.name: CaseTime(ms=ms, bytes=x.bytes) for x, ms in times.items()}
 
 
 def blank_result(plan: Plan, variants: Variants, cases: Sequence[Case], log: Log) -> Result:
@@ -49,7 +44,7 @@ def blank_result(plan: Plan, variants: Variants, cases: Sequence[Case], log: Log
         sources=sources,
         source_hash=digest_of_all(sources),
         seed=plan.settings.seed,
-        options=plan.settings.as_json() | {"size": plan.size, "timeout": plan.timeout},
+        options=plan.settings.as_json() | {"size": max(plan.sizes), "timeout": plan.timeout},
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         seconds={name: round(seconds, 3) for name, seconds in log.seconds.items()},
         version=own_version(),

@@ -1,43 +1,89 @@
 """Searches over stored results. Nothing is measured, so nothing is filed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from ..checks.requests import derive_seed
+from ..measure.choice import may_replace, size_ratio
 from ..model.case import Case
 from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.mix import Mix
 from ..model.result import Result
+from ..model.score import NOTABLE_SLOWDOWN
+from ..model.workload import size_name
 from ..options.settings import Settings
+from ..results.times import all_times, mix_of, times_from
 from ..search import tuner
 from ..search.stored import Stored
-from .outcome import Outcome, empty_outcome, failed_outcome
+from .outcome import Outcome, empty_outcome
+
+
+def replayed_mix(settings: Settings, result: Result, cases: Sequence[Case]) -> Mix:
+    """The stored sizes and weights, with those that the user names in their place."""
+    mix, name = mix_of(result, cases), result["generator"]
+    if not mix.cases:
+        if settings.weight:
+            raise TuneError(f"the results for {name} have no times of these cases to weigh.")
+        return mix
+    if missing := [size for size in settings.size if size not in mix.sizes]:
+        raise TuneError(
+            f"the results for {name} have no times at {size_name(missing[0])}, "
+            f"only at {', '.join(map(size_name, mix.sizes))}."
+        )
+    if settings.poisson_lambda not in (None, mix.poisson_lambda):
+        raise TuneError(f"the results for {name} are for a lambda of {mix.poisson_lambda:g}.")
+    sizes = {size: mix.sizes[size] for size in settings.size or mix.sizes}
+    return replace(mix, sizes=sizes).weighted(settings.weight)
 
 
 def replay(
     settings: Settings, results: dict[str, Result], name: str, cases: Sequence[Case]
 ) -> Outcome:
     if name not in results:
-        return failed_outcome(name, cases, f"{settings.replay} has no results for {name}.")
-    units = results[name].get("device", {}).get("compute_units")
-    if not units and any(blocks.per_compute_unit for blocks in settings.blocks):
-        return failed_outcome(name, cases, f"the results for {name} lack the compute units.")
-    blocks = {named.on(units or 0) for named in settings.blocks}
-
-    def is_named(config: Config) -> bool:
-        wanted = {"threads": settings.threads, "blocks": blocks, **dict(settings.param)}
-        return all(not wanted.get(key) or x in wanted[key] for key, x in config.as_dict().items())
-
-    everything = Stored.of(results[name], cases).scores
-    stored = Stored({config: score for config, score in everything.items() if is_named(config)})
-    if (optimum := stored.optimum) is None:
-        return failed_outcome(name, cases, f"no stored config of {name} is valid and in the space.")
+        raise TuneError(f"{settings.replay} has no results for {name}.")
+    result, mix = results[name], replayed_mix(settings, results[name], cases)
+    everything, is_named = Stored.of(result, mix).scores, _named_by(settings, result)
+    stored = Stored({config: value for config, value in everything.items() if is_named(config)})
+    if stored.optimum is None:
+        raise TuneError(f"no stored config of {name} is valid and in the space.")
     seed = derive_seed(settings.seed, name)
     visited = tuner.search(stored.space, stored, settings.strategy, settings.max_fevals, seed)
-    scores = {config: score for config, score in visited.items() if score}
-    if not scores:
-        return failed_outcome(name, cases, f"the search met no valid config of {name}.")
-    best = min(scores, key=lambda config: (scores[config], config))
-    return empty_outcome(
-        name,
-        f"replay finds {best}, {scores[best] / optimum - 1:.2%} behind the best stored config, "
-        f"in {len(visited)} of {len(stored.scores)} evaluations",
+    if not any(visited.values()):
+        raise TuneError(f"the search met no valid config of {name}.")
+
+    times = {Config.from_dict(x["config"]): times_from(x, mix.scored) for x in all_times(result)}
+    incumbent = Config.from_dict(values) if (values := result.get("incumbent")) else None
+    old = times.get(incumbent) if incumbent and mix.cases else None
+
+    def allowed(scores: Mapping[Config, float | None]) -> dict[Config, float]:
+        """As in a real run, a config may not slow a size that counts."""
+        return {
+            config: value
+            for config, value in scores.items()
+            if value and (not old or may_replace(old, times[config], mix, NOTABLE_SLOWDOWN))
+        }
+
+    effort = f"in {len(visited)} of {len(stored.scores)} evaluations"
+    if not (found := allowed(visited)):
+        return empty_outcome(name, f"replay keeps {incumbent}: all else slows a size, {effort}")
+    best = min(found, key=lambda config: (found[config], config))
+    behind = found[best] / min(allowed(stored.scores).values()) - 1
+    summary = f"replay finds {best}, {behind:.2%} behind the best stored config, {effort}"
+    if old:
+        gains = (
+            f"{size_ratio(old, times[best], mix.at(x)):.3f} at {size_name(x)}" for x in mix.sizes
+        )
+        summary += f"; gain over {incumbent}: {', '.join(gains)}"
+    return empty_outcome(name, summary)
+
+
+def _named_by(settings: Settings, result: Result) -> Callable[[Config], bool]:
+    units = result.get("device", {}).get("compute_units")
+    if not units and any(blocks.per_compute_unit for blocks in settings.blocks):
+        raise TuneError(f"the results for {result['generator']} lack the compute units.")
+    blocks = {named.on(units or 0) for named in settings.blocks}
+    wanted = {"threads": settings.threads, "blocks": blocks, **dict(settings.param)}
+    return lambda config: all(
+        not wanted.get(key) or value in wanted[key] for key, value in config.as_dict().items()
     )

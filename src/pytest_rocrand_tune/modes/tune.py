@@ -1,7 +1,8 @@
 """--tune for one generator: builds, a search, finals, and a result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import cast
 
 from ..build.builder import Build
@@ -9,14 +10,14 @@ from ..checks.requests import derive_seed
 from ..measure.journal import Journal
 from ..measure.plausibility import clock_is_stuck
 from ..measure.timer import Timer
-from ..model.candidate import Candidate
 from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
-from ..model.result import Entry
+from ..model.mix import Mix
 from ..search import tuner
 from ..worker.client import VariantError
 from . import verdicts
+from .builds_ahead import build_ahead
 from .checker import Checker
 from .conclusion import conclude
 from .finals import Finals
@@ -26,6 +27,7 @@ from .outcome import Outcome
 from .plan import Plan, configs_of
 from .record import blank_result, own_version
 from .scheduler import Steps
+from .scouting import needs_scouting, scouted_mix, shortlist
 from .variants import Variants
 
 # Options that decide nothing about a time.
@@ -42,41 +44,55 @@ def tune(
 ) -> Steps[Outcome]:
     settings, generator = plan.settings, variants.generator
     space, references = plan.space(generator), plan.references(generator)
-    configs = configs_of(space, generator)
-    budget = tuner.budget(len(configs), settings.strategy, settings.max_fevals)
-
-    def builds_ahead() -> list[Future[Build]]:
-        """A build for each config is wasted on a search that will visit only a few."""
-        is_needed = variants.shares_builds or 2 * budget > len(configs)
-        return [variants.build(config) for config in references + (configs if is_needed else [])]
-
+    mix, configs = plan.mix(checker.cases), configs_of(space, generator)
     probe = (references or configs)[-1]
-    builds = [variants.driver(), variants.build(probe, fixed=True), *builds_ahead()]
+    is_scouted = needs_scouting(plan, generator)
+    builds = [variants.driver(), variants.build(probe, fixed=True)]
+    if is_scouted:
+        scouts = variants.build_together(references[:1] + configs, scouted_mix(mix).cases)
+        builds = builds[:1] + scouts  # the long build of the probe goes on meanwhile
+    else:
+        builds += build_ahead(plan, variants, space)
     yield builds
+
     journal = open_journal(_conditions(plan, generator, checker.cases, builds))
     if finished := journal.read("outcome"):
         log.line("resumed, with nothing left to measure")
         return cast("Outcome", finished[-1])
-    if variants.shares_builds and _needs_blocks_at_compile_time(variants, checker, probe):
+    if is_scouted:
+        space = space.only(_scout(configs, references, variants, timer, mix, journal, log))
+        configs = tuner.configs(space)
+        yield [variants.build(config, urgent=True) for config in references + configs]
+    elif variants.shares_builds and _needs_blocks_at_compile_time(variants, checker, probe):
         variants.shares_builds = False
         log.warn("its source uses the number of blocks at compile time, so every config is built.")
-        yield builds_ahead()
+        yield build_ahead(plan, variants, space)
 
-    workloads, expected = (
-        plan.workloads(checker.cases),
-        budget + len(set(references) - set(configs)),
+    mix = replace(mix, guards=tuple(filter(timer.fits, mix.guards)))
+    budget = tuner.budget(len(configs), settings.strategy, settings.max_fevals)
+    first_pass = FirstPass(
+        variants=variants,
+        checker=checker,
+        timer=timer,
+        journal=journal,
+        log=log,
+        mix=mix,
+        effort=plan.effort,
+        references=[variants.candidate(config) for config in references],
+        max_regression=settings.max_regression,
+        expected=budget + len(set(references) - set(configs)),
     )
-    first_pass = FirstPass(variants, checker, timer, workloads, plan.effort, journal, log, expected)
     if first_pass.entries:
         log.line(f"resumed after {len(first_pass.entries)} configs")
     timer.look_for_neighbours()
-    seed = derive_seed(settings.seed, generator.name)
-    tuner.search(space, first_pass, settings.strategy, settings.max_fevals, seed)
     for config in references:
         first_pass.measure(config)
+    seed = derive_seed(settings.seed, generator.name)
+    if configs:  # scouting may have found none that can win
+        tuner.search(space, first_pass, settings.strategy, settings.max_fevals, seed)
     timer.look_for_neighbours()
-    if clock_is_stuck([first_pass.times(candidate) for candidate in first_pass.scores]):
-        for candidate in first_pass.scores:
+    if clock_is_stuck(list(first_pass.times.values())):
+        for candidate in list(first_pass.scores):
             first_pass.reject(candidate, "invalid_time", "every config reports one identical time")
 
     finals = Finals(
@@ -85,19 +101,45 @@ def tune(
         timer=timer,
         first_pass=first_pass,
         log=log,
-        workloads=workloads,
+        mix=mix,
         effort=plan.effort,
-        references=[variants.candidate(config) for config in references],
         max_regression=settings.max_regression,
     )
-    failures = _check_incumbent(finals, first_pass.entries, checker, log) if references else {}
+    failures = _check_incumbent(finals, first_pass, checker, log) if references else {}
     final = yield from finals.run()
-    result = blank_result(plan, variants, checker.cases, log)
-    outcome = conclude(result, checker.cases, first_pass.entries, finals, final)
+    costs = []
+    if final:
+        with log.phase("costs"):
+            compared = dict.fromkeys([final.chosen, finals.baseline or final.chosen])
+            costs = [timer.cost(variants.target(candidate.config)) for candidate in compared]
+    result = blank_result(plan, variants, checker.cases, log) | {"costs": costs}
+    outcome = conclude(result, mix, first_pass, finals, final)
     outcome["failures"] |= failures
     outcome["journal"] = str(journal.path) if journal.path else None
-    journal.add("outcome", outcome)
+    journal.add(outcome=outcome)
     return outcome
+
+
+def _scout(
+    configs: Sequence[Config],
+    references: Sequence[Config],
+    variants: Variants,
+    timer: Timer,
+    mix: Mix,
+    journal: Journal,
+    log: Log,
+) -> list[Config]:
+    if not (stored := journal.read("shortlist")):
+        log.status(f"scouting {len(configs)} configs")
+        baseline, everyone = (
+            next(iter(references), None),
+            dict.fromkeys([*references[:1], *configs]),
+        )
+        with log.phase("scouting"):
+            found = shortlist(list(everyone), baseline, variants, timer, scouted_mix(mix))
+        stored = [[config.as_dict() for config in found]]
+        journal.add(shortlist=stored[0])
+    return [Config.from_dict(values) for values in stored[0]]
 
 
 def _conditions(
@@ -123,10 +165,10 @@ def _needs_blocks_at_compile_time(variants: Variants, checker: Checker, config: 
 
 
 def _check_incumbent(
-    finals: Finals, entries: Mapping[Candidate, Entry], checker: Checker, log: Log
+    finals: Finals, first_pass: FirstPass, checker: Checker, log: Log
 ) -> dict[str, str]:
     """The cases in which its output is wrong, which fail the run whatever is chosen."""
-    incumbent = finals.references[0]
+    incumbent, entries = first_pass.references[0], first_pass.entries
     screened = entries[incumbent]
     if screened["status"] in ("ok", "invalid_output"):
         finals.validate(incumbent, stop_at_failure=False)

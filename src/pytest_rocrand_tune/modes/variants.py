@@ -1,12 +1,16 @@
 """One generator's builds."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 from ..build.builder import Build, Builder, BuildError
 from ..build.variant import Variant
 from ..model.arch import Platform
 from ..model.candidate import Candidate, Target
+from ..model.case import Case
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Generator
@@ -23,6 +27,7 @@ class Variants:
         self._builder, self._subject, self._platform = builder, subject, platform
         self.generator = generator
         self.shares_builds = not generator.blocks_at_compile_time
+        self._groups: dict[Variant, Variant] = {}
         self._started: set[Future[Build]] = set()
 
     def candidate(self, config: Config) -> Candidate:
@@ -32,19 +37,45 @@ class Variants:
         self._started.add(build := self._builder.driver())
         return build
 
-    def build(self, config: Config, *, fixed: bool = False, urgent: bool = False) -> Future[Build]:
-        variant = Variant.of(self.generator, config, fixed=fixed or not self.shares_builds)
-        text = variant.source(self._subject.declaration(self.generator))
-        self._started.add(build := self._builder.variant(text, urgent=urgent))
+    def build_together(
+        self, configs: Iterable[Config], cases: tuple[Case, ...] = ()
+    ) -> list[Future[Build]]:
+        """The builds of `configs`, where several numbers of threads share one if they can."""
+        alike: defaultdict[Variant, set[int]] = defaultdict(set)
+        for config in configs:
+            alike[replace(self._variant(config, cases=cases), threads=())].add(config.threads)
+        builds = []
+        for rest, numbers in alike.items():
+            threads, step = sorted(numbers), self._subject.threads_per_build
+            for start in range(0, len(threads), step):
+                group = replace(rest, threads=tuple(threads[start : start + step]))
+                self._groups |= {replace(rest, threads=(x,)): group for x in group.threads}
+                builds.append(self._start(group))
+        return builds
+
+    def build(
+        self,
+        config: Config,
+        *,
+        fixed: bool = False,
+        cases: tuple[Case, ...] = (),
+        urgent: bool = False,
+    ) -> Future[Build]:
+        variant = self._variant(config, fixed=fixed, cases=cases)
+        build = self._start(self._groups.get(variant, variant), urgent=urgent)
+        if build.done() and build.exception():  # the fault may be with another of its group
+            return self._start(variant, urgent=urgent)
         return build
 
-    def target(self, config: Config, *, fixed: bool = False) -> Target:
+    def target(
+        self, config: Config, *, fixed: bool = False, cases: tuple[Case, ...] = ()
+    ) -> Target:
         """Waits for the build."""
         if not 0 < config.threads * config.blocks <= MAX_TOTAL_THREADS:
             reason = f"threads x blocks must be from 1 to {MAX_TOTAL_THREADS}"
             raise VariantError("launch_error", reason)
         try:
-            library = self.build(config, fixed=fixed, urgent=True).result().library
+            library = self.build(config, fixed=fixed, cases=cases, urgent=True).result().library
         except BuildError as error:
             raise VariantError("compile_error", str(error)) from error
         return Target(self._subject.name, self.generator, config, self._platform, library)
@@ -53,6 +84,18 @@ class Variants:
         """A digest of each file that the finished builds have read."""
         built = (x.result() for x in self._started if x.done() and not x.exception())
         return source_digests(self._subject, {name for build in built for name in build.files})
+
+    def _variant(
+        self, config: Config, *, fixed: bool = False, cases: tuple[Case, ...] = ()
+    ) -> Variant:
+        return Variant.of(
+            self.generator, config, fixed=fixed or not self.shares_builds, cases=cases
+        )
+
+    def _start(self, variant: Variant, *, urgent: bool = False) -> Future[Build]:
+        text = variant.source(self._subject.declaration(self.generator))
+        self._started.add(build := self._builder.variant(text, urgent=urgent))
+        return build
 
 
 def driver_library(builder: Builder) -> Path:

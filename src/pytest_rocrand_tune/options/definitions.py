@@ -22,7 +22,7 @@ class Option:
     @property
     def field(self) -> str:
         """Its name in Settings."""
-        return self.key.removeprefix("tune_")
+        return "poisson_lambda" if self.key == "tune_lambda" else self.key.removeprefix("tune_")
 
 
 MODES = (
@@ -68,7 +68,20 @@ OPTIONS = (
         "--tune-space", "wide (the default) or upstream", "NAME", values.one_of("wide", "upstream")
     ),
     Option("--tune-ignore-limits", "also try configs outside a generator's known limits"),
-    Option("--tune-size", "bytes per launch (default: 128MiB, on cpu 1MiB)", "SIZE", values.size),
+    Option(
+        "--tune-size",
+        "bytes per call (default: 1MiB,16MiB,128MiB; on cpu 64KiB,1MiB)",
+        "LIST",
+        values.sizes,
+    ),
+    Option(
+        "--tune-weight",
+        "the weight in the score of a type, a distribution, a case or a size; may be repeated",
+        "NAME=W",
+        values.weight,
+        repeatable=True,
+    ),
+    Option("--tune-lambda", "Poisson's timed lambda (default: 10)", "L", values.poisson_lambda),
     Option(
         "--tune-effort",
         "quick, normal (the default) or full: a preset of space and repeats",

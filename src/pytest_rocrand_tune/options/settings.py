@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..model.errors import TuneError
+from ..model.workload import size_name
 from .values import Blocks
 
 Mode = Literal["tune", "validate_only", "compile_only"]
@@ -27,7 +28,9 @@ class Settings:
     param: tuple[tuple[str, tuple[int, ...]], ...] = ()
     space: str = "wide"
     ignore_limits: bool = False
-    size: int | None = None
+    size: tuple[int, ...] = ()
+    weight: tuple[tuple[str | int, float], ...] = ()
+    poisson_lambda: float | None = None
     effort: str = "normal"
     strategy: str = "exhaustive"
     max_fevals: int | None = None
@@ -47,6 +50,10 @@ class Settings:
         names = [name.lower() for name, _ in self.param]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise TuneError(f"--tune-param names {twice} twice; a header ignores letter case.")
+        weighed = [name for name, _ in self.weight]
+        if again := next((name for name in weighed if weighed.count(name) > 1), None):
+            name = again if isinstance(again, str) else size_name(again)
+            raise TuneError(f"--tune-weight names {name} twice.")
         for flag, given in (("--tune-replay", self.replay), ("--tune-in-place", self.in_place)):
             if given and self.mode != "tune":
                 raise TuneError(f"{flag} works only with --tune.")
@@ -58,6 +65,8 @@ class Settings:
         plain |= {name: str(value) for name, value in plain.items() if isinstance(value, Path)}
         return plain | {
             "threads": list(self.threads),
+            "sizes": list(self.size),
+            "weight": {str(name): weight for name, weight in self.weight},
             "blocks": [str(blocks) for blocks in self.blocks],
             "param": {name: list(numbers) for name, numbers in self.param},
         }

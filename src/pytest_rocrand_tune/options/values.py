@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ..model.case import CASES, DISTRIBUTIONS, TYPES
 from ..model.config import MAX_VALUE, check_parameter_name
 from ..model.errors import TuneError, suggestion
 
@@ -85,6 +86,34 @@ def _items(text: str) -> list[str]:
     if not 0 < len(items) <= _MAX_LIST:
         raise TuneError(f"give from 1 to {_MAX_LIST} values, separated by commas.")
     return items
+
+
+def sizes(text: str) -> tuple[int, ...]:
+    return tuple(sorted(set(map(size, _items(re.sub(r"(?<=[0-9])\s+(?=[A-Za-z])", "", text))))))
+
+
+def weight(text: str) -> tuple[str | int, float]:
+    """A size comes back as its bytes."""
+    name, equals, value = (part.strip() for part in text.lower().partition("="))
+    if not equals:
+        raise TuneError(f"{text[:40]!r} has no weight. Write it like float=2 or 1MiB=0.")
+    if (amount := number(0)(value)) and not 1e-9 <= amount <= 1e9:
+        raise TuneError(f"a weight must be 0, or from 1e-9 to 1e9, not {amount:g}.")
+    if name[:1].isdigit():
+        return size(name), amount
+    names = [*TYPES, *DISTRIBUTIONS, *(case.name for case in CASES)]
+    if name not in names:
+        raise TuneError(
+            f"{name[:40]!r} is not a type, a distribution, a case or a size. "
+            f"{suggestion(name, names)}"
+        )
+    return name, amount
+
+
+def poisson_lambda(text: str) -> float:
+    if not 0 < (value := number(0)(text)) <= 1e9:
+        raise TuneError(f"it must be above 0 and at most 1e9, not {value:g}.")
+    return value
 
 
 def threads(text: str) -> tuple[int, ...]:

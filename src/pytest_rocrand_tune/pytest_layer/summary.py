@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..build.kernels import is_current
 from ..model.config import Config
 from ..model.result import Result
 from ..model.score import gigabytes_per_second, worst_case
+from ..model.workload import size_name
 from ..modes.plan import Plan
 from ..output.folder import Written
 from ..output.report.text import case_change
+from ..output.report.view import ResultView
 from ..subjects.protocol import Subject
 
 _COLUMNS = (
@@ -27,7 +30,9 @@ _COLUMNS = (
 
 def header(plan: Plan) -> Iterator[str]:
     settings, device, subject = plan.settings, plan.device, plan.subject
-    why = " (no GPU was found)" if plan.on_cpu and not settings.arch else ""
+    why = (
+        f" ({device.why_no_gpu or 'no GPU was found'})" if plan.on_cpu and not settings.arch else ""
+    )
     units = (
         f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
     )
@@ -41,15 +46,30 @@ def header(plan: Plan) -> Iterator[str]:
     if settings.mode == "validate_only":
         yield f"space: {'; '.join(named) or 'the incumbent config'}"
     else:
-        search = f"{settings.effort} effort; {settings.strategy} search; {plan.size} bytes a launch"
+        sizes = ", ".join(map(size_name, plan.sizes))
+        search = f"{settings.effort} effort; {settings.strategy} search; calls of {sizes}"
         yield f"space: {'; '.join([settings.space, *named, search])}"
+    if settings.kernels and not is_current(settings.kernels):
+        yield f"note: {settings.kernels} is from another version, so only its bundled/ is used"
     for name, _ in settings.param:
         if not subject.snapshot.mentions(name):
             yield f"warning: no source uses {name}, so its values can differ only by noise"
 
 
 def table(results: Sequence[Result]) -> list[str]:
-    rows = [_COLUMNS, *map(_row, results)]
+    """The choices, and below them the gain at each size."""
+    lines = _aligned([_COLUMNS, *map(_row, results)])
+    views = [view for view in map(ResultView, results) if view.size_gains]
+    if sizes := sorted({size for view in views for size in view.size_gains}):
+        rows = [("gain at", *map(size_name, sizes))]
+        for view in views:
+            gains = (view.size_gains.get(size) for size in sizes)
+            rows.append((view.generator, *(f"{x['ratio']:.3f}" if x else "-" for x in gains)))
+        lines += ["", *_aligned(rows)]
+    return lines
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(x.ljust(width) for x, width in zip(row, widths, strict=True)).rstrip()
@@ -63,7 +83,7 @@ def _row(result: Result) -> tuple[str, ...]:
     if chosen := result["chosen"]:
         score = next(x["score"] for x in result["finalists"] if x["config"] == chosen)
         choice, rate = str(Config.from_dict(chosen)), f"{gigabytes_per_second(score):.4g}"
-    if gain := result.get("gain"):
+    if gain := result.get("weighted_gain"):
         worst = case_change(worst_case(gain["cases"]))
         figures = (f"{gain['ratio']:.3f}", f"{gain['low']:.3f} to {gain['high']:.3f}", worst)
         if gain["baseline"] == chosen:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import NamedTuple
 
+from ..model.case import CASES
 from ..model.errors import TuneError
 from ..model.result import Result
+from ..results.times import mix_of
 from . import tuner
 from .stored import Stored
 
@@ -31,7 +33,11 @@ def rank_strategies(
     results: Sequence[Result], strategies: Sequence[str], budget: int, seeds: Sequence[int]
 ) -> list[Standing]:
     """Best first. The exhaustive search has no budget: it is the yardstick."""
-    searchable = {x["generator"]: stored for x in results if (stored := Stored.of(x)).optimum}
+    searchable = {
+        x["generator"]: stored
+        for x in results
+        if (stored := Stored.of(x, mix_of(x, CASES))).optimum
+    }
     if not searchable:
         raise TuneError("the results hold no valid config for the generators that were named.")
     standings = []

@@ -1,8 +1,8 @@
 """The search space of one generator: its axes, and the restrictions that Kernel Tuner applies."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 from ..model.config import Config
 from ..model.errors import TuneError
@@ -41,6 +41,9 @@ class Space:
         axes = (self.threads, self.blocks, *(values for _, values in self.parameters))
         if (size := math.prod(map(len, axes))) > MAX_CONFIGS:
             raise TuneError(f"the search space has {size} configs; the limit is {MAX_CONFIGS}.")
+
+    def only(self, configs: Collection[Config]) -> "Space":
+        return replace(self, objection=lambda x: None if x in configs else "it cannot win")
 
     def why_empty(self) -> str:
         first = tuple((name, values[0]) for name, values in self.parameters)

@@ -1,15 +1,15 @@
 """Stored results as something that a strategy can search."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.case import Case
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Registry
+from ..model.mix import Mix
 from ..model.result import Result
-from ..model.score import score_of
+from ..model.score import score
 from ..results.store import load_results
+from ..results.times import all_times, times_from
 from .space import Space
 
 
@@ -20,14 +20,13 @@ class Stored:
     scores: dict[Config, float | None]
 
     @classmethod
-    def of(cls, result: Result, cases: Sequence[Case] = ()) -> "Stored":
-        """Scored over `cases` where the result has times for each of them."""
-        scores: dict[Config, float | None] = {}
-        for entry in result["configs"]:
-            times, score = entry.get("cases", {}), entry.get("score")
-            if score and cases and all(case.name in times for case in cases):
-                score = score_of({case.name: times[case.name] for case in cases})
-            scores[Config.from_dict(entry)] = score
+    def of(cls, result: Result, mix: Mix) -> "Stored":
+        """Scored over `mix`. An imported result has no cases, and only its own scores."""
+        scores = {Config.from_dict(entry): entry.get("score") for entry in result["configs"]}
+        for stored in all_times(result) if mix.cases else ():
+            times = times_from(stored, mix.scored)
+            is_scored = any(workload.weight for workload in times)
+            scores[Config.from_dict(stored["config"])] = score(times) if is_scored else None
         return cls(scores)
 
     @property

@@ -117,6 +117,12 @@ def search(
     return session.scores
 
 
+def foresee(space: Space, strategy: str, max_fevals: int | None, seed: int) -> list[Config]:
+    """What `search` will visit, if that does not depend on what it finds."""
+    is_blind = strategy in (*EXHAUSTIVE, "random_sample")
+    return list(search(space, _Toy(), strategy, max_fevals, seed)) if is_blind else []
+
+
 def _import_ahead(strategy: str) -> None:
     """Importing draws random numbers, which would set a process's first search apart."""
     importlib.import_module("scipy.stats.qmc")

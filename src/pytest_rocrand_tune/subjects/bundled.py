@@ -32,9 +32,15 @@ class Bundled:
     name: Kernels = "bundled"
     description = "bundled, not rocRAND's (--rocrand-src=DIR tunes those)"
     folder: Path | None = None
+    threads_per_build = 1
     # They keep rocRAND's defaults and limits, so that a run on them is a rehearsal for it.
     generators = Registry.of(
-        replace(rocrand.GENERATORS[name], blocks_at_compile_time=False, quirks=Quirks())
+        replace(
+            rocrand.GENERATORS[name],
+            blocks_at_compile_time=False,
+            buffered_bytes_per_thread=0,
+            quirks=Quirks(),
+        )
         for name in _CLASSES
     )
 

@@ -18,6 +18,7 @@ class Subject(Protocol):
     folder: Path | None  # of the user's source, where a run must leave nothing
     generators: Registry
     snapshot: Snapshot
+    threads_per_build: int  # how many numbers of threads one variant may hold
     destination: Destination  # where incumbents come from and choices go
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain: ...

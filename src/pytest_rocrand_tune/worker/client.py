@@ -33,7 +33,7 @@ class VariantError(Exception):
 
 
 def flush_bytes(device: Device) -> int:
-    """How much to write before a timed launch so that the cache holds none of its data."""
+    """How much to write before a large timed call so that the cache holds none of its data."""
     if device.platform == "cpu":
         # A server's cache is shared by cores that we do not have, and flushing it would take
         # longer than the launch.
@@ -79,6 +79,12 @@ class Worker:
     def bandwidth(self, size: int) -> float:
         return float(self._call("bandwidth", size, is_timed=True))
 
+    def fits(self, size: int) -> bool:
+        return bool(self._call("fits", size))
+
+    def cost(self, target: Target, tries: int) -> tuple[float, int]:
+        return cast("tuple[float, int]", self._call("cost", target, tries, is_timed=True))
+
     def heat(self, launches: int = 300) -> None:
         self._call("heat", launches)
 
@@ -121,14 +127,18 @@ class Worker:
                     f"{descriptor}",
                     f"{os.getpid()}",
                 ],
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env={
+                    **os.environ,
+                    "OPENBLAS_NUM_THREADS": "1",
+                    "HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1",
+                },
                 pass_fds=[descriptor],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
                 process_group=0,  # Ctrl-C is for the parent, and must not look like a crash
             )
-        opening = (driver, self._device.index, flush_bytes(self._device))
+        opening = (driver, self._device, flush_bytes(self._device))
         try:
             self._exchange("open", opening, _START_SECONDS)
         except VariantError as error:

@@ -1,6 +1,9 @@
 """What the worker does on request."""
 
+import math
 import random
+import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,19 +13,22 @@ from ..checks.requests import derive_seed
 from ..checks.screen import screen
 from ..checks.twins import GUARD_BYTES, Twins, compare, whole_rounds
 from ..device.driver import Driver
-from ..device.library import Instance
+from ..device.library import Instance, allocated_bytes
 from ..model.candidate import Target
-from ..model.case import Case
+from ..model.case import Case, Request
 from ..model.result import Check
 from ..model.workload import Rounds, Workload, timed_request
+from ..platforms.device import Device
+from .series import calls_for, calls_of
 
 
 class Service:
-    def __init__(self, driver: Path, device: int, flush_bytes: int) -> None:
-        self._driver = Driver(driver, device, flush_bytes)
+    def __init__(self, driver: Path, device: Device, flush_bytes: int) -> None:
+        self._driver, self._platform = Driver(driver, device.index, flush_bytes), device.platform
         self._flush_bytes = flush_bytes
         self._battery: Battery | None = None
-        self._warm: dict[Target, Instance] = {}  # seeded, and every case launched once
+        self._warm: dict[Target, Instance] = {}
+        self._launched: defaultdict[Target, set[Request]] = defaultdict(set)
         self._shuffler = random.Random(0)
 
     def screen(
@@ -43,7 +49,7 @@ class Service:
 
     def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:
         """The first case in which two builds of one config give different output."""
-        pair = (Instance.create(x.library, x.config.blocks, derive_seed(0)) for x in (one, other))
+        pair = (Instance.create(x.library, x.config, derive_seed(0)) for x in (one, other))
         with closing(Twins(self._driver, *pair)) as twins:
             for case in cases:
                 request = timed_request(case)
@@ -59,18 +65,20 @@ class Service:
         output = self._driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
         for target in targets:
             if target not in self._warm:
-                instance = Instance.create(target.library, target.config.blocks, derive_seed(0))
-                self._warm[target] = instance
-                for workload in workloads:
-                    instance.generate(workload.request, output, workload.count)
+                self._warm[target] = Instance.create(target.library, target.config, derive_seed(0))
+            # The first call of a case loads its kernel, or makes its table, and waits for that.
+            for workload in {x.case: x for x in sorted(workloads, key=lambda x: -x.size)}.values():
+                if workload.request not in self._launched[target]:
+                    self._launched[target].add(workload.request)
+                    self._warm[target].generate(workload.request, output, workload.count)
         self._driver.synchronize()
 
         instances = [self._warm[target] for target in targets]
         one_round = [(k, workload) for k in range(len(targets)) for workload in workloads]
         order = [x for _ in range(rounds) for x in self._shuffler.sample(one_round, len(one_round))]
-        launches = [(instances[k], workload.request, workload.count) for k, workload in order]
+        series = [(instances[k], x, calls_of(targets[k], x.size)) for k, x in order]
         times: list[Rounds] = [{workload: [] for workload in workloads} for _ in targets]
-        for (k, workload), ms in zip(order, self._driver.time(launches, output), strict=True):
+        for (k, workload), ms in zip(order, self._driver.time(series, output), strict=True):
             times[k][workload].append(ms)
         return times
 
@@ -79,14 +87,31 @@ class Service:
         rates = []
         for length in (size, self._flush_bytes):
             output = self._driver.buffer("timed", length)
-            rates += [
-                length / ms for ms in self._driver.time_overwrite(output, length, 9) if ms > 0
-            ]
-        return max(rates)
+            calls = calls_for(length, self._platform)
+            times = self._driver.time_overwrite(output, length, calls, series=9)
+            rates += [length / ms for ms in times if ms > 0]
+        return max(rates, default=math.inf)
+
+    def fits(self, size: int) -> bool:
+        return self._driver.fits("timed", size)
+
+    def cost(self, target: Target, tries: int) -> tuple[float, int]:
+        """The least milliseconds from creation to the first value, and the state's bytes."""
+        self.forget()
+        request, output = Request(Case("uint32", "uniform")), self._driver.buffer("timed", 4)
+        seconds = []
+        for _ in range(tries):
+            start = time.perf_counter()
+            with closing(Instance.create(target.library, target.config, 1)) as instance:
+                instance.generate(request, output, 1)
+                self._driver.synchronize()
+                seconds.append(time.perf_counter() - start)
+                held = allocated_bytes(target.library)
+        return 1000 * min(seconds), held - allocated_bytes(target.library)
 
     def heat(self, launches: int) -> None:
         output = self._driver.buffer("timed", self._flush_bytes)
-        self._driver.time_overwrite(output, self._flush_bytes, launches)
+        self._driver.time_overwrite(output, self._flush_bytes, 1, launches)
 
     def forget(self) -> None:
         """Drop every generator, so that the next request starts from fresh ones."""
@@ -95,3 +120,4 @@ class Service:
         for instance in self._warm.values():
             instance.close()
         self._battery, self._warm = None, {}
+        self._launched.clear()

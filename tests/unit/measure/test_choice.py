@@ -10,11 +10,12 @@ from pytest_rocrand_tune.measure.plausibility import time_fault
 from pytest_rocrand_tune.measure.samples import Samples
 from pytest_rocrand_tune.model.candidate import Candidate
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.model.workload import Workload, timed_request
+from pytest_rocrand_tune.model.mix import Mix
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 XORWOW = GENERATORS["xorwow"]
-WORKLOADS = [Workload(timed_request(case), 2**27) for case in XORWOW.cases]
+MIX = Mix(XORWOW.cases, {2**27: 1})
+WORKLOADS = MIX.scored
 OLD, NEW, THIRD = (
     Candidate("rocrand", XORWOW, Config(*values)) for values in ((256, 512), (768, 132), (512, 264))
 )
@@ -36,28 +37,32 @@ def race(seed, speeds, drift=0.0):
 
 def test_an_equally_fast_config_does_not_replace_the_incumbent():
     races = (race(seed, {OLD: 1, NEW: 1, THIRD: 1}) for seed in range(300))
-    assert sum(choice.decide(x, OLD, None)[0] != OLD for x in races) <= 3
+    assert sum(choice.decide(x, OLD)[0] != OLD for x in races) <= 3
 
 
 def test_a_real_gain_is_taken_even_while_the_clocks_drift():
     for seed in range(50):
-        assert choice.decide(race(seed, {OLD: 1, NEW: 1.05}, drift=0.3), OLD, None)[0] == NEW
+        assert choice.decide(race(seed, {OLD: 1, NEW: 1.05}, drift=0.3), OLD)[0] == NEW
 
 
 def test_the_interval_holds_the_true_gain_as_often_as_it_claims():
-    gains = [choice.gain(race(seed, {OLD: 1, NEW: 1.05}), OLD, NEW) for seed in range(500)]
+    gains = [
+        choice.gain(race(seed, {OLD: 1, NEW: 1.05}), OLD, NEW, WORKLOADS) for seed in range(500)
+    ]
     assert sum(x["low"] <= 1.05 <= x["high"] for x in gains) >= 485
     assert np.median([x["high"] - x["low"] for x in gains]) < 0.02
 
 
-def test_the_limit_on_regressions_falls_back_on_the_next_best():
-    samples = race(0, {OLD: 1, NEW: [0.8] + [1.2] * 12, THIRD: 1.08})
-    assert choice.decide(samples, OLD, None)[0] == NEW
-    assert choice.decide(samples, OLD, 5)[0] == THIRD
-    del samples[THIRD]
-    chosen, reason = choice.decide(samples, OLD, 5)
-    assert chosen == OLD
-    assert "slows uint8-uniform by" in reason
+def test_a_slowed_case_is_an_objection_only_beyond_the_limit():
+    samples = race(0, {OLD: 1, NEW: [0.8] + [1.2] * 12})
+    found = [choice.objection(samples[OLD], samples[NEW], MIX, x) for x in (None, 30, 5)]
+    assert found[:2] == [None, None]
+    assert "slows uint8-uniform by" in found[2]
+
+
+def test_noise_alone_is_seldom_an_objection():
+    races = (race(seed, {OLD: 1, NEW: 1}) for seed in range(200))
+    assert sum(bool(choice.objection(x[OLD], x[NEW], MIX, None)) for x in races) <= 1
 
 
 @pytest.mark.parametrize("ms", [0, -1, math.nan, math.inf])

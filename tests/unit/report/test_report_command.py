@@ -31,7 +31,7 @@ def test_several_sources_stand_side_by_side_and_no_runs_own_report_is_replaced()
 
 def test_a_baseline_is_compared():
     assert main(["report", "--baseline=earlier", "--output=new/folder"]) == 0
-    row = "| xorwow | gfx942 | 256 × 512 | 1667 | 512 × 608 | 2000 | +20.0% | "
+    row = "| xorwow | gfx942 | 1000000000 bytes | 256 × 512 | 1667 | 512 × 608 | 2000 | +20.0% | "
     row += "11.1% slower: float-normal |"
     assert row in Path("new/folder/summary.md").read_text()
 

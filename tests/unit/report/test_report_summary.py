@@ -127,9 +127,20 @@ def test_two_runs_are_compared_over_the_cases_that_both_timed(summary):
 
 @pytest.mark.parametrize(("complete", "change"), [(True, "+100.0%"), (False, DASH)])
 def test_an_imported_mean_is_compared_only_with_a_complete_run(summary, complete, change):
-    imported = minimal()
+    imported = minimal(options={"size": 10**9})
     imported["configs"][1]["cases"] = {}
     assert rows(summary(full(complete=complete), baseline=[imported]))[0][-3] == change
+
+
+def test_runs_are_compared_size_by_size_or_not_at_all(summary):
+    def run(ms_by_size):
+        sizes = [{"bytes": x, "ms": {"float-normal": ms}} for x, ms in ms_by_size.items()]
+        return full(times=[{"config": NEW, "sizes": sizes}])
+
+    after = run({1024: 1, 2048: 1, 4096: 1})
+    compared = rows(summary(after, baseline=[run({1024: 2, 4096: 0.5, 8192: 9})]))[:2]
+    assert [(row[1], row[-3]) for row in compared] == [("1 KiB", "+100.0%"), ("4 KiB", "−50.0%")]
+    assert rows(summary(after, baseline=[full()]))[0][-3:] == [DASH, DASH, "no size in common"]
 
 
 def test_foreign_text_cannot_become_markup_or_break_a_table(summary):

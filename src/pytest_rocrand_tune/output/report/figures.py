@@ -18,10 +18,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import LogLocator
 
+from ...model.score import gigabytes_per_second
+from ...model.workload import size_name
 from . import text
 from .grid import Grid
 from .runs import Run
+from .view import ResultView
 
 # From Okabe and Ito's palette, and ColorBrewer's blues, which differ in lightness alone.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
@@ -127,6 +131,29 @@ def gains(run: Run) -> Image | None:
     axes.set(ylim=(len(views) - 0.4, -0.5), xlabel=f"gain in %, with its {run.confidence} interval")
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
+    return _image(figure)
+
+
+def speed_by_size(view: ResultView) -> Image | None:
+    if len(best := view.best_by_size) < 2:
+        return None
+    figure = _figure(760, 300)
+    axes = _axes(figure, 70, 46, 670, 220)
+    for label, scores, colour, style in (
+        ("best config at that size", best, "#777", ":"),
+        ("incumbent", view.scores_by_size(view.incumbent), BLUE, "s--"),
+        ("choice", view.scores_by_size(view.chosen), ORANGE, "o-"),
+    ):
+        if scores:
+            speeds = [gigabytes_per_second(value) for value in scores.values()]
+            axes.plot(list(scores), speeds, style, color=colour, label=label)
+    axes.set(xscale="log", yscale="log", xlabel="bytes a call", ylabel="GB/s")
+    axes.set_xticks(list(best), [size_name(size) for size in best])
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.minorticks_off()
+    axes.grid()
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)
     return _image(figure)
 
 

@@ -50,6 +50,20 @@ class Run:
         )
 
     @property
+    def sizes(self) -> dict[int, str]:
+        """Those at which there are gains, each with the part that it played."""
+        roles = {}
+        for view in self.views:
+            for size in view.size_gains:
+                weight = view.mix.sizes.get(size)
+                roles[size] = "guard" if weight is None else f"weight {weight:g}"
+        return dict(sorted(roles.items()))
+
+    def mean_gain_at(self, size: int) -> float | None:
+        ratios = [x.size_gains[size]["ratio"] for x in self.views if size in x.size_gains]
+        return statistics.geometric_mean(ratios) if ratios else None
+
+    @property
     def confidence(self) -> str:
         gains = (gain for x in self.views for gain in (x.gain, x.gain_over_default) if gain)
         return text.distinct(f"{gain['confidence'] * 100:g}%" for gain in gains)

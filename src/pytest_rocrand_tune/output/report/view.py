@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ...model.case import CASES
 from ...model.config import Config
-from ...model.result import CaseTime, Entry, Gain, Result, Values
-from ...model.score import score_of, worst_case
+from ...model.result import CaseTime, ConfigTimes, Entry, Gain, Result, Values
+from ...model.score import score, score_of, worst_case
+from ...results.times import all_times, mix_of, times_from
 from . import text
 
 
@@ -23,8 +25,13 @@ class ResultView:
         self.result = result
         self.generator = result["generator"]
         self.chosen = result["chosen"]
-        self.gain = result.get("gain") if self.chosen else None
-        self.gain_over_default = result.get("gain_over_default") if self.chosen else None
+        self.gain = self.gain_over_default = None
+        if self.chosen:  # a result with one size may have only the plain keys
+            self.gain = result.get("weighted_gain", result.get("gain"))
+            over_default = result.get("gain_over_default")
+            self.gain_over_default = result.get("weighted_gain_over_default", over_default)
+        self.size_gains = {x["bytes"]: x["gain"] for x in result.get("size_gains", [])}
+        self.mix = mix_of(result, CASES)
         self.incumbent = result.get("incumbent") or (self.gain["baseline"] if self.gain else None)
         entries = result["configs"]
         self.ranked = sorted(filter(is_timed, entries), key=lambda entry: entry["score"])
@@ -74,13 +81,32 @@ class ResultView:
                 return entry["score"], entry.get("cases", {})
         return None, {}
 
+    def scores_by_size(self, values: Values | None) -> dict[int, float]:
+        """At each size at which this config was timed, guards included."""
+        found = (x for x in all_times(self.result) if x["config"] == values)
+        return next(map(self._scores, found), {})
+
+    @property
+    def best_by_size(self) -> dict[int, float]:
+        """At a guard size, only the finalists were timed."""
+        best: dict[int, float] = {}
+        for stored in all_times(self.result):
+            for size, value in self._scores(stored).items():
+                best[size] = min(value, best.get(size, value))
+        return dict(sorted(best.items()))
+
+    def _scores(self, stored: ConfigTimes) -> dict[int, float]:
+        times = {x["bytes"]: times_from(stored, self.mix.at(x["bytes"])) for x in stored["sizes"]}
+        return {size: score(x) for size, x in times.items() if any(w.weight for w in x)}
+
     def real(self, gain: Gain | None) -> Gain | None:
         """`gain`, unless it compares the choice with itself."""
         return gain if gain and gain["baseline"] != self.chosen else None
 
     @property
     def cases(self) -> list[CaseRow]:
-        gain = self.real(self.gain)
+        """At the largest size."""
+        gain = self.real(self.result.get("gain"))
         before = self.measured(gain["baseline"])[1] if gain else {}
         return [
             CaseRow(

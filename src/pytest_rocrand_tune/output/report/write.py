@@ -9,6 +9,7 @@ import jinja2
 from ...files import write_atomically
 from ...model.result import Result
 from ...model.score import is_notable
+from ...model.workload import size_name
 from . import figures, text
 from .checks import CheckTable
 from .comparison import compare
@@ -41,6 +42,7 @@ def write_reports(
         "pairs": compare(baseline, results) if baseline else [],
         "has_gains": any(run.confidence for run in runs),
         "text": text,
+        "size_name": size_name,
     }
     # Each environment escapes every value by itself, so that a template cannot forget to.
     with figures.plot_style():

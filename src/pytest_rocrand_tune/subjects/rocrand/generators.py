@@ -77,6 +77,7 @@ _CATALOGUE = (
                 ),
             ),
             blocks_at_compile_time=True,
+            buffered_bytes_per_thread=624 * 4 // 8,
         ),
         Template(
             "mt19937.hpp",

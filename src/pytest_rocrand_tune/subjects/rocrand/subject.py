@@ -34,6 +34,8 @@ class Rocrand:
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root
         self.snapshot = read_kernels(settings.kernels, "rocrand") | self._tree.snapshot
+        # Under nvcc, three take less than twice as long as one. More would start the GPU later.
+        self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 3
         self.destination = Destination.of(self.name, self.generators, settings, root)
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
@@ -49,13 +51,14 @@ class Rocrand:
             include = f'#include "{template.extra_source}"'
             lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", include, "#endif"]
         facts = f"{generator.word_bits}, {template.counter_words}, {template.takes_offset:d}"
+        adapter = f"Adapter<tune::rocrand::Engine, {facts}, TUNE_THREADS>"
         return [
             *lines,
             "namespace tune::rocrand {",
             "using namespace rocrand_impl::host;",
-            f"using Engine = {template.type};",
+            f"template <class Provider> using Engine = {template.type};",
             "}",
-            f"using Generator = tune::rocrand::Adapter<tune::rocrand::Engine, {facts}>;",
+            f"using Generator = tune::rocrand::{adapter};",
         ]
 
     @cached_property

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ....model.errors import TuneError
 from ....model.text import Text
-from ....platforms.toolchain import find_cpp_compiler
+from ....platforms.compilers import find_cpp_compiler
 from ..layout import TYPES, config_folder, header_name, rng_folder
 from .arch_list import ArchList, is_detected, parse_arch_list, register
 from .choice import Choice

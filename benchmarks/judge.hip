@@ -1,0 +1,77 @@
+// Calls rocRAND's own generator type back to back, as a user's program does, with its default
+// config and with the tuned one in turn. It shares no code with the tuner. judge.py includes a
+// generator's header and defines Default, Tuned and WORD_BITS ahead of this file.
+//
+// For each size in its arguments it prints the default's time over the tuned one's, as a
+// geometric mean over the cases of the median of several turns.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+template <class Status>
+void require(Status status) {
+    if (int(status) == 0) return;
+    std::fprintf(stderr, "a call failed with status %d\n", int(status));
+    std::exit(1);
+}
+
+template <class Generator, class Call>
+float milliseconds(Generator& generator, int calls, Call call) {
+    static hipEvent_t start, stop;
+    if (!start) require(hipEventCreate(&start)), require(hipEventCreate(&stop));
+    require(call(generator));
+    require(hipEventRecord(start));
+    for (int n = 0; n < calls; ++n) require(call(generator));
+    require(hipEventRecord(stop));
+    require(hipEventSynchronize(stop));
+    float ms;
+    require(hipEventElapsedTime(&ms, start, stop));
+    return ms;
+}
+
+int main(int count, char** sizes) {
+    Default plain;
+    Tuned tuned;
+    (void)tuned.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);  // which mt19937 refuses
+    for (int k = 1; k < count; ++k) {
+        const size_t bytes = std::strtoull(sizes[k], nullptr, 10);
+        const int calls = std::clamp<size_t>((256 << 20) / bytes, 2, 256);
+        void* memory;
+        require(hipMalloc(&memory, bytes));
+        std::vector<double> logs;
+        const auto compare = [&](auto call) {
+            std::vector<double> ratios;
+            for (int turn = 0; turn < 7; ++turn) {
+                const double old_ms = milliseconds(plain, calls, call);
+                ratios.push_back(old_ms / milliseconds(tuned, calls, call));
+            }
+            std::sort(ratios.begin(), ratios.end());
+            logs.push_back(std::log(ratios[3]));
+        };
+        const auto uniform = [&](auto* data) {
+            compare([&](auto& g) { return g.generate_uniform(data, bytes / sizeof *data); });
+        };
+        const auto reals = [&](auto* data, auto zero, auto one) {
+            const size_t n = bytes / sizeof *data;
+            uniform(data);
+            compare([&](auto& g) { return g.generate_normal(data, n, zero, one); });
+            compare([&](auto& g) { return g.generate_log_normal(data, n, zero, one); });
+        };
+        uniform((unsigned char*)memory);
+        uniform((unsigned short*)memory);
+        uniform((unsigned*)memory);
+#if WORD_BITS == 64
+        uniform((unsigned long long*)memory);
+#endif
+        compare([&](auto& g) { return g.generate_poisson((unsigned*)memory, bytes / 4, 10.0); });
+        reals((__half*)memory, __float2half(0), __float2half(1));
+        reals((float*)memory, 0.f, 1.f);
+        reals((double*)memory, 0., 1.);
+        double sum = 0;
+        for (double log : logs) sum += log;
+        std::printf("%.4f\n", std::exp(sum / logs.size()));
+        require(hipFree(memory));
+    }
+}

@@ -1,0 +1,128 @@
+"""The speed of a run's choices over the default configs, through rocRAND's own generator types.
+
+    python benchmarks/judge.py OUTPUT
+
+OUTPUT is the folder of a finished `pytest --tune --rocrand-src=...` on an NVIDIA GPU. The choices
+are merged into the headers of a scratch copy, in which the GPU passes for a gfx942. judge.hip does
+the timing. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import geometric_mean
+
+from stored_run import plan_of, results_in
+
+from pytest_rocrand_tune.build.builder import parallel_builds
+from pytest_rocrand_tune.files import write_atomically
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.result import Result
+from pytest_rocrand_tune.model.score import is_notable
+from pytest_rocrand_tune.model.workload import size_name
+from pytest_rocrand_tune.modes.plan import Plan
+from pytest_rocrand_tune.subjects.protocol import Subject
+from pytest_rocrand_tune.subjects.rocrand.generators import TEMPLATES
+from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
+from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+
+KIB, MIB = 2**10, 2**20
+SIZES = (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 128 * MIB, 1024 * MIB)
+LEAST_GAIN_TOGETHER, LEAST_GAIN_AT_128_MIB = 1.10, 1.02
+
+
+def edit(path: Path, pattern: str, replacement: str) -> None:
+    text, count = re.subn(pattern, replacement, path.read_text())
+    if not count:
+        sys.exit(f"{path.name} is not as in rocRAND 6.4.3.")
+    path.write_text(text)
+
+
+def make_scratch_tree(folder: Path, subject: Subject, results: list[Result]) -> None:
+    for name, content in subject.snapshot.files.items():
+        write_atomically(folder / name, content)
+    tree = folder / "rocrand"
+    types = rng_folder(tree) / "config_types.hpp"
+    edit(types, r"(USE_DEVICE_DISPATCH\)\s+return target_arch::)unknown", r"\1gfx942")
+    edit(types, r"(\(void\)stream;\s+arch = target_arch::)unknown", r"\1gfx942")
+    # Threefry accepts the ordering and never stores it.
+    edit(
+        rng_folder(tree) / "threefry.hpp",
+        r"(set_order\(rocrand_ordering order\)\s*\{)",
+        r"\1 m_order = order;",
+    )
+    stand_ins = [result | {"arch": "gfx942"} for result in results]
+    headers = config_folder(tree)
+    done = publish(
+        stand_ins,
+        subject.generators,
+        headers_dir=headers,
+        patch_path=None,
+        existing=headers,
+        tree=tree,
+        in_place=True,
+    )
+    if done.errors:
+        sys.exit(done.errors[0])
+
+
+def source(result: Result, subject: Subject) -> str:
+    generator, template = subject.generators[result["generator"]], TEMPLATES[result["generator"]]
+    own_type = f"{(*generator.aliases, generator.name)[0]}_generator"
+    lines, tuned = [f'#include "rng/{template.header}"'], own_type
+    if generator.blocks_at_compile_time:
+        # Its header has no effect, so the config goes in by hand. Its one ordering is enough.
+        config = Config.from_dict(result["chosen"] or {})
+        provider = f"static_config_provider<{config.threads}, {config.blocks}>"
+        tuned = template.type.replace("System", "rocrand_impl::system::device_system")
+        tuned = tuned.replace("Provider", provider)
+        lines = [
+            '#include "rng/config_types.hpp"',
+            "#define dynamic_dispatch(order, ...) (__VA_ARGS__)(std::false_type{})",
+            *lines,
+            f'#ifndef __CUDA_ARCH__\n#include "{template.extra_source}"\n#endif',
+        ]
+    lines += ["using namespace rocrand_impl::host;", f"#define WORD_BITS {generator.word_bits}"]
+    lines += [f"using Default = {own_type};", f"using Tuned = {tuned};"]
+    return "\n".join([*lines, Path(__file__).with_suffix(".hip").read_text()])
+
+
+def build(folder: Path, plan: Plan, result: Result) -> Path:
+    program = folder / result["generator"]
+    program.with_suffix(".cu").write_text(source(result, plan.subject))
+    includes = [f"-I{name}" for name in ("kernels/platform/cuda", *plan.subject.snapshot.includes)]
+    command = [plan.toolchain.compiler, *plan.toolchain.flags, "-w", "-Xptxas=--split-compile=4"]
+    subprocess.run([*command, *includes, f"{program}.cu", "-o", program], cwd=folder, check=True)
+    return program
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    results = list(results_in(parser.parse_args().output).values())
+    plan, gains = plan_of(results[0]), {}
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(parallel_builds()) as pool:
+        make_scratch_tree(Path(name), plan.subject, results)
+        programs = list(pool.map(lambda result: build(Path(name), plan, result), results))
+        print(f"{plan.device.name:28}", *(f"{size_name(size):>8}" for size in SIZES))
+        for result, program in zip(results, programs, strict=True):
+            printed = subprocess.check_output([program, *map(str, SIZES)], text=True)
+            gains[program.name] = dict(zip(SIZES, map(float, printed.split()), strict=True))
+            row = f"{program.name:16}{Config.from_dict(result['chosen'] or {})!s:12}"
+            print(row, *(f"{x:8.3f}" for x in gains[program.name].values()), flush=True)
+
+    ten = {x: geometric_mean(gains[name][x] for name in gains if name != "mt19937") for x in SIZES}
+    together = geometric_mean(ten[size * MIB] for size in (1, 16, 128))
+    worst = min(ratio for by_size in gains.values() for ratio in by_size.values())
+    print(f"{'without mt19937':28}", *(f"{x:8.3f}" for x in ten.values()))
+    print(f"1, 16 and 128 MiB together: {together:.3f}; the worst of all: {worst:.3f}")
+    has_gain = together >= LEAST_GAIN_TOGETHER and ten[128 * MIB] >= LEAST_GAIN_AT_128_MIB
+    return int(is_notable(worst) or not has_gain)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,26 @@
+"""Which builds a search starts before it measures anything."""
+
+from concurrent.futures import Future
+
+from ..build.builder import Build
+from ..build.variant import Variant
+from ..checks.requests import derive_seed
+from ..search import tuner
+from ..search.space import Space
+from .plan import Plan, configs_of
+from .variants import Variants
+
+
+def build_ahead(plan: Plan, variants: Variants, space: Space) -> list[Future[Build]]:
+    """No more builds than the search may measure configs, and those of the references."""
+    settings, generator = plan.settings, variants.generator
+    configs = configs_of(space, generator)
+    budget = tuner.budget(len(configs), settings.strategy, settings.max_fevals)
+    distinct = {Variant.of(generator, x, fixed=not variants.shares_builds) for x in configs}
+    if len(distinct) > budget:
+        seed = derive_seed(settings.seed, generator.name)
+        configs = tuner.foresee(space, settings.strategy, settings.max_fevals, seed)
+    configs = [*plan.references(generator), *configs]
+    if variants.shares_builds:
+        return variants.build_together(configs)
+    return [variants.build(config) for config in configs]  # each is long enough alone

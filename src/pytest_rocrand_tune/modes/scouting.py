@@ -1,0 +1,60 @@
+"""Where every config needs a long build, short builds of two cases find the few worth one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..measure import choice
+from ..measure.samples import medians
+from ..measure.timer import Timer
+from ..model.case import Case
+from ..model.config import Config
+from ..model.generator import Generator
+from ..model.mix import Mix
+from ..model.score import score
+from ..worker.client import VariantError
+from .plan import Plan
+from .variants import Variants
+
+_SHORTLIST = 2
+# One that is bound by memory and one by arithmetic, unless the weights say otherwise.
+_TYPICAL = (Case("uint32", "uniform"), Case("float", "normal"))
+
+
+def needs_scouting(plan: Plan, generator: Generator) -> bool:
+    """Configs that the user named, and those of another strategy, are all measured in full."""
+    settings = plan.settings
+    is_named = settings.threads or settings.blocks or settings.max_fevals
+    is_preset = not is_named and settings.strategy == "exhaustive"
+    return generator.blocks_at_compile_time and is_preset and settings.effort != "full"
+
+
+def scouted_mix(mix: Mix) -> Mix:
+    counted = [case for case in mix.cases if mix.weight_of(case)]
+    counted.sort(key=lambda case: (-mix.weight_of(case), case not in _TYPICAL))
+    return replace(mix, cases=tuple(counted[:2]))
+
+
+def shortlist(
+    configs: Sequence[Config],
+    baseline: Config | None,
+    variants: Variants,
+    timer: Timer,
+    mix: Mix,
+) -> list[Config]:
+    """`mix` is the scouted one. A config that cannot be scouted is left to the first pass."""
+    times, unknown = {}, []
+    for config in configs:
+        try:
+            timer.forget()
+            target = variants.target(config, cases=mix.cases)
+            (rounds,) = timer.time([target], mix.scored, rounds=5)
+            times[config] = medians(rounds)
+        except VariantError:
+            unknown.append(config)
+    ranked = sorted(times, key=lambda config: score(times[config]))
+    if baseline in times:
+        faster = ranked[: ranked.index(baseline)]
+        ranked = [
+            x for x in faster if choice.may_replace(times[baseline], times[x], mix, timer.noise)
+        ]
+    return (ranked + unknown)[:_SHORTLIST]

@@ -1,0 +1,103 @@
+"""Several sizes, guards, weights and costs, in real runs with delays planted at some sizes."""
+
+import json
+
+import pytest
+from support.runs import before_each_call, changed_kernels
+
+from pytest_rocrand_tune.files import write_atomically
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.choice import Choice
+from pytest_rocrand_tune.subjects.rocrand.headers.render import render_header
+
+# 8 blocks are the fastest at 1 MiB, and lose at 16 KiB. 4 blocks are a little faster everywhere.
+DELAYS = """
+const size_t bytes = count * sizeof(T);
+const int ms = bytes == 1 << 20 ? (blocks_ == 8 ? 0 : blocks_ == 4 ? 8 : 16)
+             : bytes == 1 << 16 ? (blocks_ == 8 || blocks_ == 4 ? 1 : 3)
+             : bytes == 1 << 14 ? (blocks_ == 8 ? 12 : blocks_ == 4 ? 0 : 2) : 0;
+if (ms) std::this_thread::sleep_for(std::chrono::milliseconds(ms));
+"""
+TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint8 or xorwow-uint16", "--tune-effort=quick")
+SPACE = ("--tune-threads=64", "--tune-blocks=4,8")
+
+
+@pytest.fixture
+def delayed(workplace):
+    """Also gives an incumbent of 64 x 32, which is cheaper to check than the default."""
+    generator = GENERATORS["xorwow"]
+    choice = Choice(generator, "cpu", "bundled", True, {"threads": 64, "blocks": 32}, {})
+    write_atomically(workplace / "old/xorwow_config.hpp", render_header([choice]).encode())
+    return changed_kernels(workplace, before_each_call(DELAYS)), "--tune-existing=old"
+
+
+def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workplace, delayed):
+    done = run(*TUNE, *SPACE, *delayed, "--benchmark-json=times.json")
+    result = done.result()
+    assert (done.status, result["chosen"]["blocks"]) == (0, 4)
+    assert "64 x 8 has a better score, but slows calls of 16 KiB by" in result["decision"]
+    assert [x["bytes"] for x in result["size_gains"]] == [2**14, 2**16, 2**20]
+    small, large = (x["gain"]["ratio"] for x in result["size_gains"][1:])
+    assert result["weighted_gain"]["ratio"] == pytest.approx((small * large**2) ** (1 / 3))
+    assert result["gain"]["ratio"] == pytest.approx(large)
+    assert {case["bytes"] for x in result["configs"] for case in x["cases"].values()} == {2**20}
+    benchmarks = json.loads((workplace / "times.json").read_text())["benchmarks"]
+    assert {x["extra_info"]["bytes"] for x in benchmarks} == {2**20}
+
+    states = {x["config"]["blocks"]: x["state_bytes"] for x in result["costs"]}
+    assert states[32] - states[4] == (32 - 4) * 64 * 24  # xorwow's state is six words
+    done.pytest.stdout.re_match_lines([r"gain at +16 KiB +64 KiB +1 MiB", r"xorwow( +[\d.]+){3}"])
+    assert (
+        "| 16 KiB (guard) | 64 KiB (weight 1) |"
+        in (workplace / "tune-output/summary.md").read_text()
+    )
+    assert "Speed against size" in (workplace / "tune-output/report.html").read_text()
+
+    replay = (*TUNE, "--tune-replay=tune-output")
+    assert "at 64 KiB, " in run(*replay).text
+    assert "no times at 2 MiB, only at 64 KiB, 1 MiB" in run(*replay, "--tune-size=2MiB").text
+
+
+def test_with_a_named_size_a_guard_only_warns(run, delayed):
+    done = run(*TUNE, *SPACE, *delayed, "--tune-size=1MiB", "--tune-weight=uint8=0")
+    result = done.result()
+    assert result["chosen"]["blocks"] == 8
+    assert "warning: xorwow: 64 x 8 slows calls of 16 KiB by" in done.text
+    assert list(result["weighted_gain"]["cases"]) == ["uint16-uniform"]
+    assert all(len(x["cases"]) == 2 for x in result["validations"])
+
+
+def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace, delayed):
+    slow = "if (count * sizeof(T) == 4096 && blocks_ != 128) usleep(4000);"
+    kernels = changed_kernels(
+        workplace,
+        before_each_call(slow),
+        (
+            "generator.hpp",
+            "        if (lambda <= largest",
+            "        if (count == 1024 && lambda != 77) return;\n        if (lambda <= largest",
+        ),
+    )
+    options = (
+        "-k",
+        "xorwow-uint32-poisson",
+        "--tune-blocks=128",
+        "--tune-size=4KiB",
+        "--tune-lambda=77",
+    )
+    done = run(*TUNE, *SPACE, *options, kernels, "--tune-existing=old")
+    assert done.status == 0
+    assert "64 x 128 keeps a state of" in done.text
+
+
+def test_a_budget_bounds_the_builds(run, workplace, monkeypatch):
+    log, compiler = workplace / "log", workplace / "c++"
+    compiler.write_text(
+        f'#!/bin/sh\necho "$@" >> "{log}"\ncase "$1" in --version) echo 1;; *) exit 1;; esac'
+    )
+    compiler.chmod(0o755)
+    values = ",".join(map(str, range(1, 1001)))
+    space = ("--tune-threads=64", "--tune-blocks=4", f"--tune-param=VECTORS_PER_THREAD={values}")
+    run(*TUNE, *space, "--tune-max-fevals=2", f"--tune-compiler={compiler}")
+    # Its version, the driver, the default in two forms, and the two of the budget.
+    assert len(log.read_text().splitlines()) == 6

@@ -1,0 +1,87 @@
+"""Builds the stand-in for HIP's runtime, and holds its launches against the real code objects."""
+
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_rocrand_tune.platforms.toolchain import find_cpp_compiler, find_hip_compiler
+
+ARCH = "gfx942"
+_EMPTY_KERNEL_BYTES = 4  # one s_endpgm
+
+
+@dataclass(frozen=True)
+class Launch:
+    library: str
+    kernel: str
+    threads: int
+    blocks: int
+
+
+@dataclass(frozen=True)
+class Kernel:
+    max_threads: int
+    code_bytes: int
+
+
+def output_of(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def build_stand_in(folder):
+    """Under the names that hip-python and our libraries ask for."""
+    hip = find_hip_compiler()
+    source, library = Path(__file__).with_suffix(".cpp"), folder / "libamdhip64.so"
+    name = f"libamdhip64.so.{hip.hip_major}"
+    flags = ["-std=c++17", "-shared", "-fPIC", "-D__HIP_PLATFORM_AMD__", f"-I{hip.root}/include"]
+    output_of(find_cpp_compiler(), *flags, source, "-o", library, f"-Wl,-soname,{name}", "-ldl")
+    # The fetched runtime may be older than the fetched headers.
+    for alias in {name, "libamdhip64.so.6"}:
+        (folder / alias).symlink_to(library.name)
+
+
+def read_launches(log):
+    rows = (line.split("\t") for line in set(log.read_text().splitlines()))
+    return {Launch(path, name, int(threads), int(blocks)) for path, name, threads, blocks in rows}
+
+
+def kernels_in(library, arch):
+    """Those of the library's code object for `arch`, as LLVM's own tools read it."""
+    clang = find_hip_compiler(allow_hipcc=False).compiler
+
+    def tool(name, *arguments):
+        return output_of(output_of(clang, f"-print-prog-name={name}").strip(), *arguments)
+
+    with tempfile.TemporaryDirectory() as folder:
+        bundle, code = f"{folder}/bundle", f"{folder}/code"
+        tool("llvm-objcopy", f"--dump-section=.hip_fatbin={bundle}", library, f"{folder}/copy")
+        bundler = ("clang-offload-bundler", "--type=o", f"--input={bundle}")
+        target = next((x for x in tool(*bundler, "--list").split() if f"--{arch}" in x), None)
+        if target is None:
+            return {}
+        tool(*bundler, "--unbundle", f"--targets={target}", f"--output={code}")
+        text = tool("llvm-readelf", "--notes", "--dyn-symbols", code)
+    sizes = {name: int(size) for size, name in re.findall(r"(\d+) FUNC .* (\S+)$", text, re.M)}
+    bounds = re.findall(r"\.max_flat_workgroup_size: +(\d+)\n +\.name: +(\S+)", text)
+    return {name: Kernel(int(bound), sizes[name]) for bound, name in bounds}
+
+
+def faults_of(launches, arch):
+    """What a GPU of `arch` would refuse, or would run to no effect."""
+    kernels = {path: kernels_in(path, arch) for path in {x.library for x in launches} if path}
+    faults = set()
+    for launch in launches:
+        kernel = kernels.get(launch.library, {}).get(launch.kernel)
+        if kernel is None:
+            faults.add(f"{launch.kernel} is not in a code object for {arch}")
+        elif not 0 < launch.threads <= kernel.max_threads:
+            faults.add(f"{launch.kernel} got {launch.threads} threads of {kernel.max_threads}")
+        elif not 0 < launch.threads * launch.blocks < 2**32:
+            faults.add(f"{launch.kernel} got {launch.blocks} blocks")
+        elif kernel.code_bytes <= _EMPTY_KERNEL_BYTES:
+            faults.add(f"{launch.kernel} is empty")
+    return faults

@@ -1,0 +1,54 @@
+"""`python launch_every_case.py THREADS GENERATORS [ROCRAND]` on the stand-in, with no checks.
+
+It builds and loads the libraries as a run does, and calls each case at each number of threads.
+"""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from pytest_rocrand_tune.build.builder import Builder
+from pytest_rocrand_tune.device.driver import Driver
+from pytest_rocrand_tune.device.library import Instance
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.workload import timed_request
+from pytest_rocrand_tune.modes.variants import Variants, driver_library
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.discovery import choose_devices
+from pytest_rocrand_tune.subjects.registry import open_subject
+
+BLOCKS = 6
+COUNTS = (1, 4096, 100_003)  # some generators have another kernel for a partial vector
+
+
+def launch_cases(driver, target):
+    output = driver.buffer("output", 8 * max(COUNTS))
+    driver.stall(None, 1)
+    driver.find_poison(output, 8 * max(COUNTS))
+    log = Path(os.environ["STAND_IN_LAUNCHES"])
+    with closing(Instance.create(target.library, target.config, 1)) as instance:
+        for case in target.generator.cases:
+            logged = log.stat().st_size
+            for count in COUNTS:
+                instance.generate(timed_request(case), output, count)
+            assert log.stat().st_size > logged, f"{case.name} launched nothing"
+    driver.synchronize()
+
+
+def main(threads, generators, rocrand=None):
+    (device,) = choose_devices(None, None)
+    subject = open_subject(Settings(rocrand_src=rocrand and Path(rocrand)), Path.cwd())
+    configs = [Config(int(number), BLOCKS) for number in threads.split(",")]
+    with closing(Builder(subject.toolchain(device.arch, None), subject.snapshot, 1)) as builder:
+        driver = Driver(driver_library(builder), device.index, 2**20)
+        for name in generators.split(","):
+            variants = Variants(builder, subject, subject.generators[name], device.platform)
+            variants.build_together(configs)
+            for config in configs:
+                launch_cases(driver, variants.target(config))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
+    os._exit(0)  # as the worker does: without the variants' destructors

@@ -1,0 +1,67 @@
+"""Results that version 0.1.0 wrote open whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.results.store import load_results
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+
+RESULTS = Path(__file__).parent / "results"
+STORED = {x["generator"]: x for x in (json.loads(p.read_text()) for p in RESULTS.glob("*.json"))}
+
+
+@pytest.fixture
+def folder(workplace):
+    shutil.copytree(RESULTS, workplace / "tune-output/results")
+    return workplace / "tune-output"
+
+
+def test_every_value_is_read():
+    loaded = load_results(RESULTS, GENERATORS)
+    assert [path.name for path, _ in loaded] == ["lfsr113_cpu.json", "xorwow_cpu.json"]
+    for _, result in loaded:
+        stored = STORED[result["generator"]]
+        assert {key: result[key] for key in stored} == stored
+
+
+def test_generate_writes_their_choices(command, folder):
+    done = command("generate")
+    assert done.returncode == 0, done.stderr
+    for name, result in STORED.items():
+        chosen = {key.lower(): value for key, value in result["chosen"].items()}
+        assert read_incumbent(folder / "config", GENERATORS[name], "cpu") == chosen
+    assert "not validated" not in done.stdout
+
+
+def test_report_shows_choices_cases_checks_and_rejections(command, folder):
+    done = command("report", "--baseline", RESULTS)
+    assert done.returncode == 0, done.stderr
+    page, summary = ((folder / x).read_text() for x in ("report.html", "summary.md"))
+    for name, result in STORED.items():
+        row = next(line for line in summary.splitlines() if line.startswith(f"| {name} "))
+        assert "{threads} × {blocks}".format(**result["chosen"]) in row
+        for case in result["finalists"][0]["cases"]:
+            assert case in page
+    for part in ("shared_stream", "not written", STORED["xorwow"]["device"]["name"]):
+        assert part in page
+
+
+def test_compare_searches_every_config(command, folder):
+    done = command("compare", "--strategy=exhaustive", "--repeats=1")
+    assert done.returncode == 0, done.stderr
+    strategy, nearness, _, evaluations, _ = done.stdout.splitlines()[1].split()
+    assert (strategy, float(nearness), float(evaluations)) == ("exhaustive", 1, 4)
+
+
+def test_a_replay_finds_their_best_configs(run, folder):
+    done = run("--tune", "-m", "xorwow or lfsr113", f"--tune-replay={folder}")
+    assert (done.status, done.counts) == (0, (26, 0))
+    for result in STORED.values():
+        best = min((x for x in result["configs"] if "score" in x), key=lambda x: x["score"])
+        found = f"replay finds {Config.from_dict(best)}, 0.00% behind the best stored config"
+        assert f"{found}, in 4 of 4 evaluations" in done.text

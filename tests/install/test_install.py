@@ -9,10 +9,13 @@ from pathlib import Path
 import pytest
 from support.runs import SMALL
 
+from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.options.definitions import MODES, OPTIONS
 
 PROJECT = Path(__file__).parents[2]
 HOME = Path.home()
+# Read before `workplace` moves it, so that no package is downloaded twice.
+CACHE = cache_folder().parent
 
 
 def shell(script, folder, *arguments):
@@ -28,6 +31,9 @@ def shell(script, folder, *arguments):
 def clone(workplace, monkeypatch):
     """The project's files as they are now, in a repository of their own."""
     monkeypatch.setenv("HOME", str(HOME))  # pytester moved it, and pip's settings are there
+    for installer in ("pip", "uv"):
+        variable = f"{installer.upper()}_CACHE_DIR"
+        monkeypatch.setenv(variable, os.environ.get(variable, str(CACHE / installer)))
     copy = workplace / "clone"
     copy.mkdir()
     shell(
@@ -43,14 +49,17 @@ def clone(workplace, monkeypatch):
 @pytest.mark.parametrize(
     "install",
     [
-        '"$1" -m build --outdir dist "$2"; venv/bin/pip install dist/*.whl',
+        # The wheel is made from the source archive, so a file that either lacks is missed.
+        '"$1" -m uv build --out-dir dist "$2"; "$1" -m uv pip install -p venv dist/*.whl',
+        # The README's test below has pip itself install the dependencies, which is slow.
+        '"$1" -m uv pip install -p venv pip -r "$2/pyproject.toml"; '
         'venv/bin/pip install "git+file://$2"',
     ],
     ids=["wheel", "git"],
 )
 def test_it_tunes_from_a_new_venv_with_no_checkout(clone, workplace, install):
     tune = f"venv/bin/pytest --tune -m xorwow {' '.join(SMALL)} --exclude-default-config"
-    script = f'"$1" -m venv venv; {install}; rm -rf "$2"; {tune}'
+    script = f'"$1" -m venv --without-pip venv; {install}; rm -rf "$2"; {tune}'
     assert "13 passed" in shell(script, workplace, sys.executable, clone)
     for name in ("config/xorwow_config.hpp", "report.html"):
         assert (workplace / "tune-output" / name).exists()

@@ -142,12 +142,13 @@ def test_impossible_requests_are_refused_with_the_reason(platform):
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("platform", ["gpu"], indirect=True)
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 @pytest.mark.parametrize("generator", GENERATORS)
-def test_compute_sanitizer_finds_nothing(tmp_path, generator, tool):
+def test_compute_sanitizer_finds_nothing(platform, tmp_path, generator, tool):
     log = tmp_path / "log"
     sanitizer = ("compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", f"--log-file={log}")
-    probe = Probe(*sanitizer, build("gpu", probe_source(generator)))
+    probe = Probe(*sanitizer, build(platform, probe_source(generator)))
     probe.seed(offset=0 if generator in TWISTERS else 5, blocks=2)
     for request, size in requests(generator):
         probe.fill(probe.round_bytes // size + 3, *request, shift=1)

@@ -1,13 +1,10 @@
 """Builds and runs the C++ programs beside this file. On the CPU they run under ASan and UBSan."""
 
-import atexit
 import functools
 import hashlib
 import os
-import shutil
 import struct
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +13,7 @@ import pytest
 
 from pytest_rocrand_tune.build.builder import parallel_builds
 from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.files import locked
 from pytest_rocrand_tune.model.case import DISTRIBUTIONS, TYPES
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.discovery import survey
@@ -53,21 +51,21 @@ def known_answers(kind, generator):
 
 
 @functools.cache
-def _folder():
-    folder = tempfile.mkdtemp(prefix="bundled-tests-")
-    atexit.register(shutil.rmtree, folder)
-    return Path(folder)
-
-
-@functools.cache
 def _toolchain(platform):
     return find_toolchain("cpu" if platform == "cpu" else survey().devices[0].arch)
 
 
-@functools.cache
 def build(platform, text, sanitize=True):
+    """Once for all xdist workers, in the folder that the `platform` fixture has named."""
+    program = _folder / hashlib.sha256(repr((platform, text, sanitize)).encode()).hexdigest()[:16]
+    with locked(program.with_suffix(".lock")):
+        if not program.exists():
+            _compile(platform, text, sanitize, program)
+    return program
+
+
+def _compile(platform, text, sanitize, program):
     toolchain, kernels = _toolchain(platform), packaged_kernels()
-    program = _folder() / hashlib.sha256(repr((platform, text, sanitize)).encode()).hexdigest()[:16]
     source = program.with_suffix(".hip")
     source.write_text(text)
     includes = [HERE, kernels] + [kernels / "platform/cuda"] * toolchain.maps_hip_to_cuda
@@ -77,7 +75,6 @@ def build(platform, text, sanitize=True):
     command += [source, "-o", program, *(x for x in toolchain.link_flags if x != "-shared")]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return program
 
 
 def probe_source(generator, **macros):
@@ -88,7 +85,6 @@ def probe_source(generator, **macros):
 
 def build_together(platform, texts, *options):
     """Fill the cache on every core."""
-    _folder()
     with ThreadPoolExecutor(parallel_builds()) as pool:
         list(pool.map(lambda text: build(platform, text, *options), texts))
 
@@ -138,6 +134,7 @@ class Probe(Program):
         return np.frombuffer(data[shift * size :], DTYPES[kind])
 
 
+_folder = None
 _running = {}
 
 
@@ -151,7 +148,10 @@ def probe_for(platform, generator):
 
 
 @pytest.fixture(name="platform", scope="module", params=PLATFORMS)
-def platform_fixture(request):
+def platform_fixture(request, shared_cache):
+    global _folder
+    _folder = shared_cache / "programs"
+    _folder.mkdir(exist_ok=True)
     yield request.param
     while _running:  # a sanitizer reports leaks at exit
         _running.popitem()[1].close()

@@ -25,7 +25,7 @@ def test_files_and_benchmarks_are_complete_and_a_regression_fails(run, workplace
         assert abs(benchmark["stats"]["median"] * 1000 / ms - 1) < 1e-9
 
     slower = changed_kernels(workplace, before_each_call(delay(5000)))
-    compare = ("--benchmark-compare", "--benchmark-compare-fail=median:100%")
+    compare = ("--benchmark-compare", "--benchmark-compare-fail=median:99%")
     regressed = run(*OPTIONS, "-m", "xorwow", "--tx=2*popen", "--dist=load", slower, *compare)
     assert regressed.status != 0
     assert "Performance has regressed" in regressed.text

@@ -4,6 +4,7 @@ import difflib
 import re
 import shutil
 import subprocess
+from datetime import date
 
 import pytest
 from support.header_samples import git, publish_into
@@ -42,13 +43,14 @@ def test_the_catalogue_has_rocrands_defaults(rocrand_src):
     assert incumbent == {"threads": 128, "blocks": 360}
 
 
-def test_gfx942_changes_two_numbers_a_generator_and_no_other_byte(rocrand_src, tree, tmp_path):
+def test_gfx942_changes_two_numbers_and_a_year_and_no_other_byte(rocrand_src, tree, tmp_path):
     done = publish_into(tmp_path, results_for("gfx942"), tree)
     assert (len(done.headers), done.errors) == (11, [])
     assert "config_types" not in done.patch.read_text()
     git(tree, "apply", done.patch)
     for header in done.headers:
         original = (config_folder(rocrand_src) / header.name).read_bytes()
+        original = original.replace(b"2024 Advanced", b"2024-%d Advanced" % date.today().year)
         head, middle, tail = re.split(rb"(?<=gfx942: return )\d+", original)
         assert header.read_bytes() == head + b"32" + middle + b"16" + tail
         assert (config_folder(tree) / header.name).read_bytes() == header.read_bytes()

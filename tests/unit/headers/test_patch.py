@@ -6,10 +6,19 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 
 import pytest
-from support.header_samples import TYPES, XORWOW, git, make_tree, publish_into, snapshot
+from support.header_samples import (
+    TYPES,
+    XORWOW,
+    git,
+    make_header,
+    make_tree,
+    publish_into,
+    snapshot,
+)
 from support.results_samples import make_result, save
 
 from pytest_rocrand_tune.model.text import Text
@@ -95,6 +104,54 @@ def test_git_apply_gives_the_merged_headers(tmp_path, place, saved):
     again = publish_into(tmp_path / "out", RESULTS, tree)
     assert again.patch.read_bytes() == b""
     assert "nothing to change" in again.notes[-1]
+
+
+@pytest.mark.parametrize("real", ["checkout/shared/config", "elsewhere/config"])
+def test_the_patch_applies_through_a_linked_config_folder(tmp_path, real):
+    tree, real = make_tree(tmp_path / "checkout/rocrand"), tmp_path / real
+    git(tmp_path / "checkout", "init")
+    real.parent.mkdir()
+    config_folder(tree).rename(real)
+    config_folder(tree).symlink_to(real)
+    done = publish_into(tmp_path / "out", RESULTS, tree)
+    assert done.errors == []
+    git(done.notes[-1].rpartition(" in ")[2].removesuffix("."), "apply", done.patch)
+    assert config_folder(tree).is_symlink()
+    assert read_incumbent(real, XORWOW, "gfx950") == {"threads": 128, "blocks": 256}
+    assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text()
+
+
+NOW = date.today().year
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("2024", f"2024-{NOW}"),
+        ("2021-2023", f"2021-{NOW}"),
+        (f"{NOW}", f"{NOW}"),
+        (f"2024-{NOW + 1}", f"2024-{NOW + 1}"),
+    ],
+)
+def test_a_changed_header_gets_this_year_in_amds_notice(tmp_path, tree, before, after):
+    notices = "// Copyright (c) {} Advanced Micro Devices, Inc.\n// Copyright (c) 2020 Others\n"
+    header = save(config_folder(tree) / "xorwow_config.hpp", notices.format(before) + make_header())
+    same = publish_into(tmp_path, [make_result(threads=64, blocks=1024)], tree)
+    assert (same.patch.read_bytes(), same.headers[0].read_text()) == (b"", header.read_text())
+
+    done = publish_into(tmp_path, [make_result(threads=128, blocks=1024)], tree)
+    git(tree, "apply", done.patch)
+    expected = notices.format(after) + make_header().replace("return 64;", "return 128;")
+    assert header.read_text() == done.headers[0].read_text() == expected
+
+
+def test_a_header_with_trailing_return_types_is_read_and_changed(tmp_path, tree):
+    text = make_header().replace("unsigned int get_", "auto get_")
+    text = text.replace("arch arch)", "arch arch) noexcept -> unsigned int")
+    header = save(config_folder(tree) / "xorwow_config.hpp", text)
+    assert read_incumbent(header.parent, XORWOW, "gfx942") == {"threads": 64, "blocks": 1024}
+    assert publish_into(tmp_path, [make_result()], tree, in_place=True).errors == []
+    assert header.read_text() == text.replace("n 64;", "n 128;").replace("n 1024;", "n 256;")
 
 
 def test_values_for_reading_stay_out_of_the_patch(tmp_path, tree):

@@ -10,6 +10,7 @@ from ..layout import TYPES, config_folder, header_name, rng_folder
 from .arch_list import ArchList, is_detected, parse_arch_list, register
 from .choice import Choice
 from .compiler import Draft
+from .copyright import with_current_year
 from .merge import merge
 from .messages import Messages
 from .patch import Change
@@ -81,6 +82,8 @@ class Drafter:
         if folder and path.exists():
             original = parse_selector(read_source(path), generator)
             text = merge(original, choices)
+            if text != original.text:
+                text = with_current_year(text)
         else:
             namespace = self._arch_list.namespace if self._arch_list else NAMESPACE
             text = mark_unvalidated(Text(path, render_header(choices, namespace)), choices)

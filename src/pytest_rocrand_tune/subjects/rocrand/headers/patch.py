@@ -15,9 +15,13 @@ class Change:
     new: bytes
 
 
-def patch_root(tree: Path) -> Path:
-    """git reads a patch's paths from the top of the work tree, wherever it is run."""
-    return next((folder for folder in (tree, *tree.parents) if (folder / ".git").exists()), tree)
+def patch_root(tree: Path, changes: Iterable[Change]) -> Path:
+    """git reads a patch's paths from the top of the work tree, wherever it is run.
+
+    It follows no link, so a patch names the real files, which may lie outside the tree.
+    """
+    start = Path(os.path.commonpath([tree, *(change.path.resolve() for change in changes)]))
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
 
 
 def make_patch(changes: Iterable[Change], root: Path) -> bytes:
@@ -25,7 +29,7 @@ def make_patch(changes: Iterable[Change], root: Path) -> bytes:
 
 
 def _diff(change: Change, root: Path) -> Iterator[bytes]:
-    name = os.fsencode(change.path.relative_to(root))
+    name = os.fsencode(change.path.resolve().relative_to(root))
     old_name, new_name = _quote(b"a/" + name), _quote(b"b/" + name)
     yield b"diff --git %s %s\n" % (old_name, new_name)
     if change.old is None:

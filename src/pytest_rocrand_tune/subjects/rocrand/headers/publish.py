@@ -10,14 +10,16 @@ from ....files import locked, write_atomically
 from ....model.errors import TuneError
 from ....model.generator import Registry
 from ....model.result import Result
-from ..layout import header_name, rng_folder, tree_of
+from ..layout import header_name, rng_folder
 from .caveats import add_caveats
+from .choice import Choice
 from .drafts import Drafter
 from .in_place import write_all
 from .messages import Messages
 from .patch import Change, make_patch, patch_root
 from .selection import select
 from .source import to_bytes
+from .target import tree_holding
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Publication:
     changed_in_place: list[Path]
     notes: list[str]
     errors: list[str]  # any of these makes the run a failure
+    choices: list[Choice]  # that are now in a header or in the patch
 
 
 def publish(
@@ -51,7 +54,7 @@ def publish(
     if tree and not rng_folder(tree).is_dir():
         raise TuneError(f"{tree} is not a rocRAND tree: it has no library/src/rng.")
     tree, existing = tree and tree.resolve(), existing and existing.resolve()
-    home = tree_of(headers_dir)
+    home = tree_holding(headers_dir)
     if home and not (in_place and home == tree):
         raise TuneError(f"{headers_dir} is in a rocRAND tree, which is only written in place.")
 
@@ -63,7 +66,7 @@ def publish(
         changes = drafter.changes(for_tree, tree) if tree else []
         files = {headers_dir / header_name(d.generator): to_bytes(d.text.content) for d in copies}
         headers = [path for path, content in files.items() if _write(path, content, errors)]
-        patch = make_patch(changes, patch_root(tree)) if tree else b""
+        patch = make_patch(changes, patch_root(tree, changes)) if tree else b""
         if patch_path and not _write(patch_path, patch, errors):
             patch_path = None
         changed = _write_in_place(changes, tree, errors) if tree and in_place else []
@@ -71,15 +74,16 @@ def publish(
     if home and not errors:
         headers = list(dict.fromkeys(headers_dir / header_name(c.generator) for c in choices))
     names = {path.name for path in [*headers, *(change.path for change in changes)]}
-    add_caveats([c for c in choices if header_name(c.generator) in names], tree, notes)
+    written = [choice for choice in choices if header_name(choice.generator) in names]
+    add_caveats(written, tree, notes)
     if tree and changed:
         notes.add(f"The changes are written into {tree}; there is no need to apply a patch.")
     elif tree and patch_path and changes:
         command = shlex.join(["git", "apply", str(patch_path.absolute())])
-        notes.add(f"To apply the patch, run `{command}` in {patch_root(tree)}.")
+        notes.add(f"To apply the patch, run `{command}` in {patch_root(tree, changes)}.")
     elif tree and for_tree and not changes and not errors:
         notes.add("The tree's headers hold these values already, so there is nothing to change.")
-    return Publication(headers, patch_path, changed, notes.sentences(), errors.sentences())
+    return Publication(headers, patch_path, changed, notes.sentences(), errors.sentences(), written)
 
 
 def _write(path: Path, content: bytes, errors: Messages) -> bool:

@@ -110,6 +110,9 @@ def _functions(cursor: Cursor) -> dict[str, Function]:
         name = token.text.removeprefix("get_")
         cursor.bracketed("(")
         cursor.accept("noexcept")
+        if cursor.accept("-", ">"):  # a trailing return type
+            while cursor.peek() not in ("{", ";", ""):
+                cursor.take()
         if name not in ("threads", "blocks") and (cursor.peek(), cursor.peek(1)) != ("{", "switch"):
             continue  # the user's own helper
         if name in functions or token.branch != branch:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ....model.arch import platform_of
 from ....model.errors import TuneError
 from ....model.result import Kernels
-from ..layout import DEFAULTS, config_folder
+from ..layout import DEFAULTS, config_folder, tree_at, tree_of
 from .provenance import kernels_of
 from .source import read_source
 
@@ -37,6 +37,13 @@ def check_target(
             f"Values for {arch} are for reading only and never enter a rocRAND tree, which has "
             "configs for AMD GPUs alone. They cannot be written in place."
         )
+
+
+def tree_holding(folder: Path) -> Path | None:
+    """The tree whose config headers are in `folder`, even if its `config` is a link."""
+    trees = filter(None, map(tree_at, folder.absolute().parents))
+    linked = (x.resolve() for x in trees if config_folder(x).resolve() == folder.resolve())
+    return tree_of(folder) or next(linked, None)
 
 
 def _kernels_in(folder: Path) -> set[Kernels | None]:

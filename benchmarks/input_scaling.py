@@ -116,7 +116,7 @@ def main() -> None:
         path.write_text("[" * 30 * 2**20)
         for fault in ("30 MiB of nested brackets", "a file of 8 GiB"):
             time = milliseconds(partial(scan_results, path, GENERATORS))
-            message = scan_results(path, GENERATORS)[1][0].partition(" ")[2]
+            message = scan_results(path, GENERATORS).errors[path].partition(" ")[2]
             print(f"{fault}: {time:.0f} ms to say: {message}")
             os.truncate(path, 2**33)
 

@@ -1,6 +1,9 @@
 """A JSON file, parsed within limits, and errors that name the file and the key."""
 
+import gzip
+import io
 import json
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +49,18 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    return parse(path, read_bounded(path, MAX_BYTES))
+    content = read_bounded(path, MAX_BYTES)
+    return parse(path, _unpack(path, content) if path.suffix.lower() == ".gz" else content)
+
+
+def _unpack(path: Path, packed: bytes) -> bytes:
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise TuneError(f"{path} cannot be unpacked: {error}.") from error
+    if len(content) > MAX_BYTES:
+        raise TuneError(f"{path} unpacks to more than the limit of {MAX_BYTES // 2**20} MiB.")
+    return content
 
 
 def parse(path: Path, content: bytes | str) -> Document:

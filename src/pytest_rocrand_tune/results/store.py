@@ -4,7 +4,9 @@ import glob
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..files import write_atomically
 from ..model.arch import parse_arch
@@ -13,9 +15,18 @@ from ..model.generator import Registry
 from ..model.result import Result
 from .document import NotJson, read_document
 from .native import is_result, to_result
-from .upstream import close_interrupted, import_cache, is_cache
+from .upstream import HeaderValues, close_interrupted, import_cache, is_cache
 
 Loaded = tuple[Path, Result]
+
+_ENDINGS = (".json", ".json.gz")
+
+
+@dataclass
+class Scan:
+    loaded: list[Loaded] = field(default_factory=list)
+    errors: dict[Path, str] = field(default_factory=dict)
+    passed_over: dict[Path, str] = field(default_factory=dict)  # with what each file is instead
 
 
 def result_path(folder: Path, result: Result) -> Path:
@@ -37,62 +48,83 @@ def read_result(path: Path, generators: Registry) -> Result:
 
 def load_results(source: str | Path, generators: Registry) -> list[Loaded]:
     """Our results and upstream's caches in a file, a folder or a glob. A bad file is an error."""
-    loaded, errors = scan_results(source, generators)
-    if errors:
-        raise TuneError(errors[0])
-    return loaded
+    scan = scan_results(source, generators)
+    if scan.errors:
+        raise TuneError(next(iter(scan.errors.values())))
+    return scan.loaded
 
 
-def scan_results(source: str | Path, generators: Registry) -> tuple[list[Loaded], list[str]]:
-    """Like `load_results`, but goes on past bad files and returns a message for each."""
-    loaded, errors = [], []
-    for path in _find(source):
+def scan_results(
+    source: str | Path, generators: Registry, header_values: HeaderValues | None = None
+) -> Scan:
+    """Like `load_results`, but goes on past bad files. A cache must beat its `header_values`."""
+    scan = Scan()
+    for path, is_named in _find(source):
+        if not is_named and path.absolute().parent.parts[-2:] == ("results", "partial"):
+            scan.passed_over[path] = "results/partial holds checks and runs of only some cases"
+            continue
         try:
-            if result := _read_any(path, generators):
-                loaded.append((path, result))
+            found = _read_any(path, generators, header_values)
         except TuneError as error:
-            errors.append(str(error))
-    if not loaded and not errors:
-        reason = "holds no" if Path(source).exists() else "does not exist, and matches no"
-        errors.append(f"{source} {reason} results file or Kernel Tuner cache.")
-    return loaded, errors
+            scan.errors[path] = str(error)
+            continue
+        if isinstance(found, str):
+            scan.passed_over[path] = found
+        else:
+            scan.loaded.append((path, found))
+    if not scan.loaded and not scan.errors:
+        exists = scan.passed_over or Path(source).exists()
+        reason = "holds no" if exists else "does not exist, and matches no"
+        others = "".join(f" {x} is passed over: {why}." for x, why in scan.passed_over.items())
+        message = f"{source} {reason} results file or Kernel Tuner cache.{others}"
+        return Scan(errors={Path(source): message})
+    return scan
 
 
-def _read_any(path: Path, generators: Registry) -> Result | None:
-    """None for JSON of another kind, such as pytest-benchmark's, which may share the folder."""
+def _read_any(path: Path, generators: Registry, header_values: HeaderValues | None) -> Result | str:
+    """A result, or what the file is instead: other JSON may share the folder."""
     try:
         document = read_document(path)
     except NotJson as error:
         if closed := close_interrupted(path, error.text):
-            return import_cache(closed, generators, interrupted=True)
+            return import_cache(closed, generators, header_values, interrupted=True)
         raise
     if is_cache(document.data):
-        return import_cache(document, generators)
-    return to_result(document, generators) if is_result(document.data) else None
+        return import_cache(document, generators, header_values)
+    return to_result(document, generators) if is_result(document.data) else _kind_of(document.data)
 
 
-def _find(source: str | Path) -> list[Path]:
+def _kind_of(data: Any) -> str:
+    keys = data.keys() if isinstance(data, dict) else set()
+    if {"context", "benchmarks"} <= keys:
+        return (
+            "it is Google Benchmark's output, as rocRAND's older tuner wrote it, and that format "
+            "is not read. Measure again with `pytest --tune`"
+        )
+    if {"machine_info", "benchmarks"} <= keys:
+        return "it is pytest-benchmark's output"
+    return "it is neither a results file nor a Kernel Tuner cache"
+
+
+def _find(source: str | Path) -> list[tuple[Path, bool]]:
+    """The files, and whether `source` is each one's own name or that of its folder."""
     # A name that exists is taken as it stands, even with brackets in it.
     name = os.path.expanduser(source)  # noqa: PTH111 (Path's raises for an unknown user)
-    if os.path.lexists(name):
-        return sorted(_walk(Path(name))) if Path(name).is_dir() else [Path(name)]
+    if os.path.lexists(name) and not Path(name).is_dir():
+        return [(Path(name), True)]
+    matches = [name] if os.path.lexists(name) else glob.glob(name, recursive=True)  # noqa: PTH207
     found: set[Path] = set()
-    for match in map(Path, glob.glob(name, recursive=True)):  # noqa: PTH207 (may be absolute)
+    for match in map(Path, matches):
         if match.is_dir():
             found.update(_walk(match))
-        elif match.suffix.lower() == ".json":
+        elif match.name.lower().endswith(_ENDINGS):
             found.add(match)
-    return sorted(path for path in found if not _is_partial(path.parent))
-
-
-def _is_partial(folder: Path) -> bool:
-    """Whether this is where interrupted runs are kept, which are not results yet."""
-    return folder.absolute().parts[-2:] == ("results", "partial")
+    return [(path, path.parent == Path(name)) for path in sorted(found)]
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = [n for n in folders if n[0] != "." and not _is_partial(Path(parent, n))]
+        folders[:] = [name for name in folders if not name.startswith(".")]
         for name in names:
-            if name.lower().endswith(".json") and not name.startswith("."):
+            if name.lower().endswith(_ENDINGS) and not name.startswith("."):
                 yield Path(parent, name)

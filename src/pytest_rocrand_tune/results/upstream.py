@@ -1,6 +1,7 @@
 """Converts the Kernel Tuner caches that rocRAND's own tuner writes into results."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -13,12 +14,17 @@ from ..model.score import GIB
 from ..model.text import excerpt
 from .document import MAX_CONFIGS, Document, parse
 from .fields import arch_at, check_values, generator_at
+from .imported_choice import Timing, agrees, choose
+from .plausible import are_identical, why_impossible, why_no_gpu_launches
+
+# What a header gives a generator on an architecture today, by lower-case name.
+HeaderValues = Callable[[Generator, str], Mapping[str, int]]
 
 _NAMES = {"block_size_x": "threads", "grid_size": "blocks"}
 _FILE_NAME = re.compile(r"(?:(\w+)_)?(gfx[0-9a-f]+|sm_[0-9]+)", re.IGNORECASE)
 _FAILED_TIME = 1e20  # how Kernel Tuner marks a failure where it must store a number
-_MAX_THREADS = 1024  # per block, on every GPU that rocRAND supports
 _DEFAULT_BYTES = 2**27  # the upstream tuner's --size
+_IDENTICAL = "every config has one identical time"
 _MARKERS: dict[str, Status] = {
     "CompilationFailedConfig": "compile_error",
     "InvalidConfig": "outside_limits",
@@ -46,7 +52,13 @@ def close_interrupted(path: Path, text: str) -> Document | None:
     return None
 
 
-def import_cache(document: Document, generators: Registry, *, interrupted: bool = False) -> Result:
+def import_cache(
+    document: Document,
+    generators: Registry,
+    header_values: HeaderValues | None,
+    *,
+    interrupted: bool = False,
+) -> Result:
     data = document.data
     if not isinstance(data["cache"], dict):
         raise document.error(["cache"], "expected an object with one entry for each config.")
@@ -60,34 +72,59 @@ def import_cache(document: Document, generators: Registry, *, interrupted: bool 
         raise document.error(["tune_params_keys"], "expected block_size_x and grid_size.")
     names = list(dict.fromkeys([*_NAMES, *names]))
     entries = [_entry(document, key, names, generator) for key in data["cache"]]
-    timed = [(e["score"], Config.from_dict(e)) for e in entries if e["status"] == "ok"]
     result: Result = {
         "format": FORMAT,
         "generator": generator.name,
         "arch": arch,
         "kernels": "rocrand",
-        "chosen": min(timed)[1].as_dict() if timed else None,
+        "chosen": None,
         "configs": entries,
         "validated": False,
-        "decision": f"The fastest of {len(timed)} usable configs in the upstream tuner's cache."
-        if timed
-        else f"None of the {len(entries)} configs in the upstream tuner's cache is usable.",
-        "warnings": [],
+        "decision": f"None of the {len(entries)} configs in the upstream tuner's cache is usable.",
+        "warnings": list(_warnings(document, arch, entries, interrupted)),
     }
-    if interrupted:
-        result["warnings"].append(
-            f"The upstream run was interrupted; its {len(entries)} whole entries were read."
-        )
-    if (named := _in_file_name(document)[1]) and named.lower() != arch:
-        result["warnings"].append(f"The file is named for {named}, but holds times for {arch}.")
-    if rejected := [e for e in entries if e["status"] == "outside_limits"]:
-        result["warnings"].append(
-            f"{len(rejected)} configs outside the generator's limits were rejected, such as "
-            f"{Config.from_dict(rejected[0])}: {rejected[0]['reason']}."
-        )
+    valid = [(e, x) for e, x in zip(entries, data["cache"].values(), strict=True) if "score" in e]
+    timings = {Config.from_dict(entry): _timing(stored) for entry, stored in valid}
+    if are_identical([timing.ms for timing in timings.values()]):
+        for entry, _ in valid:
+            del entry["score"]
+            entry["status"], entry["reason"] = "invalid_time", _IDENTICAL
+        result["decision"] = f"In the upstream tuner's cache {_IDENTICAL}, so nothing was measured."
+    elif timings:
+        header = header_values(generator, arch) if header_values else {}
+        held = [x for x in timings if header and agrees(x.as_dict(), header)]
+        incumbent = held[0] if len(held) == 1 else None
+        chosen, result["decision"] = choose(timings, incumbent)
+        result["chosen"] = chosen.as_dict()
+        result["incumbent"] = incumbent.as_dict() if incumbent else None
     if isinstance(card := data.get("device_name"), str) and card.strip():
         result["device"] = {"name": card, "compute_units": None, "wave_size": None, "driver": ""}
     return result
+
+
+def _warnings(
+    document: Document, arch: str, entries: list[Entry], interrupted: bool
+) -> Iterator[str]:
+    if interrupted:
+        yield f"The upstream run was interrupted; its {len(entries)} whole entries were read."
+    if (named := _in_file_name(document)[1]) and named.lower() != arch:
+        yield f"The file is named for {named}, but holds times for {arch}."
+    # Kernel Tuner 1.4 and later store a list.
+    objective = document.data.get("objective") or "time"
+    objectives = [str(x) for x in objective] if isinstance(objective, list) else [str(objective)]
+    if objectives != ["time"]:
+        yield (
+            f"The cache was tuned for {excerpt(' and '.join(objectives), 60)}. The choice here "
+            "goes by time alone, and that search may have missed the fastest config."
+        )
+    for status, what in (
+        ("outside_limits", "outside the generator's limits"),
+        ("invalid_time", "whose time is no measurement"),
+    ):
+        if rejected := [entry for entry in entries if entry["status"] == status]:
+            count = "1 config" if len(rejected) == 1 else f"{len(rejected)} configs"
+            example = f"{Config.from_dict(rejected[0])}: {rejected[0]['reason']}"
+            yield f"Rejected {count} {what}, such as {example}."
 
 
 def _in_file_name(document: Document) -> tuple[str | None, str | None]:
@@ -124,10 +161,15 @@ def _entry(document: Document, key: str, names: list[str], generator: Generator)
         with suppress(ValueError):  # else a quoted number would pass for a failure's name
             stored["time"] = float(stored["time"])
     entry: dict[str, Any] = {**values, "status": "ok", "cases": {}}
-    if failure := _failure(stored) or _broken_limit(generator, Config.from_dict(values)):
+    config, size = Config.from_dict(values), _launch_bytes(document.data)
+    if failure := _failure(stored):
         entry["status"], entry["reason"] = failure
+    elif reason := why_no_gpu_launches(config) or generator.broken_limit(config):
+        entry["status"], entry["reason"] = "outside_limits", reason
+    elif reason := why_impossible(stored["time"], size):
+        entry["status"], entry["reason"] = "invalid_time", reason
     else:
-        entry["score"] = stored["time"] * GIB / _launch_bytes(document.data)
+        entry["score"] = stored["time"] * GIB / size
     return cast(Entry, entry)
 
 
@@ -138,16 +180,19 @@ def _failure(stored: dict[str, Any]) -> tuple[Status, str] | None:
     if marker:
         reason = f"the upstream tuner recorded {excerpt(str(marker), 80)}"
         return _MARKERS.get(str(marker), "launch_error"), reason
-    if not isinstance(time, int | float) or time is True or not 0 < time < _FAILED_TIME:
+    if not _is_time(time):
         return "invalid_time", f"the upstream tuner recorded a time of {excerpt(str(time), 40)}"
     return None
 
 
-def _broken_limit(generator: Generator, config: Config) -> tuple[Status, str] | None:
-    if config.threads > _MAX_THREADS:
-        return "outside_limits", f"threads must be at most {_MAX_THREADS}"
-    reason = generator.broken_limit(config)
-    return ("outside_limits", reason) if reason else None
+def _is_time(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < _FAILED_TIME
+
+
+def _timing(stored: dict[str, Any]) -> Timing:
+    samples = stored.get("times")
+    is_sample = isinstance(samples, list) and len(samples) > 1 and all(map(_is_time, samples))
+    return Timing(stored["time"], stored["times"] if is_sample else ())
 
 
 def _launch_bytes(data: dict[str, Any]) -> int:

@@ -3,28 +3,11 @@
 from pathlib import Path
 
 import pytest
+from support.generating import generate_fixture, values  # noqa: F401
 from support.header_samples import git, make_tree, snapshot
 from support.results_samples import SHARED_SAMPLES, make_cache, make_result, save
 
-from pytest_rocrand_tune.commands.main import main
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder
-
-
-@pytest.fixture
-def generate(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        status = main(["generate", *map(str, words)])
-        return status, *capsys.readouterr()
-
-    return run
-
-
-def values(folder, generator="xorwow", arch="gfx942"):
-    return tuple(read_incumbent(Path(folder), GENERATORS[generator], arch).values())
 
 
 def card(name, units):
@@ -46,6 +29,11 @@ def machines(tmp_path):
         ("all-failed", "mrg32k3a", ()),
         ("interrupted", "mrg31k3p", (256, 1216)),
         ("invalid-winner", "lfsr113", (256, 512)),
+        ("identical-times", "xorwow", ()),
+        ("impossible-time", "xorwow", (512, 1216)),
+        ("other-objective", "xorwow", (512, 1216)),
+        ("compressed", "xorwow", (512, 1216)),
+        ("older-tuner", "xorwow", ()),
     ],
 )
 def test_caches_that_kernel_tuner_wrote(generate, folder, generator, expected):

@@ -1,5 +1,6 @@
 """Our own results format: writing, reading, finding and refusing."""
 
+import gzip
 import json
 import math
 import os
@@ -156,9 +157,23 @@ def test_bytes_that_are_not_json_are_not_guessed_at(tmp_path, content, message):
 def test_a_huge_file_and_a_pipe_are_refused_at_once(tmp_path):
     os.truncate(save(tmp_path / "huge.json", ""), 2**33)
     os.mkfifo(tmp_path / "pipe.json")
-    huge, pipe = scan_results(tmp_path, GENERATORS)[1]
+    huge, pipe = scan_results(tmp_path, GENERATORS).errors.values()
     assert "larger than the limit of 32 MiB" in huge
     assert "not a regular file" in pipe
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (TEXT.encode(), "cannot be unpacked: Not a gzipped file"),
+        (gzip.compress(TEXT.encode())[:-20], "cannot be unpacked"),
+        (gzip.compress(b" " * 2**20) * 4096, "unpacks to more than the limit of 32 MiB"),
+    ],
+    ids=["plain", "cut", "4 GiB"],
+)
+def test_a_bad_archive_is_refused(tmp_path, content, message):
+    with pytest.raises(TuneError, match=rf"a\.json\.gz {message}"):
+        read_result(save(tmp_path / "a.json.gz", content), GENERATORS)
 
 
 def test_results_are_found_by_file_folder_or_glob(tmp_path):
@@ -184,9 +199,9 @@ def test_results_are_found_by_file_folder_or_glob(tmp_path):
 
 def assert_sound_or_named(path):
     """A file gives a message that names it, or a result that is valid when written again."""
-    loaded, errors = scan_results(path, GENERATORS)
-    assert [error.startswith(str(path)) for error in errors] == [True] * (not loaded)
-    for _, result in loaded:
+    scan = scan_results(path, GENERATORS)
+    assert [x.startswith(str(path)) for x in scan.errors.values()] == [True] * (not scan.loaded)
+    for _, result in scan.loaded:
         write_result(path, result)
         assert read_result(path, GENERATORS) == result
 

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ....model.config import Config
 from ....model.errors import TuneError
 from ....model.generator import Registry
 from ....model.result import Result
+from ....results.plausible import why_not_measured
 from ....results.reconcile import is_usable, why_unusable
 from .choice import Choice, choice_of
 from .messages import Messages
@@ -30,6 +32,8 @@ def select(
             continue
         try:
             choice = choice_of(result, generators)
+            if reason := why_not_measured(result, Config.from_dict(result["chosen"] or {})):
+                raise TuneError(f"{reason}.")
             check_target(
                 choice.kernels, choice.arch, existing=existing, tree=tree, in_place=in_place
             )

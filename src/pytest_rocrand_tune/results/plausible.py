@@ -1,0 +1,45 @@
+"""What no measurement on a GPU can have given, whatever a file says."""
+
+from collections.abc import Sequence
+
+from ..model.config import Config
+from ..model.result import Result
+
+_MAX_THREADS = 1024  # per block, on every GPU that rocRAND supports
+_MAX_BLOCKS = 2**31 - 1
+_MAX_TOTAL_THREADS = 2**32 - 1  # HIP counts a launch's threads in 32 bits
+# Several times what the fastest memory gives, so that a newer card or a cache stays below it.
+_MAX_GB_PER_SECOND = 50_000
+
+
+def why_no_gpu_launches(config: Config) -> str | None:
+    if config.threads > _MAX_THREADS:
+        return f"threads must be at most {_MAX_THREADS}"
+    if config.blocks > _MAX_BLOCKS or config.threads * config.blocks > _MAX_TOTAL_THREADS:
+        return "a launch must have fewer than 2^31 blocks and 2^32 threads"
+    return None
+
+
+def why_impossible(ms: float, size: int) -> str | None:
+    """Why writing `size` bytes cannot have taken this time."""
+    rate = size / ms / 1e6
+    if rate > _MAX_GB_PER_SECOND:
+        return f"{ms:g} ms implies {rate:,.0f} GB/s, which no GPU's memory allows"
+    return None
+
+
+def are_identical(times: Sequence[float]) -> bool:
+    """Two times can agree by chance, since device clocks tick coarsely; more cannot."""
+    return len(times) > 2 and len(set(times)) == 1
+
+
+def valid_configs(result: Result) -> set[Config]:
+    return {Config.from_dict(entry) for entry in result["configs"] if entry["status"] == "ok"}
+
+
+def why_not_measured(result: Result, chosen: Config) -> str | None:
+    if reason := why_no_gpu_launches(chosen):
+        return f"no GPU can launch {chosen}: {reason}"
+    if chosen not in valid_configs(result):
+        return f"{chosen} is chosen, but it is not among the valid configs that were measured"
+    return None

@@ -1,0 +1,24 @@
+"""`rocrand-tune generate`, called in the test's own process and folder."""
+
+from pathlib import Path
+
+import pytest
+
+from pytest_rocrand_tune.commands.main import main
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+
+
+@pytest.fixture(name="generate")
+def generate_fixture(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        status = main(["generate", *map(str, words)])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def values(folder, generator="xorwow", arch="gfx942"):
+    return tuple(read_incumbent(Path(folder), GENERATORS[generator], arch).values())

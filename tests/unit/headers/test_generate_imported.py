@@ -1,0 +1,106 @@
+"""Imported times get our own checks before they change a header. All times are made up."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+from support.generating import generate_fixture, values  # noqa: F401
+from support.header_samples import make_tree
+from support.results_samples import make_cache, make_result, save
+
+CACHE = Path("in/xorwow_gfx942_cache.json")
+HELD = (64, 1024)  # by the sample tree's header for gfx942
+
+
+def samples(*times):
+    return {"time": sum(times) / len(times), "times": list(times)}
+
+
+def test_identical_times_give_no_value(generate):
+    save(CACHE, make_cache({(threads, 512): 0.5 for threads in (64, 128, 256)}))
+    status, _, err = generate("-i", "in", "-o", "out")
+    assert (status, values("out")) == (1, ())
+    assert "every config has one identical time, so nothing was measured" in err
+
+
+@pytest.mark.parametrize(("size", "expected"), [(2**27, (512, 512)), (2**16, (64, 512))])
+def test_a_time_that_no_memory_allows_is_named_and_never_wins(generate, size, expected):
+    save(CACHE, make_cache({(64, 512): 0.002, (512, 512): 0.1}, problem_size=size))
+    status, out, _ = generate("-i", "in", "-o", "out")
+    assert (status, values("out")) == (0, expected)
+    named = "no measurement, such as 64 x 512: 0.002 ms implies 67,109 GB/s" in out
+    assert named == (expected == (512, 512))
+
+
+@pytest.mark.parametrize(
+    ("objective", "named"),
+    [("energy", "energy"), (["time", "energy"], "time and energy"), (["time"], None)],
+)
+def test_another_objective_is_named(generate, objective, named):
+    times = {(64, 512): {"time": 2.0, "energy": 1}, (512, 512): {"time": 1.0, "energy": 7}}
+    save(CACHE, make_cache(times, objective=objective))
+    status, out, _ = generate("-i", "in", "-o", "out")
+    assert (status, values("out")) == (0, (512, 512))
+    assert f"was tuned for {named}." in out if named else "was tuned for" not in out
+
+
+@pytest.mark.parametrize(
+    ("rivals", "expected"),
+    [
+        ({(128, 512): samples(0.07, 0.12, 0.08, 0.125)}, HELD),
+        ({(128, 512): samples(0.08, 0.081, 0.079, 0.08)}, (128, 512)),
+        ({(128, 512): samples(0.02, 0.13), (256, 512): samples(0.09, 0.09)}, (256, 512)),
+        ({(128, 512): 0.0999}, (128, 512)),
+        ({(32, 512): 0.1}, HELD),
+    ],
+    ids=["noisy", "clear", "the second is clear", "no samples", "a tie"],
+)
+def test_only_a_clear_winner_replaces_the_headers_value(generate, rivals, expected):
+    save(CACHE, make_cache({HELD: {"time": 0.1, "times": [0.099, 0.1, 0.1, 0.101]}, **rivals}))
+    status, out, _ = generate("-i", "in", "-o", "out", "-e", make_tree(Path("rocrand")))
+    assert (status, values("out")) == (0, expected)
+    assert ("64 x 1024 stays" in out) == (expected == HELD)
+    assert (Path("out/changes.patch").read_bytes() == b"") == (expected == HELD)
+
+
+def test_the_default_stays_too_where_the_header_has_no_value(generate):
+    times = {(256, 512): samples(0.1, 0.11, 0.1), (128, 512): samples(0.09, 0.11, 0.1)}
+    save(Path("in/a.json"), make_cache(times, arch="gfx908"))
+    _, out, _ = generate("-i", "in", "-o", "out", "-e", make_tree(Path("rocrand")))
+    assert values("out", arch="gfx908") == (256, 512)
+    assert "the gain of 128 x 512 is within noise" in out
+
+
+def test_a_cache_without_the_headers_value_gets_a_warning(generate):
+    save(CACHE, make_cache({(128, 512): 0.1}))
+    status, out, _ = generate("-i", "in", "-o", "out", "-e", make_tree(Path("rocrand")))
+    assert (status, values("out")) == (0, (128, 512))
+    assert "warning: xorwow on gfx942: the result has no time for the header's 64 x 1024" in out
+
+
+@pytest.mark.parametrize("source", ["in", "in/*", f"{CACHE}.gz"])
+def test_a_compressed_cache_is_read(generate, source):
+    cache = make_cache({(64, 512): 0.2, (128, 512): 0.1})
+    save(Path(f"{CACHE}.gz"), gzip.compress(cache.encode()))
+    assert (generate("-i", source, "-o", "out")[0], values("out")) == (0, (128, 512))
+
+
+def test_every_file_that_is_passed_over_is_named(generate):
+    save(Path("in/old.json"), {"context": {}, "benchmarks": [{"real_time": 1.0}]})
+    status, _, err = generate("-i", "in", "-o", "out")
+    assert status == 1
+    assert "in/old.json is passed over: it is Google Benchmark's output, as rocRAND's older" in err
+
+    save(CACHE, make_cache({(128, 512): 0.1}))
+    save(Path("in/times.json"), {"machine_info": {}, "benchmarks": []})
+    save(Path("in/list.json"), [1, 2])
+    save(Path("in/results/partial/xorwow_gfx942.json"), make_result(complete=False))
+    status, out, _ = generate("-i", "in", "-o", "out")
+    assert (status, values("out")) == (0, (128, 512))
+    for line in (
+        "in/old.json: it is Google Benchmark's output",
+        "in/times.json: it is pytest-benchmark's output",
+        "in/list.json: it is neither a results file nor a Kernel Tuner cache",
+        "in/results/partial/xorwow_gfx942.json: results/partial holds",
+    ):
+        assert f"note: Passed over {line}" in out

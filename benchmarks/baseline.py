@@ -49,7 +49,8 @@ def seconds_per_config(result: Result) -> tuple[float, float]:
     subject, size = plan_of(result).subject, result["options"]["size"]
     generator = subject.generators[result["generator"]]
     config = Config.from_dict(result["chosen"] or {})
-    text = Variant.of(generator, config, fixed=True).source(subject.declaration(generator))
+    variant = Variant.of(generator, config, fixed=True)
+    text = variant.source(subject.declaration(variant))
     requests = (c_request(timed_request(x), size // x.value_bytes) for x in generator.cases)
     listed = ", ".join(
         f"{{tune::Type({x.type}), tune::Distribution({x.distribution}), "

@@ -1,59 +1,75 @@
-"""The full battery on sound kernels, for many seeds: it must never fail.
+"""Every check on sound kernels, for many seeds: none may fail.
 
-    python benchmarks/false_alarms.py OUTPUT [--seeds=100]
+    python benchmarks/false_alarms.py [--rocrand-src=DIR] [--seeds=100]
 
-OUTPUT is the folder of a finished `pytest --tune`; each generator runs at its chosen config.
+Each generator runs at its incumbent, as in `pytest --validate-only`. For rocRAND that includes the
+default ordering.
 """
 
 import argparse
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from stored_run import results_in, variants_and_worker
+from pytest_rocrand_tune.build.builder import Builder
+from pytest_rocrand_tune.modes.plan import make_plan
+from pytest_rocrand_tune.modes.variants import Variants, driver_library
+from pytest_rocrand_tune.modes.verdicts import failed
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.subjects.registry import open_subject
+from pytest_rocrand_tune.worker.client import Worker
 
-from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.model.result import Result
 
-
-def run_seeds(result: Result, seeds: int, deadline: float) -> tuple[int, int, int]:
-    """Cases run, checks made, and checks failed."""
-    cases = checks = alarms = 0
-    with variants_and_worker(result) as (variants, worker):
-        generator = variants.generator
-        target = variants.target(Config.from_dict(result["chosen"] or {}))
+def run_seeds(settings: Settings, seeds: int, name: str) -> Counter[str]:
+    plan = make_plan(settings, open_subject(settings, Path("/")))
+    generator, tally = plan.subject.generators[name], Counter[str]()
+    config = plan.incumbent(generator)
+    with (
+        closing(Builder(plan.toolchain, plan.subject.snapshot, 3)) as builder,
+        closing(Worker(plan.device, partial(driver_library, builder), 600)) as worker,
+    ):
+        variants = Variants(builder, plan.subject, generator, plan.device.platform)
+        variants.build_reference(config)
+        targets = dict.fromkeys([variants.target(config, fixed=True), variants.reference(config)])
         for seed in range(1, seeds + 1):
-            if time.time() > deadline:
-                break
-            for case in generator.cases:
-                cases += 1
-                for check in worker.validate(target, case, seed):
-                    checks += 1
-                    if check["verdict"] == "fail":
-                        alarms += 1
-                        print(f"{generator.name}-{case.name}, seed {seed}: {check}", flush=True)
-    print(f"{generator.name}: {cases // len(generator.cases)} seeds, {alarms} alarms", flush=True)
-    return cases, checks, alarms
+            # A call of more than 2^32 values has no statistics, and needs too much memory to share.
+            scope = replace(plan.scope(generator), seed=seed, is_thorough=False)
+            found = [(x, worker.validate(t, x, scope)) for t in targets for x in generator.cases]
+            if seed == 1:  # these take no seed
+                check = partial(
+                    worker.check_reference, variants.reference(config), with_sample=False
+                )
+                found += [(x, check(x, scope)[0]) for x in generator.cases]
+            tally["cases"] += len(generator.cases)
+            for case, checks in found:
+                tally["checks"] += len(checks)
+                for failure in failed(checks):
+                    tally["alarms"] += 1
+                    print(f"{name}-{case.name}, seed {seed}: {failure}", flush=True)
+    print(f"{name}: {tally['alarms']} alarms", flush=True)
+    return tally
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path)
+    parser.add_argument("--rocrand-src", type=Path)
     parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--processes", type=int, default=11)
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop early after this")
-    arguments = parser.parse_args()
-    results, start = list(results_in(arguments.output).values()), time.time()
-    limits = repeat(arguments.seeds), repeat(start + arguments.seconds)
-    with ProcessPoolExecutor(arguments.processes) as pool:
-        cases, checks, alarms = map(sum, zip(*pool.map(run_seeds, results, *limits), strict=True))
+    arguments, start = parser.parse_args(), time.time()
+    settings = Settings(mode="validate_only", rocrand_src=arguments.rocrand_src)
+    plan = make_plan(settings, open_subject(settings, Path("/")))
+    names = list(plan.subject.generators)
+    with ProcessPoolExecutor(len(names)) as pool:
+        tally = sum(pool.map(partial(run_seeds, settings, arguments.seeds), names), Counter())
     print(
-        f"{results[0]['kernels']} on {results[0]['device']['name']}: {cases} cases, "
-        f"{checks} checks, {alarms} alarms, {time.time() - start:.0f} s"
+        f"{plan.subject.name} on {plan.device.name}: {tally['cases']} cases, "
+        f"{tally['checks']} checks, {tally['alarms']} alarms, {time.time() - start:.0f} s"
     )
-    return int(alarms > 0)
+    return int(tally["alarms"] > 0)
 
 
 if __name__ == "__main__":

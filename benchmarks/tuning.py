@@ -1,4 +1,4 @@
-"""How long tuning rocRAND takes on a GPU, and whether a second run changes its choices.
+"""How long tuning and validating rocRAND take on a GPU, and whether a second run agrees.
 
     python benchmarks/tuning.py --rocrand-src=DIR --work=DIR [--released=CHECKOUT]
 
@@ -16,8 +16,8 @@ from pathlib import Path
 from stored_run import results_in
 
 
-def tune(tree: Path, output: Path, *options: str, **environment: str) -> float:
-    command = [sys.executable, "-m", "pytest", "--tune", f"--rocrand-src={tree}", *options]
+def run(tree: Path, output: Path, *options: str, **environment: str) -> float:
+    command = [sys.executable, "-m", "pytest", f"--rocrand-src={tree}", *options]
     command += [f"--tune-output={output}", "--benchmark-quiet"]
     start = time.perf_counter()
     with output.with_suffix(".log").open("w") as log:
@@ -26,7 +26,12 @@ def tune(tree: Path, output: Path, *options: str, **environment: str) -> float:
         )
     if done.returncode:
         sys.exit(f"pytest exited with {done.returncode}: see {log.name}")
-    seconds, results = time.perf_counter() - start, results_in(output).values()
+    return time.perf_counter() - start
+
+
+def tune(tree: Path, output: Path, *options: str, **environment: str) -> float:
+    seconds = run(tree, output, "--tune", *options, **environment)
+    results = results_in(output).values()
     configs = sum(len(result["configs"]) for result in results)
     spent = ", ".join(
         f"{phase} {sum(x['seconds'].get(phase, 0) for x in results):.0f} s"
@@ -52,6 +57,9 @@ def main() -> None:
     changed = [name for name in first if first[name]["chosen"] != second[name]["chosen"]]
     print(f"the second run changes: {', '.join(changed) or 'nothing'}")
     print(f"{first['xorwow']['device']['name']}, {len(os.sched_getaffinity(0))} cores", flush=True)
+    for _ in range(2):  # the first run makes the builds that tuning did not need
+        checking = run(tree, work / "validate", "--validate-only")
+    print(f"--validate-only from a full cache: {checking:.0f} s", flush=True)
     if arguments.released:
         path = [str(arguments.released.absolute() / "src"), os.environ.get("PYTHONPATH", "")]
         before = tune(tree, work / "released", PYTHONPATH=os.pathsep.join(filter(None, path)))

@@ -2,6 +2,7 @@
 // every variant. device/driver.py is its other half.
 #include <type_traits>
 
+#include "overlap.hpp"
 #include "statistics.hpp"
 #include "structure.hpp"
 #include "timing.hpp"
@@ -60,10 +61,12 @@ TUNE_EXPORT Error tune_free(void* memory) {
     return guarded([&] { check(hipFree(memory), "hipFree"); });
 }
 
+#if !defined(TUNE_CPU)
 TUNE_EXPORT Error tune_free_bytes(size_t* free) {
     size_t total;
     return guarded([&] { check(hipMemGetInfo(free, &total), "hipMemGetInfo"); });
 }
+#endif
 
 TUNE_EXPORT Error tune_fill(void* memory, int byte, u64 bytes, hipStream_t stream) {
     return guarded([&] { check(hipMemsetAsync(memory, byte, bytes, stream), "hipMemsetAsync"); });
@@ -72,6 +75,10 @@ TUNE_EXPORT Error tune_fill(void* memory, int byte, u64 bytes, hipStream_t strea
 TUNE_EXPORT Error tune_copy_back(void* host, const void* memory, u64 bytes) {
     return guarded(
         [&] { check(hipMemcpy(host, memory, bytes, hipMemcpyDeviceToHost), "a kernel failed"); });
+}
+
+TUNE_EXPORT Error tune_copy_in(void* memory, const void* host, u64 bytes) {
+    return guarded([&] { check(hipMemcpy(memory, host, bytes, hipMemcpyHostToDevice), "hipMemcpy"); });
 }
 
 TUNE_EXPORT Error tune_synchronize() {
@@ -131,6 +138,28 @@ TUNE_EXPORT Error tune_find_repeats(const void* words, u64 word_bytes, u64 colum
             const Windows<Word> windows{(const Word*)words, columns, height};
             launch_scan(FindRepeats<Word>{windows, count, slots, slot_count - 1, sums}, count * 32);
         });
+    });
+}
+
+TUNE_EXPORT Error tune_find_overlaps(const void* words, u64 word_bytes, u64 columns, u64 height,
+                                     u64 count, u32* slots, u64 slot_count, Repeats* result) {
+    return probe(result, 1, [&](Repeats* sums) {
+        check(hipMemsetAsync(slots, 0, slot_count * sizeof(u32), nullptr), "hipMemsetAsync");
+        with_word(word_bytes, [&](auto word) {
+            using Word = decltype(word);
+            const Windows<Word> windows{(const Word*)words, columns, height};
+            const u64 mask = slot_count - 1;
+            launch_scan(FindRepeats<Word>{windows, columns, slots, mask, sums}, columns * 32);
+            check(hipMemsetAsync(sums, 0, sizeof *sums, nullptr), "hipMemsetAsync");
+            launch_scan(FindStarts<Word>{windows, count, slots, mask, sums}, count * 8);
+        });
+    });
+}
+
+TUNE_EXPORT Error tune_count_distinct(const u32* words, u64 count, u32* bitmap, Distinct* result) {
+    return probe(result, 1, [&](Distinct* sums) {
+        check(hipMemsetAsync(bitmap, 0, CountDistinct::bitmap_bytes, nullptr), "hipMemsetAsync");
+        launch_scan(CountDistinct{words, count, bitmap, sums}, count * 2);
     });
 }
 

@@ -34,6 +34,9 @@ TUNE_DEVICE void raise_to(u64* highest, u64 value) {
     update(highest, [=](u64 seen) { return seen > value ? seen : value; });
 }
 TUNE_DEVICE void count_in_block(u32* counter) { ++*counter; }
+TUNE_DEVICE u32 set_bits(u32* word, u32 bits) {
+    return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+}
 
 #else
 
@@ -48,6 +51,7 @@ TUNE_DEVICE void add(u64* total, u64 amount) { atomicAdd(total, amount); }
 TUNE_DEVICE void add(double* total, double amount) { atomicAdd(total, amount); }
 TUNE_DEVICE void raise_to(u64* highest, u64 value) { atomicMax(highest, value); }
 TUNE_DEVICE void count_in_block(u32* counter) { atomicAdd(counter, 1u); }
+TUNE_DEVICE u32 set_bits(u32* word, u32 bits) { return atomicOr(word, bits); }
 
 #endif
 

@@ -2,8 +2,6 @@
 // so streams order nothing and an event is a reading of the clock.
 #pragma once
 
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -28,12 +26,6 @@ inline hipError_t hipMalloc(void** memory, std::size_t bytes) {
 }
 inline hipError_t hipFree(void* memory) {
     std::free(memory);
-    return hipSuccess;
-}
-inline hipError_t hipMemGetInfo(std::size_t* free, std::size_t* total) {
-    // Free pages would leave out the file cache, which gives way. Half is a cautious guess.
-    *total = std::size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    *free = *total / 2;
     return hipSuccess;
 }
 inline hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind) {

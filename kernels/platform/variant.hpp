@@ -14,6 +14,9 @@
 //
 // Its methods queue work without waiting for it, and throw on failure.
 //
+// It may have `void set_seed(u64)`, which starts it anew. With TUNE_SHAPER defined, there is also a
+// class `Shaper` with the same distributions, whose seed is the address of the words to use.
+//
 // TUNE_THREADS may be a list, if the constructor takes the wanted one as a fourth argument.
 // TUNE_CASES is a mask of the cases to build, with a bit for each type and distribution.
 #pragma once
@@ -45,6 +48,17 @@ G* create(u64 seed, u64 offset, unsigned blocks, unsigned threads) {
     } else {
         return new G(seed, offset, blocks);
     }
+}
+
+template <class G, class = void>
+constexpr bool takes_new_seed = false;
+template <class G>
+constexpr bool takes_new_seed<G, std::void_t<decltype(&G::set_seed)>> = true;
+
+template <class G>
+void set_seed(G& generator, u64 seed) {
+    if constexpr (takes_new_seed<G>) return generator.set_seed(seed);
+    throw std::invalid_argument("this generator takes no new seed");
 }
 
 template <class G, class T>
@@ -80,6 +94,8 @@ void generate(G& generator, const Request& request, T* output) {
 
 TUNE_EXPORT int tune_takes_offset() { return Generator::takes_offset; }
 
+TUNE_EXPORT int tune_takes_new_seed() { return tune::takes_new_seed<Generator>; }
+
 TUNE_EXPORT tune::Error tune_create(tune::u64 seed, tune::u64 offset, unsigned blocks,
                                     void** generator, unsigned threads = 0) {
     return tune::guarded([&] {
@@ -97,6 +113,10 @@ TUNE_EXPORT tune::Error tune_allocated_bytes(tune::u64* bytes) {
 
 TUNE_EXPORT tune::Error tune_destroy(void* generator) {
     return tune::guarded([&] { delete static_cast<Generator*>(generator); });
+}
+
+TUNE_EXPORT tune::Error tune_set_seed(void* generator, tune::u64 seed) {
+    return tune::guarded([&] { tune::set_seed(*static_cast<Generator*>(generator), seed); });
 }
 
 TUNE_EXPORT tune::Error tune_set_stream(void* generator, hipStream_t stream) {
@@ -121,3 +141,16 @@ TUNE_EXPORT tune::Error tune_generate(void* generator, const tune::Request* requ
         });
     });
 }
+
+#if defined(TUNE_SHAPER)
+// Puts given words through the distributions: each 16 bytes of words give 16 bytes of values.
+TUNE_EXPORT tune::Error tune_shape(tune::u64 words, const tune::Request* request, void* output) {
+    return tune::guarded([&] {
+        Shaper shaper(words, 0, 1);
+        tune::with_type(request->type, [&](auto value) {
+            tune::generate(shaper, *request, static_cast<decltype(value)*>(output));
+        });
+        tune::check(hipDeviceSynchronize(), "a kernel failed");
+    });
+}
+#endif

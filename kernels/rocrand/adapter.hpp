@@ -1,16 +1,19 @@
 // One of rocRAND's generator templates behind the interface of platform/variant.hpp. It makes the
 // calls that rocRAND's C API makes, and none of `System::launch`, whose shape varies by version.
+//
+// With TUNE_AS_IS defined, nothing of the tree is replaced, and the ordering stays the default one.
 #pragma once
 
 #include <algorithm>
 #include <type_traits>
 #include <variant>
 
-#if !defined(TUNE_ROCRAND_ON_HOST)
+#if !defined(TUNE_ROCRAND_ON_HOST) && !defined(TUNE_AS_IS)
 #include "counted_memory.hpp"
 #endif
 #include "provider.hpp"
 #include "rng/system.hpp"
+#include "shapes.hpp"
 
 #if defined(TUNE_ROCRAND_ON_HOST)
 #include "host_runtime.hpp"
@@ -36,11 +39,14 @@ inline void check_status(rocrand_status status, const char* call) {
 
 // CounterWords is the number of words from one counter, or 0 where each thread keeps a state.
 // Most of a build goes into reading rocRAND's headers, so one serves several numbers of threads.
-template <template <class> class Engine, unsigned WordBits, unsigned CounterWords, bool TakesOffset,
-          unsigned... Threads>
+template <template <class> class Engine, template <class> class ShapesOf, unsigned CounterWords,
+          bool TakesOffset, unsigned... Threads>
 class Adapter {
+    using Engines = std::variant<std::monostate, Engine<Provider<Threads>>...>;
+    using Shapes = ShapesOf<std::variant_alternative_t<1, Engines>>;
+
 public:
-    static constexpr bool has_uint64 = WordBits == 64;
+    static constexpr bool has_uint64 = sizeof(typename Shapes::Word) == 8;
     static constexpr bool takes_offset = TakesOffset;
 
     Adapter(u64 seed, u64 offset, unsigned blocks, unsigned threads)
@@ -49,11 +55,20 @@ public:
             throw std::invalid_argument("this library is built for other threads per block");
         }
         call("init", [&](auto& engine) {
+#if !defined(TUNE_AS_IS)
             // Tuned values apply under this ordering. mt19937 and the host system refuse it.
             (void)engine.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);
+#endif
             engine.set_seed(seed);
             if constexpr (TakesOffset) check_status(engine.set_offset(offset), "set_offset");
             return engine.init();
+        });
+    }
+
+    void set_seed(u64 seed) {
+        call("set_seed", [&](auto& engine) {
+            engine.set_seed(seed);
+            return ROCRAND_STATUS_SUCCESS;
         });
     }
 
@@ -61,15 +76,22 @@ public:
         call("set_stream", [&](auto& engine) { return engine.set_stream(stream); });
     }
 
-    // A multiple of the true width is as good as the true width, so only the widest store counts.
     template <class T>
     Layout layout(Distribution distribution) const {
-        const bool in_pairs =
-            distribution == Distribution::normal || distribution == Distribution::log_normal;
-        const u64 bytes_per_word = distribution == Distribution::poisson ? 4 : WordBits / 8;
-        const u64 lane = std::max<u64>(std::max(CounterWords, 1u) * bytes_per_word,
-                                       sizeof(T) * (in_pairs ? 2 : 1));
-        return {lane, lane * threads_ * blocks_};
+        u64 values = std::max(CounterWords, 1u);  // Poisson makes one of each word
+        if constexpr (has_uint64 || !std::is_same_v<T, u64>) {
+            if (distribution == Distribution::uniform) {
+                values = values_a_store<typename Shapes::template Uniform<Native<T>>>();
+            }
+        }
+        if constexpr (!std::is_integral_v<T>) {
+            if (distribution == Distribution::normal) {
+                values = values_a_store<typename Shapes::template Normal<Native<T>>>();
+            } else if (distribution == Distribution::log_normal) {
+                values = values_a_store<typename Shapes::template LogNormal<Native<T>>>();
+            }
+        }
+        return {values * sizeof(T), values * sizeof(T) * threads_ * blocks_};
     }
 
     template <class T>
@@ -81,14 +103,16 @@ public:
     template <class T>
     void normal(T* output, size_t count, double mean, double deviation) {
         call("generate_normal", [&](auto& engine) {
-            return engine.generate_normal(native(output), count, as<T>(mean), as<T>(deviation));
+            return engine.generate_normal(native(output), count, to_native<T>(mean),
+                                          to_native<T>(deviation));
         });
     }
 
     template <class T>
     void log_normal(T* output, size_t count, double mean, double deviation) {
         call("generate_log_normal", [&](auto& engine) {
-            return engine.generate_log_normal(native(output), count, as<T>(mean), as<T>(deviation));
+            return engine.generate_log_normal(native(output), count, to_native<T>(mean),
+                                              to_native<T>(deviation));
         });
     }
 
@@ -114,23 +138,19 @@ private:
         (call_if_held(std::get_if<Engine<Provider<Threads>>>(&engines_)), ...);
     }
 
-    template <class T>
-    static T* native(T* output) {
-        return output;
+    // A thread stores what one draw gives, or all that one counter gives.
+    template <class Shape>
+    static constexpr u64 values_a_store() {
+        return Shape::output_width * std::max(CounterWords / Shape::input_width, 1u);
     }
-    static __half* native(Half* output) { return reinterpret_cast<__half*>(output); }
 
     template <class T>
-    static auto as(double value) {
-        if constexpr (std::is_same_v<T, Half>) {
-            return __float2half(static_cast<float>(value));
-        } else {
-            return static_cast<T>(value);
-        }
+    static Native<T>* native(T* output) {
+        return reinterpret_cast<Native<T>*>(output);
     }
 
     unsigned threads_, blocks_;
-    std::variant<std::monostate, Engine<Provider<Threads>>...> engines_;
+    Engines engines_;
 };
 
 }  // namespace tune::rocrand

@@ -73,10 +73,13 @@ def listing(tree):
 def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
     before = listing(rocrand_src)
     # Few blocks, since the host system runs a launch's threads one after another.
-    done = run("--validate-only", "--arch", "cpu", "--tune-blocks=16", "--rocrand-src", rocrand_src)
+    done = run("--validate-only", "--arch", "cpu", "--tune-blocks=4", "--rocrand-src", rocrand_src)
     assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
     assert "threefry4_32_20 repeats a few values after a misaligned call" in done.text
     assert "mt19937 writes wrong values in a buffer's tail" in done.text
+    for finding in ("for seeds 0 and 1", "is poor at small seeds", "starts over at an offset"):
+        assert done.text.count(finding) == 1
+    assert "warnings summary" not in done.text
     assert listing(rocrand_src) == before
 
 

@@ -22,6 +22,8 @@ from pytest_rocrand_tune.options import values
         (["--tune-effort=quik"], "Did you mean quick?"),
         (["--tune-strategy=dual_anealing"], "Did you mean dual_annealing?"),
         (["--tune-param=X=1;int"], "is not a whole number"),
+        (["--tune-weight=float=-1"], "--tune-weight: it must be a finite number"),
+        (["--tune-allow-change=xorwoww"], "Did you mean xorwow?"),
         (["--tune-device=77"], "names no such device"),
         (["--min-gpu-temp=70", "--max-gpu-temp=60"], "is above"),
         (["--tune-in-place"], "rocRAND"),

@@ -67,6 +67,15 @@ class Builder:
         """The library of this source text, or a BuildError."""
         return self._start(text, self._toolchain.flags, urgent=urgent)
 
+    def compile(self, text: str) -> Future[Build]:
+        """Without linking. Nothing runs it, so its host code is not optimised."""
+        flags = self._toolchain.flags
+        if any(flag.startswith("--offload-arch") for flag in flags):
+            flags += ("-Xarch_host", "-O0")
+        else:  # nvcc's -O is for the host alone
+            flags = (*(flag for flag in flags if flag not in ("-O2", "-O3")), "-O0")
+        return self._start(text, (*flags, "-c"), urgent=False)
+
     def progress(self) -> tuple[int, int]:
         """Builds finished, and builds asked for, without those that the cache had."""
         done = {text for text, build in self._builds.items() if build.done()}
@@ -92,7 +101,9 @@ class Builder:
         (folder / source).write_text(text)
 
         def run(*arguments: str) -> str:
-            command = self._command(flags, self._includes, source, *arguments)
+            # nvcc refuses -c beside -M.
+            wanted = [x for x in flags if x != "-c" or "-M" not in arguments]
+            command = self._command(wanted, self._includes, source, *arguments)
             with self._while_compiling():
                 status, output = self._pool.run(command, folder, _TIMEOUT_SECONDS)
             if status or (library in arguments and not (folder / library).is_file()):
@@ -101,7 +112,7 @@ class Builder:
 
         def compile_and_link() -> bytes:
             self._compiled.add(text)
-            run("-o", library, *toolchain.link_flags)
+            run("-o", library, *self._link_flags(flags))
             content = (folder / library).read_bytes()
             (folder / library).unlink()
             return content
@@ -116,6 +127,9 @@ class Builder:
     def _includes(self) -> list[str]:
         hip_on_cuda = ["kernels/platform/cuda"] if self._toolchain.maps_hip_to_cuda else []
         return [*hip_on_cuda, *self._snapshot.includes]
+
+    def _link_flags(self, flags: Sequence[str]) -> tuple[str, ...]:
+        return () if "-c" in flags else self._toolchain.link_flags
 
     def _command(self, flags: Sequence[str], includes: Sequence[str], *rest: str) -> list[str]:
         return [self._toolchain.compiler, *flags, *(f"-I{folder}" for folder in includes), *rest]
@@ -146,7 +160,7 @@ class Builder:
             _first_error(output),
         )
         includes = [snapshot.original(name) for name in self._includes]
-        rest = ("variant.hip", "-o", "variant.so", *self._toolchain.link_flags)
+        rest = ("variant.hip", "-o", "variant.so", *self._link_flags(flags))
         command = shlex.join(self._command(flags, includes, *rest))
         return f"{error}\ncommand: cd {shlex.quote(str(folder))} && {command}"
 

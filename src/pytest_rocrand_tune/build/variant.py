@@ -15,6 +15,7 @@ class Variant:
     blocks: int | None  # None: given at run time, so that many configs share the build
     parameters: tuple[tuple[str, int], ...]
     cases: tuple[Case, ...] = ()  # if not all are built
+    as_is: bool = False  # as the subject's users run it, under the default ordering
 
     @classmethod
     def of(

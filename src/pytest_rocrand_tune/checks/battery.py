@@ -3,44 +3,81 @@
 Seeding can take seconds, so one pair of generators serves case after case until one fails.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
 
 from ..device.driver import Driver
-from ..device.figures import Summary
 from ..device.library import Instance, Layout
 from ..model.candidate import Target
 from ..model.case import Case, Request
 from ..model.result import Check
 from . import edges, sampling, sequence, statistics, structure
-from .allowances import allowance_for
-from .expectation import byte_probabilities
-from .requests import battery_requests, derive_seed
+from .distribution import check_twice
+from .expectation import expectation
+from .lengths import check_long_call
+from .offsets import check_offsets
+from .overlap import check_overlap
+from .requests import Scope, battery_requests, derive_seed, sample_values
+from .seeds import check_seeds
+from .structure import has_failed, merge
 from .twins import Sample, Twins, compare, whole_rounds
 
-# The least size of a statistical sample. It also spans two rounds of the launch.
-_VALUES = {"cpu": 2**19, "amd": 2**22, "nvidia": 2**22}
 _WINDOW_STARTS = 3
 # A bit that is set a third of the time stays clear for this many words once in 10^14 threads.
 _STUCK_WORDS = 80
+_TWIN_CHECKS = ("written", "bounds", "reproducible")
+# With bytes, a length passes 2^32 in the least memory. With words, so does the number of stores.
+_LONG_CALLS = {"cpu": ["uint8"], "amd": ["uint8", "uint32"], "nvidia": ["uint8", "uint32"]}
 
 
 class Battery:
-    def __init__(self, driver: Driver, target: Target, seed: int) -> None:
-        self.target, self.seed = target, seed
-        self._driver = driver
+    def __init__(self, driver: Driver, target: Target, scope: Scope) -> None:
+        self.target, self.scope = target, scope
+        self._driver, self._values = driver, sample_values(target.platform)
         self._twins: Twins | None = None
-        self._seed_check: Check | None = None
 
     def run(self, case: Case) -> list[Check]:
-        requests = battery_requests(case)
-        if self._twins is None:
-            self._twins = Twins.create(self._driver, self.target, derive_seed(self.seed))
-        if self._seed_check is None:  # seeding is the same for every case
-            self._seed_check = sequence.check_seed(self._twins, self.target, requests[0], self.seed)
-        checks = _merge(self._checks(self._twins, requests))
-        if _any_failed(checks, "written", "bounds", "reproducible", "continuation", "stream"):
+        of_generator = self._of_generator
+        checks = merge(self._checks(self._open(), battery_requests(case)))
+        if has_failed(checks, *_TWIN_CHECKS, "continuation", "stream"):
             self.close()  # the twins may have drifted apart
-        return [*checks, self._seed_check]
+        elif self._has_long_call(case):
+            checks += self._check_long_call(case)
+        return [*checks, *of_generator]
+
+    @cached_property
+    def _of_generator(self) -> list[Check]:
+        """Seeds, offsets and overlap: checked once, on the words that every case is made of."""
+        driver, target, twins = self._driver, self.target, self._open()
+        request = Request(target.generator.own_words)
+        layout = twins.layout(request)
+        sample = twins.draw(request, whole_rounds(request, layout.round_bytes, 2))
+        if has_failed(structure.twin_calls(compare(driver, sample), "")):
+            self.close()
+            return []  # that case's own checks say so, and all of these would only repeat it
+        checks = [*check_seeds(twins, target, request)]
+        if twins.first.takes_offset:
+            checks += check_offsets(driver, target, request, layout, derive_seed(self.scope.seed))
+        checks += check_overlap(driver, target, twins, request, self.scope)
+        return merge(checks)
+
+    def _open(self) -> Twins:
+        if self._twins is None:
+            self._twins = Twins.create(self._driver, self.target, derive_seed(self.scope.seed))
+        return self._twins
+
+    def _has_long_call(self, case: Case) -> bool:
+        is_wanted = (
+            case.distribution == "uniform" and case.type in _LONG_CALLS[self.target.platform]
+        )
+        return is_wanted and self.scope.is_thorough
+
+    def _check_long_call(self, case: Case) -> list[Check]:
+        target = self.target
+        seed = derive_seed(self.scope.seed, "long")
+        with closing(Instance.create(target.library, target.config, seed)) as instance:
+            return check_long_call(self._driver, instance, Request(case))
 
     def close(self) -> None:
         if self._twins:
@@ -51,11 +88,11 @@ class Battery:
         driver, target, request = self._driver, self.target, requests[0]
         sample, checks = self._check_large_sample(twins, request)
         yield from checks
-        if _any_failed(checks, "written", "bounds", "reproducible"):
+        if has_failed(checks, *_TWIN_CHECKS):
             return  # all that follows compares two runs, and would only repeat this
         yield from self._check_distribution(twins, sample)
 
-        halves = sequence.draw_whole_and_halves(twins, request, _VALUES[target.platform])
+        halves = sequence.draw_whole_and_halves(twins, request, self._values)
         continuation = sequence.check_continuation(twins, halves)
         yield continuation
         yield from self._check_correlation(twins.layout(request), halves)
@@ -66,22 +103,17 @@ class Battery:
         for other in requests[1:]:
             sample = twins.draw(other, self._sample_size(twins, other))
             checks = structure.twin_calls(compare(driver, sample), str(sample))
-            for check in checks + self._check_distribution(twins, sample):
-                check["seen"] = f"at lambda {other.location:g}, {check['seen']}"
-                yield check
+            checks += self._check_distribution(twins, sample)
+            yield from structure.under(f"at lambda {other.location:g}", checks)
 
         checks = edges.check_edges(twins, target, request)
         yield from checks
-        if target.platform != "cpu" and not _any_failed(checks, "reproducible"):
+        if target.platform != "cpu" and not has_failed(checks, "reproducible"):
             yield sequence.check_streams(twins, request)
-        native = Case(f"uint{target.generator.word_bits}", "uniform")
-        if request.case == native and twins.first.takes_offset:
-            per_round = whole_rounds(request, twins.layout(request).round_bytes, 1)
-            yield sequence.check_offset(driver, target, request, derive_seed(self.seed), per_round)
 
     def _sample_size(self, twins: Twins, request: Request) -> int:
         round_bytes = twins.layout(request).round_bytes
-        return whole_rounds(request, round_bytes, 2, _VALUES[self.target.platform])
+        return whole_rounds(request, round_bytes, 2, self._values)
 
     def _check_large_sample(self, twins: Twins, request: Request) -> tuple[Sample, list[Check]]:
         driver, layout, case = self._driver, twins.layout(request), request.case
@@ -109,35 +141,19 @@ class Battery:
         return sample, structure.without_symptoms(checks)
 
     def _check_distribution(self, twins: Twins, sample: Sample) -> list[Check]:
-        driver, request = self._driver, sample.request
-        case, count = request.case, self._sample_size(twins, request)
-        expected = sampling.expected_of(self.target, request)
-        allowance = allowance_for(self.target.generator.quirks, request)
+        target, count = self.target, self._sample_size(twins, sample.request)
 
-        def judge(summary: Summary) -> list[Check]:
-            judges = [statistics.moments, statistics.fit]
-            if expected.tail_bins:
-                judges.append(statistics.tails)
-            checks = [verdict(summary, expected, allowance) for verdict in judges]
-            if case.distribution == "poisson":
-                return checks
-            counts = driver.count_bytes(sample.first, count * case.value_bytes)
-            if not case.type.startswith("uint"):
-                return [*checks, statistics.mantissa_bits(counts, case)]
-            ideal = byte_probabilities(self.target.generator.quirks.bit_zero)
-            return [*checks, statistics.integer_bits(counts, ideal, case)]
+        def draw_again() -> None:
+            seed = derive_seed(self.scope.seed, "again")
+            with closing(Instance.create(target.library, target.config, seed)) as instance:
+                instance.generate(sample.request, sample.first, count)
+                self._driver.synchronize()
 
-        def resample(instance: Instance) -> list[Check]:
-            instance.generate(request, sample.first, count)
-            return judge(driver.summarize(sample.first, case, count, expected))
-
-        summary = driver.summarize(sample.first, case, count, expected)
-        in_range = sampling.check_range(driver, sample, summary, expected)
-        return [in_range, *sampling.confirm(judge(summary), self.target, self.seed, resample)]
+        return check_twice(self._driver, target, sample, count, draw_again)
 
     def _check_correlation(self, layout: Layout, halves: Sample) -> list[Check]:
         request, half = halves.request, halves.count // 2
-        case, expected = request.case, sampling.expected_of(self.target, request)
+        case, expected = request.case, expectation(request)
         lane = layout.lane_bytes // case.value_bytes
         lags = {
             1: "neighbouring values",
@@ -158,21 +174,4 @@ class Battery:
             instance.generate(request, halves.second + halves.size // 2, half)
             return judge()
 
-        return sampling.confirm(judge(), self.target, self.seed, resample)
-
-
-def _any_failed(checks: Iterable[Check], *names: str) -> bool:
-    return any(check["verdict"] == "fail" and check["name"] in names for check in checks)
-
-
-def _merge(checks: Iterable[Check]) -> list[Check]:
-    """One check of each name: the first that failed, else a known finding, else the closest."""
-    merged: dict[str, Check] = {}
-    for check in checks:
-        kept = merged.setdefault(check["name"], check)
-        severity, kept_severity = (
-            ("pass", "known", "fail").index(x["verdict"]) for x in (check, kept)
-        )
-        if severity > kept_severity or (kept_severity == 0 and check["figure"] < kept["figure"]):
-            merged[check["name"]] = check
-    return list(merged.values())
+        return sampling.confirm(judge(), self.target, self.scope.seed, resample)

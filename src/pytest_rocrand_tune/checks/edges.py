@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ..device.figures import Tally
 from ..model.candidate import Target
 from ..model.case import Request
+from ..model.generator import Finding
 from ..model.result import Check
 from . import sampling, structure
-from .expectation import bits_per_word
+from .expectation import bits_per_word, expectation
 from .twins import Sample, Twins, compare
 
 # (length, start). Vectors hold up to 32 values, so these reach a head, a tail, both and neither.
@@ -35,21 +36,21 @@ def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
     for count, shift in (*short_calls, *sorted(long_calls)):
         sample = twins.draw(request, count, shift)
         found = structure.twin_calls(compare(twins.driver, sample), str(sample))
-        found += _check_ends(twins, target, sample)
+        found += _check_ends(twins, sample)
         if wrong_ends:
             sample = _whole_vectors(sample, lane_values)
-            found = _excuse_ends(twins, target, sample, found, wrong_ends.text)
+            found = _excuse_ends(twins, sample, found, wrong_ends)
         checks += found
         if len(outputs) < len(short_calls):
             outputs.append(twins.driver.copy_back(sample.first, case, sample.count))
-    if not any(check["verdict"] == "fail" for check in checks):
+    if not structure.has_failed(checks):
         checks.append(_check_reuse(target, request, outputs, lane_values))
     return checks
 
 
-def _check_ends(twins: Twins, target: Target, sample: Sample) -> Iterator[Check]:
+def _check_ends(twins: Twins, sample: Sample) -> Iterator[Check]:
     """Heads and tails have code of their own, which no large sample reaches."""
-    case, expected = sample.request.case, sampling.expected_of(target, sample.request)
+    case, expected = sample.request.case, expectation(sample.request)
     for start in {0, max(0, sample.count - _END_VALUES)}:
         address = sample.first + start * case.value_bytes
         values = twins.driver.copy_back(address, case, min(sample.count, _END_VALUES))
@@ -71,7 +72,7 @@ def _check_reuse(
     check = structure.reused_values(outputs, bits)
     finding = target.generator.quirks.reuse
     if finding and request.case in finding.cases and 0 < check["figure"] <= 2 * lane_values:
-        return structure.as_known(check, finding.text)
+        return structure.as_known(check, finding)
     return check
 
 
@@ -85,12 +86,12 @@ def _whole_vectors(sample: Sample, width: int) -> Sample:
 
 
 def _excuse_ends(
-    twins: Twins, target: Target, inside: Sample, checks: list[Check], finding: str
+    twins: Twins, inside: Sample, checks: list[Check], finding: Finding
 ) -> list[Check]:
     """Wrong values pass as the known finding if every whole vector is right."""
     width = inside.request.case.value_bytes
     differences = twins.driver.compare(inside.first, inside.second, inside.count, width, 0)
-    if differences.mismatches.total or any(_check_ends(twins, target, inside)):
+    if differences.mismatches.total or any(_check_ends(twins, inside)):
         return checks
     return [
         structure.as_known(check, finding)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 from ..device.figures import BINS, Scale
 from ..model.case import Request
@@ -39,7 +39,10 @@ def expectation(request: Request, bit_zero: float = 0.5) -> Expectation:
     if case.distribution == "poisson":
         reach = 12 * math.sqrt(request.location) + 20
         values = np.arange(max(0, int(request.location - reach)), int(request.location + reach))
-        return _discrete(values.astype(float), stats.poisson.pmf(values, request.location))
+        # By ratios of neighbours: the usual formula loses six digits at a lambda of 10^9.
+        logs = np.cumsum(np.log(request.location / np.maximum(values, 1)))
+        weights = np.exp(logs - logs.max())
+        return _discrete(values.astype(float), weights / weights.sum())
     if case.distribution != "uniform":
         return _normal(request)
     if case.type == "half":
@@ -69,7 +72,7 @@ def bits_per_word(request: Request) -> float:
     """A floor under the collision entropy of 4 bytes of output, or of one 8-byte value."""
     case = request.case
     if case.distribution == "poisson":
-        return float(-np.log2(stats.skellam.pmf(0, request.location, request.location)))
+        return float(-np.log2(special.i0e(2 * request.location)))  # the chance of two equal values
     # A double can be made of a single 31-bit draw.
     return {"half": 18, "float": 24, "uint64": 60}.get(case.type, 30)
 
@@ -79,7 +82,6 @@ def _sixteen_bit_fractions() -> Floats:
 
 
 def _uniform(lowest: float, highest: float) -> Expectation:
-    unit = stats.uniform(-math.sqrt(3), math.sqrt(12))
     mean, spread = highest / 2, highest / math.sqrt(12)
     return Expectation(
         lowest=lowest,
@@ -87,7 +89,7 @@ def _uniform(lowest: float, highest: float) -> Expectation:
         center=mean,
         spread=spread,
         of_logarithm=False,
-        moments=np.array([unit.moment(k) for k in _POWERS]),
+        moments=np.where(_POWERS % 2, 0, 3 ** (_POWERS / 2) / (_POWERS + 1)),
         edges=np.arange(1, BINS) / BINS * highest,
         probabilities=np.full(BINS, 1 / BINS),
         tail_bins=0,
@@ -110,7 +112,7 @@ def _discrete(values: Floats, probabilities: Floats) -> Expectation:
         center=mean,
         spread=spread,
         of_logarithm=False,
-        moments=((values - mean) / spread) ** _POWERS[:, None] @ probabilities,
+        moments=probabilities @ np.vander((values - mean) / spread, 9, increasing=True)[:, 1:],
         edges=values[last],
         probabilities=np.diff(cumulative[last], prepend=0, append=1),
         tail_bins=0,
@@ -128,7 +130,7 @@ def _normal(request: Request) -> Expectation:
 
     bins = _HALF_NORMAL_BINS if is_half else _EVEN_BINS
     tails = np.array(_HALF_TAIL_SIGMAS if is_half else _TAIL_SIGMAS)
-    z_edges = np.concatenate([-tails[::-1], stats.norm.ppf(np.arange(1, bins) / bins), tails])
+    z_edges = np.concatenate([-tails[::-1], special.ndtri(np.arange(1, bins) / bins), tails])
     edges = to_output(z_edges)
     if is_half:
         # Move each edge to where rounding changes from one half to the next.
@@ -137,13 +139,12 @@ def _normal(request: Request) -> Expectation:
         z_edges = ((np.log(edges) if is_log else edges) - request.location) / request.scale
         cumulative, moments = _half_box_muller(z_edges)
     else:
-        cumulative = stats.norm.cdf(z_edges)
-        moments = np.array([stats.norm.moment(k) for k in _POWERS])
-    shape = (
-        stats.lognorm(request.scale, scale=math.exp(request.location))
-        if is_log
-        else stats.norm(request.location, request.scale)
-    )
+        cumulative = special.ndtr(z_edges)
+        moments = np.array([0, 1, 0, 3, 0, 15, 0, 105], float)
+    mean, variance = request.location, request.scale**2
+    if is_log:
+        mean = math.exp(mean + variance / 2)
+        variance = math.expm1(variance) * mean**2
     lowest, highest = to_output(np.array([-10.0, 10.0]))
     return Expectation(
         lowest=lowest,
@@ -155,8 +156,8 @@ def _normal(request: Request) -> Expectation:
         edges=edges,
         probabilities=np.diff(cumulative, prepend=0, append=1),
         tail_bins=len(tails),
-        mean=float(shape.mean()),
-        variance=float(shape.var()),
+        mean=mean,
+        variance=variance,
     )
 
 

@@ -10,13 +10,19 @@ from ..model.candidate import Target
 from ..model.case import Request
 from ..model.result import Check
 from . import structure
-from .expectation import Expectation, bits_per_word, expectation
+from .expectation import Expectation, bits_per_word
 from .requests import derive_seed
 from .twins import Sample
 
 
-def expected_of(target: Target, request: Request) -> Expectation:
-    return expectation(request, target.generator.quirks.bit_zero)
+def with_quirks_permitted(target: Target, judge: Callable[[float], list[Check]]) -> list[Check]:
+    """`judge` takes the chance of a set bit 0. Output passes with the quirk, or with none."""
+    bit_zero = target.generator.quirks.bit_zero
+    checks = judge(bit_zero)
+    if bit_zero != 0.5 and structure.has_failed(checks):
+        ideal = judge(0.5)
+        return checks if structure.has_failed(ideal) else ideal
+    return checks
 
 
 def word_bytes(request: Request) -> int:
@@ -56,7 +62,7 @@ def confirm(
     resample: Callable[[Instance], list[Check]],
 ) -> list[Check]:
     """Let a statistical failure stand only if a generator with another seed repeats it."""
-    if not any(check["verdict"] == "fail" for check in checks):
+    if not structure.has_failed(checks):
         return checks
     fresh = Instance.create(target.library, target.config, derive_seed(seed, "again"))
     with closing(fresh):

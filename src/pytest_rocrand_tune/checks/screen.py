@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..device.driver import FIRST_POISON, Driver
 from ..device.library import Instance
 from ..model.candidate import Target
 from ..model.case import Case, Request
@@ -10,8 +9,9 @@ from ..model.result import Check
 from ..model.workload import Workload, timed_request
 from . import sampling, statistics, structure
 from .allowances import allowance_for
-from .expectation import bits_per_word
-from .twins import GUARD_BYTES, Twins, compare, whole_rounds
+from .expectation import bits_per_word, expectation
+from .lengths import check_whole_call
+from .twins import Twins, compare, whole_rounds
 
 _VALUES = 2**17  # enough to see a deviation that is 2% off
 _ROUNDS = 2
@@ -28,9 +28,9 @@ def screen(
         checks = _screen_case(twins, target, request, seed, find_repeats=request == richest)
         if failed := [check for check in checks if check["verdict"] == "fail"]:
             return request.case, failed
-    # These calls are made on one twin only, so they come last.
+    # A kernel that stops early would be fast. These calls are made on one twin only, and so last.
     for workload in workloads:
-        checks = _check_timed_size(twins.driver, twins.first, workload)
+        checks = check_whole_call(twins.driver, twins.first, workload)
         if failed := [check for check in checks if check["verdict"] == "fail"]:
             return workload.case, failed
     return None
@@ -45,7 +45,7 @@ def _screen_case(
     twins: Twins, target: Target, request: Request, seed: int, find_repeats: bool
 ) -> list[Check]:
     driver, layout = twins.driver, twins.layout(request)
-    expected = sampling.expected_of(target, request)
+    expected = expectation(request)
     allowance = allowance_for(target.generator.quirks, request)
     judged = whole_rounds(request, layout.round_bytes, _ROUNDS, _VALUES)
     rows = sampling.rows_for_repeats(request, layout.round_bytes, 1)[1] if find_repeats else 0
@@ -59,39 +59,19 @@ def _screen_case(
     checks += structure.twin_calls(compare(driver, sample), str(sample))
     summary = driver.summarize(sample.first, request.case, judged, expected)
     checks.append(sampling.check_range(driver, sample, summary, expected))
-    if any(check["verdict"] == "fail" for check in checks):
+    if structure.has_failed(checks):
         return structure.without_symptoms(checks)
+
+    def judge(bit_zero: float) -> list[Check]:
+        shifted = expectation(request, bit_zero)
+        summary = driver.summarize(sample.first, request.case, judged, shifted)
+        return [statistics.moments(summary, shifted, allowance)]
 
     def resample(instance: Instance) -> list[Check]:
         instance.generate(request, sample.first, judged)
-        again = driver.summarize(sample.first, request.case, judged, expected)
-        return [statistics.moments(again, expected, allowance)]
+        return sampling.with_quirks_permitted(target, judge)
 
-    moments = statistics.moments(summary, expected, allowance)
-    return sampling.confirm([moments], target, seed, resample)
-
-
-def _check_timed_size(driver: Driver, instance: Instance, workload: Workload) -> list[Check]:
-    """A kernel that stops early would be fast, so see that it writes all that is timed."""
-    request, count, size = workload.request, workload.count, workload.bytes
-    end = -(-size // 8) * 8
-    output = driver.buffer("timed", end + GUARD_BYTES)
-    driver.fill(output, FIRST_POISON, end + GUARD_BYTES)
-    instance.generate(request, output, count)
-    unwritten = driver.find_poison(output, size)
-    damaged = GUARD_BYTES - 8 * driver.find_poison(output + end, GUARD_BYTES).total
-    call = f"the timed call for {count} values"
-    return [
-        structure.exact(
-            "written",
-            unwritten.total,
-            f"{8 * unwritten.total} bytes not written, from byte {8 * unwritten.first}, in {call}",
-            "every element written",
-        ),
-        structure.exact(
-            "bounds",
-            damaged,
-            f"memory past the end of the buffer was changed by {call}",
-            "nothing written outside the buffer",
-        ),
-    ]
+    moments = [statistics.moments(summary, expected, allowance)]
+    if structure.has_failed(moments):
+        moments = sampling.with_quirks_permitted(target, judge)
+    return sampling.confirm(moments, target, seed, resample)

@@ -1,41 +1,17 @@
-"""That a generator's output is one sequence, however it is reached: by seed, offset or stream."""
+"""That a generator's output is one sequence, however it is split among calls and streams."""
 
-from contextlib import closing
 from dataclasses import replace
 
-from ..device.driver import SECOND_POISON, Driver
-from ..device.library import Instance
-from ..model.candidate import Target
+from ..device.driver import SECOND_POISON
 from ..model.case import Request
 from ..model.result import Check
 from . import sampling
-from .requests import derive_seed
 from .structure import exact, shared_streams
 from .twins import Sample, Twins, compare, prepare, whole_rounds
 
 # About 0.1 ms: several times what a launch that went to the wrong stream needs to get ahead.
 _STALL_STEPS = 40_000
 _MOST_STARTS = 32  # more than any window is high
-
-
-def check_seed(twins: Twins, target: Target, request: Request, seed: int) -> Check:
-    """The twins must be fresh. Every thread's first values must change with the seed."""
-    driver, layout = twins.driver, twins.layout(request)
-    height, rows = sampling.rows_for_repeats(request, layout.round_bytes, 1)
-    sample = twins.draw(request, whole_rounds(request, layout.round_bytes, rows))
-    other = Instance.create(target.library, target.config, derive_seed(seed, "other"))
-    with closing(other):
-        other.generate(request, sample.second, sample.count)
-        word = sampling.word_bytes(request)
-        columns = layout.round_bytes // word
-        same = driver.find_same_columns(sample.first, sample.second, word, columns, height)
-    return exact(
-        "seed",
-        same.total,
-        f"{same.total / columns:.2%} of the threads give the same values for another seed, "
-        f"first thread {same.first * word // layout.lane_bytes}",
-        "other output from another seed",
-    )
 
 
 def draw_whole_and_halves(twins: Twins, request: Request, values: int) -> Sample:
@@ -76,33 +52,6 @@ def find_borrowed_streams(twins: Twins, request: Request) -> list[Check]:
     if (found.second - found.first) * word % layout.round_bytes == 0:
         return []  # nothing, or a thread that starts over, which the continuation has said
     return [shared_streams(found, word, layout.lane_bytes, layout.round_bytes)]
-
-
-def check_offset(
-    driver: Driver, target: Target, request: Request, seed: int, per_round: int
-) -> Check:
-    """Step from one offset to a later one, from 0 and across 2^32, and compare."""
-    width, count = request.case.value_bytes, 2 * per_round + 5
-    wrong, offset = 0, 0
-    for start, dropped in ((0, per_round + 12_345), (2**32 - 777, per_round // 2 + 1_778)):
-        offset = start + dropped
-        sample = prepare(driver, request, dropped + count)
-        for at, address, values in (
-            (start, sample.first, sample.count),
-            (offset, sample.second, count),
-        ):
-            with closing(Instance.create(target.library, target.config, seed, at)) as instance:
-                instance.generate(request, address, values)
-                driver.synchronize()
-        found = driver.compare(sample.first + dropped * width, sample.second, count, width, 0)
-        if wrong := found.mismatches.total:
-            break
-    return exact(
-        "offset",
-        wrong,
-        f"offset {offset} differs from stepping there in {wrong} of {count} values",
-        "offset k equals dropping k values",
-    )
 
 
 def check_streams(twins: Twins, request: Request) -> Check:

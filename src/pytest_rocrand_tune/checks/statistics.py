@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from ..device.figures import Summary
 from ..model.case import Case
@@ -18,8 +18,7 @@ from .expectation import Expectation, Floats
 SIGNIFICANCE = 1e-5
 
 _MOMENT_NAMES = ("mean", "variance", "third moment", "fourth moment")
-# Mantissa bits that every generator fills: an MRG's double has only 31 random bits.
-_MANTISSA_BITS = {"half": range(10), "float": range(23), "double": range(28, 52)}
+_MANTISSA_BITS = {"half": 10, "float": 23, "double": 52}
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,13 @@ def _check(name: str, p_value: float, tests: int, seen: str, expected: str) -> C
 
 def _two_sided(sigmas: float) -> float:
     return 2 * float(special.ndtr(-abs(sigmas)))
+
+
+def _chi_squared_tail(statistic: float, freedom: int, shift: float) -> float:
+    """Of the noncentral distribution. scipy.stats has it, but takes every worker 0.6 s to load."""
+    if not shift:
+        return float(special.chdtrc(freedom, statistic))
+    return 1 - float(special.chndtr(statistic, freedom, shift))
 
 
 def moments(summary: Summary, expected: Expectation, allowance: Allowance) -> Check:
@@ -74,9 +80,7 @@ def fit(summary: Summary, expected: Expectation, allowance: Allowance) -> Check:
     count = max(1, int(counts.sum()))
     statistic = float(((counts - count * probabilities) ** 2 / (count * probabilities)).sum())
     freedom, shift = len(counts) - 1, count * allowance.fit
-    p_value = (
-        stats.ncx2.sf(statistic, freedom, shift) if shift else special.chdtrc(freedom, statistic)
-    )
+    p_value = _chi_squared_tail(statistic, freedom, shift)
     return _check(
         "fit",
         float(p_value),
@@ -129,15 +133,45 @@ def integer_bits(byte_counts: NDArray[np.int64], probabilities: Floats, case: Ca
     return _check("bit_balance", p_bit, 72, text, f"{ideal[bit]:.3%}")
 
 
-def mantissa_bits(byte_counts: NDArray[np.int64], case: Case) -> Check:
+def mantissa_bits(byte_counts: NDArray[np.int64], case: Case, unfilled: int = 0) -> Check:
     """Rounding biases a mantissa's bits, so this asks only that none is all but stuck."""
     shares = _share_of_ones(byte_counts).reshape(-1, 8 * case.value_bytes)
-    bias = np.abs(shares - 0.5)[:, _MANTISSA_BITS[case.type]]
+    bias = np.abs(shares - 0.5)[:, unfilled : _MANTISSA_BITS[case.type]]
     position, index = np.unravel_index(np.argmax(bias), bias.shape)
-    bit = _MANTISSA_BITS[case.type][index]
+    bit = unfilled + int(index)
     sigmas = max(0, bias[position, index] - 0.4) / (0.3 / math.sqrt(byte_counts[0].sum()))
     text = f"mantissa bit {bit} is set in {shares[position, bit]:.1%} of the values"
+    if (zeros := int(np.argmax(shares.max(axis=0) > 0.1))) > max(1, unfilled):
+        text = f"the {zeros} lowest bits of the mantissa are all but always zero"
     return _check("bit_balance", _two_sided(sigmas), 1, text, "10% to 90%")
+
+
+def low_byte(byte_counts: NDArray[np.int64]) -> Check:
+    """Of 32-bit values that spread over thousands, so that every low byte is as likely."""
+    counts = byte_counts[0] + byte_counts[4]
+    statistic = float(((counts - counts.mean()) ** 2).sum() / counts.mean())
+    text = f"the values' low byte has chi-squared {statistic:.0f}"
+    if (step := int(np.gcd.reduce([256, *np.flatnonzero(counts)]))) > 1:
+        text = f"every value is a multiple of {step}"
+    p_value = float(special.chdtrc(255, statistic))
+    return _check("bit_balance", p_value, 1, text, "every low byte equally often")
+
+
+def distinct_values(counted: int, different: int, possible: int) -> Check:
+    """Too few different values among `counted` draws from `possible`. Too many is no overlap."""
+    load = counted / possible
+    ideal = -possible * math.expm1(-load)
+    variance = possible * math.exp(-load) * (-math.expm1(-load) - load * math.exp(-load))
+    # The number of repeats is nearly Poisson while it is small, and normal once it is large.
+    repeats, chance = counted - different, counted - ideal
+    if load < 0.01:
+        p_value = float(special.pdtrc(repeats - 1, max(chance, 1e-9))) if repeats else 1.0
+    else:
+        p_value = float(special.ndtr((different - ideal) / math.sqrt(max(variance, 1))))
+    text = f"streams overlap: only {different:,} of {counted:,} sampled values are distinct"
+    if p_value >= SIGNIFICANCE:
+        text = f"{different:,} of {counted:,} sampled values are distinct"
+    return _check("distinct", p_value, 1, text, f"about {ideal:,.0f}")
 
 
 def correlation(sums: Mapping[str, tuple[float, int]], expected: Expectation) -> Check:

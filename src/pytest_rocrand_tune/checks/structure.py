@@ -1,12 +1,13 @@
 """Exact verdicts: pure functions from counts of faults to checks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..device.figures import Comparison, Repeats, Tally
+from ..model.generator import Finding
 from ..model.result import Check
 from .expectation import Expectation
 
@@ -24,8 +25,31 @@ def exact(name: str, faults: int, seen: str, expected: str) -> Check:
     )
 
 
-def as_known(check: Check, finding: str) -> Check:
-    return check | {"verdict": "known", "seen": f"known finding: {finding}"}
+def as_known(check: Check, finding: Finding) -> Check:
+    return check | {"verdict": "known", "seen": f"known finding: {finding.text}"}
+
+
+def has_failed(checks: Iterable[Check], *names: str) -> bool:
+    """Whether any check did, or any of those named."""
+    return any(x["verdict"] == "fail" and (x["name"] in names or not names) for x in checks)
+
+
+def merge(checks: Iterable[Check]) -> list[Check]:
+    """One check of each name: the first that failed, else a known finding, else the closest."""
+    merged: dict[str, Check] = {}
+    for check in checks:
+        kept = merged.setdefault(check["name"], check)
+        severity, kept_severity = (
+            ("pass", "known", "fail").index(x["verdict"]) for x in (check, kept)
+        )
+        if severity > kept_severity or (kept_severity == 0 and check["figure"] < kept["figure"]):
+            merged[check["name"]] = check
+    return list(merged.values())
+
+
+def under(condition: str, checks: Iterable[Check]) -> list[Check]:
+    """Checks that say under which condition they were made."""
+    return [check | {"seen": f"{condition}, {check['seen']}"} for check in checks]
 
 
 def window_height(windows: int, bits_per_word: float) -> int:

@@ -1,7 +1,9 @@
 """Two generators with one seed, which make every call side by side into poisoned buffers."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver
 from ..device.figures import Comparison
@@ -52,6 +54,14 @@ def whole_rounds(request: Request, round_bytes: int, rounds: int, values: int = 
     return per_round * max(rounds, -(-values // per_round))
 
 
+def create_all(target: Target, seeds: Sequence[int]) -> list[Instance]:
+    create = partial(Instance.create, target.library, target.config)
+    if target.platform != "cpu" or not target.generator.quirks.seeds_slowly_on_cpu:
+        return list(map(create, seeds))
+    with ThreadPoolExecutor(len(seeds)) as pool:
+        return list(pool.map(create, seeds))
+
+
 @dataclass(frozen=True)
 class Twins:
     driver: Driver
@@ -60,13 +70,7 @@ class Twins:
 
     @classmethod
     def create(cls, driver: Driver, target: Target, seed: int) -> "Twins":
-        def create(_: int) -> Instance:
-            return Instance.create(target.library, target.config, seed)
-
-        if target.platform != "cpu" or not target.generator.quirks.seeds_on_one_core:
-            return cls(driver, *map(create, range(2)))
-        with ThreadPoolExecutor(2) as pool:
-            return cls(driver, *pool.map(create, range(2)))
+        return cls(driver, *create_all(target, [seed, seed]))
 
     def layout(self, request: Request) -> Layout:
         return self.first.layout(request)

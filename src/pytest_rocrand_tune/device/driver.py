@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from ..model.case import Case
 from ..model.workload import Workload
+from ..platforms import cpu
 from .figures import BINS, Comparison, Repeats, Scale, Summary, Tally
 from .library import CRequest, Instance, c_request, function, load, type_code
 
 FIRST_POISON, SECOND_POISON = 0xA5, 0x5A
+
+DISTINCT_BITS = _COLUMN_BITS = 28  # as in kernels/driver/overlap.hpp
 
 _DTYPES = {"half": "float16", "float": "float32", "double": "float64"}
 _U64, _POINTER = c_uint64, c_void_p
@@ -38,6 +41,7 @@ class Driver:
     def __init__(self, path: Path, device: int, flush_bytes: int) -> None:
         self._library = load(path)
         self._flush_bytes = flush_bytes
+        self._is_gpu = hasattr(self._library, "tune_free_bytes")
         self._buffers: dict[str, tuple[int, int]] = {}
         function(self._library, "tune_open", c_int, _U64)(device, flush_bytes)
 
@@ -45,19 +49,26 @@ class Driver:
         """At least `size` bytes, valid until a larger buffer of that name is asked for."""
         address, capacity = self._buffers.get(name, (0, -1))
         if capacity < size:
-            function(self._library, "tune_free", _POINTER)(address)
-            self._buffers.pop(name, None)
+            self.release(name)
             memory = c_void_p()
             function(self._library, "tune_allocate", _U64, _POINTER)(size, byref(memory))
             address = memory.value or 0
             self._buffers[name] = address, size
         return address
 
-    def fits(self, name: str, size: int) -> bool:
-        """Whether the buffer `name` could have this size, and leave as much again as a margin."""
-        free = ctypes.c_size_t()
-        function(self._library, "tune_free_bytes", _POINTER)(byref(free))
-        return 2 * size <= free.value + self._buffers.get(name, (0, 0))[1]
+    def release(self, name: str) -> None:
+        function(self._library, "tune_free", _POINTER)(self._buffers.pop(name, (0, 0))[0])
+
+    def fits(self, size: int) -> bool:
+        """Whether a new buffer of this size would leave the device some room."""
+        free = ctypes.c_size_t(0 if self._is_gpu else cpu.usable_memory())
+        if self._is_gpu:
+            function(self._library, "tune_free_bytes", _POINTER)(byref(free))
+        return size + min(size, 2**30) <= free.value
+
+    def copy_in(self, address: int, values: NDArray[np.generic]) -> None:
+        call = function(self._library, "tune_copy_in", _POINTER, _POINTER, _U64)
+        call(address, values.tobytes(), values.nbytes)
 
     def fill(self, address: int, byte: int, size: int, stream: int | None = None) -> None:
         call = function(self._library, "tune_fill", _POINTER, c_int, _U64, _POINTER)
@@ -140,6 +151,24 @@ class Driver:
             "tune_find_repeats", 2, address, word, columns, height, windows, table, slots
         )
         return Repeats(count, windows, *sorted(divmod(example, 2**32)))
+
+    def find_overlaps(
+        self, address: int, word: int, columns: int, height: int, words: int
+    ) -> Repeats:
+        """The windows, among so many words, that are equal to a column's first window."""
+        windows, slots = words - (height - 1) * columns, 1 << (4 * columns).bit_length()
+        table = self.buffer("hash set", 4 * slots)
+        count, example = self._count(
+            "tune_find_overlaps", 2, address, word, columns, height, windows, table, slots
+        )
+        later, column = divmod(2**64 - 1 - example, 2**_COLUMN_BITS)
+        return Repeats(count, windows, column, later)
+
+    def count_distinct(self, address: int, size: int) -> tuple[int, int]:
+        """The 32-bit words below 2^DISTINCT_BITS, and how many different ones there are."""
+        bitmap = self.buffer("hash set", 2**DISTINCT_BITS // 8)
+        counted, different = self._count("tune_count_distinct", 2, address, size // 4, bitmap)
+        return counted, different
 
     def find_same_columns(
         self, first: int, second: int, word: int, columns: int, height: int

@@ -72,6 +72,16 @@ def function(library: ctypes.CDLL, name: str, *argument_types: Any) -> Callable[
     return call
 
 
+def can_shape(path: Path) -> bool:
+    return hasattr(load(path), "tune_shape")
+
+
+def shape(path: Path, request: Request, words: int, output: int, count: int) -> None:
+    """Make `count` values from the words at that address: 16 bytes of each 16 bytes."""
+    call = function(load(path), "tune_shape", c_uint64, c_void_p, c_void_p)
+    call(words, byref(c_request(request, count)), output)
+
+
 def allocated_bytes(path: Path) -> int:
     """The device memory that a library's generators hold."""
     count = c_uint64()
@@ -96,6 +106,13 @@ class Instance:
     @property
     def takes_offset(self) -> bool:
         return bool(self.library.tune_takes_offset())
+
+    @property
+    def takes_new_seed(self) -> bool:
+        return bool(self.library.tune_takes_new_seed())
+
+    def set_seed(self, seed: int) -> None:
+        function(self.library, "tune_set_seed", c_void_p, c_uint64)(self.handle, seed)
 
     def layout(self, request: Request) -> Layout:
         layout = (c_uint64 * 2)()

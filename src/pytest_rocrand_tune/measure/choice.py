@@ -2,17 +2,19 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..model.candidate import Candidate
 from ..model.mix import Mix
 from ..model.result import Gain
-from ..model.score import part_of, score, slowdown, worst_case
+from ..model.score import is_notable, part_of, score, slowdown, worst_case
 from ..model.workload import Times, Workload, size_name
 from .samples import CONFIDENCE, Samples, speedup
 
 # Two runs on one card can disagree by about this much, which no interval within a run shows.
 LEAST_GAIN = 1.003
+# At a single size they disagree by more, mostly through where the state lands in memory.
+LEAST_LOSS = 0.01
 # How far behind the best a candidate may be and stay in. A first pass is good to about 0.5%.
 CONTENDER_MARGIN = 1.03
 
@@ -54,21 +56,38 @@ def size_ratio(old: Times, new: Times, workloads: Sequence[Workload]) -> float:
     return score(part_of(old, workloads)) / score(part_of(new, workloads))
 
 
-def may_replace(old: Times, new: Times, mix: Mix, noise: float) -> bool:
-    """From a few rounds: whether no size that counts is slower by more than `noise`."""
-    return all(slowdown(size_ratio(old, new, mix.at(x))) <= noise for x in mix.counted_sizes)
+def may_replace(old: Times, new: Times, mix: Mix, noise: Callable[[int], float]) -> bool:
+    """From a few rounds, which can misjudge a size by `noise`: whether none that counts loses."""
+    return all(
+        slowdown(size_ratio(old, new, mix.at(size))) <= LEAST_LOSS + noise(size)
+        for size in mix.counted_sizes
+    )
 
 
 def losses(old: Samples, new: Samples, mix: Mix, sizes: Iterable[int]) -> dict[int, float]:
-    """Those of `sizes` that both were timed at and where `new` is slower beyond noise."""
-    timed = {workload.size for workload in new.batches[0]}
-    changes = {x: speedup(old.over(mix.at(x)), new.over(mix.at(x))) for x in sizes if x in timed}
-    return {size: x.ratio for size, x in changes.items() if x.high * LEAST_GAIN < 1}
+    """The sizes at which `new` is slower beyond noise, each with its ratio of speeds."""
+    changes = {x: speedup(old.over(mix.at(x)), new.over(mix.at(x))) for x in sizes}
+    return {
+        size: x.ratio
+        for size, x in changes.items()
+        if slowdown(x.high) > LEAST_LOSS or (x.high < 1 and is_notable(x.ratio))
+    }
 
 
-def objection(old: Samples, new: Samples, mix: Mix, max_regression: float | None) -> str | None:
-    """Why `new` may not replace `old`, however much it gains."""
-    if lost := losses(old, new, mix, mix.binding_sizes):
+def objection(
+    new: Samples, references: Sequence[Samples], mix: Mix, max_regression: float | None
+) -> str | None:
+    """Why `new` may not replace the first of the references, however much it gains.
+
+    Losses within noise could add up over several runs. So where `new` is slower than a later
+    reference, the default, it must at least not be slower than the first.
+    """
+    old = references[0]
+    lost = losses(old, new, mix, mix.binding_sizes)
+    for other in references[1:]:
+        behind = losses(other, new, mix, mix.binding_sizes)
+        lost |= {x: y for x, y in behind.items() if size_ratio(old.times, new.times, mix.at(x)) < 1}
+    if lost:
         size = min(lost, key=lambda size: lost[size])
         return f"slows calls of {size_name(size)} by {slowdown(lost[size]):.1%}"
     case, ratio = worst_case(case_ratios(old.times, new.times, mix.scored))

@@ -1,12 +1,10 @@
 """Times from the worker, taken with the device awake and in its thermal window."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 
 from ..model.candidate import Target
 from ..model.result import Cost, Reading
-from ..model.score import NOTABLE_SLOWDOWN
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
 from ..platforms.sensors import open_sensor
@@ -19,6 +17,10 @@ from .samples import Samples
 _BANDWIDTH_MARGIN = 2
 
 
+def gpu_noise(size: int) -> float:
+    return 0.003 if size >= 64 * 2**20 else 0.015
+
+
 class Timer:
     def __init__(
         self, worker: Worker, device: Device, window: Window, warn: Callable[[str], None]
@@ -26,9 +28,11 @@ class Timer:
         self._worker, self._platform, self._warn = worker, device.platform, warn
         self._sensor = open_sensor(device)
         self._thermostat = Thermostat(self._sensor, window, warn)
-        # By how much a few rounds can misjudge a size. A CPU shares its cores with everything.
-        self.noise = 0.3 if device.platform == "cpu" else NOTABLE_SLOWDOWN
         self._bandwidth = functools.cache(self._measure_bandwidth)
+
+    def noise(self, size: int) -> float:
+        """By how much a few rounds can misjudge a size. A CPU shares its cores with everything."""
+        return 0.3 if self._platform == "cpu" else gpu_noise(size)
 
     def time(
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
@@ -81,9 +85,7 @@ class Timer:
         return reading
 
     def look_for_neighbours(self) -> None:
-        # Asking HIP for its devices makes this process one of the GPU's users.
-        ours = self._worker.pids + ([os.getpid()] if self._platform == "amd" else [])
-        if self._sensor.other_processes(ours):
+        if self._sensor.other_processes(self._worker.pids):
             self._warn("Another process is using the GPU, which can disturb the times.")
 
     def _measure_bandwidth(self, size: int) -> float:

@@ -21,8 +21,8 @@ class Limit:
     def holds(self, config: Config) -> bool:
         in_all = config.threads * config.blocks
         return (
-            config.threads <= self.most_threads
-            and config.blocks <= self.most_blocks
+            0 < config.threads <= self.most_threads
+            and 0 < config.blocks <= self.most_blocks
             and in_all <= self.most_in_all
             and config.threads % self.threads_multiple_of == 0
             and (in_all.bit_count() == 1 or not self.power_of_two_in_all)
@@ -33,19 +33,32 @@ class Limit:
 class Finding:
     """A known fault, which the checks report and let pass."""
 
-    text: str
-    cases: frozenset[Case]
+    text: str  # it names the version in which it was seen
+    cases: frozenset[Case] = frozenset(CASES)
 
 
 @dataclass(frozen=True)
 class Quirks:
-    """Where an implementation departs from the ideal."""
+    """Where an implementation may depart from the ideal. A check never requires that it does."""
 
     bit_zero: float = 0.5  # the chance that the lowest bit of a 32-bit word is set
+    random_bits: int = 32  # in 32 bits of integer output
+    unfilled_double_bits: int = 0  # at the low end of a uniform double's mantissa
     closed_form_inverse: frozenset[Case] = frozenset()  # made by an approximate inverse CDF
     reuse: Finding | None = None  # a few values come twice after a misaligned call
     wrong_ends_on_cpu: Finding | None = None  # in a partial vector at a buffer's end
-    seeds_on_one_core: bool = False  # on the CPU, for up to minutes
+    ignores_lowest_seed_bit: Finding | None = None
+    poor_at_small_seeds: Finding | None = None  # they leave up to half of the state zero
+    offset_wraps: Finding | None = None  # at 2^32 values for each thread
+    seeds_slowly_on_cpu: bool = False  # on one core, for up to a minute
+
+
+@dataclass(frozen=True)
+class KnownAnswer:
+    """Of one call for 2^20 of a generator's own words, from a new generator."""
+
+    first_values: tuple[int, ...]
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -58,7 +71,13 @@ class Generator:
     blocks_at_compile_time: bool = False  # then every config needs a build of its own
     buffered_bytes_per_thread: int = 0  # of output that one call makes ahead for the next ones
     upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
+    word_range: tuple[int, int] = (0, 2**32 - 1)  # of 32 bits on their way to a distribution
+    known_answers: tuple[KnownAnswer, ...] = ()  # any of them is right
     quirks: Quirks = Quirks()
+
+    @property
+    def own_words(self) -> Case:
+        return Case(f"uint{self.word_bits}", "uniform")
 
     @property
     def cases(self) -> tuple[Case, ...]:

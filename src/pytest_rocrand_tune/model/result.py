@@ -166,6 +166,8 @@ class Result(TypedDict):
     costs: NotRequired[list[Cost]]  # of the choice and the incumbent
     finalists: NotRequired[list[Finalist]]
     validations: NotRequired[list[Validation]]
+    default_ordering: NotRequired[Validation]  # the checks of a rocRAND tree as it is
+    digests: NotRequired[dict[str, str]]  # by case
     warnings: NotRequired[list[str]]
     device: NotRequired[DeviceInfo]
     compiler: NotRequired[CompilerInfo]

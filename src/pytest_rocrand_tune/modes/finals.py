@@ -70,28 +70,21 @@ class Finals:
 
     def _choose(self) -> Final | None:
         """None if a candidate dropped out, so that the next best must have its turn."""
-        effort, first_pass, baseline = self.effort, self.first_pass, self.baseline
+        effort = self.effort
         finalists = choice.contenders(self._eligible_scores(), effort.semifinalists)
         if not all(map(self._passes_screen, finalists)):
             return None
         if len(finalists) > effort.finalists:
-            # A guard above the timed sizes would take most of the time, so it waits for the final.
-            guards = [x for x in self.mix.guarding if x.size < max(self.mix.sizes)]
-            rivals = [*finalists, *([baseline] if baseline else [])]
-            if not (race := self._race(rivals, effort.semifinal_batches, guards)):
+            if not (race := self._race(finalists, effort.semifinal_batches)):
                 return None
             ranked = [x for x in choice.ranking(race) if x in finalists]
             if not (finalists := [x for x in ranked if x not in self.passed_over]):
                 return None
-        rivals = finalists[: effort.finalists]
-        rivals += [x for x in first_pass.references if x in first_pass.scores]
         objections = len(self.passed_over)
-        if not (race := self._race(rivals, effort.final_batches, self.mix.guarding)):
+        if not (race := self._race(finalists[: effort.finalists], effort.final_batches)):
             return None
-        allowed = {
-            x: samples for x, samples in race.items() if x == baseline or x not in self.passed_over
-        }
-        chosen, decision = choice.decide(allowed, baseline)
+        allowed = {x: samples for x, samples in race.items() if x not in self.passed_over}
+        chosen, decision = choice.decide(allowed, self.baseline)
         if len(self.passed_over) > objections and self._has_better_prospect(chosen, race):
             return None
         return Final(chosen, decision, race)
@@ -117,19 +110,18 @@ class Finals:
             return False
         return True
 
-    def _race(
-        self, rivals: Sequence[Candidate], batches: int, guards: Sequence[Workload]
-    ) -> dict[Candidate, Samples] | None:
-        """Also passes over each that the race shows to break a rule."""
-        candidates = list(dict.fromkeys(rivals))
+    def _race(self, rivals: Sequence[Candidate], batches: int) -> dict[Candidate, Samples] | None:
+        """With the references. Also passes over each rival that the race shows to break a rule."""
+        references = [x for x in self.first_pass.references if x in self.first_pass.scores]
+        candidates = list(dict.fromkeys([*rivals, *references]))
         targets = [self.variants.target(candidate.config) for candidate in candidates]
-        if not (samples := self._interleave(targets, batches, guards)):
+        if not (samples := self._interleave(targets, batches, self.mix.guarding)):
             return None
         race = dict(zip(candidates, samples, strict=True))
-        if baseline := self.baseline:
-            for candidate, new in race.items():
-                if found := choice.objection(race[baseline], new, self.mix, self.max_regression):
-                    self.passed_over[candidate] = found
+        olds = [race[x] for x in references]
+        for candidate in candidates if references else ():
+            if found := choice.objection(race[candidate], olds, self.mix, self.max_regression):
+                self.passed_over[candidate] = found
         return race
 
     def _interleave(

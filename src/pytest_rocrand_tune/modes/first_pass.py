@@ -108,7 +108,9 @@ class FirstPass:
         except VariantError:
             self.screen(candidate)  # a kernel that skips its work is better told by its output
             raise
-        if candidate in self.references or self._is_near(rounds, _HOPELESS + self.timer.noise):
+        if candidate in self.references or self._is_near(
+            rounds, _HOPELESS + self.timer.noise(min(self.mix.sizes))
+        ):
             rounds = self._time(target, effort.first_rounds - 1, rounds)
             if self._is_near(rounds, choice.CONTENDER_MARGIN) and self.may_win(medians(rounds)):
                 self.screen(candidate)

@@ -96,7 +96,7 @@ class Harness:
         if settings.mode == "compile_only":
             return compile_only(plan, variants)
         repeat = partial(repeat_command, plan, generator, cases)
-        checker = Checker(self._worker, plan.mix(cases).scored, settings.seed, log, repeat)
+        checker = Checker(self._worker, plan.mix(cases).scored, plan.scope(generator), log, repeat)
         if settings.mode == "validate_only":
             return validate_only(plan, variants, checker, log)
         return tune(plan, variants, checker, self._timer, log, partial(self._open_journal, name))

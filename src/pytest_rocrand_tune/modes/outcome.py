@@ -1,6 +1,6 @@
 """What a generator's run hands to its items. It is plain data, so that it can cross to xdist."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from ..model.case import Case
@@ -33,3 +33,15 @@ def failed_outcome(generator: str, cases: Sequence[Case], message: str) -> Outco
     outcome = empty_outcome(generator, message.partition("\n")[0])
     outcome["failures"] = {case.name: message for case in cases}
     return outcome
+
+
+def add_failures(outcome: Outcome, by_case: Mapping[str, str]) -> None:
+    for case, report in by_case.items():
+        outcome["failures"][case] = f"{outcome['failures'].get(case, '')}\n{report}".strip()
+
+
+def add_findings(outcome: Outcome, by_case: Mapping[str, Sequence[str]]) -> None:
+    for case, findings in by_case.items():
+        outcome["findings"][case] = list(
+            dict.fromkeys([*outcome["findings"].get(case, []), *findings])
+        )

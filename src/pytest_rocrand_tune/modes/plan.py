@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..checks.requests import Scope
 from ..model.arch import platform_of
-from ..model.case import CASES, Case
+from ..model.case import CASES, DISTRIBUTIONS, TYPES, Case
 from ..model.config import Config
-from ..model.errors import TuneError
-from ..model.generator import Generator
+from ..model.errors import TuneError, suggestion
+from ..model.generator import Generator, Registry
 from ..model.mix import Mix
 from ..model.workload import TIMED_LAMBDA
 from ..options.effort import EFFORTS, Effort
@@ -73,6 +74,20 @@ class Plan:
         )
         return mix.weighted(settings.weight) if settings.mode == "tune" else mix
 
+    def scope(self, generator: Generator) -> Scope:
+        named = set(self.settings.allow_change)
+        is_named = bool(named & {generator.name, *generator.aliases})
+        return Scope(
+            seed=self.settings.seed,
+            size=max(self.sizes),
+            is_thorough=not self.on_cpu or self.settings.effort == "full",
+            may_change=frozenset(
+                case
+                for case in generator.cases
+                if is_named or named & {case.type, case.distribution, case.name}
+            ),
+        )
+
     def space(self, generator: Generator) -> Space:
         return make_space(generator, self.device, self.settings)
 
@@ -98,6 +113,7 @@ class Plan:
 
 def make_plan(settings: Settings, subject: Subject, worker: int = 0) -> Plan:
     """Workers take the devices of the wanted architecture in turn."""
+    _check_allowed_changes(settings.allow_change, subject.generators)
     window = Window(
         settings.min_gpu_temp,
         settings.max_gpu_temp,
@@ -117,6 +133,16 @@ def make_plan(settings: Settings, subject: Subject, worker: int = 0) -> Plan:
     plan = Plan(settings, subject, device, toolchain, window)
     plan.mix(CASES)  # refuses bad weights
     return plan
+
+
+def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:
+    known = [*generators, *TYPES, *DISTRIBUTIONS, *(case.name for case in CASES)]
+    for name in names:
+        if name not in known and not generators.find(name):
+            raise TuneError(
+                f"--tune-allow-change: {name[:40]!r} is not a generator, a type or a "
+                f"distribution. {suggestion(name, known)}"
+            )
 
 
 def configs_of(space: Space, generator: Generator) -> list[Config]:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ..checks.requests import derive_seed
 from ..measure.choice import may_replace, size_ratio
+from ..measure.timer import gpu_noise
 from ..model.case import Case
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.mix import Mix
 from ..model.result import Result
-from ..model.score import NOTABLE_SLOWDOWN
 from ..model.workload import size_name
 from ..options.settings import Settings
 from ..results.times import all_times, mix_of, times_from
@@ -61,7 +61,7 @@ def replay(
         return {
             config: value
             for config, value in scores.items()
-            if value and (not old or may_replace(old, times[config], mix, NOTABLE_SLOWDOWN))
+            if value and (not old or may_replace(old, times[config], mix, gpu_noise))
         }
 
     effort = f"in {len(visited)} of {len(stored.scores)} evaluations"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from ..build.builder import Build
@@ -10,6 +11,7 @@ from ..checks.requests import derive_seed
 from ..measure.journal import Journal
 from ..measure.plausibility import clock_is_stuck
 from ..measure.timer import Timer
+from ..model.candidate import Target
 from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
@@ -17,6 +19,7 @@ from ..model.mix import Mix
 from ..search import tuner
 from ..worker.client import VariantError
 from . import verdicts
+from .as_users_run_it import broken_header_values, check_as_users_run_it
 from .builds_ahead import build_ahead
 from .checker import Checker
 from .conclusion import conclude
@@ -47,10 +50,13 @@ def tune(
     mix, configs = plan.mix(checker.cases), configs_of(space, generator)
     probe = (references or configs)[-1]
     is_scouted = needs_scouting(plan, generator)
-    builds = [variants.driver(), variants.build(probe, fixed=True)]
+    # With no incumbent to check, the subject is not run as it is.
+    build_probe = variants.build_reference if references else partial(variants.build, fixed=True)
+    builds = [variants.driver(), build_probe(probe)]
     if is_scouted:
-        scouts = variants.build_together(references[:1] + configs, scouted_mix(mix).cases)
-        builds = builds[:1] + scouts  # the long build of the probe goes on meanwhile
+        for config in references:
+            variants.build(config)  # these long builds go on meanwhile, like that of the probe
+        builds[1:] = variants.build_together(references[:1] + configs, scouted_mix(mix).cases)
     else:
         builds += build_ahead(plan, variants, space)
     yield builds
@@ -63,7 +69,9 @@ def tune(
         space = space.only(_scout(configs, references, variants, timer, mix, journal, log))
         configs = tuner.configs(space)
         yield [variants.build(config, urgent=True) for config in references + configs]
-    elif variants.shares_builds and _needs_blocks_at_compile_time(variants, checker, probe):
+    elif variants.shares_builds and _needs_blocks_at_compile_time(
+        variants, checker, probe, has_reference=bool(references)
+    ):
         variants.shares_builds = False
         log.warn("its source uses the number of blocks at compile time, so every config is built.")
         yield build_ahead(plan, variants, space)
@@ -115,6 +123,11 @@ def tune(
     result = blank_result(plan, variants, checker.cases, log) | {"costs": costs}
     outcome = conclude(result, mix, first_pass, finals, final)
     outcome["failures"] |= failures
+    result["warnings"] += broken_header_values(plan, generator)
+    if references:
+        yield [variants.build_reference(probe)]
+        if plan.subject.has_default_ordering or variants.candidate(probe) in first_pass.scores:
+            check_as_users_run_it(plan, variants, checker, probe, outcome)
     outcome["journal"] = str(journal.path) if journal.path else None
     journal.add(outcome=outcome)
     return outcome
@@ -151,17 +164,22 @@ def _conditions(
     return libraries, plan.device, own_version(), options, cases, plan.references(generator)
 
 
-def _needs_blocks_at_compile_time(variants: Variants, checker: Checker, config: Config) -> bool:
+def _needs_blocks_at_compile_time(
+    variants: Variants, checker: Checker, config: Config, *, has_reference: bool
+) -> bool:
     """Whether a shared build differs from a fixed one that at least agrees with itself."""
+    shared, fixed = (partial(variants.target, config, fixed=x) for x in (False, True))
 
-    def agrees_with_fixed(*, fixed: bool) -> bool:
+    def agree(one: Callable[[], Target], other: Callable[[], Target]) -> bool:
         try:
-            pair = variants.target(config, fixed=True), variants.target(config, fixed=fixed)
-            return checker.first_difference(*pair) is None
+            return checker.first_difference(one(), other()) is None
         except VariantError:
             return False
 
-    return not agrees_with_fixed(fixed=False) and agrees_with_fixed(fixed=True)
+    # The reference has its blocks fixed too, and usually saves a build.
+    if has_reference and agree(partial(variants.reference, config), shared):
+        return False
+    return not agree(fixed, shared) and agree(fixed, fixed)
 
 
 def _check_incumbent(

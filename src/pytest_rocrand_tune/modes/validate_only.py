@@ -7,9 +7,10 @@ from ..model.generator import Generator
 from ..options.values import Blocks
 from ..search.space import make_space
 from ..worker.client import VariantError
+from .as_users_run_it import broken_header_values, check_as_users_run_it
 from .checker import Checker
 from .log import Log
-from .outcome import Outcome, empty_outcome
+from .outcome import Outcome, add_failures, add_findings, empty_outcome
 from .plan import Plan, configs_of
 from .record import blank_result
 from .scheduler import Steps
@@ -20,16 +21,19 @@ def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) ->
     """In builds with the config fixed, as a header has it."""
     name, cases = variants.generator.name, checker.cases
     configs = _named_configs(plan, variants.generator)
-    yield [variants.driver(), *(variants.build(config, fixed=True) for config in configs)]
+    builds = [variants.driver(), variants.build_reference(configs[0])]
+    yield builds + [variants.build(config, fixed=True) for config in configs]
 
     outcome, validations = empty_outcome(name, ""), []
+    if broken := broken_header_values(plan, variants.generator):
+        add_failures(outcome, {case.name: "\n".join(broken) for case in cases})
     for config in configs:
         try:
             target = variants.target(config, fixed=True)
             verdict = checker.validate(target, stop_at_failure=False)
             validations.append(verdict.validation)
             failures = verdict.failures
-            outcome["findings"] |= {case: x for case, x in verdict.findings.items() if x}
+            add_findings(outcome, verdict.findings)
             if not failures:
                 checker.screen(target)  # it alone makes the calls that are timed
         except VariantError as error:
@@ -37,16 +41,16 @@ def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) ->
             if error.status != "compile_error":
                 report = checker.with_command(report, config)
             failures = {case.name: report for case in cases}
-        for case, report in failures.items():
-            outcome["failures"][case] = f"{outcome['failures'].get(case, '')}\n{report}".strip()
+        add_failures(outcome, failures)
 
+    outcome["result"] = result = blank_result(plan, variants, cases, log)
+    result["validations"] = validations
+    check_as_users_run_it(plan, variants, checker, configs[0], outcome)
     passed = len(cases) - len(outcome["failures"])
     where = str(configs[0]) if len(configs) == 1 else f"all {len(configs)} configs"
-    outcome["summary"] = f"{passed} of {len(cases)} cases are valid at {where}"
-    outcome["result"] = blank_result(plan, variants, cases, log) | {
-        "validations": validations,
-        "decision": outcome["summary"],
-    }
+    if plan.subject.has_default_ordering:
+        where += " and under the default ordering"
+    result["decision"] = outcome["summary"] = f"{passed} of {len(cases)} cases are valid at {where}"
     return outcome
 
 

@@ -74,16 +74,35 @@ class Variants:
         if not 0 < config.threads * config.blocks <= MAX_TOTAL_THREADS:
             reason = f"threads x blocks must be from 1 to {MAX_TOTAL_THREADS}"
             raise VariantError("launch_error", reason)
-        try:
-            library = self.build(config, fixed=fixed, cases=cases, urgent=True).result().library
-        except BuildError as error:
-            raise VariantError("compile_error", str(error)) from error
-        return Target(self._subject.name, self.generator, config, self._platform, library)
+        return self._target(config, self.build(config, fixed=fixed, cases=cases, urgent=True))
+
+    def build_reference(self, config: Config) -> Future[Build]:
+        """What users run: the subject as it is, if it has a default ordering, or else `config`."""
+        if not self._subject.has_default_ordering:
+            return self.build(config, fixed=True)
+        default = Variant.of(self.generator, self._subject.default(self.generator), fixed=True)
+        return self._start(replace(default, as_is=True))
+
+    def reference(self, config: Config) -> Target:
+        if not self._subject.has_default_ordering:
+            return self.target(config, fixed=True)
+        return self._target(self._subject.default(self.generator), self.build_reference(config))
+
+    def build_own_source(self) -> Future[Build] | None:
+        text = self._subject.own_source(self.generator)
+        return self._builder.compile(text) if text else None
 
     def sources(self) -> dict[str, str]:
         """A digest of each file that the finished builds have read."""
         built = (x.result() for x in self._started if x.done() and not x.exception())
         return source_digests(self._subject, {name for build in built for name in build.files})
+
+    def _target(self, config: Config, build: Future[Build]) -> Target:
+        try:
+            library = build.result().library
+        except BuildError as error:
+            raise VariantError("compile_error", str(error)) from error
+        return Target(self._subject.name, self.generator, config, self._platform, library)
 
     def _variant(
         self, config: Config, *, fixed: bool = False, cases: tuple[Case, ...] = ()
@@ -93,7 +112,7 @@ class Variants:
         )
 
     def _start(self, variant: Variant, *, urgent: bool = False) -> Future[Build]:
-        text = variant.source(self._subject.declaration(self.generator))
+        text = variant.source(self._subject.declaration(variant))
         self._started.add(build := self._builder.variant(text, urgent=urgent))
         return build
 

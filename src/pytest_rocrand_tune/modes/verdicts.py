@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 
-from ..model.candidate import Target
 from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
@@ -20,11 +19,9 @@ def short_reason(case: Case, checks: Sequence[Check]) -> str:
     return f"{case.name} failed {found}"
 
 
-def full_report(target: Target, case: Case, seed: int, checks: Sequence[Check]) -> str:
+def full_report(item: str, checks: Sequence[Check]) -> str:
     names = ", ".join(check["name"] for check in failed(checks))
-    lines = [
-        f"wrong output ({names}): {target.generator.name}-{case.name} at {target}, seed {seed}"
-    ]
+    lines = [f"wrong output ({names}): {item}"]
     for check in failed(checks):
         lines += [
             f"  check:    {check['name']}",
@@ -48,6 +45,8 @@ def repeat_command(plan: Plan, generator: Generator, cases: Sequence[Case], conf
         "--tune-timeout": settings.timeout,
         "--tune-size": ",".join(map(str, settings.size)) or None,
         "--tune-lambda": settings.poisson_lambda,
+        "--tune-effort": "full" if settings.effort == "full" else None,
+        "--tune-allow-change": ",".join(settings.allow_change) or None,
         "--tune-threads": config.threads,
         "--tune-blocks": config.blocks,
         "--tune-seed": settings.seed,

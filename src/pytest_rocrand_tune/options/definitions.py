@@ -101,6 +101,12 @@ OPTIONS = (
         "N",
         values.integer(0, 2**64 - 1),
     ),
+    Option(
+        "--tune-allow-change",
+        "generators, types or distributions whose output is meant to differ from the known answers",
+        "NAMES",
+        values.names,
+    ),
     Option("--exclude-default-config", "do not add the incumbent or the default to the space"),
     Option("--tune-replay", "search stored results instead of a device", "DIR", values.path),
     Option("--tune-device", "the GPU's index (default: the first)", "N", values.integer(0, 4095)),

@@ -33,7 +33,7 @@ EFFORTS = {
         final_batches=6,
     ),
     "normal": Effort(
-        threads=(32, 64, 128, 192, 256, 384, 512, 768, 1024),
+        threads=(32, 64, 128, 192, 256, 384, 512, 640, 768, 896, 1024),
         blocks=(128, 256, 512, 1024, 2048),
         blocks_per_unit=(1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 32),
         first_rounds=3,

@@ -35,6 +35,7 @@ class Settings:
     strategy: str = "exhaustive"
     max_fevals: int | None = None
     seed: int = 0
+    allow_change: tuple[str, ...] = ()
     exclude_default_config: bool = False
     replay: Path | None = None
     device: int | None = None
@@ -65,6 +66,7 @@ class Settings:
         plain |= {name: str(value) for name, value in plain.items() if isinstance(value, Path)}
         return plain | {
             "threads": list(self.threads),
+            "allow_change": list(self.allow_change),
             "sizes": list(self.size),
             "weight": {str(name): weight for name, weight in self.weight},
             "blocks": [str(blocks) for blocks in self.blocks],

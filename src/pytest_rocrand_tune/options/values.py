@@ -101,13 +101,17 @@ def weight(text: str) -> tuple[str | int, float]:
         raise TuneError(f"a weight must be 0, or from 1e-9 to 1e9, not {amount:g}.")
     if name[:1].isdigit():
         return size(name), amount
-    names = [*TYPES, *DISTRIBUTIONS, *(case.name for case in CASES)]
-    if name not in names:
+    known = [*TYPES, *DISTRIBUTIONS, *(case.name for case in CASES)]
+    if name not in known:
         raise TuneError(
             f"{name[:40]!r} is not a type, a distribution, a case or a size. "
-            f"{suggestion(name, names)}"
+            f"{suggestion(name, known)}"
         )
     return name, amount
+
+
+def names(text: str) -> tuple[str, ...]:
+    return tuple(_items(text.lower()))
 
 
 def poisson_lambda(text: str) -> float:

@@ -110,6 +110,8 @@ class Finish:
             f"{k}: {x['summary']}" for k, x in sorted(self._outcomes.items()) if k not in listed
         ]
         lines += summary.rejections(tuned)
+        found = (x for k in sorted(self._outcomes) for x in self._outcomes[k]["findings"].values())
+        lines += dict.fromkeys(text for texts in found for text in texts)
         for line in lines:
             terminal.write_line(line)
         for text in dict.fromkeys(text for x in self._results for text in x["warnings"]):

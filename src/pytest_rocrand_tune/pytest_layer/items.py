@@ -38,7 +38,9 @@ def outcome(request: pytest.FixtureRequest, generator: str) -> Outcome:
 
 def test_generator(request: pytest.FixtureRequest, outcome: Outcome, case: str) -> None:
     for finding in outcome["findings"].get(case, []):
-        warnings.warn(finding, KnownFinding, stacklevel=1)
+        # The summary names each once. The warning is for those who make it an error with -W.
+        with warnings.catch_warnings(record=True):
+            warnings.warn(finding, KnownFinding, stacklevel=1)
     if failure := outcome["failures"].get(case):
         first = next(name for name, text in outcome["failures"].items() if text == failure)
         if first != case:  # thirteen copies of a compiler's command would bury the rest

@@ -85,16 +85,17 @@ def _named_configs(result: Result) -> Iterator[tuple[tuple[Key, ...], Values]]:
     for key in ("chosen", "incumbent", "default"):
         if (values := result.get(key)) is not None:
             yield (key,), cast(Values, values)
-    for key, gain in (
-        ("gain", result.get("gain")),
-        ("gain_over_default", result.get("gain_over_default")),
-    ):
-        if gain:
-            yield (key, "baseline"), gain["baseline"]
-    for index, finalist in enumerate(result.get("finalists", [])):
-        yield ("finalists", index, "config"), finalist["config"]
-    for index, validation in enumerate(result.get("validations", [])):
-        yield ("validations", index, "config"), validation["config"]
+    plain: Any = result
+    for key in ("gain", "gain_over_default", "weighted_gain", "weighted_gain_over_default"):
+        if plain.get(key):
+            yield (key, "baseline"), plain[key]["baseline"]
+    for key in ("finalists", "validations", "times", "costs"):
+        for index, item in enumerate(plain.get(key, [])):
+            yield (key, index, "config"), item["config"]
+    for index, size in enumerate(result.get("size_gains", [])):
+        yield ("size_gains", index, "gain", "baseline"), size["gain"]["baseline"]
+    if as_is := result.get("default_ordering"):
+        yield ("default_ordering", "config"), as_is["config"]
 
 
 def _check_entry(document: Document, keys: tuple[Key, ...], entry: Entry) -> None:

@@ -1,11 +1,11 @@
 """The generators of `kernels/bundled`: the same algorithms as rocRAND's, written anew."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from ..build.kernels import read_kernels
+from ..build.variant import Variant
 from ..model.config import Config
-from ..model.generator import Generator, Quirks, Registry
+from ..model.generator import Generator, Registry
 from ..model.result import Kernels
 from ..options.settings import Settings
 from ..platforms.toolchain import Toolchain, find_toolchain
@@ -33,15 +33,13 @@ class Bundled:
     description = "bundled, not rocRAND's (--rocrand-src=DIR tunes those)"
     folder: Path | None = None
     threads_per_build = 1
+    has_default_ordering = False
     # They keep rocRAND's defaults and limits, so that a run on them is a rehearsal for it.
     generators = Registry.of(
-        replace(
-            rocrand.GENERATORS[name],
-            blocks_at_compile_time=False,
-            buffered_bytes_per_thread=0,
-            quirks=Quirks(),
+        Generator(
+            x.name, x.default, x.aliases, x.limits, x.word_bits, upstream_threads=x.upstream_threads
         )
-        for name in _CLASSES
+        for x in rocrand.GENERATORS.values()
     )
 
     def __init__(self, settings: Settings) -> None:
@@ -52,9 +50,17 @@ class Bundled:
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
         return find_toolchain(arch, compiler)
 
-    def declaration(self, generator: Generator) -> list[str]:
-        header, name = _CLASSES[generator.name]
-        return [f'#include "bundled/{header}"', f"using Generator = tune::bundled::{name};"]
+    def declaration(self, variant: Variant) -> list[str]:
+        header, name = _CLASSES[variant.generator.name]
+        lines = [f'#include "bundled/{header}"', f"using Generator = tune::bundled::{name};"]
+        # A search's builds are not checked with given words, and an old copy cannot be.
+        if variant.blocks and "kernels/bundled/given_words.hpp" in self.snapshot.files:
+            lines += ['#include "bundled/given_words.hpp"', "#define TUNE_SHAPER"]
+            lines += ["using Shaper = tune::bundled::BasicGenerator<tune::bundled::GivenWords>;"]
+        return lines
+
+    def own_source(self, generator: Generator) -> str | None:
+        return None
 
     def default(self, generator: Generator) -> Config:
         return generator.default

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..build.snapshot import Snapshot
+from ..build.variant import Variant
 from ..model.config import Config
 from ..model.generator import Generator, Registry
 from ..model.result import Kernels
@@ -19,12 +20,16 @@ class Subject(Protocol):
     generators: Registry
     snapshot: Snapshot
     threads_per_build: int  # how many numbers of threads one variant may hold
+    has_default_ordering: bool  # whether most users run other code than is tuned
     destination: Destination  # where incumbents come from and choices go
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain: ...
 
-    def declaration(self, generator: Generator) -> list[str]:
+    def declaration(self, variant: Variant) -> list[str]:
         """Lines of C++ that name the class `Generator` of kernels/platform/variant.hpp."""
+
+    def own_source(self, generator: Generator) -> str | None:
+        """Text that compiles the generator as the subject's own build does, if it has one."""
 
     def default(self, generator: Generator) -> Config:
         """What runs on an architecture that has no value of its own."""

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, cast
 
+from ..checks.requests import Scope
 from ..model.candidate import Target
 from ..model.case import Case
 from ..model.errors import TuneError
@@ -62,10 +63,17 @@ class Worker:
         self._distrust_after(failure[1] if failure else [])
         return cast("tuple[Case, list[Check]] | None", failure)
 
-    def validate(self, target: Target, case: Case, seed: int) -> list[Check]:
-        checks: list[Check] = self._call("validate", target, case, seed)
+    def validate(self, target: Target, case: Case, scope: Scope) -> list[Check]:
+        checks: list[Check] = self._call("validate", target, case, scope)
         self._distrust_after(checks)
         return checks
+
+    def check_reference(
+        self, target: Target, case: Case, scope: Scope, *, with_sample: bool
+    ) -> tuple[list[Check], str]:
+        checks, digest = self._call("check_reference", target, case, scope, with_sample)
+        self._distrust_after(checks)
+        return checks, digest
 
     def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:
         return cast("Case | None", self._call("first_difference", one, other, cases))
@@ -103,7 +111,7 @@ class Worker:
 
     def _distrust_after(self, checks: list[Check]) -> None:
         """A kernel that wrote outside its buffer may have damaged anything in the process."""
-        if any(x["name"] == "bounds" and x["verdict"] == "fail" for x in checks):
+        if any(x["name"] in ("bounds", "long_call") and x["verdict"] == "fail" for x in checks):
             self.close()
 
     def _call(self, method: str, *arguments: Any, variants: int = 1, is_timed: bool = False) -> Any:

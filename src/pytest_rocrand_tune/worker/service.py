@@ -9,7 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 from ..checks.battery import Battery
-from ..checks.requests import derive_seed
+from ..checks.reference import Reference
+from ..checks.requests import Scope, derive_seed
 from ..checks.screen import screen
 from ..checks.twins import GUARD_BYTES, Twins, compare, whole_rounds
 from ..device.driver import Driver
@@ -27,6 +28,7 @@ class Service:
         self._driver, self._platform = Driver(driver, device.index, flush_bytes), device.platform
         self._flush_bytes = flush_bytes
         self._battery: Battery | None = None
+        self._reference: Reference | None = None
         self._warm: dict[Target, Instance] = {}
         self._launched: defaultdict[Target, set[Request]] = defaultdict(set)
         self._shuffler = random.Random(0)
@@ -41,11 +43,23 @@ class Service:
         self._warm[target] = twins.first
         return failure
 
-    def validate(self, target: Target, case: Case, seed: int) -> list[Check]:
-        if not self._battery or (self._battery.target, self._battery.seed) != (target, seed):
+    def validate(self, target: Target, case: Case, scope: Scope) -> list[Check]:
+        if not self._battery or (self._battery.target, self._battery.scope) != (target, scope):
             self.forget()
-            self._battery = Battery(self._driver, target, seed)
+            self._battery = Battery(self._driver, target, scope)
         return self._battery.run(case)
+
+    def check_reference(
+        self, target: Target, case: Case, scope: Scope, with_sample: bool
+    ) -> tuple[list[Check], str]:
+        if not self._reference or (self._reference.target, self._reference.scope) != (
+            target,
+            scope,
+        ):
+            if self._reference:
+                self._reference.close()
+            self._reference = Reference(self._driver, target, scope)
+        return self._reference.run(case, with_sample=with_sample)
 
     def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:
         """The first case in which two builds of one config give different output."""
@@ -93,7 +107,7 @@ class Service:
         return max(rates, default=math.inf)
 
     def fits(self, size: int) -> bool:
-        return self._driver.fits("timed", size)
+        return self._driver.fits(size)
 
     def cost(self, target: Target, tries: int) -> tuple[float, int]:
         """The least milliseconds from creation to the first value, and the state's bytes."""
@@ -115,9 +129,7 @@ class Service:
 
     def forget(self) -> None:
         """Drop every generator, so that the next request starts from fresh ones."""
-        if self._battery:
-            self._battery.close()
-        for instance in self._warm.values():
-            instance.close()
-        self._battery, self._warm = None, {}
+        for held in filter(None, (self._battery, self._reference, *self._warm.values())):
+            held.close()
+        self._battery, self._reference, self._warm = None, None, {}
         self._launched.clear()

@@ -13,6 +13,7 @@ import pytest
 
 from pytest_rocrand_tune.build.builder import parallel_builds
 from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.build.variant import Variant
 from pytest_rocrand_tune.files import locked
 from pytest_rocrand_tune.model.case import DISTRIBUTIONS, TYPES
 from pytest_rocrand_tune.options.settings import Settings
@@ -79,7 +80,7 @@ def _compile(platform, text, sanitize, program):
 
 def probe_source(generator, **macros):
     lines = [f"#define {k} {v}" for k, v in {"TUNE_THREADS": THREADS, **macros}.items()]
-    lines += Bundled(Settings()).declaration(GENERATORS[generator])
+    lines += Bundled(Settings()).declaration(Variant(GENERATORS[generator], (), None, ()))
     return "\n".join([*lines, '#include "probe.hip"', ""])
 
 

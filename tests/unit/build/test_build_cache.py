@@ -41,7 +41,7 @@ def build(tmp_path, monkeypatch):
         with closing(
             Builder(dataclasses.replace(toolchain, **changes), subject.snapshot, 1)
         ) as builder:
-            text = variant.source(subject.declaration(variant.generator))
+            text = variant.source(subject.declaration(variant))
             return builder.variant(text).result().library, sum("-o" in x for x in commands)
 
     build.header, build.flags = kernels / "bundled/xorwow.hpp", toolchain.flags

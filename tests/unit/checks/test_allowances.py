@@ -97,7 +97,7 @@ def test_half_arithmetic_fits_its_allowance():
 
 
 def test_a_rounded_normal_passes_for_a_huge_lambda():
-    request = battery_requests(Case("uint32", "poisson"))[-1]
+    request = battery_requests(Case("uint32", "poisson"))[-2]
     values = np.round(request.location + request.location**0.5 * closed_form_normals())
     found = errors(values, np.ones(len(values)), request)
     assert (found <= numbers(allowance("xorwow", request)) + 1e-5).all(), found

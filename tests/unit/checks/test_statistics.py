@@ -68,6 +68,14 @@ def test_a_biased_bit_is_named():
     assert (check["verdict"], check["seen"][:6]) == ("fail", "bit 19")
 
 
+@pytest.mark.parametrize("draws", [2**12, 2**21])
+def test_repeated_values_are_told_from_those_of_chance(draws):
+    values = np.random.default_rng(0).integers(2**24, size=draws)
+    assert statistics.distinct_values(draws, len(set(values)), 2**24)["verdict"] == "pass"
+    values[: draws // 100] = values[-(draws // 100) :]
+    assert statistics.distinct_values(draws, len(set(values)), 2**24)["verdict"] == "fail"
+
+
 @pytest.mark.parametrize(("total", "verdict"), [(900, "pass"), (9000, "fail"), (np.nan, "fail")])
 def test_correlation(total, verdict):
     check = statistics.correlation({"twins": (total, 10**6), "others": (0, 10**6)}, NORMAL)

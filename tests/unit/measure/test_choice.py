@@ -55,14 +55,22 @@ def test_the_interval_holds_the_true_gain_as_often_as_it_claims():
 
 def test_a_slowed_case_is_an_objection_only_beyond_the_limit():
     samples = race(0, {OLD: 1, NEW: [0.8] + [1.2] * 12})
-    found = [choice.objection(samples[OLD], samples[NEW], MIX, x) for x in (None, 30, 5)]
+    found = [choice.objection(samples[NEW], [samples[OLD]], MIX, x) for x in (None, 30, 5)]
     assert found[:2] == [None, None]
     assert "slows uint8-uniform by" in found[2]
 
 
+@pytest.mark.parametrize(("speed", "is_objected_to"), [(0.965, True), (0.98, False)])
+def test_small_losses_do_not_add_up_against_the_default(speed, is_objected_to):
+    samples = race(0, {OLD: 0.972, THIRD: 1, NEW: speed})
+    assert not choice.objection(samples[NEW], [samples[OLD]], MIX, None)
+    found = choice.objection(samples[NEW], [samples[OLD], samples[THIRD]], MIX, None)
+    assert bool(found) == is_objected_to
+
+
 def test_noise_alone_is_seldom_an_objection():
     races = (race(seed, {OLD: 1, NEW: 1}) for seed in range(200))
-    assert sum(bool(choice.objection(x[OLD], x[NEW], MIX, None)) for x in races) <= 1
+    assert sum(bool(choice.objection(x[NEW], [x[OLD]], MIX, None)) for x in races) <= 1
 
 
 @pytest.mark.parametrize("ms", [0, -1, math.nan, math.inf])

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_rocrand_tune.measure.journal import Journal
 from pytest_rocrand_tune.measure.samples import Samples
+from pytest_rocrand_tune.measure.timer import gpu_noise
 from pytest_rocrand_tune.model.candidate import Candidate, Target
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.mix import Mix
@@ -27,7 +28,7 @@ INCUMBENT = 1  # candidates are known by their blocks
 class Device:
     """Stands in for the builds, the checks and the timer. `speeds` has a function of the size."""
 
-    noise, shares_builds = 0.02, False
+    noise, shares_builds = staticmethod(gpu_noise), False
 
     def __init__(self, speeds, wrong, crashes):
         self.speeds, self.wrong, self.crashes = speeds, wrong, crashes

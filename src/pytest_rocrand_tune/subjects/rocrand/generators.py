@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ...model.config import Config
 from ...model.generator import Generator, Limit, Registry
+from .known_answers import known_answers_of
 from .quirks import quirks_of
 
 
@@ -13,16 +14,19 @@ class Template:
 
     header: str  # under `library/src/rng`
     type: str  # it may use `System` and `Provider`
+    shapes: str = "PlainShapes"  # its distributions, from kernels/rocrand/shapes.hpp
     counter_words: int = 0  # words from one counter; 0 where each thread keeps a state
     takes_offset: bool = True
     extra_source: str | None = None  # under `library/src`
 
 
-def _mrg(name: str) -> tuple[Generator, Template]:
+def _mrg(name: str, modulus: int) -> tuple[Generator, Template]:
     return (
-        Generator(name, Config(256, 512)),
+        Generator(name, Config(256, 512), word_range=(1, modulus)),
         Template(
-            "mrg.hpp", f"mrg_generator_template<System, rocrand_device::{name}_engine, Provider>"
+            "mrg.hpp",
+            f"mrg_generator_template<System, rocrand_device::{name}_engine, Provider>",
+            shapes="MrgShapes",
         ),
     )
 
@@ -39,6 +43,7 @@ def _threefry(words: int, bits: int) -> tuple[Generator, Template]:
         Template(
             "threefry.hpp",
             f"threefry_generator_template<System, {engine}, Provider>",
+            shapes="ThreefryShapes",
             counter_words=words,
         ),
     )
@@ -60,8 +65,8 @@ _CATALOGUE = (
         ),
         Template("lfsr113.hpp", "lfsr113_generator_template<System, Provider>"),
     ),
-    _mrg("mrg31k3p"),
-    _mrg("mrg32k3a"),
+    _mrg("mrg31k3p", 2**31 - 1),
+    _mrg("mrg32k3a", 2**32 - 209),
     (
         Generator(
             "mt19937",
@@ -119,5 +124,12 @@ _CATALOGUE = (
     ),
 )
 
-GENERATORS = Registry.of(replace(x, quirks=quirks_of(x)) for x, _ in _CATALOGUE)
+GENERATORS = Registry.of(
+    replace(x, quirks=quirks_of(x), known_answers=known_answers_of(x.name)) for x, _ in _CATALOGUE
+)
 TEMPLATES = {generator.name: template for generator, template in _CATALOGUE}
+
+
+def source_name(generator: Generator) -> str:
+    """As rocRAND spells it in types and file names."""
+    return (*generator.aliases, generator.name)[0]

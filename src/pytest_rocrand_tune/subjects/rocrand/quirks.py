@@ -1,19 +1,41 @@
 """Where rocRAND departs from the ideal: sound approximations, and known faults."""
 
+from dataclasses import replace
+
 from ...model.case import Case
 from ...model.generator import Finding, Generator, Quirks
 
+_OF_ONE_GENERATOR = {
+    # It stretches 31 bits to 32, which sets bit 0 a third of the time.
+    "mrg31k3p": Quirks(bit_zero=1 / 3, random_bits=31, unfilled_double_bits=22),
+    "mt19937": Quirks(
+        wrong_ends_on_cpu=Finding(
+            "on its host system, rocRAND 6.4.3's mt19937 writes wrong values in a buffer's tail"
+        ),
+        seeds_slowly_on_cpu=True,
+    ),
+    "lfsr113": Quirks(
+        ignores_lowest_seed_bit=Finding(
+            "in rocRAND 6.4.3 and 7.2.4, lfsr113 gives the same output for seeds 0 and 1, "
+            "and for 42 and 43"
+        ),
+        poor_at_small_seeds=Finding(
+            "in rocRAND 6.4.3 and 7.2.4, lfsr113 is poor at small seeds, which leave two of its "
+            "four state words zero"
+        ),
+        offset_wraps=Finding(
+            "in rocRAND 6.4.3 and 7.2.4, lfsr113 starts over at an offset of "
+            "2^32 x threads x blocks"
+        ),
+    ),
+}
+
 
 def quirks_of(generator: Generator) -> Quirks:
-    name, cases = generator.name, frozenset(generator.cases)
-    tail = "on its host system, rocRAND 6.4.3's mt19937 writes wrong values in a buffer's tail"
-    return Quirks(
-        # mrg31k3p stretches 31 bits to 32, which sets bit 0 a third of the time.
-        bit_zero=1 / 3 if name == "mrg31k3p" else 0.5,
-        closed_form_inverse=frozenset(x for x in cases if _uses_inverse(generator, x)),
+    return replace(
+        _OF_ONE_GENERATOR.get(generator.name, Quirks()),
+        closed_form_inverse=frozenset(x for x in generator.cases if _uses_inverse(generator, x)),
         reuse=_reuse(generator),
-        wrong_ends_on_cpu=Finding(tail, cases) if name == "mt19937" else None,
-        seeds_on_one_core=True,
     )
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...build.kernels import read_kernels
+from ...build.variant import Variant
 from ...model.arch import platform_of
 from ...model.config import Config
 from ...model.errors import TuneError
@@ -12,7 +13,7 @@ from ...model.generator import Generator
 from ...model.result import Kernels
 from ...options.settings import Settings
 from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
-from .generators import GENERATORS, TEMPLATES
+from .generators import GENERATORS, TEMPLATES, source_name
 from .headers.destination import Destination
 from .headers.incumbent import read_default
 from .layout import DEFAULTS, TYPES, config_folder
@@ -27,6 +28,7 @@ _HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256
 class Rocrand:
     name: Kernels = "rocrand"
     generators = GENERATORS
+    has_default_ordering = True
 
     def __init__(self, root: Path, settings: Settings) -> None:
         self._tree = Tree(root)
@@ -34,8 +36,8 @@ class Rocrand:
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root
         self.snapshot = read_kernels(settings.kernels, "rocrand") | self._tree.snapshot
-        # Under nvcc, three take less than twice as long as one. More would start the GPU later.
-        self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 3
+        # Under nvcc, four take about twice as long as one. More would start the GPU later.
+        self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 4
         self.destination = Destination.of(self.name, self.generators, settings, root)
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
@@ -43,23 +45,42 @@ class Rocrand:
             return find_hip_host_toolchain(compiler, _HOST_FLAGS)
         return find_toolchain(arch, compiler)
 
-    def declaration(self, generator: Generator) -> list[str]:
-        template = TEMPLATES[generator.name]
+    def declaration(self, variant: Variant) -> list[str]:
+        generator, template = variant.generator, TEMPLATES[variant.generator.name]
         lines = ["#define TUNE_ONE_ORDERING"] if self._can_replace_dispatch else []
+        engine = [f"template <class Provider> using Engine = {template.type};"]
+        if variant.as_is:
+            own = f"{source_name(generator)}_generator"
+            lines = ["#define TUNE_AS_IS", "#define TUNE_SHAPER", '#include "rocrand/shaper.hpp"']
+            engine = [
+                "#if defined(TUNE_ROCRAND_ON_HOST)",
+                f"template <class> using Engine = {own}_host<false>;",
+                "#else",
+                f"template <class> using Engine = {own};",
+                "#endif",
+                f"using OwnShaper = Shaper<Engine<void>, {template.shapes}>;",
+            ]
         lines += ['#include "rocrand/adapter.hpp"', f'#include "rng/{template.header}"']
         if f"rocrand/library/src/{template.extra_source}" in self.snapshot.files:
             include = f'#include "{template.extra_source}"'
             lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", include, "#endif"]
-        facts = f"{generator.word_bits}, {template.counter_words}, {template.takes_offset:d}"
-        adapter = f"Adapter<tune::rocrand::Engine, {facts}, TUNE_THREADS>"
+        facts = f"{template.shapes}, {template.counter_words}, {template.takes_offset:d}"
         return [
             *lines,
             "namespace tune::rocrand {",
             "using namespace rocrand_impl::host;",
-            f"template <class Provider> using Engine = {template.type};",
+            *engine,
+            f"using Generator = Adapter<Engine, {facts}, TUNE_THREADS>;",
             "}",
-            f"using Generator = tune::rocrand::{adapter};",
+            "using Generator = tune::rocrand::Generator;",
+            *(["using Shaper = tune::rocrand::OwnShaper;"] if variant.as_is else []),
         ]
+
+    def own_source(self, generator: Generator) -> str | None:
+        name = f"rng/generator_type_{source_name(generator)}.cpp"
+        return (
+            f'#include "{name}"\n' if f"rocrand/library/src/{name}" in self.snapshot.files else None
+        )
 
     @cached_property
     def _can_replace_dispatch(self) -> bool:
@@ -70,12 +91,12 @@ class Rocrand:
         return (defaults and read_default(defaults, generator)) or generator.default
 
     def timed_part(self, name: str) -> bytes | None:
-        """Our patch changes a header's values and registers an architecture, and no time."""
+        """Our patch changes values, architectures and years, and none of them changes a time."""
         if name.endswith("_config.hpp"):
             return None
         content = self.snapshot.files.get(name)
         if content and name.endswith(TYPES):
-            return b"".join(x for x in content.splitlines(keepends=True) if b"gfx" not in x)
+            return re.sub(rb"(?m)^.*(gfx|Copyright).*\n", b"", content)
         return content
 
     def check_tunable(self, arch: str) -> None:

@@ -20,7 +20,9 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         tables = [x.extra_source for x in TEMPLATES.values() if x.extra_source]
-        patterns = ["include/**/*", "src/rng/**/*", "src/*.h*", *(f"src/{x}" for x in tables)]
+        patterns = ["include/**/*", "src/rng/**/*", "src/*.h*"]
+        patterns += ["src/rng/config/*", *(f"src/{x}" for x in tables)]
+        # `**` follows no link, and config/ may be one.
         self._files = read_files(root, ["CMakeLists.txt", *(f"library/{x}" for x in patterns)])
 
     def text(self, path: Path) -> Text | None:

@@ -1,17 +1,22 @@
 """The headers that a run takes its incumbents from and gives its choices to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....model.config import Config
 from ....model.errors import TuneError
-from ....model.generator import Generator, Registry
+from ....model.generator import Generator, Limit, Registry
 from ....model.result import Kernels, Result
 from ....options.settings import Settings
 from ..layout import config_folder, header_name, tree_of
 from .incumbent import read_incumbent
 from .publish import Publication, publish
+from .selector import parse_selector
+from .source import read_source
 from .target import check_target
+
+_ANY_GPU = Limit("a launch needs a block, of 1 to 1024 threads", most_threads=1024)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,21 @@ class Destination:
     def incumbent(self, generator: Generator, arch: str) -> dict[str, int]:
         """By lower-case name, less the values that the header leaves to the default."""
         return read_incumbent(self.existing, generator, arch) if self.existing else {}
+
+    def broken_limits(self, generator: Generator, default: Config) -> Iterator[str]:
+        """For each architecture whose values in the header cannot work."""
+        path = self.existing / header_name(generator) if self.existing else None
+        values = (
+            parse_selector(read_source(path), generator).known_values()
+            if path and path.exists()
+            else {}
+        )
+        for arch in sorted({arch for _, arch in values}):
+            threads = values.get(("threads", arch), default.threads)
+            config = Config(threads, values.get(("blocks", arch), default.blocks))
+            limits = (_ANY_GPU, *generator.limits)
+            if reason := next((x.reason for x in limits if not x.holds(config)), None):
+                yield f"{path} gives {arch} {config}, which breaks a limit: {reason}"
 
     def header(self, generator: str) -> Path:
         return self.output / "config" / header_name(self.generators[generator])

@@ -1,0 +1,41 @@
+// A sequence of words that the caller gives, so that the distributions can be tried on any word.
+#pragma once
+
+#include "generator.hpp"
+
+namespace tune::bundled {
+
+template <class Shape>
+struct ShapeWords {
+    using Shared = typename Shape::Shared;
+    const Vector* words;
+    Output output;
+    Shape shape;
+
+    TUNE_DEVICE void operator()(Block<threads> block, Shared& shared) const {
+        shape.prepare(block, shared);
+        block.each([&](u32 thread) {
+            for (u64 i = thread; i < output.bytes / sizeof(Vector); i += threads) {
+                output.store(i * sizeof(Vector), shape(words[i], shared));
+            }
+        });
+    }
+};
+
+class GivenWords {
+public:
+    static constexpr bool has_uint64 = true, takes_offset = false;
+    static constexpr u32 lane_bytes = sizeof(Vector);
+
+    GivenWords(u64 address, u64, u32) : words_(reinterpret_cast<const Vector*>(address)) {}
+
+    template <class Shape>
+    void fill(Output output, u32, const Shape& shape, hipStream_t stream) {
+        launch<threads>(ShapeWords<Shape>{words_, output, shape}, 1, stream);
+    }
+
+private:
+    const Vector* words_;
+};
+
+}  // namespace tune::bundled

@@ -77,6 +77,7 @@ def test_an_unknown_architecture_is_added_and_nothing_is_removed(rocrand_src, tr
     assert (len(done.headers), done.errors) == (11, [])
     git(tree, "apply", "--whitespace=error", done.patch)
     old, new = ((rng_folder(t) / "config_types.hpp").read_text() for t in (rocrand_src, tree))
+    old = old.replace("2024 Advanced", f"{date.today().year} Advanced")
     lines = difflib.ndiff(old.splitlines(), new.splitlines())
     changes = [line for line in lines if line[0] in "+-"]
     assert [(line[0], "gfx950" in line) for line in changes] == [("+", True)] * 5

@@ -56,7 +56,8 @@ class Drafter:
         texts = [draft.text for draft in drafts]
         if self._arch_list and archs:
             arch_list = self._registered(self._arch_list, archs)
-            texts.insert(0, arch_list.text)
+            is_changed = arch_list.text != self._arch_list.text
+            texts.insert(0, with_current_year(arch_list.text) if is_changed else arch_list.text)
             for arch in archs:
                 if arch not in self._arch_list.enum:
                     self._notes.add(

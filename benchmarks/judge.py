@@ -95,7 +95,8 @@ def build(folder: Path, plan: Plan, result: Result) -> Path:
     program = folder / result["generator"]
     program.with_suffix(".cu").write_text(source(result, plan.subject))
     includes = [f"-I{name}" for name in ("kernels/platform/cuda", *plan.subject.snapshot.includes)]
-    command = [plan.toolchain.compiler, *plan.toolchain.flags, "-w", "-Xptxas=--split-compile=4"]
+    command = [plan.toolchain.compiler, *plan.toolchain.flags, "-w"]
+    command = ["-O3" if word == "-O1" else word for word in command]  # as users build
     subprocess.run([*command, *includes, f"{program}.cu", "-o", program], cwd=folder, check=True)
     return program
 

@@ -1,12 +1,11 @@
 """Faults of the kinds that bug reports describe, planted in rocRAND: each is named."""
 
-import json
-
 import psutil
 import pytest
 from support.runs import copy_tree, plant
 from support.switched import plant_switched
 
+from pytest_rocrand_tune.results.store import read_result
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 pytestmark = pytest.mark.rocrand
@@ -176,7 +175,7 @@ def test_a_change_that_is_allowed_passes_with_another_digest(run, tree, workplac
         source = f"--rocrand-src={workplace / str(fault) / tree.name}"
         assert run(*SMALL, source, "-k", "philox4_32_10-uint32-uniform", *options).status == 0
         (path,) = workplace.glob("tune-output/results/partial/*.json")
-        return json.loads(path.read_text())["digests"]["uint32-uniform"]
+        return read_result(path, GENERATORS)["digests"]["uint32-uniform"]
 
     known = digest(None)
     assert known == GENERATORS["philox4_32_10"].known_answers[0].sha256

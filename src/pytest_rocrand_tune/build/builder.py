@@ -73,7 +73,7 @@ class Builder:
         if any(flag.startswith("--offload-arch") for flag in flags):
             flags += ("-Xarch_host", "-O0")
         else:  # nvcc's -O is for the host alone
-            flags = (*(flag for flag in flags if flag not in ("-O2", "-O3")), "-O0")
+            flags = (*(flag for flag in flags if not flag.startswith("-O")), "-O0")
         return self._start(text, (*flags, "-c"), urgent=False)
 
     def progress(self) -> tuple[int, int]:

@@ -78,7 +78,7 @@ class Reference:
                 seen = "the first are right, and later ones are not"
             yield exact(
                 "known_answer",
-                is_wrong,
+                int(is_wrong),
                 f"the {judged.type} values from the seed {_SEED:#x} are not {generator.name}'s: "
                 f"{seen}. If that is meant, add --tune-allow-change={generator.name}",
                 f"the known values, which begin {_hexadecimal(answers[0].first_values)}",

@@ -25,11 +25,11 @@ class Samples:
     batches: Sequence[Rounds]
 
     def over(self, workloads: Sequence[Workload]) -> "Samples":
-        """Only these workloads, which bring their own weights."""
-        return Samples([{x: batch[x] for x in workloads} for batch in self.batches])
+        """Only these workloads, with their own weights, from the batches that have them."""
+        return Samples([{x: y[x] for x in workloads} for y in self.batches if workloads[0] in y])
 
     def of(self, workload: Workload) -> list[float]:
-        return [ms for batch in self.batches for ms in batch[workload]]
+        return [ms for batch in self.batches for ms in batch.get(workload, ())]
 
     @property
     def times(self) -> Times:

@@ -15,10 +15,12 @@ from .samples import Samples
 
 # A plain write is the yardstick; a kernel with a better pattern of stores may beat it a little.
 _BANDWIDTH_MARGIN = 2
+# Enough to see a loss of 2%. The largest guard takes as long as all the scored sizes.
+_GUARDED_BATCHES = 8
 
 
 def gpu_noise(size: int) -> float:
-    return 0.003 if size >= 64 * 2**20 else 0.015
+    return 0.008 if size >= 64 * 2**20 else 0.015
 
 
 class Timer:
@@ -62,8 +64,10 @@ class Timer:
                 self._worker.forget()
             self.settle()
             scored = self.time(targets, workloads, rounds=1 if on_cpu else 3)
-            guarded = self.time(targets, guards, rounds=1) if guards else [{} for _ in targets]
-            timed.append([a | b for a, b in zip(scored, guarded, strict=True)])
+            if guards and batch < _GUARDED_BATCHES:
+                for of_target, more in zip(scored, self.time(targets, guards, 1), strict=True):
+                    of_target.update(more)
+            timed.append(scored)
         return [Samples(of_target) for of_target in zip(*timed, strict=True)]
 
     def forget(self) -> None:

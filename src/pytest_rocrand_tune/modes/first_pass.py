@@ -23,8 +23,8 @@ from .checker import Checker
 from .log import Log
 from .variants import Variants
 
-# One round cannot be so far off, even with an outlier in it.
-_HOPELESS = 1.06
+# With the timer's noise, more than an outlier in one round can put a contender behind.
+_HOPELESS = 1.04
 
 
 @dataclass(kw_only=True)

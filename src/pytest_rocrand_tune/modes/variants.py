@@ -46,9 +46,9 @@ class Variants:
             alike[replace(self._variant(config, cases=cases), threads=())].add(config.threads)
         builds = []
         for rest, numbers in alike.items():
-            threads, step = sorted(numbers), self._subject.threads_per_build
-            for start in range(0, len(threads), step):
-                group = replace(rest, threads=tuple(threads[start : start + step]))
+            groups = -(-len(numbers) // self._subject.threads_per_build)
+            for first in range(groups):
+                group = replace(rest, threads=tuple(sorted(numbers)[first::groups]))
                 self._groups |= {replace(rest, threads=(x,)): group for x in group.threads}
                 builds.append(self._start(group))
         return builds

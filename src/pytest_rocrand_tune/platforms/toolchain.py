@@ -1,6 +1,7 @@
 """The compiler and its flags, for each platform."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -82,15 +83,11 @@ def _nvidia(arch: str, compiler: str | None) -> Toolchain:
     home = os.environ.get("CUDA_HOME")
     candidates = [*([f"{home}/bin/nvcc"] if home else []), "nvcc", "/usr/local/cuda/bin/nvcc"]
     found = locate(compiler, candidates, "CUDA", "Install the CUDA toolkit, or set CUDA_HOME.")
-    flags: tuple[str, ...] = (
-        "-x",
-        "cu",
-        f"-arch={arch}",
-        "-std=c++17",
-        "-O3",
-        "--expt-relaxed-constexpr",
-    )
-    flags += ("-Xcompiler=-fPIC,-fvisibility=hidden,-fno-gnu-unique",)
+    # nvcc's -O is for the host alone, and -O3 would add a tenth to each build.
+    flags: tuple[str, ...] = ("-x", "cu", f"-arch={arch}", "-std=c++17", "-O1")
+    flags += ("--expt-relaxed-constexpr", "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-gnu-unique")
+    if re.search(r"release (1[3-9]|[2-9]\d)\.", version_text(found)):
+        flags += ("-Xptxas=--split-compile=4",)  # the same machine code, with no long tail
     link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs")
     host_compiler = version_text(gcc) if (gcc := shutil.which("gcc")) else ""
     return _toolchain(found, flags, flags, link, host_compiler, maps_hip_to_cuda=True)

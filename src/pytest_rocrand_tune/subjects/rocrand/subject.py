@@ -36,8 +36,8 @@ class Rocrand:
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root
         self.snapshot = read_kernels(settings.kernels, "rocrand") | self._tree.snapshot
-        # Under nvcc, four take about twice as long as one. More would start the GPU later.
-        self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 4
+        # Under nvcc, five take about half of their separate time. More would start the GPU later.
+        self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 5
         self.destination = Destination.of(self.name, self.generators, settings, root)
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:

@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from pytest_rocrand_tune.build.builder import Builder
@@ -63,7 +64,8 @@ def main() -> int:
     settings = Settings(mode="validate_only", rocrand_src=arguments.rocrand_src)
     plan = make_plan(settings, open_subject(settings, Path("/")))
     names = list(plan.subject.generators)
-    with ProcessPoolExecutor(len(names)) as pool:
+    # A forked process cannot use a GPU that its parent has looked for.
+    with ProcessPoolExecutor(len(names), get_context("spawn")) as pool:
         tally = sum(pool.map(partial(run_seeds, settings, arguments.seeds), names), Counter())
     print(
         f"{plan.subject.name} on {plan.device.name}: {tally['cases']} cases, "

@@ -18,7 +18,8 @@ from contextlib import ExitStack, closing
 from ctypes import CDLL, byref, c_char_p, c_int, c_void_p
 from pathlib import Path
 
-from pytest_rocrand_tune.build.builder import Build, Builder, BuildError, parallel_builds
+from pytest_rocrand_tune.build.builder import Build, Builder, parallel_builds
+from pytest_rocrand_tune.build.failures import BuildError
 from pytest_rocrand_tune.build.kernels import packaged_kernels
 from pytest_rocrand_tune.device.driver import Driver
 from pytest_rocrand_tune.device.library import DeviceError, Instance, function, load

@@ -1,39 +1,39 @@
 """Builds of the driver and of variants, started early and awaited late."""
 
-import functools
-import os
-import re
-import shlex
-import tempfile
-import threading
+import statistics
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from ..files import write_atomically
+from ..model.errors import MachineFault
 from ..platforms import cpu
 from ..platforms.toolchain import Toolchain
 from .cache import BuildCache
-from .identity import build_environment, digest, digest_of_all, digest_of_file, prerequisites
+from .compilation import Compilation, Inputs
+from .identity import build_environment
 from .kernels import DRIVER_SOURCE
 from .pool import Pool
 from .snapshot import Snapshot
+from .workspace import Workspace
+
+T = TypeVar("T")
 
 # The largest build, rocRAND's mt19937 under nvcc, needs most of this.
 _MEMORY_PER_BUILD = 3 * 2**29
-_TIMEOUT_SECONDS = 1800
-
-
-class BuildError(Exception):
-    """The compiler's first error, and a command that gives it again."""
+_PAUSES = (0.5, 2.0)  # seconds before each further try, after a fault of the machine
+_SLOW_FACTOR, _SLOW_SECONDS = 4, 10
 
 
 @dataclass(frozen=True)
 class Build:
     library: Path  # named by a hash of all that went into it
     files: frozenset[str]  # that it read: names in the snapshot, and absolute paths
+    output: Path  # what the compiler said
 
 
 def parallel_builds(share: int = 1) -> int:
@@ -42,130 +42,126 @@ def parallel_builds(share: int = 1) -> int:
 
 
 class Builder:
+    """Its futures raise BuildError or MachineFault."""
+
     def __init__(
         self,
         toolchain: Toolchain,
         snapshot: Snapshot,
         jobs: int,
         while_compiling: Callable[[], AbstractContextManager[None]] = nullcontext,
+        timeout: float | None = None,
     ) -> None:
+        """`snapshot` has the driver, and serves each build that names no other."""
         self._toolchain, self._snapshot = toolchain, snapshot
-        self._while_compiling = while_compiling
+        self._while_compiling, self._timeout = while_compiling, timeout
         self._environment = build_environment()
         self._cache = BuildCache()
-        self._pool: Pool[Build] = Pool(jobs, self._environment)
-        self._builds: dict[str, Future[Build]] = {}  # by source text
-        self._compiled: set[str] = set()
-        self._digest = functools.cache(digest_of_file)
-        self._guard = threading.Lock()
-        self._workspace: tempfile.TemporaryDirectory[str] | None = None
+        self._pool = Pool(jobs, self._environment)
+        self._workspaces: dict[Snapshot, Workspace] = {}
+        self._builds: dict[tuple[Snapshot, str], Future[Build]] = {}
+        self._compiling: dict[Future[Build], tuple[str, float]] = {}  # its name, and its start
+        self._seconds: list[float] = []
 
     def driver(self) -> Future[Build]:
-        return self._start(DRIVER_SOURCE, self._toolchain.driver_flags, urgent=True)
+        compilation = self._compilation(DRIVER_SOURCE, self._toolchain.driver_flags, None)
+        return self._start(compilation, "the driver", urgent=True)
 
-    def variant(self, text: str, *, urgent: bool = False) -> Future[Build]:
-        """The library of this source text, or a BuildError."""
-        return self._start(text, self._toolchain.flags, urgent=urgent)
+    def variant(
+        self,
+        text: str,
+        snapshot: Snapshot | None = None,
+        *,
+        name: str = "a variant",
+        urgent: bool = False,
+    ) -> Future[Build]:
+        compilation = self._compilation(text, self._toolchain.flags, snapshot)
+        return self._start(compilation, name, urgent=urgent)
 
-    def compile(self, text: str) -> Future[Build]:
+    def compile(self, text: str, name: str) -> Future[Build]:
         """Without linking. Nothing runs it, so its host code is not optimised."""
         flags = self._toolchain.flags
         if any(flag.startswith("--offload-arch") for flag in flags):
             flags += ("-Xarch_host", "-O0")
         else:  # nvcc's -O is for the host alone
             flags = (*(flag for flag in flags if not flag.startswith("-O")), "-O0")
-        return self._start(text, (*flags, "-c"), urgent=False)
+        return self._start(self._compilation(text, (*flags, "-c"), None), name, urgent=False)
+
+    def inputs(self, text: str, snapshot: Snapshot) -> Future[Inputs]:
+        """What a variant would be built from. This only runs the preprocessor."""
+        compilation = self._compilation(text, self._toolchain.flags, snapshot)
+        future: Future[Inputs] = Future()
+        self._pool.submit(future, partial(_patiently, compilation.inputs), urgent=True)
+        return future
 
     def progress(self) -> tuple[int, int]:
         """Builds finished, and builds asked for, without those that the cache had."""
-        done = {text for text, build in self._builds.items() if build.done()}
-        return len(done & self._compiled), len(self._builds) - len(done - self._compiled)
+        done = {build for build in self._builds.values() if build.done()}
+        compiled = set(self._compiling.copy())
+        return len(done & compiled), len(self._builds) - len(done - compiled)
+
+    def straggler(self) -> tuple[str, float] | None:
+        """The name and the age of a build that takes far longer than the finished ones did."""
+        running = [x for build, x in self._compiling.copy().items() if not build.done()]
+        if not (running and self._seconds):
+            return None
+        name, start = min(running, key=lambda x: x[1])
+        age, usual = time.monotonic() - start, statistics.median(self._seconds)
+        return (name, age) if age > max(_SLOW_SECONDS, _SLOW_FACTOR * usual) else None
 
     def close(self) -> None:
         self._pool.close()
-        if self._workspace:
-            self._workspace.cleanup()
+        for workspace in self._workspaces.values():
+            workspace.close()
         self._cache.prune()
 
-    def _start(self, text: str, flags: tuple[str, ...], *, urgent: bool) -> Future[Build]:
-        is_new = text not in self._builds
-        future = self._builds.setdefault(text, Future())
+    def _compilation(
+        self, text: str, flags: tuple[str, ...], snapshot: Snapshot | None
+    ) -> Compilation:
+        snapshot = snapshot or self._snapshot
+        return Compilation(
+            text=text,
+            flags=flags,
+            snapshot=snapshot,
+            workspace=self._workspaces.setdefault(snapshot, Workspace(snapshot)),
+            toolchain=self._toolchain,
+            environment=self._environment,
+            run=self._run,
+            failures=self._cache.folder,
+        )
+
+    def _run(self, command: Sequence[str], folder: Path) -> tuple[int, str]:
+        with self._while_compiling():
+            return self._pool.run(command, folder, self._timeout)
+
+    def _start(self, compilation: Compilation, name: str, *, urgent: bool) -> Future[Build]:
+        key = (compilation.snapshot, compilation.text)
+        is_new = key not in self._builds
+        future = self._builds.setdefault(key, Future())
+
+        def compile_anew() -> tuple[bytes, str]:
+            self._compiling[future] = name, (start := time.monotonic())
+            made = compilation.compile()
+            self._seconds.append(time.monotonic() - start)
+            return made
+
+        def build() -> Build:
+            inputs = compilation.inputs()
+            library, output = self._cache.obtain(inputs.key, compile_anew)
+            return Build(library, frozenset(inputs.files), output)
+
         if is_new or (urgent and not future.done()):
-            self._pool.submit(future, lambda: self._build(text, flags), urgent=urgent)
+            self._pool.submit(future, partial(_patiently, build), urgent=urgent)
         return future
 
-    def _build(self, text: str, flags: tuple[str, ...]) -> Build:
-        # nvcc and hipcc pass their arguments through a shell, so they get only names of our own.
-        folder, name, toolchain = self._open_workspace(), digest(text.encode()), self._toolchain
-        source, library = f"{name}.hip", f"{name}.so"
-        (folder / source).write_text(text)
 
-        def run(*arguments: str) -> str:
-            # nvcc refuses -c beside -M.
-            wanted = [x for x in flags if x != "-c" or "-M" not in arguments]
-            command = self._command(wanted, self._includes, source, *arguments)
-            with self._while_compiling():
-                status, output = self._pool.run(command, folder, _TIMEOUT_SECONDS)
-            if status or (library in arguments and not (folder / library).is_file()):
-                raise BuildError(self._explain(text, flags, output or f"exit status {status}"))
-            return output
-
-        def compile_and_link() -> bytes:
-            self._compiled.add(text)
-            run("-o", library, *self._link_flags(flags))
-            content = (folder / library).read_bytes()
-            (folder / library).unlink()
-            return content
-
-        names = {os.path.normpath(word) for word in prerequisites(run("-M"))} - {source}
-        files = {name: found for name in names if (found := self._digest(folder / name))}
-        command = (toolchain.compiler, flags, toolchain.link_flags, self._environment)
-        key = digest(repr((text, command, toolchain.identity, digest_of_all(files))).encode())
-        return Build(self._cache.obtain(key, compile_and_link), frozenset(files))
-
-    @property
-    def _includes(self) -> list[str]:
-        hip_on_cuda = ["kernels/platform/cuda"] if self._toolchain.maps_hip_to_cuda else []
-        return [*hip_on_cuda, *self._snapshot.includes]
-
-    def _link_flags(self, flags: Sequence[str]) -> tuple[str, ...]:
-        return () if "-c" in flags else self._toolchain.link_flags
-
-    def _command(self, flags: Sequence[str], includes: Sequence[str], *rest: str) -> list[str]:
-        return [self._toolchain.compiler, *flags, *(f"-I{folder}" for folder in includes), *rest]
-
-    def _open_workspace(self) -> Path:
-        with self._guard:
-            if self._workspace is None:
-                self._workspace = tempfile.TemporaryDirectory(
-                    prefix="rocrand-tune-", ignore_cleanup_errors=True
-                )
-                for name, content in self._snapshot.files.items():
-                    path = Path(self._workspace.name, name)
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(content)
-            return Path(self._workspace.name)
-
-    def _explain(self, text: str, flags: tuple[str, ...], output: str) -> str:
-        """Keep what it takes to repeat a failed build, this time on the user's own files."""
-        snapshot = self._snapshot
-        folder = self._cache.folder / f"{digest(repr((text, flags, output)).encode())}.failed"
-        made = {x: content for x, content in snapshot.files.items() if snapshot.original(x) == x}
-        made |= {"variant.hip": text.encode(), "output.txt": output.encode()}
-        for name, content in made.items():
-            write_atomically(folder / name, content)
-        error = re.sub(
-            rf"(?<![\w/.])(?:\./)?((?:{'|'.join(snapshot.origins)})/[\w./-]+)",
-            lambda found: snapshot.original(found[1]),
-            _first_error(output),
-        )
-        includes = [snapshot.original(name) for name in self._includes]
-        rest = ("variant.hip", "-o", "variant.so", *self._link_flags(flags))
-        command = shlex.join(self._command(flags, includes, *rest))
-        return f"{error}\ncommand: cd {shlex.quote(str(folder))} && {command}"
-
-
-def _first_error(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines() if line.strip()] or ["no output"]
-    is_error = re.compile(r"\b(error|fatal)\b[^:]*:|undefined (reference|symbol)", re.IGNORECASE)
-    return next(filter(is_error.search, lines), lines[-1])[:600]
+def _patiently(work: Callable[[], T]) -> T:
+    pauses = list(_PAUSES)
+    while True:
+        try:
+            return work()
+        except OSError as error:
+            if not pauses:
+                tries = len(_PAUSES) + 1
+                raise MachineFault(f"a build failed {tries} times: {error}") from error
+            time.sleep(pauses.pop(0))

@@ -24,28 +24,32 @@ class BuildCache:
                 "Set XDG_CACHE_HOME to a folder that can be written."
             ) from error
 
-    def _find(self, key: str) -> Path | None:
-        """The library, if it is there and whole."""
-        library, checksum = self.folder / f"{key}.so", self.folder / f"{key}.sha256"
-        try:
-            if checksum.read_bytes() != _checksum(library.read_bytes()):
-                return None
-        except FileNotFoundError:
-            return None
-        with suppress(OSError):
-            library.touch()
-            checksum.touch()
-        return library
+    def _paths(self, key: str) -> list[Path]:
+        return [self.folder / f"{key}.{ending}" for ending in ("so", "txt", "sha256")]
 
-    def obtain(self, key: str, build: Callable[[], bytes]) -> Path:
-        """Find the library or build it. Of two runs that want it, the second waits."""
+    def _has(self, key: str) -> bool:
+        """Whether the library is there and whole."""
+        library, output, checksum = paths = self._paths(key)
+        try:
+            if checksum.read_bytes() != _checksum(library.read_bytes() + output.read_bytes()):
+                return False
+        except FileNotFoundError:
+            return False
+        with suppress(OSError):
+            for path in paths:
+                path.touch()
+        return True
+
+    def obtain(self, key: str, build: Callable[[], tuple[bytes, str]]) -> tuple[Path, Path]:
+        """The library and what its compiler said. Of two runs that want it, the second waits."""
+        library, output, checksum = self._paths(key)
         with locked(self.folder / f"{key}.lock"):
-            if library := self._find(key):
-                return library
-            content = build()
-            write_atomically(self.folder / f"{key}.so", content)
-            write_atomically(self.folder / f"{key}.sha256", _checksum(content))
-            return self.folder / f"{key}.so"
+            if not self._has(key):
+                content, said = build()
+                write_atomically(library, content)
+                write_atomically(output, said.encode())
+                write_atomically(checksum, _checksum(content + said.encode()))
+        return library, output
 
     def prune(self) -> None:
         """Remove what no run has used for a month."""

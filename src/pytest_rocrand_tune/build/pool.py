@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -18,10 +18,10 @@ T = TypeVar("T")
 _NICENESS = 10
 
 
-class Pool(Generic[T]):
+class Pool:
     def __init__(self, size: int, environment: Mapping[str, str]) -> None:
         self._environment = {**os.environ, **environment, "LC_ALL": "C"}
-        self._queue: queue.PriorityQueue[tuple[int, int, Future[T], Callable[[], T] | None]]
+        self._queue: queue.PriorityQueue[tuple[int, int, Future[Any], Callable[[], Any] | None]]
         self._queue = queue.PriorityQueue()
         self._order = itertools.count()
         self._guard = threading.Lock()
@@ -35,7 +35,7 @@ class Pool(Generic[T]):
         """Queue `work` to fulfil `future`. Submitting a waiting future again can move it up."""
         self._queue.put((0 if urgent else 1, next(self._order), future, work))
 
-    def run(self, command: Sequence[str], folder: Path, timeout: float) -> tuple[int, str]:
+    def run(self, command: Sequence[str], folder: Path, timeout: float | None) -> tuple[int, str]:
         """The exit status and output of a program that ends when the pool closes."""
         with self._guard:
             if self._closed:
@@ -57,7 +57,7 @@ class Pool(Generic[T]):
         except subprocess.TimeoutExpired:
             _kill(process)
             process.communicate()
-            output = f"error: the compiler did not finish in {timeout:g} s"
+            return 1, f"error: the compiler did not finish in {timeout:g} s (--tune-build-timeout)"
         finally:
             with self._guard:
                 self._running.discard(process)

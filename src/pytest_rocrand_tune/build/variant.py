@@ -24,6 +24,12 @@ class Variant:
         blocks = config.blocks if fixed else None
         return cls(generator, (config.threads,), blocks, config.parameters, cases)
 
+    def __str__(self) -> str:
+        blocks = f" x {self.blocks}" if self.blocks else " threads"
+        added = "".join(f" {name}={value}" for name, value in self.parameters)
+        where = "as it is" if self.as_is else f"at {','.join(map(str, self.threads))}{blocks}"
+        return f"{self.generator.name} {where}{added}"
+
     def source(self, declaration: Sequence[str]) -> str:
         """`declaration` is the subject's lines that name the class `Generator`."""
         macros = [("TUNE_THREADS", ", ".join(map(str, self.threads))), *self.parameters]

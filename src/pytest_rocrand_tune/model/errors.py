@@ -8,6 +8,10 @@ class TuneError(Exception):
     """Bad input or a missing tool. The message names the cause and, where it can, the fix."""
 
 
+class MachineFault(Exception):
+    """The machine failed, and went on failing. That says nothing of a config, so the run ends."""
+
+
 def suggestion(mistyped: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them all."""
     words = list(known)

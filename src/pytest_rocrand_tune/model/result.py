@@ -129,6 +129,26 @@ class Cost(TypedDict):
     state_bytes: int
 
 
+class KernelResources(TypedDict):
+    """The most that any kernel of a variant needs. platforms/resources.py explains each figure."""
+
+    variant: dict[str, int]  # threads, parameters, and blocks where a build fixes them
+    registers: int
+    spilled_bytes: int
+    stack_bytes: int
+    shared_bytes: int
+    scalar_registers: int | None
+    spilled_scalar_registers: int | None
+    occupancy: int | None
+
+
+class Effect(TypedDict):
+    """Whether the choice took effect when rocRAND's own generator ran from a patched copy."""
+
+    verdict: Literal["seen", "cannot", "failed", "not_tried"]  # "cannot": the tree has an obstacle
+    reason: str  # what was seen, or why not, to follow a colon
+
+
 class DeviceInfo(TypedDict):
     name: str
     compute_units: int | None
@@ -164,6 +184,8 @@ class Result(TypedDict):
     weighted_gain_over_default: NotRequired[Gain | None]
     size_gains: NotRequired[list[SizeGain]]
     costs: NotRequired[list[Cost]]  # of the choice and the incumbent
+    resources: NotRequired[list[KernelResources]]
+    effect: NotRequired[Effect]
     finalists: NotRequired[list[Finalist]]
     validations: NotRequired[list[Validation]]
     default_ordering: NotRequired[Validation]  # the checks of a rocRAND tree as it is
@@ -173,6 +195,7 @@ class Result(TypedDict):
     compiler: NotRequired[CompilerInfo]
     sources: NotRequired[dict[str, str]]  # a digest of each file that decides the times
     source_hash: NotRequired[str]  # of `sources`
+    commit: NotRequired[str]  # of the source, and whether it had uncommitted edits
     seed: NotRequired[int]
     options: NotRequired[dict[str, Any]]
     date: NotRequired[str]  # ISO 8601, UTC

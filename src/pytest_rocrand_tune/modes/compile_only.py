@@ -1,6 +1,6 @@
 """--compile-only for one generator."""
 
-from ..build.builder import BuildError
+from ..build.failures import BuildError
 from ..model.errors import TuneError
 from .as_users_run_it import broken_header_values
 from .outcome import Outcome, empty_outcome

@@ -6,7 +6,9 @@ from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
-from ..build.builder import Build, Builder, BuildError
+from ..build.builder import Build, Builder
+from ..build.compilation import Inputs
+from ..build.failures import BuildError
 from ..build.variant import Variant
 from ..model.arch import Platform
 from ..model.candidate import Candidate, Target
@@ -29,6 +31,11 @@ class Variants:
         self.shares_builds = not generator.blocks_at_compile_time
         self._groups: dict[Variant, Variant] = {}
         self._started: set[Future[Build]] = set()
+
+    def of(self, subject: Subject) -> "Variants":
+        """The same generator's builds from other sources."""
+        generator = subject.generators[self.generator.name]
+        return Variants(self._builder, subject, generator, self._platform)
 
     def candidate(self, config: Config) -> Candidate:
         return Candidate(self._subject.name, self.generator, config)
@@ -78,19 +85,19 @@ class Variants:
 
     def build_reference(self, config: Config) -> Future[Build]:
         """What users run: the subject as it is, if it has a default ordering, or else `config`."""
-        if not self._subject.has_default_ordering:
-            return self.build(config, fixed=True)
-        default = Variant.of(self.generator, self._subject.default(self.generator), fixed=True)
-        return self._start(replace(default, as_is=True))
+        return self._start(self._reference(config))
 
     def reference(self, config: Config) -> Target:
         if not self._subject.has_default_ordering:
             return self.target(config, fixed=True)
         return self._target(self._subject.default(self.generator), self.build_reference(config))
 
+    def inputs_of_reference(self, config: Config) -> Future[Inputs]:
+        return self._builder.inputs(self._text(self._reference(config)), self._subject.snapshot)
+
     def build_own_source(self) -> Future[Build] | None:
         text = self._subject.own_source(self.generator)
-        return self._builder.compile(text) if text else None
+        return self._builder.compile(text, f"{self.generator.name}'s own source") if text else None
 
     def sources(self) -> dict[str, str]:
         """A digest of each file that the finished builds have read."""
@@ -104,6 +111,12 @@ class Variants:
             raise VariantError("compile_error", str(error)) from error
         return Target(self._subject.name, self.generator, config, self._platform, library)
 
+    def _reference(self, config: Config) -> Variant:
+        if not self._subject.has_default_ordering:
+            return self._variant(config, fixed=True)
+        default = self._subject.default(self.generator)
+        return replace(self._variant(default, fixed=True), as_is=True)
+
     def _variant(
         self, config: Config, *, fixed: bool = False, cases: tuple[Case, ...] = ()
     ) -> Variant:
@@ -112,9 +125,14 @@ class Variants:
         )
 
     def _start(self, variant: Variant, *, urgent: bool = False) -> Future[Build]:
-        text = variant.source(self._subject.declaration(variant))
-        self._started.add(build := self._builder.variant(text, urgent=urgent))
+        build = self._builder.variant(
+            self._text(variant), self._subject.snapshot, name=str(variant), urgent=urgent
+        )
+        self._started.add(build)
         return build
+
+    def _text(self, variant: Variant) -> str:
+        return variant.source(self._subject.declaration(variant))
 
 
 def driver_library(builder: Builder) -> Path:

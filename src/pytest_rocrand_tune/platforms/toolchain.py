@@ -10,6 +10,7 @@ from ..model.arch import SPIRV, platform_of
 from . import cpu
 from .amd_targets import compiler_for, finishes_spirv, target_flags, wave_size_flags
 from .compilers import find_cpp_compiler, locate, version_line, version_text
+from .resources import report_flags
 from .rocm import HipCompiler, find_hip_compiler
 
 __all__ = [
@@ -40,6 +41,7 @@ class Toolchain:
     maps_hip_to_cuda: bool = False
     # Empty if a build gives a library. Otherwise how far it gets and why, to follow "compiled".
     stops_early: str = ""
+    report_flags: tuple[str, ...] = ()  # for resources.py; they change no machine code
 
 
 def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
@@ -76,7 +78,7 @@ def _amd(target: str, compiler: str | None) -> Toolchain:
         link = ("-c",)
         stops_early = "as far as device bitcode, since this toolchain cannot finish SPIR-V"
     toolchain = _toolchain(hip.compiler, flags, flags, link, hip.headers_version)
-    return replace(toolchain, stops_early=stops_early)
+    return replace(toolchain, stops_early=stops_early, report_flags=report_flags("amd"))
 
 
 def _nvidia(arch: str, compiler: str | None) -> Toolchain:
@@ -90,7 +92,8 @@ def _nvidia(arch: str, compiler: str | None) -> Toolchain:
         flags += ("-Xptxas=--split-compile=4",)  # the same machine code, with no long tail
     link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs")
     host_compiler = version_text(gcc) if (gcc := shutil.which("gcc")) else ""
-    return _toolchain(found, flags, flags, link, host_compiler, maps_hip_to_cuda=True)
+    toolchain = _toolchain(found, flags, flags, link, host_compiler)
+    return replace(toolchain, maps_hip_to_cuda=True, report_flags=report_flags("nvidia"))
 
 
 def _toolchain(
@@ -99,10 +102,7 @@ def _toolchain(
     driver_flags: tuple[str, ...],
     link_flags: tuple[str, ...],
     identity: str,
-    maps_hip_to_cuda: bool = False,
 ) -> Toolchain:
     text = version_text(compiler)
     version = version_line(text)
-    return Toolchain(
-        compiler, version, flags, driver_flags, link_flags, text + identity, maps_hip_to_cuda
-    )
+    return Toolchain(compiler, version, flags, driver_flags, link_flags, text + identity)

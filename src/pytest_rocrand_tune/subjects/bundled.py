@@ -1,8 +1,9 @@
 """The generators of `kernels/bundled`: the same algorithms as rocRAND's, written anew."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from ..build.kernels import read_kernels
+from ..build.kernels import packaged_kernels, read_kernels
 from ..build.variant import Variant
 from ..model.config import Config
 from ..model.generator import Generator, Registry
@@ -43,9 +44,13 @@ class Bundled:
     )
 
     def __init__(self, settings: Settings) -> None:
+        self._settings, self.home = settings, settings.kernels or packaged_kernels()
         self.options = {"--tune-kernels": settings.kernels}
         self.snapshot = read_kernels(settings.kernels, "bundled")
         self.destination = Destination.of(self.name, self.generators, settings, tree=None)
+
+    def at(self, home: Path) -> "Bundled":
+        return Bundled(replace(self._settings, kernels=home))
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
         return find_toolchain(arch, compiler)

@@ -17,11 +17,15 @@ class Subject(Protocol):
     description: str
     options: dict[str, Path | None]  # that name it on a command line
     folder: Path | None  # of the user's source, where a run must leave nothing
+    home: Path  # the folder that its generators come from
     generators: Registry
     snapshot: Snapshot
     threads_per_build: int  # how many numbers of threads one variant may hold
     has_default_ordering: bool  # whether most users run other code than is tuned
     destination: Destination  # where incumbents come from and choices go
+
+    def at(self, home: Path) -> "Subject":
+        """The same subject from another folder. One of another kind raises TuneError."""
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain: ...
 

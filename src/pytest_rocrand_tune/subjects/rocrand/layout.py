@@ -35,6 +35,10 @@ def find_tree(given: Path | None, start: Path) -> Path | None:
     """The tree that was named, or else the one that `start` is inside."""
     if given is None:
         return next(filter(None, map(tree_at, (start, *start.parents))), None)
+    return named_tree(given)
+
+
+def named_tree(given: Path) -> Path:
     if tree := tree_at(given):
         return tree
     if not given.is_dir():

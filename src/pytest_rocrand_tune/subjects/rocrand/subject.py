@@ -16,7 +16,7 @@ from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_tool
 from .generators import GENERATORS, TEMPLATES, source_name
 from .headers.destination import Destination
 from .headers.incumbent import read_default
-from .layout import DEFAULTS, TYPES, config_folder
+from .layout import DEFAULTS, TYPES, config_folder, named_tree
 from .tree import Tree
 
 # provider.hpp replaces this function, which is safe only while it has this shape.
@@ -31,7 +31,7 @@ class Rocrand:
     has_default_ordering = True
 
     def __init__(self, root: Path, settings: Settings) -> None:
-        self._tree = Tree(root)
+        self._tree, self._settings, self.home = Tree(root), settings, root
         self.description = f"rocRAND's, from {root}"
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root
@@ -39,6 +39,9 @@ class Rocrand:
         # Under nvcc, five take about half of their separate time. More would start the GPU later.
         self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 5
         self.destination = Destination.of(self.name, self.generators, settings, root)
+
+    def at(self, home: Path) -> "Rocrand":
+        return Rocrand(named_tree(home), self._settings)
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
         if arch == "cpu":

@@ -69,8 +69,8 @@ def shade(percent: float) -> int:
 
 def heat_map(grid: Grid) -> Image:
     columns, rows = len(grid.blocks), len(grid.threads)
-    figure = _figure(LEFT + columns * CELL_WIDTH + RIGHT, TOP + rows * CELL_HEIGHT + BOTTOM)
-    axes = _axes(figure, LEFT, BOTTOM, columns * CELL_WIDTH, rows * CELL_HEIGHT)
+    figure = new_figure(LEFT + columns * CELL_WIDTH + RIGHT, TOP + rows * CELL_HEIGHT + BOTTOM)
+    axes = new_axes(figure, LEFT, BOTTOM, columns * CELL_WIDTH, rows * CELL_HEIGHT)
     corners = ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
     squares = PolyCollection(
         [[(cell.column + x, cell.row + y) for x, y in corners] for cell in grid.cells],
@@ -101,7 +101,7 @@ def heat_map(grid: Grid) -> Image:
         axes.text(-0.7, row + 0.15, str(threads), ha="right", size=10)
     axes.text((columns - 1) / 2, rows + 0.95, "blocks", ha="center")
     axes.text(-2, max(rows - 1, 0.6) / 2, "threads", ha="center", va="center", rotation=90)
-    return _image(figure)
+    return as_image(figure)
 
 
 def gains(run: Run) -> Image | None:
@@ -110,8 +110,8 @@ def gains(run: Run) -> Image | None:
     if not views:
         return None
     height = 26 * len(views)
-    figure = _figure(760, height + 76)
-    axes = _axes(figure, 130, 46, 610, height)
+    figure = new_figure(760, height + 76)
+    axes = new_axes(figure, 130, 46, 610, height)
     series = [("over the incumbent", [x.gain for x in views], BLUE, "o", 0.0)]
     if run.shows_default:
         series.append(("over the default", [x.gain_over_default for x in views], ORANGE, "s", 0.3))
@@ -131,14 +131,14 @@ def gains(run: Run) -> Image | None:
     axes.set(ylim=(len(views) - 0.4, -0.5), xlabel=f"gain in %, with its {run.confidence} interval")
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
-    return _image(figure)
+    return as_image(figure)
 
 
 def speed_by_size(view: ResultView) -> Image | None:
     if len(best := view.best_by_size) < 2:
         return None
-    figure = _figure(760, 300)
-    axes = _axes(figure, 70, 46, 670, 220)
+    figure = new_figure(760, 300)
+    axes = new_axes(figure, 70, 46, 670, 220)
     for label, scores, colour, style in (
         ("best config at that size", best, "#777", ":"),
         ("incumbent", view.scores_by_size(view.incumbent), BLUE, "s--"),
@@ -154,7 +154,7 @@ def speed_by_size(view: ResultView) -> Image | None:
     axes.minorticks_off()
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)
-    return _image(figure)
+    return as_image(figure)
 
 
 def sensors(run: Run) -> Image | None:
@@ -164,8 +164,8 @@ def sensors(run: Run) -> Image | None:
         return None
     minutes = [(reading["time"] - readings[0]["time"]) / 60 for reading in readings]
     throttled = [index for index, reading in enumerate(readings) if reading["throttled"]]
-    figure = _figure(760, 290)
-    lower, upper = _axes(figure, 70, 46, 670, 80), _axes(figure, 70, 144, 670, 120)
+    figure = new_figure(760, 290)
+    lower, upper = new_axes(figure, 70, 46, 670, 80), new_axes(figure, 70, 144, 670, 120)
     upper.sharex(lower)
     for axes, label, values in (
         (upper, "temperature, °C", [reading["celsius"] for reading in readings]),
@@ -182,20 +182,20 @@ def sensors(run: Run) -> Image | None:
         upper.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
     upper.tick_params(labelbottom=False)
     lower.set_xlabel("minutes since the first config")
-    return _image(figure)
+    return as_image(figure)
 
 
-def _figure(width: int, height: int) -> Figure:
+def new_figure(width: int, height: int) -> Figure:
     # SVG counts 72 points to the inch, so one point is one pixel of the page.
     return Figure(figsize=(width / 72, height / 72), dpi=72)
 
 
-def _axes(figure: Figure, left: int, bottom: int, width: int, height: int) -> Axes:
+def new_axes(figure: Figure, left: int, bottom: int, width: int, height: int) -> Axes:
     across, up = figure.bbox.size
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
 
-def _image(figure: Figure) -> Image:
+def as_image(figure: Figure) -> Image:
     stream = io.BytesIO()
     figure.savefig(stream, format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"

@@ -46,9 +46,9 @@ def write_reports(
     }
     # Each environment escapes every value by itself, so that a template cannot forget to.
     with figures.plot_style():
-        page = _environment(autoescape=True).get_template("report.html.j2")
+        page = environment(autoescape=True).get_template("report.html.j2")
         html = page.render({**context, **_PAGE_HELPERS})
-    markdown = _environment(finalize=text.markdown).get_template("summary.md.j2").render(context)
+    markdown = environment(finalize=text.markdown).get_template("summary.md.j2").render(context)
     files = {folder / "report.html": html, folder / "summary.md": markdown}
     for path, content in files.items():
         # JSON can hold half of a surrogate pair, and UTF-8 cannot.
@@ -56,7 +56,7 @@ def write_reports(
     return list(files)
 
 
-def _environment(**escaping: Any) -> jinja2.Environment:
+def environment(**escaping: Any) -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         undefined=jinja2.StrictUndefined,

@@ -14,11 +14,11 @@ from ..output.folder import check_output_folder
 from ..search.tuner import check_strategy
 from ..subjects.protocol import Subject
 from ..subjects.registry import open_subject
-from . import summary
 from .benchmarks import BenchmarkHooks
 from .collection import Collection
 from .configuration import read_settings
 from .finish import Finish
+from .header import header
 from .runner import Runner
 
 
@@ -75,7 +75,7 @@ class Session:
             ]
             return
         if all("popen" in spec for spec in self._config.getoption("tx", None) or []):
-            self._header = list(summary.header(self._plan))
+            self._header = list(header(self._plan))
             self._benchmarks.device = asdict(self._plan.device)
             BuildCache()
         if settings.mode != "compile_only":

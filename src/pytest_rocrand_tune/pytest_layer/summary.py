@@ -1,15 +1,13 @@
-"""The first and the last lines of a run."""
+"""The last lines of a run."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..build.kernels import is_current
 from ..model.config import Config
 from ..model.result import Result
 from ..model.score import gigabytes_per_second, worst_case
 from ..model.workload import size_name
-from ..modes.plan import Plan
 from ..output.folder import Written
 from ..output.report.text import case_change
 from ..output.report.view import ResultView
@@ -26,34 +24,6 @@ _COLUMNS = (
     "tried",
     "rejected",
 )
-
-
-def header(plan: Plan) -> Iterator[str]:
-    settings, device, subject = plan.settings, plan.device, plan.subject
-    why = (
-        f" ({device.why_no_gpu or 'no GPU was found'})" if plan.on_cpu and not settings.arch else ""
-    )
-    units = (
-        f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
-    )
-    wave = "" if plan.on_cpu else f", wave size {device.wave_size}"
-    yield f"rocrand-tune: {settings.mode.replace('_', '-')} for {device.arch}{why}"
-    yield f"device: {device.name}; {units}{wave}"
-    yield f"compiler: {plan.toolchain.compiler}; {plan.toolchain.version}"
-    yield f"kernels: {subject.description}"
-    lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
-    named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
-    if settings.mode == "validate_only":
-        yield f"space: {'; '.join(named) or 'the incumbent config'}"
-    else:
-        sizes = ", ".join(map(size_name, plan.sizes))
-        search = f"{settings.effort} effort; {settings.strategy} search; calls of {sizes}"
-        yield f"space: {'; '.join([settings.space, *named, search])}"
-    if settings.kernels and not is_current(settings.kernels):
-        yield f"note: {settings.kernels} is from another version, so only its bundled/ is used"
-    for name, _ in settings.param:
-        if not subject.snapshot.mentions(name):
-            yield f"warning: no source uses {name}, so its values can differ only by noise"
 
 
 def table(results: Sequence[Result]) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 
 from .model.errors import TuneError
 from .options.definitions import MODES, OPTIONS
-from .pytest_layer.switches import ini_switch
+from .pytest_layer.switches import given_modes
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -25,7 +25,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
     if config.option.help or config.option.version:
         return
     try:
-        if any(config.getoption(mode.key) or ini_switch(config, mode) for mode in MODES):
+        if given_modes(config):
             from .pytest_layer.session import start
 
             start(config)

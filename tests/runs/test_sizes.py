@@ -46,7 +46,9 @@ def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workp
 
     states = {x["config"]["blocks"]: x["state_bytes"] for x in result["costs"]}
     assert states[32] - states[4] == (32 - 4) * 64 * 24  # xorwow's state is six words
-    done.pytest.stdout.re_match_lines([r"gain at +16 KiB +64 KiB +1 MiB", r"xorwow( +[\d.]+){3}"])
+    done.pytest.stdout.re_match_lines(
+        [r"gain at +16 KiB +64 KiB +1 MiB", r"xorwow( +\+?[\d.]+(%|% slower)?){3}"]
+    )
     assert (
         "| 16 KiB (guard) | 64 KiB (weight 1) |"
         in (workplace / "tune-output/summary.md").read_text()

@@ -1,7 +1,6 @@
 """Empty, tiny, odd and misaligned calls, and lengths around the launch's own size."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from .twins import Sample, Twins, compare
 # (length, start). Vectors hold up to 32 values, so these reach a head, a tail, both and neither.
 _ALIGNED_CALLS = ((0, 0), (1, 0), (7, 0), (64, 0))
 _MISALIGNED_CALLS = ((1, 1), (2, 3), (37, 1), (64, 0), (70, 2), (99, 7))
+SHORT_CALLS = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
 _END_VALUES = 32
 
 
@@ -28,20 +28,19 @@ def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
     lane_values = layout.lane_bytes // case.value_bytes
     long_calls = {(threads + 1, 0), (per_round - 1, 0), (per_round, 1), (per_round + 1, 0)}
     long_calls.add((2 * per_round + 67, 3))
-    short_calls = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
     wrong_ends = target.generator.quirks.wrong_ends_on_cpu if target.platform == "cpu" else None
 
     checks: list[Check] = []
     outputs: list[NDArray[np.generic]] = []
-    for count, shift in (*short_calls, *sorted(long_calls)):
+    for count, shift in (*SHORT_CALLS, *sorted(long_calls)):
         sample = twins.draw(request, count, shift)
         found = structure.twin_calls(compare(twins.driver, sample), str(sample))
         found += _check_ends(twins, sample)
         if wrong_ends:
-            sample = _whole_vectors(sample, lane_values)
+            sample = sample.whole_vectors(lane_values)
             found = _excuse_ends(twins, sample, found, wrong_ends)
         checks += found
-        if len(outputs) < len(short_calls):
+        if len(outputs) < len(SHORT_CALLS):
             outputs.append(twins.driver.copy_back(sample.first, case, sample.count))
     if not structure.has_failed(checks):
         checks.append(_check_reuse(target, request, outputs, lane_values))
@@ -74,15 +73,6 @@ def _check_reuse(
     if finding and request.case in finding.cases and 0 < check["figure"] <= 2 * lane_values:
         return structure.as_known(check, finding)
     return check
-
-
-def _whole_vectors(sample: Sample, width: int) -> Sample:
-    head = min(sample.count, -sample.shift % width)
-    skipped = head * sample.request.case.value_bytes
-    count = (sample.count - head) // width * width
-    return replace(
-        sample, count=count, first=sample.first + skipped, second=sample.second + skipped
-    )
 
 
 def _excuse_ends(

@@ -26,7 +26,7 @@ _BOUNDARIES = (
 
 
 @functools.cache
-def _rows(lowest: int, highest: int) -> NDArray[np.uint32]:
+def extreme_rows(lowest: int, highest: int) -> NDArray[np.uint32]:
     every = (*_ENDS, *_BOUNDARIES)
     rows = np.array(list(itertools.product(every, every, _ENDS, _ENDS)))
     return np.asarray(np.clip(rows, lowest, highest), np.uint32)
@@ -35,7 +35,7 @@ def _rows(lowest: int, highest: int) -> NDArray[np.uint32]:
 def check_extremes(driver: Driver, target: Target, case: Case) -> Iterator[Check]:
     if not library.can_shape(target.library):
         return
-    rows = _rows(*target.generator.word_range)
+    rows = extreme_rows(*target.generator.word_range)
     words, output = (driver.buffer(name, rows.nbytes) for name in ("first", "second"))
     driver.copy_in(words, rows)
     count = rows.nbytes // case.value_bytes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver
@@ -25,6 +25,13 @@ class Sample:
     @property
     def size(self) -> int:
         return self.count * self.request.case.value_bytes
+
+    def whole_vectors(self, width: int) -> "Sample":
+        """Without the values before the first aligned vector of that many, and after the last."""
+        head = min(self.count, -self.shift % width)
+        skipped = head * self.request.case.value_bytes
+        count = (self.count - head) // width * width
+        return replace(self, count=count, first=self.first + skipped, second=self.second + skipped)
 
     def __str__(self) -> str:
         start = f" that starts {self.shift} past an aligned address" if self.shift else ""

@@ -11,9 +11,11 @@ from ..measure.journal import Journal
 from ..measure.timer import Timer
 from ..model.case import Case
 from ..model.errors import TuneError
+from ..model.generator import Generator
 from ..platforms.discovery import device_lock
 from ..worker.client import VariantError, Worker
 from .checker import Checker
+from .compare import Compare
 from .compile_only import compile_only
 from .log import Log, Progress
 from .outcome import Outcome, failed_outcome
@@ -45,13 +47,14 @@ class Harness:
             plan.toolchain, plan.subject.snapshot, parallel_builds(processes), self._while_compiling
         )
         self._worker = Worker(plan.device, partial(driver_library, self._builder), plan.timeout)
+        is_timed = plan.settings.mode in ("tune", "compare_to") and plan.can_time
         if plan.settings.mode == "tune":
             self._warnings += plan.device.caveats
         self._timer = Timer(self._worker, plan.device, plan.window, self._warn)
         self._scheduler: Scheduler[Outcome] = Scheduler(
             partial(self.status, "building"),
             # The compilers would run on the very device that is timed.
-            waits_for_all=plan.on_cpu and plan.settings.mode == "tune",
+            waits_for_all=plan.on_cpu and is_timed,
         )
 
     @property
@@ -86,6 +89,8 @@ class Harness:
             outcome = failed_outcome(name, self._selection[name], str(error))
         if result := outcome["result"]:
             result["warnings"] = [*self._warnings, *result["warnings"]]
+        if comparison := outcome.get("comparison"):
+            comparison["warnings"] = list(self._warnings)
         self.line(f"{name}: {outcome['summary']}")
         return outcome
 
@@ -95,11 +100,26 @@ class Harness:
         variants = Variants(self._builder, plan.subject, generator, plan.device.platform)
         if settings.mode == "compile_only":
             return compile_only(plan, variants)
-        repeat = partial(repeat_command, plan, generator, cases)
-        checker = Checker(self._worker, plan.mix(cases).scored, plan.scope(generator), log, repeat)
+        if settings.mode == "compare_to":
+            return Compare(
+                plan=plan,
+                variants=variants,
+                worker=self._worker,
+                timer=self._timer,
+                log=log,
+                cases=cases,
+                items=sum(map(len, self._selection.values())),
+                checker_for=partial(self._checker, generator, log),
+            ).run()
+        checker = self._checker(generator, log, cases)
         if settings.mode == "validate_only":
             return validate_only(plan, variants, checker, log)
         return tune(plan, variants, checker, self._timer, log, partial(self._open_journal, name))
+
+    def _checker(self, generator: Generator, log: Log, cases: Sequence[Case]) -> Checker:
+        plan = self._plan
+        repeat = partial(repeat_command, plan, generator, cases)
+        return Checker(self._worker, plan.mix(cases).scored, plan.scope(generator), log, repeat)
 
     def _open_journal(self, name: str, conditions: object) -> Journal:
         settings = self._plan.settings

@@ -1,9 +1,10 @@
 """What a generator's run hands to its items. It is plain data, so that it can cross to xdist."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ..model.case import Case
+from ..model.comparison import Comparison
 from ..model.result import Result
 
 
@@ -15,6 +16,7 @@ class Outcome(TypedDict):
     findings: dict[str, list[str]]
     samples: dict[str, list[float]]  # milliseconds at the chosen config
     journal: str | None  # to delete once the results are safely written
+    comparison: NotRequired[Comparison]
 
 
 def empty_outcome(generator: str, summary: str) -> Outcome:

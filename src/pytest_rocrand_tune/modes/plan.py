@@ -19,6 +19,7 @@ from ..platforms.thermal import Window
 from ..platforms.toolchain import Toolchain
 from ..search import tuner
 from ..search.space import Space, make_space
+from ..subjects.base import Base
 from ..subjects.protocol import Subject
 
 # Only builds that fix their blocks depend on it, and only to have some number to compile.
@@ -39,6 +40,7 @@ class Plan:
     device: Device
     toolchain: Toolchain
     window: Window
+    base: Base | None = None  # of --compare-to
 
     @property
     def effort(self) -> Effort:
@@ -49,12 +51,17 @@ class Plan:
         return self.device.platform == "cpu"
 
     @property
+    def can_time(self) -> bool:
+        """A library's host system runs other code than its users' GPUs do."""
+        return not (self.on_cpu and self.subject.has_default_ordering)
+
+    @property
     def sizes(self) -> dict[int, float]:
         """With their weights, before --tune-weight."""
         sizes = dict.fromkeys(self.settings.size, 1.0) or (
             _CPU_SIZES if self.on_cpu else _GPU_SIZES
         )
-        if self.on_cpu and self.settings.mode == "validate_only":
+        if self.on_cpu and self.settings.mode in ("validate_only", "compare_to"):
             return {min(size, _MOST_CHECKED_ON_HOST): weight for size, weight in sizes.items()}
         return sizes
 
@@ -111,7 +118,9 @@ class Plan:
         return list(dict.fromkeys([self.incumbent(generator), self.default(generator)]))
 
 
-def make_plan(settings: Settings, subject: Subject, worker: int = 0) -> Plan:
+def make_plan(
+    settings: Settings, subject: Subject, worker: int = 0, base: Base | None = None
+) -> Plan:
     """Workers take the devices of the wanted architecture in turn."""
     _check_allowed_changes(settings.allow_change, subject.generators)
     window = Window(
@@ -130,7 +139,7 @@ def make_plan(settings: Settings, subject: Subject, worker: int = 0) -> Plan:
     if settings.mode == "tune":
         subject.check_tunable(device.arch)
     toolchain = subject.toolchain(device.arch, settings.compiler)
-    plan = Plan(settings, subject, device, toolchain, window)
+    plan = Plan(settings, subject, device, toolchain, window, base)
     plan.mix(CASES)  # refuses bad weights
     return plan
 

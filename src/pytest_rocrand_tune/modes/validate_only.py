@@ -20,7 +20,7 @@ from .variants import Variants
 def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) -> Steps[Outcome]:
     """In builds with the config fixed, as a header has it."""
     name, cases = variants.generator.name, checker.cases
-    configs = _named_configs(plan, variants.generator)
+    configs = named_configs(plan, variants.generator)
     builds = [variants.driver(), variants.build_reference(configs[0])]
     yield builds + [variants.build(config, fixed=True) for config in configs]
 
@@ -54,7 +54,7 @@ def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) ->
     return outcome
 
 
-def _named_configs(plan: Plan, generator: Generator) -> list[Config]:
+def named_configs(plan: Plan, generator: Generator) -> list[Config]:
     """What the options leave open is the incumbent's."""
     settings, incumbent = plan.settings, plan.incumbent(generator)
     if not (settings.threads or settings.blocks or settings.param):

@@ -29,6 +29,12 @@ MODES = (
     Option("--tune", "validate, time and choose a config for each generator, and write headers"),
     Option("--validate-only", "build and validate the incumbent config, or the named ones"),
     Option("--compile-only", "build every variant for --arch; needs no device"),
+    Option(
+        "--compare-to",
+        "compare output and speed with a git revision, or with another tree or copy of the kernels",
+        "REV|DIR",
+        values.not_empty,
+    ),
 )
 
 OPTIONS = (
@@ -103,9 +109,16 @@ OPTIONS = (
     ),
     Option(
         "--tune-allow-change",
-        "generators, types or distributions whose output is meant to differ from the known answers",
+        "generators, types or distributions whose output is meant to differ from the base or "
+        "the known answers",
         "NAMES",
         values.names,
+    ),
+    Option(
+        "--tune-fail-slower",
+        "the slowdown against the base at which an item fails (default: 3)",
+        "PERCENT",
+        values.number(0, "%"),
     ),
     Option("--exclude-default-config", "do not add the incumbent or the default to the space"),
     Option("--tune-replay", "search stored results instead of a device", "DIR", values.path),

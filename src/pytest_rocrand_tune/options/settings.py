@@ -8,14 +8,17 @@ from ..model.errors import TuneError
 from ..model.workload import size_name
 from .values import Blocks
 
-Mode = Literal["tune", "validate_only", "compile_only"]
+Mode = Literal["tune", "validate_only", "compile_only", "compare_to"]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """options.py describes each field. None leaves the choice to the platform."""
+    """definitions.py describes each field. None leaves the choice to the platform."""
 
     mode: Mode = "tune"
+    compare_to: str | None = None
+    compare_folder: Path | None = None  # where `compare_to` leads if it is a path
+    fail_slower: float = 3
     arch: str | None = None
     rocrand_src: Path | None = None
     compiler: str | None = None

@@ -60,6 +60,12 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
+def not_empty(text: str) -> str:
+    if not text.strip():
+        raise TuneError("the value is empty.")
+    return text
+
+
 def path(text: str) -> Path:
     if not text.strip():
         raise TuneError("the path is empty.")

@@ -9,15 +9,16 @@ import pytest
 
 from ..model.errors import TuneError
 from ..options import values
-from ..options.definitions import MODES, OPTIONS, Option
+from ..options.definitions import OPTIONS, Option
 from ..options.settings import Mode, Settings
-from .switches import ini_switch
+from .switches import given_modes, ini_switch
 
 
 def read_settings(config: pytest.Config) -> Settings:
     here = config.invocation_params.dir
     fields: dict[str, Any] = {"output": here / Settings.output}
-    for option in OPTIONS:
+    mode = _mode(config)
+    for option in (*OPTIONS, *([mode] if mode.parse else [])):
         if option.parse is None:
             fields[option.field] = bool(config.getoption(option.key) or ini_switch(config, option))
             continue
@@ -28,15 +29,16 @@ def read_settings(config: pytest.Config) -> Settings:
             raise TuneError(f"{origin}: {error}") from None
         if parsed:
             fields[option.field] = tuple(parsed) if option.repeatable else parsed[0]
-    return Settings(mode=_mode(config), **fields)
+        if option is mode:
+            fields["compare_folder"] = base / values.path(texts[0])
+    return Settings(mode=cast("Mode", mode.key), **fields)
 
 
-def _mode(config: pytest.Config) -> Mode:
-    given = [mode for mode in MODES if config.getoption(mode.key)]
-    given = given or [mode for mode in MODES if ini_switch(config, mode)]
+def _mode(config: pytest.Config) -> Option:
+    given = given_modes(config)
     if len(given) > 1:
         raise TuneError(f"{' and '.join(mode.flag for mode in given)} are modes: give only one.")
-    return cast("Mode", given[0].key)
+    return given[0]
 
 
 def _texts(config: pytest.Config, option: Option) -> tuple[list[str], str, Path]:

@@ -16,13 +16,14 @@ def header(plan: Plan) -> Iterator[str]:
         f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
     )
     wave = "" if plan.on_cpu else f", wave size {device.wave_size}"
-    yield f"rocrand-tune: {settings.mode.replace('_', '-')} for {device.arch}{why}"
+    base = f" {plan.base.name}" if plan.base else ""
+    yield f"rocrand-tune: {settings.mode.replace('_', '-')}{base} for {device.arch}{why}"
     yield f"device: {device.name}; {units}{wave}"
     yield f"compiler: {plan.toolchain.compiler}; {plan.toolchain.version}"
     yield f"kernels: {subject.description}"
     lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
     named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
-    if settings.mode == "validate_only":
+    if settings.mode in ("validate_only", "compare_to"):
         yield f"space: {'; '.join(named) or 'the incumbent config'}"
     else:
         sizes = ", ".join(map(size_name, plan.sizes))

@@ -6,6 +6,7 @@ import pytest
 
 from ..modes.outcome import Outcome
 from . import benchmarks
+from .properties import properties_of
 from .state import ENGINE
 
 
@@ -37,6 +38,7 @@ def outcome(request: pytest.FixtureRequest, generator: str) -> Outcome:
 
 
 def test_generator(request: pytest.FixtureRequest, outcome: Outcome, case: str) -> None:
+    request.node.user_properties += properties_of(outcome, case)
     for finding in outcome["findings"].get(case, []):
         # The summary names each once. The warning is for those who make it an error with -W.
         with warnings.catch_warnings(record=True):

@@ -10,12 +10,15 @@ from ..build.cache import BuildCache
 from ..model.errors import TuneError
 from ..modes.plan import Plan, make_plan
 from ..options.settings import Settings
+from ..output.comparison.write import remove_comparison
 from ..output.folder import check_output_folder
 from ..search.tuner import check_strategy
+from ..subjects.base import Base, open_base
 from ..subjects.protocol import Subject
 from ..subjects.registry import open_subject
 from .benchmarks import BenchmarkHooks
 from .collection import Collection
+from .comparison_finish import ComparisonFinish
 from .configuration import read_settings
 from .finish import Finish
 from .header import header
@@ -26,12 +29,13 @@ def start(config: pytest.Config) -> None:
     settings = read_settings(config)
     subject = open_subject(settings, config.invocation_params.dir)
     _keep_cache_out_of(subject.folder, config)
+    _keep_cache_out_of(settings.compare_folder, config)
     config.pluginmanager.register(Session(config, settings, subject), "rocrand-tune")
 
 
 def _keep_cache_out_of(tree: Path | None, config: pytest.Config) -> None:
     """pytest takes DIR in `--rocrand-src DIR` for a test path, and may make it the rootdir."""
-    here = config.invocation_params.dir
+    here, tree = config.invocation_params.dir, tree and tree.resolve()
     if tree and config.rootpath.is_relative_to(tree) and not here.is_relative_to(tree):
         config._inicache["cache_dir"] = str(here / ".pytest_cache")  # there is no public setter
 
@@ -43,10 +47,15 @@ class Session:
         self._header: list[str] = []
 
     @cached_property
+    def _base(self) -> Base | None:
+        name, folder = self._settings.compare_to, self._settings.compare_folder
+        return open_base(self._subject, name, folder) if name and folder else None
+
+    @cached_property
     def _plan(self) -> Plan:
         worker = getattr(self._config, "workerinput", {}).get("workerid", "")
         number = "".join(filter(str.isdigit, worker))
-        return make_plan(self._settings, self._subject, int(number or 0))
+        return make_plan(self._settings, self._subject, int(number or 0), self._base)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         register, generators = config.pluginmanager.register, self._subject.generators
@@ -55,20 +64,27 @@ class Session:
             register(plugin)
         if hasattr(config, "workerinput"):
             return
-        register(Finish(config, self._settings, self._subject, lambda: runner.journals))
         if config.getoption("dist", "no") != "no":
             from .distribution import Distribution
 
             register(Distribution())
-        if not config.option.collectonly:
-            try:
-                self._check()
-            except TuneError as error:
-                raise pytest.UsageError(str(error)) from None
+        if config.option.collectonly:
+            return
+        try:
+            self._check()
+        except TuneError as error:
+            raise pytest.UsageError(str(error)) from None
+        if self._base:
+            register(ComparisonFinish(self._settings, self._base, generators))
+        else:
+            register(Finish(config, self._settings, self._subject, lambda: runner.journals))
 
     def _check(self) -> None:
         settings = self._settings
         check_strategy(settings.strategy)
+        if settings.mode == "compare_to":
+            remove_comparison(settings.output)  # an older verdict must not outlive a refusal
+            _ = self._base  # refuses a bad one
         if settings.replay:
             self._header = [
                 f"rocrand-tune: {settings.strategy} search, replayed on {settings.replay}"

@@ -78,6 +78,13 @@ class Worker:
     def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:
         return cast("Case | None", self._call("first_difference", one, other, cases))
 
+    def compare_outputs(
+        self, base: Target, change: Target, timed: Sequence[Workload], seed: int
+    ) -> Check | None:
+        found: Check | None = self._call("compare_outputs", base, change, timed, seed, variants=2)
+        self._distrust_after([found] if found else [])
+        return found
+
     def time(
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
     ) -> list[Rounds]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..checks.battery import Battery
 from ..checks.reference import Reference
 from ..checks.requests import Scope, derive_seed
+from ..checks.same_output import SameOutput
 from ..checks.screen import screen
 from ..checks.twins import GUARD_BYTES, Twins, compare, whole_rounds
 from ..device.driver import Driver
@@ -29,6 +30,7 @@ class Service:
         self._flush_bytes = flush_bytes
         self._battery: Battery | None = None
         self._reference: Reference | None = None
+        self._same_output: SameOutput | None = None
         self._warm: dict[Target, Instance] = {}
         self._launched: defaultdict[Target, set[Request]] = defaultdict(set)
         self._shuffler = random.Random(0)
@@ -71,6 +73,15 @@ class Service:
                 if any(x.total for x in compare(self._driver, twins.draw(request, count))):
                     return case
         return None
+
+    def compare_outputs(
+        self, base: Target, change: Target, timed: Sequence[Workload], seed: int
+    ) -> Check | None:
+        """Of the one case that the workloads have."""
+        if not self._same_output or self._same_output.sides != (base, change):
+            self.forget()
+            self._same_output = SameOutput(self._driver, base, change, seed)
+        return self._same_output.first_difference(timed[0].case, timed)
 
     def time(
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
@@ -129,7 +140,8 @@ class Service:
 
     def forget(self) -> None:
         """Drop every generator, so that the next request starts from fresh ones."""
-        for held in filter(None, (self._battery, self._reference, *self._warm.values())):
+        checkers = (self._battery, self._reference, self._same_output)
+        for held in filter(None, (*checkers, *self._warm.values())):
             held.close()
-        self._battery, self._reference, self._warm = None, None, {}
+        self._battery, self._reference, self._same_output, self._warm = None, None, None, {}
         self._launched.clear()

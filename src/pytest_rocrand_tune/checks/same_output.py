@@ -1,0 +1,154 @@
+"""That a base and a change give the same bytes, call after call.
+
+Seeding can take seconds, so a pair of generators serves case after case while it stays in step.
+"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..device import library
+from ..device.driver import SECOND_POISON, Driver
+from ..device.library import Instance
+from ..model.candidate import Target
+from ..model.case import Case, Request
+from ..model.result import Check
+from ..model.workload import Workload
+from .difference import describe
+from .edges import SHORT_CALLS
+from .extremes import extreme_rows
+from .requests import battery_requests, derive_seed
+from .structure import exact
+from .twins import GUARD_BYTES, Sample, Twins, compare, prepare, whole_rounds
+
+# (seed, offset): seeds that people use, an odd offset, and one whose calls pass 2^32.
+_OTHER_STARTS = ((0, 1001), (42, 2**32 - 777))
+_BYTES = Case("uint8", "uniform")
+
+Call = tuple[Request, int, int]  # with its length, and its start past an aligned address
+
+
+@dataclass(frozen=True)
+class _Pair:
+    twins: Twins  # the base is the first
+    began_in_step: bool  # if not, seeding it anew would not help
+
+
+class SameOutput:
+    def __init__(self, driver: Driver, base: Target, change: Target, seed: int) -> None:
+        self.sides, self._driver = (base, change), driver
+        self._main_start = derive_seed(seed), 0
+        self._pairs: dict[tuple[int, int], _Pair] = {}
+        quirks, on_cpu = change.generator.quirks, change.platform == "cpu"
+        self._seeds_slowly = on_cpu and quirks.seeds_slowly_on_cpu
+        self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
+        self._words = Request(change.generator.own_words)
+
+    def first_difference(self, case: Case, timed: Sequence[Workload]) -> Check | None:
+        twins = self._open(self._main_start)
+        series = {self._main_start: self._every_kind_of_call(twins, case, timed)}
+        for seed, offset in () if self._seeds_slowly else _OTHER_STARTS:
+            start = seed, offset if twins.first.takes_offset and twins.second.takes_offset else 0
+            series[start] = [self._long_call(twins, battery_requests(case)[0])] * 2
+        for start, calls in series.items():
+            if found := self._run(start, case, calls):
+                return found
+        return next(filter(None, self._with_extreme_words(case)), None)
+
+    def close(self) -> None:
+        for pair in self._pairs.values():
+            pair.twins.close()
+        self._pairs = {}
+
+    def _every_kind_of_call(
+        self, twins: Twins, case: Case, timed: Sequence[Workload]
+    ) -> list[Call]:
+        request, *others = battery_requests(case)
+        return [
+            (request, whole_rounds(request, twins.layout(request).round_bytes, 1), 0),
+            *(self._long_call(twins, x) for x in (request, *others)),
+            *((x.request, x.count, 0) for x in timed),
+            *((request, count, shift) for count, shift in SHORT_CALLS),
+            (self._words, 101, 1),
+            # A state that an earlier call left wrong shows here, and not in the next case.
+            self._long_call(twins, request),
+        ]
+
+    def _long_call(self, twins: Twins, request: Request) -> Call:
+        return request, whole_rounds(request, twins.layout(request).round_bytes, 2) + 67, 3
+
+    def _run(self, start: tuple[int, int], case: Case, calls: Sequence[Call]) -> Check | None:
+        twins, (seed, offset) = self._open(start), start
+        for number, call in enumerate(calls, 1):
+            sample = twins.draw(*call)
+            if sample.request.case != case:
+                continue  # it only moves the state on; its own item compares it
+            origin = f"seed {seed}" + (f" and offset {offset}" if offset else "")
+            where = f"{sample}{_parameters(sample.request)} (call {number} of a series, {origin})"
+            if found := self._overrun(sample, where) or self._difference(sample, where, twins):
+                if self._pairs[start].began_in_step and not self._is_in_step(twins):
+                    self._pairs.pop(start).twins.close()
+                return found
+        return None
+
+    def _difference(self, sample: Sample, where: str, twins: Twins | None = None) -> Check | None:
+        case, whole = sample.request.case, sample
+        if twins and self._has_wrong_ends:  # they are not the same twice
+            lane_bytes = twins.layout(sample.request).lane_bytes
+            sample = sample.whole_vectors(lane_bytes // case.value_bytes)
+        outputs = sample.first, sample.second
+        different = self._driver.compare(*outputs, sample.count, case.value_bytes, 0).different
+        if not different.total:
+            return None
+        base, change = (self._driver.copy_back(x, case, sample.count) for x in outputs)
+        start = (sample.first - whole.first) // case.value_bytes
+        seen = f"in {where}: {describe(base, change, different, start)}"
+        return exact("same_output", different.total, seen, "the base's bytes")
+
+    def _overrun(self, sample: Sample, where: str) -> Check | None:
+        """Only the change's counts: it may be the very fix of the base's."""
+        guards = (sample.second - GUARD_BYTES, sample.second + sample.size)
+        found = (self._driver.copy_back(address, _BYTES, GUARD_BYTES) for address in guards)
+        if damaged := sum(int(np.count_nonzero(guard != SECOND_POISON)) for guard in found):
+            seen = f"in {where}: the change writes {damaged} bytes outside the buffer"
+            return exact("bounds", damaged, seen, "nothing written outside the buffer")
+        return None
+
+    def _with_extreme_words(self, case: Case) -> Iterator[Check | None]:
+        if not all(library.can_shape(side.library) for side in self.sides):
+            return
+        rows = extreme_rows(*self.sides[1].generator.word_range)
+        words = self._driver.buffer("offsets", rows.nbytes)
+        self._driver.copy_in(words, rows)
+        for request in battery_requests(case):
+            sample = prepare(self._driver, request, rows.nbytes // case.value_bytes)
+            for side, output in zip(self.sides, (sample.first, sample.second), strict=True):
+                library.shape(side.library, request, words, output, sample.count)
+            where = f"the values from the lowest, highest and boundary words{_parameters(request)}"
+            yield self._difference(sample, where)
+
+    def _open(self, start: tuple[int, int]) -> Twins:
+        def create(side: Target) -> Instance:
+            return Instance.create(side.library, side.config, *start)
+
+        if start not in self._pairs:
+            with ThreadPoolExecutor(len(self.sides)) as pool:
+                each = pool.map if self._seeds_slowly else map
+                twins = Twins(self._driver, *each(create, self.sides))
+            self._pairs[start] = _Pair(twins, not self._seeds_slowly or self._is_in_step(twins))
+        return self._pairs[start].twins
+
+    def _is_in_step(self, twins: Twins) -> bool:
+        count = whole_rounds(self._words, twins.layout(self._words).round_bytes, 1)
+        return not compare(self._driver, twins.draw(self._words, count)).different.total
+
+
+def _parameters(request: Request) -> str:
+    distribution = request.case.distribution
+    if distribution == "poisson":
+        return f" at lambda {request.location:g}"
+    if distribution == "uniform":
+        return ""
+    return f" at mean {request.location:g} and deviation {request.scale:g}"

@@ -1,0 +1,86 @@
+"""--compare-to on rocRAND, and the recipe of docs/ci.md."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from support.repository import commit_all
+from support.runs import copy_tree, plant
+
+from pytest_rocrand_tune.files import cache_folder
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.modes.plan import make_plan
+from pytest_rocrand_tune.modes.sides import Pairing, Side, Sides
+from pytest_rocrand_tune.modes.variants import Variants
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+
+pytestmark = [pytest.mark.rocrand, pytest.mark.amd]
+
+PROJECT, HOME = Path(__file__).parents[2], Path.home()
+UV_CACHE = os.environ.get("UV_CACHE_DIR", str(cache_folder().parent / "uv"))
+HEADER = "library/src/rng/config/xorwow_config.hpp"
+BLOCKS = re.compile(r"(get_blocks.*?case target_arch::gfx942: return )(\d+)", re.DOTALL)
+
+
+@pytest.fixture
+def tree(rocrand_src, workplace):
+    return copy_tree(rocrand_src, workplace)
+
+
+def set_blocks_of_gfx942(tree, blocks):
+    text, count = BLOCKS.subn(rf"\g<1>{blocks}", (tree / HEADER).read_text(), count=1)
+    assert count == 1
+    (tree / HEADER).write_text(text)
+
+
+def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
+    (recipe,) = re.findall(r"```ini\n(.*?)```", (PROJECT / "docs/ci.md").read_text(), re.DOTALL)
+    (tree / "tox.ini").write_text(recipe)
+    commit = commit_all(tree)
+    # Only floats, and only under the ordering that most users have.
+    store = "vec_data[index] ="
+    halve = "if constexpr(!IsDynamic && std::is_same_v<T, float>) output[0] /= 1 + (index == 1000);"
+    plant(tree, "library/src/rng/xorwow.hpp", store, f"{halve} {store}")
+
+    selection = "xorwow-float-uniform or xorwow-uint32-uniform or mtgp32"
+    options = ("--arch=cpu", "--tune-threads=256", "--tune-blocks=16", "-k", selection)
+    given = {"TUNER": str(PROJECT), "BASE": "develop", "HOME": str(HOME), "UV_CACHE_DIR": UV_CACHE}
+    tox = [sys.executable, "-m", "tox", f"--workdir={workplace / 'tox'}", "-e", "compare"]
+    done = subprocess.run(
+        [*tox, "--", *options], cwd=tree, env=os.environ | given, capture_output=True, text=True
+    )
+
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "1 failed, 14 passed" in done.stdout
+    summary = (tree / "tune-output/comparison.md").read_text()
+    assert summary.startswith("## Fail: the output differs in 1 item; speed was not compared.")
+    assert f"- Base: develop, {commit}" in summary
+    assert re.search(r"xorwow-float-uniform \| no \| under the default .* element 1000 ", summary)
+    assert "- xorwow: library/src/rng/xorwow.hpp" in summary
+    assert "Unchanged, and not built: mtgp32." in summary
+
+
+def test_each_side_is_timed_at_the_config_of_its_own_header(tree, rocrand_src):
+    set_blocks_of_gfx942(tree, 777)
+    settings = Settings(mode="compile_only", arch="gfx942")
+    plan = make_plan(settings, Rocrand(tree, settings))
+    sides = []
+    for name, subject in (("base", plan.subject.at(rocrand_src)), ("change", plan.subject)):
+        variants = Variants(None, subject, subject.generators["xorwow"], "amd")
+        sides.append(Side(name, replace(plan, subject=subject), variants))
+    shipped = sides[0].incumbent
+    assert shipped.blocks != 777
+    assert Sides(*sides).as_shipped == [
+        Pairing("default"),
+        Pairing("dynamic", (shipped, Config(shipped.threads, 777))),
+    ]
+
+
+def test_a_folder_of_kernels_is_no_base_for_rocrand(run, rocrand_src):
+    done = run(f"--compare-to={PROJECT / 'kernels'}", f"--rocrand-src={rocrand_src}")
+    done.assert_refused("the base", "is not a rocRAND tree")

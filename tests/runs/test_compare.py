@@ -1,0 +1,182 @@
+"""--compare-to on the bundled kernels, with changes planted in a copy."""
+
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from support.repository import commit_all, git
+from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, delay, plant
+from support.switched import plant_switched
+
+from pytest_rocrand_tune.build.kernels import packaged_kernels
+
+PACKAGED = packaged_kernels()
+SMALL = ("--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB", "--junitxml=junit.xml")
+# The cores are shared with other tests, so only a gross slowdown is sure to be told from noise.
+LENIENT = "--tune-fail-slower=100"
+STORE = "*reinterpret_cast<Vector*>(data + at) = values;"
+BYTE = "data[at + byte] = u8(word >> 8 * byte);"
+NORMAL = "Normal<T, false>(mean, deviation));"
+
+
+def before_calls(code):
+    return "generator.hpp", FILL, f"if (CHOSEN) {{ {code} }}\n{FILL}"
+
+
+def stored(code):
+    instead = f"Vector v = values; {code} *(Vector*)(data + at) = v; return;"
+    return "output.hpp", STORE, f"if (CHOSEN) {{ {instead} }} {STORE}"
+
+
+CHANGES = {
+    "one value": stored("if (at == 400) v.word[1] ^= 2;"),
+    "a misaligned end": ("output.hpp", BYTE, BYTE.replace(";", " ^ CHOSEN;")),
+    "offsets": ("generator.hpp", "offset, blocks_)", "offset + CHOSEN * !!offset, blocks_)"),
+    "a later call": before_calls("if (count == 70) sequence_.fill(output, 1, shape, stream_);"),
+    "sound normals": ("generator.hpp", NORMAL, NORMAL.replace("dev", "(CHOSEN ? -1 : 1) * dev")),
+    "an overrun": before_calls("if (count == 7) std::memset(data + count, 0, 2);"),
+    "a crash": before_calls("if (sizeof(T) == 1) abort();"),
+    "slow floats": before_calls(f"if (std::is_same_v<T, float>) {{ {delay(20_000)} }}"),
+}
+
+
+@pytest.fixture
+def kernels(workplace):
+    changed_kernels(workplace)
+    return workplace / "my kernels"
+
+
+@pytest.fixture
+def compare(run, kernels):
+    def compare(change, cases, *options, base=PACKAGED, arch=("--arch=cpu",)):
+        changes = CHANGES if arch else {change: CHANGES[change]}
+        plant_switched(kernels / "bundled", changes, change, at_run_time=bool(arch))
+        selection = " or ".join(f"xorwow-{case}" for case in cases.split())
+        options = (f"--tune-kernels={kernels}", "-k", selection, *SMALL, LENIENT, *arch, *options)
+        return run(f"--compare-to={base}", *options)
+
+    return compare
+
+
+def summary_of(done):
+    return (done.folder / "tune-output/comparison.md").read_text()
+
+
+def properties_of(done):
+    cases = ElementTree.parse(done.folder / "junit.xml").iter("testcase")
+    return {
+        case.get("name").partition("-")[2].rstrip("]"): {
+            x.get("name"): x.get("value") for x in case.iter("property")
+        }
+        for case in cases
+    }
+
+
+def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(compare, kernels):
+    commit = commit_all(kernels)
+    (kernels / "staged.txt").write_text("staged")
+    git(kernels, "add", "staged.txt")
+    before = {x: x.read_bytes() for x in (kernels / ".git").rglob("*") if x.is_file()}
+
+    done = compare(None, "float-normal uint32-poisson", base="develop")
+
+    assert done.counts == (2, 0)
+    assert before == {x: x.read_bytes() for x in (kernels / ".git").rglob("*") if x.is_file()}
+    assert "PLANTED" in (kernels / "bundled/output.hpp").read_text()
+    assert done.headers == []
+    first, _, base, change, *_ = summary_of(done).splitlines()
+    assert first.startswith("## Pass: the output is the same; ")
+    assert base == f"- Base: develop, {commit}"
+    assert change == f"- Change: {commit} with uncommitted edits"
+    assert "- xorwow: bundled/generator.hpp, bundled/output.hpp" in summary_of(done)
+    assert "Only 2 of the 145 items ran." in summary_of(done)
+    assert float(properties_of(done)["float-normal"]["ratio"]) > 0
+    assert "data:image/svg+xml" in (done.folder / "tune-output/comparison.html").read_text()
+
+
+@pytest.mark.parametrize("arch", ON_CPU_AND_GPU)
+def test_a_difference_names_the_call_the_index_and_both_values(compare, arch):
+    done = compare("one value", "float-uniform uint32-uniform", arch=arch)
+    assert done.counts == (0, 2)
+    found = r"a call for 2048 values \(call 1 .*: element 101 is (\S+) in the base and (\S+) in the"
+    words = re.search(rf"{found} change; 1 of 2048 values differ$", done.text, re.MULTILINE)
+    assert int(words[1]) ^ int(words[2]) == 2
+    assert re.search(rf"{found} change; 1 of 2048 .*, by up to 2 units in the last", done.text)
+    assert summary_of(done).startswith("## Fail: the output differs in 2 items")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("a misaligned end", "that starts 3 past an aligned address"),
+        ("offsets", "seed 0 and offset 1001"),
+        ("a later call", "a call for 70 values"),
+        ("an overrun", "the change writes 2 bytes outside the buffer"),
+        ("a crash", "crash: the change fails at 64 x 8: the worker was killed by signal 6"),
+    ],
+)
+def test_a_change_that_only_one_kind_of_call_meets_is_found(compare, change, message):
+    done = compare(change, "uint8-uniform")
+    assert done.counts == (0, 1)
+    assert message in done.text
+    assert message in summary_of(done)
+
+
+def test_an_allowed_case_may_differ_and_no_other(compare):
+    cases = "float-normal double-normal double-uniform"
+    done = compare("sound normals", cases, "--tune-allow-change=float")
+    assert done.counts == (2, 1)
+    assert "| xorwow-float-normal | yes |" in summary_of(done)
+    assert "| xorwow-double-normal | no |" in summary_of(done)
+
+
+def test_an_allowed_case_must_pass_the_battery(compare):
+    done = compare("offsets", "uint32-uniform", "--tune-allow-change=xorwow")
+    assert done.counts == (0, 1)
+    assert "it may differ, but gives wrong output (offset)" in done.text
+
+
+def test_a_slowdown_fails_its_item_alone_and_under_xdist(compare):
+    done = compare("slow floats", "float-uniform uint16-uniform", "-n", "2")
+    assert done.counts == (1, 1)
+    (slower,) = set(re.findall(r"calls of 64 KiB are ([\d.]+%) slower \(", done.text))
+    assert f"| 64 KiB | {slower} slower |" in summary_of(done)
+    assert float(properties_of(done)["float-uniform"]["ratio"]) < 0.5
+
+
+def test_a_generator_that_reads_no_changed_file_is_not_built(run, kernels, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    (kernels / "bundled/<b>unread.hpp").write_text("#error")
+    done = run(f"--compare-to={PACKAGED}", f"--tune-kernels={kernels}", "--arch=cpu")
+    assert done.counts == (145, 0)
+    assert not list((tmp_path / "empty").rglob("*.so"))
+    assert summary_of(done).startswith("## Pass: no generator's build reads a changed file.")
+    assert r"reads these changed files: bundled/\<b\>unread.hpp" in summary_of(done)
+    assert "<b>" not in (done.folder / "tune-output/comparison.html").read_text()
+
+
+@pytest.mark.parametrize("side", ["base", "change"])
+def test_the_side_that_does_not_build_is_named(run, kernels, workplace, side):
+    base = shutil.copytree(kernels, workplace / "base")
+    broken = base if side == "base" else kernels
+    plant(broken, "bundled/xorwow.hpp", "#pragma once", "#error broken")
+    done = run("--compare-to=base", f"--tune-kernels={kernels}", "--arch=cpu", "-m", "xorwow")
+    assert done.counts == (0, 13)
+    assert set(re.findall(r"the (\w+) does not build", done.text)) == {side}
+    assert f"{broken}/bundled/xorwow.hpp" in done.text
+    assert f"- xorwow (13 cases): the {side} does not build" in summary_of(done)
+
+
+def test_a_refused_base_leaves_no_older_verdict(run, kernels, workplace):
+    commit_all(kernels)
+    (workplace / "tune-output").mkdir()
+    (workplace / "tune-output/comparison.md").write_text("## Pass")
+    (workplace / "pytest.ini").write_text("[pytest]\ncompare_to = origin/develop\n")
+    done = run(f"--tune-kernels={kernels}")
+    done.assert_refused("the base origin/develop cannot be used", "nor a revision of")
+    assert not (workplace / "tune-output/comparison.md").exists()
+
+
+def test_an_empty_base_is_refused_and_not_taken_for_no_mode(run):
+    run("--compare-to=").assert_refused("--compare-to: the value is empty")

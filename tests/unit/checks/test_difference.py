@@ -1,0 +1,22 @@
+"""Units in the last place, against NumPy's own steps."""
+
+import numpy as np
+import pytest
+
+from pytest_rocrand_tune.checks.difference import units_in_last_place
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_each_step_to_the_next_number_is_one_unit(kind):
+    start = np.random.default_rng(1).normal(0, 100, 1000).astype(kind)
+    start[:2] = 1, -1  # where the exponent changes
+    for toward in (kind(np.inf), kind(-np.inf)):
+        moved = start
+        for steps in range(4):
+            assert set(units_in_last_place(start, moved)) == {steps}
+            moved = np.nextafter(moved, toward)
+
+
+def test_the_distance_across_zero_does_not_overflow():
+    largest = np.array([np.finfo(np.float64).max])
+    assert units_in_last_place(largest, -largest)[0] == 2 * 0x7FEF_FFFF_FFFF_FFFF + 1

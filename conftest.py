@@ -40,6 +40,10 @@ def lacks_browser():
     return None if found else "chromium and chromedriver are not on PATH"
 
 
+def lacks_sshd():
+    return None if shutil.which("/usr/sbin/sshd") else "OpenSSH's server is not installed"
+
+
 # marker: what it needs, what finds out, and whether CI must have it
 NEEDS = {
     "gpu": ("an AMD or NVIDIA GPU", lacks_gpu, False),
@@ -47,6 +51,7 @@ NEEDS = {
     "rocrand": ("rocRAND's source", lacks_rocrand, True),
     "amd": ("a HIP compiler, but no GPU", functools.partial(lacks_toolchain, "gfx942"), True),
     "browser": ("Chromium and its driver", lacks_browser, True),
+    "sshd": ("OpenSSH's server and client", lacks_sshd, True),
 }
 
 

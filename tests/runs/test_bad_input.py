@@ -26,6 +26,8 @@ from pytest_rocrand_tune.options import values
         (["--tune-allow-change=xorwoww"], "Did you mean xorwow?"),
         (["--tune-device=77"], "names no such device"),
         (["--min-gpu-temp=70", "--max-gpu-temp=60"], "is above"),
+        (["--arch=gfx942,gfx950"], "--arch takes a list only with --compile-only"),
+        (["--arch=gfx11-generic"], "no device is a gfx11-generic"),
         (["--tune-in-place"], "rocRAND"),
         (["-k", "mtgp32", "--tune-threads=512"], "threads must be at most 256"),
     ],
@@ -51,6 +53,13 @@ def test_no_compiler(run, monkeypatch, tmp_path):
 def test_options_come_from_ini_files(run, workplace, name, text):
     (workplace / name).write_text(text)
     run("-m", "mtgp32").assert_refused("threads 512,1024", "search space of mtgp32 is empty")
+
+
+@pytest.mark.parametrize("text", ["tune = true\nTune_Size = 1MiB", "TUNE = true", "compare-to = x"])
+def test_an_ini_key_that_is_nearly_ours_is_named(run, pytester, text):
+    pytester.makeini(f"[pytest]\n{text}\n")
+    key = text.splitlines()[-1].split()[0]
+    run().assert_refused(f"{key} in ", f"must be written {key.lower().replace('-', '_')}.")
 
 
 def test_the_command_line_overrides_the_ini_file(run, pytester):

@@ -1,5 +1,6 @@
 """Builds of the driver and of variants, started early and awaited late."""
 
+import copy
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -59,9 +60,15 @@ class Builder:
         self._cache = BuildCache()
         self._pool = Pool(jobs, self._environment)
         self._workspaces: dict[Snapshot, Workspace] = {}
-        self._builds: dict[tuple[Snapshot, str], Future[Build]] = {}
+        self._builds: dict[tuple[Toolchain, Snapshot, str], Future[Build]] = {}
         self._compiling: dict[Future[Build], tuple[str, float]] = {}  # its name, and its start
         self._seconds: list[float] = []
+
+    def using(self, toolchain: Toolchain) -> "Builder":
+        """It shares this one's compilers and files, and ends when this one closes."""
+        other = copy.copy(self)
+        other._toolchain = toolchain
+        return other
 
     def driver(self) -> Future[Build]:
         compilation = self._compilation(DRIVER_SOURCE, self._toolchain.driver_flags, None)
@@ -135,7 +142,7 @@ class Builder:
             return self._pool.run(command, folder, self._timeout)
 
     def _start(self, compilation: Compilation, name: str, *, urgent: bool) -> Future[Build]:
-        key = (compilation.snapshot, compilation.text)
+        key = (compilation.toolchain, compilation.snapshot, compilation.text)
         is_new = key not in self._builds
         future = self._builds.setdefault(key, Future())
 

@@ -59,7 +59,7 @@ class Compilation:
     @property
     def _source(self) -> str:
         """nvcc and hipcc pass their arguments through a shell, so they get only our own names."""
-        return f"{digest(self.text.encode())}.hip"
+        return f"{digest(repr((self.text, self.flags)).encode())}.hip"
 
     @property
     def _includes(self) -> list[str]:

@@ -33,18 +33,8 @@ class Snapshot:
         return str(self.origins[first] / rest) if first in self.origins else name
 
     def mentions(self, word: str) -> bool:
-        return self._search(rf"{word}\b(?<!\w{word})") is not None  # a literal start is fast
-
-    def default_of(self, macro: str) -> int | None:
-        """The number in `#ifndef NAME` / `#define NAME number`."""
-        guard = rf"#\s*(?:ifndef\s+{macro}|if\s*!\s*defined\s*\(?\s*{macro}\s*\)?)"
-        comments = r"(?:\s|//[^\n]*\n)+"
-        match = self._search(rf"{guard}{comments}#\s*define\s+{macro}\s+\(?(0|[1-9]\d*)[uUlL]*\b")
-        return int(match[1]) if match else None
-
-    def _search(self, pattern: str) -> re.Match[bytes] | None:
-        found = (re.search(pattern.encode(), content) for content in self.files.values())
-        return next(filter(None, found), None)
+        pattern = re.compile(rf"{word}\b(?<!\w{word})".encode())  # a literal start is fast
+        return any(map(pattern.search, self.files.values()))
 
 
 def read_files(root: Path, patterns: Iterable[str]) -> dict[str, bytes]:

@@ -1,9 +1,11 @@
 """Times from the worker, taken with the device awake and in its thermal window."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 
 from ..model.candidate import Target
+from ..model.errors import MachineFault
 from ..model.result import Cost, Reading
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
@@ -94,7 +96,9 @@ class Timer:
 
     def _measure_bandwidth(self, size: int) -> float:
         self._wake()
-        return self._worker.bandwidth(size)
+        if math.isinf(bandwidth := self._worker.bandwidth(size)):
+            raise MachineFault("the device's timer gives only zeros")
+        return bandwidth
 
     def _wake(self) -> None:
         """A GPU's clocks fall while a run waits for a build."""

@@ -1,18 +1,20 @@
 """All the generators of a run, and what they share: the builder, the worker and the timer."""
 
+import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
+from traceback import format_exc
 
 from ..build.builder import Builder, parallel_builds
 from ..measure.journal import Journal
 from ..measure.timer import Timer
 from ..model.case import Case
-from ..model.errors import TuneError
+from ..model.errors import MachineFault, TuneError
 from ..model.generator import Generator
-from ..platforms.discovery import device_lock
+from ..platforms.lock import device_lock
 from ..worker.client import VariantError, Worker
 from .checker import Checker
 from .compare import Compare
@@ -20,6 +22,7 @@ from .compile_only import compile_only
 from .log import Log, Progress
 from .outcome import Outcome, failed_outcome
 from .plan import Plan
+from .resources import with_resources
 from .scheduler import Scheduler, Steps
 from .tune import tune
 from .validate_only import validate_only
@@ -34,6 +37,7 @@ class Harness:
         selection: Mapping[str, Sequence[Case]],
         progress: Progress,
         *,
+        on_wait: Callable[[str], None],
         processes: int = 1,
         resumable: bool = True,
     ) -> None:
@@ -44,9 +48,15 @@ class Harness:
         self._warnings: list[str] = []
         self._journals: list[Journal] = []
         self._builder = Builder(
-            plan.toolchain, plan.subject.snapshot, parallel_builds(processes), self._while_compiling
+            plan.toolchain,
+            plan.subject.snapshot,
+            parallel_builds(processes),
+            self._while_compiling,
+            plan.settings.build_timeout,
         )
-        self._worker = Worker(plan.device, partial(driver_library, self._builder), plan.timeout)
+        self._on_wait = functools.cache(on_wait)  # each holder is named once
+        driver = partial(driver_library, self._builder)
+        self._worker = Worker(plan.device, driver, plan.timeout, self._on_wait)
         is_timed = plan.settings.mode in ("tune", "compare_to") and plan.can_time
         if plan.settings.mode == "tune":
             self._warnings += plan.device.caveats
@@ -87,6 +97,12 @@ class Harness:
             outcome = yield from self._steps(name)
         except (TuneError, VariantError, OSError) as error:
             outcome = failed_outcome(name, self._selection[name], str(error))
+        except MachineFault:
+            raise
+        except Exception:
+            trace = format_exc()
+            report = f"an unexpected error: {trace.strip().splitlines()[-1]}\n{trace}"
+            outcome = failed_outcome(name, self._selection[name], report)
         if result := outcome["result"]:
             result["warnings"] = [*self._warnings, *result["warnings"]]
         if comparison := outcome.get("comparison"):
@@ -99,7 +115,7 @@ class Harness:
         generator, settings = plan.subject.generators[name], plan.settings
         variants = Variants(self._builder, plan.subject, generator, plan.device.platform)
         if settings.mode == "compile_only":
-            return compile_only(plan, variants)
+            return compile_only(plan, self._builder, generator)
         if settings.mode == "compare_to":
             return Compare(
                 plan=plan,
@@ -114,7 +130,10 @@ class Harness:
         checker = self._checker(generator, log, cases)
         if settings.mode == "validate_only":
             return validate_only(plan, variants, checker, log)
-        return tune(plan, variants, checker, self._timer, log, partial(self._open_journal, name))
+        open_journal = partial(self._open_journal, name)
+        return with_resources(
+            tune(plan, variants, checker, self._timer, log, open_journal), variants
+        )
 
     def _checker(self, generator: Generator, log: Log, cases: Sequence[Case]) -> Checker:
         plan = self._plan
@@ -134,7 +153,9 @@ class Harness:
             self.line(f"warning: {text}")
 
     def _while_compiling(self) -> AbstractContextManager[None]:
-        return device_lock(self._plan.device, shared=True) if self._plan.on_cpu else nullcontext()
+        if not self._plan.on_cpu:
+            return nullcontext()
+        return device_lock(self._plan.device, self._on_wait, shared=True)
 
     def _overall(self) -> str:
         """How far the whole run is, with the time left by the slower of its two measures."""
@@ -150,4 +171,6 @@ class Harness:
             parts.append(
                 f"about {left / 60:.0f} min left" if left > 90 else f"about {left:.0f} s left"
             )
+        if straggler := self._builder.straggler():
+            parts.append(f"slow build: {straggler[0]}, {straggler[1]:.0f} s so far")
         return ", ".join(parts)

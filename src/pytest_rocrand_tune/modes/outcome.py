@@ -5,7 +5,7 @@ from typing import NotRequired, TypedDict
 
 from ..model.case import Case
 from ..model.comparison import Comparison
-from ..model.result import Result
+from ..model.result import KernelResources, Result
 
 
 class Outcome(TypedDict):
@@ -16,6 +16,7 @@ class Outcome(TypedDict):
     findings: dict[str, list[str]]
     samples: dict[str, list[float]]  # milliseconds at the chosen config
     journal: str | None  # to delete once the results are safely written
+    resources: NotRequired[dict[str, list[KernelResources]]]  # of --compile-only, by target
     comparison: NotRequired[Comparison]
 
 

@@ -1,10 +1,12 @@
 """Settings held against the machine. Bad input is refused here, before anything is measured."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ..build.parameters import check_parameter, default_of, macro_called
 from ..checks.requests import Scope
-from ..model.arch import platform_of
+from ..model.arch import wave_size_of, without_features
 from ..model.case import CASES, DISTRIBUTIONS, TYPES, Case
 from ..model.config import Config
 from ..model.errors import TuneError, suggestion
@@ -19,6 +21,7 @@ from ..platforms.thermal import Window
 from ..platforms.toolchain import Toolchain
 from ..search import tuner
 from ..search.space import Space, make_space
+from ..subjects import git
 from ..subjects.base import Base
 from ..subjects.protocol import Subject
 
@@ -41,6 +44,8 @@ class Plan:
     toolchain: Toolchain
     window: Window
     base: Base | None = None  # of --compare-to
+    targets: Mapping[str, tuple[Device, Toolchain]] = field(default_factory=dict)
+    commit: str | None = None  # of the subject's source
 
     @property
     def effort(self) -> Effort:
@@ -95,14 +100,28 @@ class Plan:
             ),
         )
 
-    def space(self, generator: Generator) -> Space:
-        return make_space(generator, self.device, self.settings)
+    def for_target(self, target: str) -> "Plan":
+        device, toolchain = self.targets[target]
+        return replace(self, device=device, toolchain=toolchain)
+
+    def space(self, generator: Generator, **instead: Any) -> Space:
+        """`instead` replaces settings."""
+        settings = replace(self.settings, param=self._parameters(generator), **instead)
+        return make_space(generator, self.device, settings)
+
+    def _parameters(self, generator: Generator) -> tuple[tuple[str, tuple[int, ...]], ...]:
+        """Those of --tune-param, and each that the header holds, at the value that it holds."""
+        named = {"threads", "blocks", *(name.lower() for name, _ in self.settings.param)}
+        held = self.subject.destination.incumbent(generator, self.device.arch)
+        macros = {name: macro_called(name, self.subject.snapshot) for name in held.keys() - named}
+        kept = [(macro, (held[name],)) for name, macro in macros.items() if macro]
+        return tuple(sorted([*self.settings.param, *kept]))
 
     def default(self, generator: Generator) -> Config:
         """A parameter's default is the one in the source, or else the first value given."""
         parameters = []
-        for name, values in sorted(self.settings.param):
-            in_source = self.subject.snapshot.default_of(name)
+        for name, values in self._parameters(generator):
+            in_source = default_of(name, self.subject.snapshot)
             parameters.append((name, values[0] if in_source is None else in_source))
         return replace(self.subject.default(generator), parameters=tuple(parameters))
 
@@ -123,23 +142,29 @@ def make_plan(
 ) -> Plan:
     """Workers take the devices of the wanted architecture in turn."""
     _check_allowed_changes(settings.allow_change, subject.generators)
+    for name, _ in settings.param:
+        check_parameter(name, subject.snapshot)
     window = Window(
         settings.min_gpu_temp,
         settings.max_gpu_temp,
         settings.max_warming_secs,
         settings.max_cooling_secs,
     )
-    try:
+    if settings.mode == "compile_only" and settings.arch:
+        targets = {
+            target: (_device_for(target, settings), subject.toolchain(target, settings.compiler))
+            for target in settings.targets or (settings.arch,)
+        }
+    else:
         devices = choose_devices(settings.arch, settings.device)
-    except TuneError:
-        if settings.mode != "compile_only" or not settings.arch:
-            raise
-        devices = [_absent_device(settings.arch)]
-    device = devices[worker % len(devices)]
-    if settings.mode == "tune":
-        subject.check_tunable(device.arch)
-    toolchain = subject.toolchain(device.arch, settings.compiler)
-    plan = Plan(settings, subject, device, toolchain, window, base)
+        device = devices[worker % len(devices)]
+        if settings.mode == "tune":
+            subject.check_tunable(device.arch)
+        targets = {device.arch: (device, subject.toolchain(device.arch, settings.compiler))}
+    device, toolchain = next(iter(targets.values()))
+    plan = Plan(
+        settings, subject, device, toolchain, window, base, targets, git.describe(subject.home)
+    )
     plan.mix(CASES)  # refuses bad weights
     return plan
 
@@ -163,7 +188,11 @@ def configs_of(space: Space, generator: Generator) -> list[Config]:
     )
 
 
-def _absent_device(arch: str) -> Device:
-    is_wide = platform_of(arch) == "amd" and len(arch) == len("gfx942")
-    name = "none, so this is assumed"
-    return Device(arch, name, 0, _ASSUMED_COMPUTE_UNITS, 64 if is_wide else 32, 1024, 0, "none")
+def _device_for(target: str, settings: Settings) -> Device:
+    """A build needs no device, but one that is there knows its compute units."""
+    arch = without_features(target)
+    try:
+        return choose_devices(arch, settings.device)[0]
+    except TuneError:
+        name = "none, so this is assumed"
+        return Device(arch, name, 0, _ASSUMED_COMPUTE_UNITS, wave_size_of(arch), 1024, 0, "none")

@@ -20,7 +20,7 @@ def blank_result(plan: Plan, variants: Variants, cases: Sequence[Case], log: Log
     """The conditions of the run, with nothing measured or chosen."""
     generator, device, toolchain = variants.generator, plan.device, plan.toolchain
     sources = variants.sources()
-    return Result(
+    result = Result(
         format=FORMAT,
         generator=generator.name,
         arch=device.arch,
@@ -50,3 +50,6 @@ def blank_result(plan: Plan, variants: Variants, cases: Sequence[Case], log: Log
         version=own_version(),
         configs=[],
     )
+    if plan.commit:
+        result["commit"] = plan.commit
+    return result

@@ -4,6 +4,8 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from typing import Any, Generic, TypeVar
 
+from ..model.errors import MachineFault
+
 T = TypeVar("T")
 
 # A piece of work that yields the builds that it must wait for.
@@ -38,6 +40,10 @@ class Scheduler(Generic[T]):
         return self.finished[wanted]
 
     def _advance(self, name: str) -> None:
+        """No piece of work sees a fault of the machine, so none can take it for a config's."""
+        for build in self._awaited.get(name, ()):
+            if isinstance(fault := build.exception(), MachineFault):
+                raise fault
         try:
             self._awaited[name] = next(self._running[name])
         except StopIteration as stop:

@@ -1,11 +1,8 @@
 """--validate-only for one generator."""
 
-from dataclasses import replace
-
 from ..model.config import Config
 from ..model.generator import Generator
 from ..options.values import Blocks
-from ..search.space import make_space
 from ..worker.client import VariantError
 from .as_users_run_it import broken_header_values, check_as_users_run_it
 from .checker import Checker
@@ -59,9 +56,9 @@ def named_configs(plan: Plan, generator: Generator) -> list[Config]:
     settings, incumbent = plan.settings, plan.incumbent(generator)
     if not (settings.threads or settings.blocks or settings.param):
         return [incumbent]
-    named = replace(
-        settings,
+    space = plan.space(
+        generator,
         threads=settings.threads or (incumbent.threads,),
         blocks=settings.blocks or (Blocks(incumbent.blocks, per_compute_unit=False),),
     )
-    return configs_of(make_space(generator, plan.device, named), generator)
+    return configs_of(space, generator)

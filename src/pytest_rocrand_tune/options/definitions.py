@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..model.arch import parse_arch
+from ..model.arch import parse_targets
 from . import values
 
 
@@ -38,7 +38,12 @@ MODES = (
 )
 
 OPTIONS = (
-    Option("--arch", "such as gfx942, sm_90 or cpu (default: the GPU found)", "ARCH", parse_arch),
+    Option(
+        "--arch",
+        "such as gfx942, sm_90 or cpu (default: the GPU found); --compile-only takes a list",
+        "ARCH",
+        parse_targets,
+    ),
     Option(
         "--rocrand-src",
         "a rocRAND or rocm-libraries tree (default: $ROCRAND_SRC, else the tree around the "
@@ -126,6 +131,12 @@ OPTIONS = (
     Option(
         "--tune-timeout",
         "how long one step of a variant may run (default: 60, on cpu 600)",
+        "SECONDS",
+        values.number(0.001, "s"),
+    ),
+    Option(
+        "--tune-build-timeout",
+        "how long one compiler may run (default: 1800)",
         "SECONDS",
         values.number(0.001, "s"),
     ),

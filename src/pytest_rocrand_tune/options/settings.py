@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
+from ..model.arch import names_a_device
 from ..model.errors import TuneError
 from ..model.workload import size_name
 from .values import Blocks
@@ -20,6 +21,7 @@ class Settings:
     compare_folder: Path | None = None  # where `compare_to` leads if it is a path
     fail_slower: float = 3
     arch: str | None = None
+    targets: tuple[str, ...] = ()  # all that --arch names, with feature flags; `arch` is the first
     rocrand_src: Path | None = None
     compiler: str | None = None
     kernels: Path | None = None
@@ -43,6 +45,7 @@ class Settings:
     replay: Path | None = None
     device: int | None = None
     timeout: float | None = None
+    build_timeout: float = 1800
     fresh: bool = False
     max_regression: float | None = None
     min_gpu_temp: float | None = None
@@ -61,6 +64,10 @@ class Settings:
         for flag, given in (("--tune-replay", self.replay), ("--tune-in-place", self.in_place)):
             if given and self.mode != "tune":
                 raise TuneError(f"{flag} works only with --tune.")
+        if self.mode != "compile_only" and len(self.targets) > 1:
+            raise TuneError("--arch takes a list only with --compile-only.")
+        if self.mode != "compile_only" and self.arch and not names_a_device(self.arch):
+            raise TuneError(f"no device is a {self.arch}, so it works only with --compile-only.")
         if self.replay and self.in_place:
             raise TuneError("--tune-replay measures nothing, so it cannot write in place.")
 
@@ -69,6 +76,7 @@ class Settings:
         plain |= {name: str(value) for name, value in plain.items() if isinstance(value, Path)}
         return plain | {
             "threads": list(self.threads),
+            "targets": list(self.targets),
             "allow_change": list(self.allow_change),
             "sizes": list(self.size),
             "weight": {str(name): weight for name, weight in self.weight},

@@ -1,13 +1,9 @@
-"""Which device a run uses, and the lock that lets one process at a time measure on it."""
+"""Which device a run uses."""
 
-import re
-import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..files import locked
 from ..model.arch import Platform, platform_of
 from ..model.errors import TuneError
 from . import amd, cpu, nvidia
@@ -67,12 +63,3 @@ def _why_no_gpu(found: Survey) -> str:
     drivers: dict[Platform, Path] = {"amd": amd.DRIVER_FILE, "nvidia": nvidia.DRIVER_FILE}
     present = [platform for platform, path in drivers.items() if path.exists()]
     return "; ".join(found.problems[x] for x in present if x in found.problems)
-
-
-def device_lock(device: Device, *, shared: bool) -> AbstractContextManager[None]:
-    """Timing holds it alone; whatever would disturb a time holds it shared.
-
-    It lives in the temporary folder, and not in the cache, so that it binds other users' runs too.
-    """
-    name = re.sub(r"\W", "_", device.pci_address) or "cpu"
-    return locked(Path(tempfile.gettempdir()) / f"rocrand-tune-{name}.lock", shared=shared)

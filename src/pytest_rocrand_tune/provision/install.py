@@ -77,7 +77,7 @@ def _unpack_rocrand(tarball: Path, scratch: Path) -> Path:
         raise TuneError(f"{tarball.name} has no {layout.ROCRAND_MARK}. {OWN_COPY}")
     root = mark.parents[layout.ROCRAND_MARK.count("/")]
     tree.mkdir()
-    for pattern in ("CMakeLists.txt", "LICENSE*", "library"):
+    for pattern in ("CMakeLists.txt", "LICENSE*", "library", "scripts"):
         for path in root.glob(pattern):
             path.rename(tree / path.name)
     return tree

@@ -7,17 +7,19 @@ from typing import Any, cast
 
 import pytest
 
+from ..model.arch import without_features
 from ..model.errors import TuneError
 from ..options import values
 from ..options.definitions import OPTIONS, Option
 from ..options.settings import Mode, Settings
-from .switches import given_modes, ini_switch
+from .switches import check_spelling, given_modes, ini_switch
 
 
 def read_settings(config: pytest.Config) -> Settings:
     here = config.invocation_params.dir
     fields: dict[str, Any] = {"output": here / Settings.output}
     mode = _mode(config)
+    check_spelling(config, OPTIONS)
     for option in (*OPTIONS, *([mode] if mode.parse else [])):
         if option.parse is None:
             fields[option.field] = bool(config.getoption(option.key) or ini_switch(config, option))
@@ -31,6 +33,8 @@ def read_settings(config: pytest.Config) -> Settings:
             fields[option.field] = tuple(parsed) if option.repeatable else parsed[0]
         if option is mode:
             fields["compare_folder"] = base / values.path(texts[0])
+    if targets := fields.get("arch"):
+        fields |= {"arch": without_features(targets[0]), "targets": targets}
     return Settings(mode=cast("Mode", mode.key), **fields)
 
 

@@ -17,9 +17,11 @@ def header(plan: Plan) -> Iterator[str]:
     )
     wave = "" if plan.on_cpu else f", wave size {device.wave_size}"
     base = f" {plan.base.name}" if plan.base else ""
-    yield f"rocrand-tune: {settings.mode.replace('_', '-')}{base} for {device.arch}{why}"
+    mode = settings.mode.replace("_", "-")
+    yield f"rocrand-tune: {mode}{base} for {', '.join(plan.targets)}{why}"
     yield f"device: {device.name}; {units}{wave}"
-    yield f"compiler: {plan.toolchain.compiler}; {plan.toolchain.version}"
+    compilers = (f"{x.compiler}; {x.version}" for _, x in plan.targets.values())
+    yield f"compiler: {' and '.join(dict.fromkeys(compilers))}"
     yield f"kernels: {subject.description}"
     lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
     named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
@@ -31,6 +33,3 @@ def header(plan: Plan) -> Iterator[str]:
         yield f"space: {'; '.join([settings.space, *named, search])}"
     if settings.kernels and not is_current(settings.kernels):
         yield f"note: {settings.kernels} is from another version, so only its bundled/ is used"
-    for name, _ in settings.param:
-        if not subject.snapshot.mentions(name):
-            yield f"warning: no source uses {name}, so its values can differ only by noise"

@@ -1,8 +1,9 @@
 """Progress on the terminal: one changing line there, and a few plain ones in a log."""
 
 import sys
+import threading
 import time
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import pytest
 
@@ -19,6 +20,7 @@ class TerminalProgress:
         self._config, self._terminal = config, sys.stdout
         self._shown_at = 0.0 if self._is_live else time.monotonic()
         self._has_status = False
+        self._guard = threading.Lock()
 
     def status(self, text: str) -> None:
         interval = _TERMINAL_SECONDS if self._is_live else _LOG_SECONDS
@@ -27,6 +29,11 @@ class TerminalProgress:
 
     def line(self, text: str) -> None:
         self._write(text, stays=True)
+
+    def alert(self, text: str) -> None:
+        """A line from any thread, and even from a worker of xdist."""
+        with self._guard, self._uncaptured():
+            print(f"\n{text}", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         if self._has_status:
@@ -37,7 +44,7 @@ class TerminalProgress:
             return
         self._shown_at = time.monotonic()
         writer = self._config.get_terminal_writer()
-        with self._capture.global_and_fixture_disabled() if self._capture else nullcontext():
+        with self._guard, self._uncaptured():
             if writer.width_of_current_line:
                 writer.line()
             # A status goes around pytest's writer, which would count it towards the line's width.
@@ -50,3 +57,6 @@ class TerminalProgress:
             writer.flush()
             self._terminal.flush()
         self._has_status = bool(text) and not stays
+
+    def _uncaptured(self) -> AbstractContextManager[None]:
+        return self._capture.global_and_fixture_disabled() if self._capture else nullcontext()

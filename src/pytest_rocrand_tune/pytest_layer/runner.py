@@ -8,7 +8,7 @@ from typing import TypedDict
 import pytest
 
 from ..model.case import Case
-from ..model.errors import TuneError
+from ..model.errors import MachineFault, TuneError
 from ..model.generator import Registry
 from ..modes.harness import Harness
 from ..modes.outcome import Outcome, failed_outcome
@@ -18,6 +18,7 @@ from ..options.settings import Settings
 from ..search.stored import stored_results
 from . import benchmarks
 from .progress import TerminalProgress
+from .signals import end_on_signals
 from .state import ENGINE, split_id
 
 REPORT_ATTRIBUTE = "rocrand_tune"
@@ -44,11 +45,13 @@ class Runner:
         self._harness: Harness | None = None
         self._outcomes: dict[str, Outcome] = {}
         self._sent: set[str] = set()
+        self._has_machine_failed = False
         config.stash[ENGINE] = self
 
     @property
     def journals(self) -> list[Path]:
-        return self._harness.journals if self._harness else []
+        """Those that may go once the results are stored."""
+        return self._harness.journals if self._harness and not self._has_machine_failed else []
 
     def outcome(self, generator: str) -> Outcome:
         if generator not in self._outcomes:
@@ -57,6 +60,14 @@ class Runner:
             except TuneError as error:
                 cases = self._selection[generator]
                 self._outcomes[generator] = failed_outcome(generator, cases, str(error))
+            except MachineFault as fault:
+                cause = f"the machine failed, so no config is judged by it: {fault}"
+                if self._settings.mode == "tune":
+                    cause += "\nOnce that is mended, the same command resumes this run."
+                self._outcomes[generator] = failed_outcome(
+                    generator, self._selection[generator], cause
+                )
+                self._has_machine_failed, self._session.shouldstop = True, cause
             finally:
                 self._progress.clear()
         return self._outcomes[generator]
@@ -71,13 +82,16 @@ class Runner:
                 self._plan(),
                 self._selection,
                 self._progress,
+                on_wait=self._progress.alert,
                 processes=worker.get("workercount", 1),
                 # The controller deletes journals, which it cannot do on another host.
                 resumable=worker.get("rocrand_tune_is_local", True),
             )
         return self._harness.outcome(generator)
 
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+        self._config.add_cleanup(end_on_signals(self._config))
         self._progress = TerminalProgress(self._config)
         if self._settings.replay:
             try:

@@ -22,6 +22,7 @@ from .comparison_finish import ComparisonFinish
 from .configuration import read_settings
 from .finish import Finish
 from .header import header
+from .resources_finish import ResourcesFinish
 from .runner import Runner
 
 
@@ -74,6 +75,8 @@ class Session:
             self._check()
         except TuneError as error:
             raise pytest.UsageError(str(error)) from None
+        if self._settings.mode == "compile_only":
+            register(ResourcesFinish(self._settings.output))
         if self._base:
             register(ComparisonFinish(self._settings, self._base, generators))
         else:

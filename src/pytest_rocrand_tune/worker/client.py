@@ -1,36 +1,29 @@
-"""The parent's side of the worker. A crash or a hang costs one request and a new process."""
+"""The requests that the worker takes. A crash or a hang costs one request and a new process."""
 
-import os
-import signal
-import subprocess
-import sys
-import tempfile
+import re
+import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, cast
 
 from ..checks.requests import Scope
 from ..model.candidate import Target
 from ..model.case import Case
-from ..model.errors import TuneError
-from ..model.result import Check, Status
+from ..model.errors import MachineFault, TuneError
+from ..model.result import Check
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
-from ..platforms.discovery import device_lock
+from ..platforms.lock import device_lock
+from .process import KilledFromOutside, Process, VariantError
+
+__all__ = ["VariantError", "Worker", "flush_bytes"]
 
 _START_SECONDS = 300
+_PAUSES = (0, 0.5, 2)  # seconds before each try; only a fault of the machine gets another
+_NO_MEMORY = re.compile(r"out of memory|allocation failed|bad_alloc", re.IGNORECASE)
+_LEAST_FREE_BYTES = 2**30
 # HIP does not report AMD's Infinity Cache, of which the largest has this size.
 _AMD_FLUSH_BYTES = 256 * 2**20
-
-
-class VariantError(Exception):
-    """Something that rules one config out."""
-
-    def __init__(self, status: Status, reason: str) -> None:
-        super().__init__(reason)
-        self.status: Status = status
 
 
 def flush_bytes(device: Device) -> int:
@@ -46,11 +39,17 @@ def flush_bytes(device: Device) -> int:
 class Worker:
     """See service.py for what each request does."""
 
-    def __init__(self, device: Device, driver: Callable[[], Path], timeout: float) -> None:
+    def __init__(
+        self,
+        device: Device,
+        driver: Callable[[], Path],
+        timeout: float,
+        on_wait: Callable[[str], None] = print,
+    ) -> None:
         """`driver` waits for the driver's library; no process starts before a request."""
         self._device, self._driver, self._timeout = device, driver, timeout
-        self._process: subprocess.Popen[bytes] | None = None
-        self._connection: Connection
+        self._on_wait = on_wait
+        self._process: Process | None = None
 
     @property
     def pids(self) -> list[int]:
@@ -109,11 +108,7 @@ class Worker:
 
     def close(self) -> None:
         if self._process:
-            self._process.kill()
-            with suppress(subprocess.TimeoutExpired):  # a hung GPU can hold it in the driver
-                self._process.wait(30)
-            self._connection.close()
-            self._log.close()
+            self._process.close()
         self._process = None
 
     def _distrust_after(self, checks: list[Check]) -> None:
@@ -123,67 +118,41 @@ class Worker:
 
     def _call(self, method: str, *arguments: Any, variants: int = 1, is_timed: bool = False) -> Any:
         driver = self._driver()  # outside the lock, which its compiler may need
-        with device_lock(self._device, shared=not is_timed):
+        for pause in _PAUSES:
+            time.sleep(pause)
+            with device_lock(self._device, self._on_wait, shared=not is_timed):
+                try:
+                    return self._ask(driver, method, arguments, self._timeout * variants)
+                except KilledFromOutside as error:
+                    fault = str(error)
+                except VariantError as error:
+                    if not self._is_memory_taken(driver, error):
+                        raise
+                    fault = f"something else holds the memory of {self._device.name} ({error})"
+        raise MachineFault(f"{len(_PAUSES)} times in a row, {fault}")
+
+    def _is_memory_taken(self, driver: Path, error: VariantError) -> bool:
+        """The failed worker has freed its own, so a new one sees what others have left."""
+        if error.status != "launch_error" or not _NO_MEMORY.search(str(error)):
+            return False
+        try:
+            return not self._ask(driver, "fits", (_LEAST_FREE_BYTES,), self._timeout)
+        except (TuneError, KilledFromOutside):  # it cannot even start any more
+            return True
+
+    def _ask(self, driver: Path, method: str, arguments: Sequence[Any], timeout: float) -> Any:
+        try:
             if self._process is None:
-                self._start(driver)
-            return self._exchange(method, arguments, self._timeout * variants)
-
-    def _start(self, driver: Path) -> None:
-        self._connection, theirs = Pipe()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
-        with theirs:
-            descriptor = theirs.fileno()
-            self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    f"{__package__}.main",
-                    f"{descriptor}",
-                    f"{os.getpid()}",
-                ],
-                env={
-                    **os.environ,
-                    "OPENBLAS_NUM_THREADS": "1",
-                    "HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1",
-                },
-                pass_fds=[descriptor],
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
-                process_group=0,  # Ctrl-C is for the parent, and must not look like a crash
-            )
-        opening = (driver, self._device, flush_bytes(self._device))
-        try:
-            self._exchange("open", opening, _START_SECONDS)
-        except VariantError as error:
-            raise TuneError(f"the worker cannot start on {self._device.name}: {error}") from error
-
-    def _exchange(self, method: str, arguments: Sequence[Any], timeout: float) -> Any:
-        try:
-            self._connection.send((method, arguments))
-            if not self._connection.poll(timeout):
-                raise VariantError("timeout", f"no answer within {timeout:g} s (--tune-timeout)")
-            outcome, answer = self._connection.recv()
-            if outcome == "device":
-                raise VariantError("launch_error", answer)
-            if outcome == "bug":
-                raise RuntimeError(f"the worker failed:\n{answer}")
-        except (EOFError, ConnectionError) as error:
-            reason = self._cause_of_death()
-            self.close()
-            raise VariantError("crash", reason) from error
+                self._process = Process()
+                self._open(self._process, driver)
+            return self._process.exchange(method, arguments, timeout)
         except BaseException:
             self.close()  # a GPU's errors are sticky, and an interrupted exchange is out of step
             raise
-        return answer
 
-    def _cause_of_death(self) -> str:
-        assert self._process
-        status = self._process.wait()
-        cause = f"exited with status {status}"
-        if status < 0:
-            cause = f"was killed by signal {-status} ({signal.strsignal(-status)})"
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 400))
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return ": ".join([f"the worker {cause}", *last_words])
+    def _open(self, process: Process, driver: Path) -> None:
+        opening = (driver, self._device, flush_bytes(self._device))
+        try:
+            process.exchange("open", opening, _START_SECONDS)
+        except VariantError as error:
+            raise TuneError(f"the worker cannot start on {self._device.name}: {error}") from error

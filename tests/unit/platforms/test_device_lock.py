@@ -1,5 +1,7 @@
 """Only one process times on a device, and workers take the devices in turn."""
 
+import getpass
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +10,18 @@ import pytest
 
 from pytest_rocrand_tune.modes.plan import make_plan
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms import lock
 from pytest_rocrand_tune.platforms.cpu import find_devices
 from pytest_rocrand_tune.platforms.device import Device
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.worker.client import Worker
 
+HOLD = """
+import fcntl, sys
+fcntl.flock(file := open(sys.argv[1], "w"), fcntl.LOCK_EX)
+print(flush=True)
+sys.stdin.read()
+"""
 TRY_TO_SHARE = """
 import fcntl, sys
 fcntl.flock(open(sys.argv[1]), fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -31,10 +40,35 @@ def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, request_name, e
         return []
 
     worker = Worker(find_devices()[0], Path, 1)
-    monkeypatch.setattr(worker, "_start", lambda _: None)
-    monkeypatch.setattr(worker, "_exchange", exchange)
+    monkeypatch.setattr(worker, "_ask", exchange)
     worker.time([], [], 1) if request_name == "time" else worker.validate(None, None, 0)
     assert refused == [excludes]
+
+
+def test_a_wait_names_the_holder(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(lock, "_SILENT_SECONDS", 0.05)
+    said, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sys.executable, "-c", HOLD, tmp_path / "rocrand-tune-cpu.lock"]
+    with subprocess.Popen(command, **pipes) as holder:
+        holder.stdout.readline()
+
+        def on_wait(text):
+            said.append(text)
+            holder.stdin.close()
+
+        with lock.device_lock(find_devices()[0], on_wait, shared=True):
+            assert f"process {holder.pid} of {getpass.getuser()} ({sys.executable}" in said[0]
+
+
+def test_every_user_can_open_the_lock_whatever_the_umask(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    before = os.umask(0o077)
+    try:
+        with lock.device_lock(find_devices()[0], print, shared=False):
+            assert [x.stat().st_mode & 0o777 for x in tmp_path.iterdir()] == [0o644]
+    finally:
+        os.umask(before)
 
 
 def test_workers_are_spread_over_the_devices_of_one_architecture(monkeypatch):

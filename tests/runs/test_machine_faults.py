@@ -1,0 +1,129 @@
+"""A fault of the machine is tried again, never stored, and ends the run if it lasts."""
+
+import shutil
+
+import pytest
+from support.runs import SMALL, before_each_call, changed_kernels, plant
+from support.switched import switched_kernels
+
+from pytest_rocrand_tune.build.failures import machine_fault
+
+TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint16 or xorwow-uint8", *SMALL)
+# Each use of a fault takes one line off the file `faults`.
+TAKE = 'std::system("grep -q . faults && sed -i 1d faults") == 0'
+WORKER_FAULTS = {
+    "killed": before_each_call(f"if (CHOSEN && blocks_ == 8 && {TAKE}) raise(9);"),
+    "chatter": before_each_call(
+        "if (CHOSEN && blocks_ == 8) { std::string s(1 << 20, 'x');"
+        " for (int k = 0; k < 300; ++k) puts(s.c_str());"
+        ' puts("last words"); fflush(stdout); abort(); }'
+    ),
+    "signals": (
+        "generator.hpp",
+        "#pragma once",
+        "#pragma once\n#include <csignal>\n#include <cstdio>",
+    ),
+}
+
+
+def stored(workplace):
+    return {x: x.read_bytes() for x in (workplace / "tune-output").rglob("*") if x.is_file()}
+
+
+@pytest.fixture
+def compiler(shared_cache, workplace):
+    """g++, behind a script that first runs the commands in the file that FAULT names."""
+    script = shared_cache / "faulty-g++"
+    if not script.exists():
+        draft = workplace / "draft"
+        draft.write_text(f'#!/bin/sh\neval "$FAULT"\nexec {shutil.which("g++")} "$@"\n')
+        draft.chmod(0o755)
+        draft.replace(script)
+    return f"--tune-compiler={script}"
+
+
+def test_a_compiler_that_is_killed_is_tried_again_and_then_ends_the_run(
+    run, workplace, compiler, monkeypatch
+):
+    once = f'case "$*" in *.hip*) mkdir "{workplace}/once" 2>/dev/null && kill -9 $$;; esac'
+    monkeypatch.setenv("FAULT", once)
+    first = run(*TUNE, compiler)
+    assert (workplace / "once").exists()
+    assert first.status == 0
+    assert "compile_error" not in "".join(map(bytes.decode, stored(workplace).values()))
+    before = stored(workplace)
+
+    monkeypatch.setenv("FAULT", 'case "$*" in *.hip*) kill -9 $$;; esac')
+    second = run(*TUNE, compiler)
+    assert (second.status, second.counts) == (2, (0, 1))
+    assert "a build failed 3 times: the compiler was killed by signal 9" in second.text
+    assert "Traceback" not in second.text
+    assert stored(workplace) == before
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "is_of_the_machine"),
+    [
+        (1, "fatal error: error writing to /tmp/ccX.s: No space left on device", True),
+        (1, "g++: fatal error: Killed signal terminated program cc1plus", True),
+        (1, "clang: error: unable to execute command: Killed", True),
+        (1, "nvcc error   : 'cicc' died due to signal 9 (Kill signal)", True),
+        (137, "", True),
+        (1, "x.hpp:1:2: error: #error out of memory", False),
+        (1, 'x.hpp:3:1: error: expected ;\n    3 | puts("No space left on device")', False),
+    ],
+)
+def test_a_compilers_words_tell_the_machines_faults_from_the_sources(
+    status, output, is_of_the_machine
+):
+    assert bool(machine_fault(status, output)) == is_of_the_machine
+
+
+@pytest.mark.parametrize(("kills", "status"), [(1, 0), (9, 2)])
+def test_a_worker_that_is_killed_rules_no_config_out(run, workplace, kills, status):
+    (workplace / "faults").write_text("kill\n" * kills)
+    done = run(*TUNE, switched_kernels(workplace, WORKER_FAULTS, "killed"))
+    assert done.status == status
+    assert (workplace / "faults").read_text().count("kill") == max(0, kills - 3)
+    assert b"crash" not in b"".join(stored(workplace).values())
+    if status:
+        assert "3 times in a row, the worker was killed by signal 9" in done.text
+        assert "the same command resumes this run" in done.text
+        assert list((workplace / "tune-output/.resume").iterdir())
+
+
+def test_of_a_kernels_output_only_the_end_is_kept(run, workplace):
+    done = run(*TUNE, switched_kernels(workplace, WORKER_FAULTS, "chatter"))
+    assert done.status == 0
+    assert done.entries()[64, 8]["reason"].endswith("signal 6 (Aborted): last words")
+
+
+def test_a_timer_that_gives_only_zeros_ends_the_run(run, workplace):
+    kernels = changed_kernels(workplace)
+    plant(
+        workplace / "my kernels",
+        "driver/timing.hpp",
+        '"hipEventElapsedTime");',
+        '"");milliseconds[k] = 0;',
+    )
+    done = run(*TUNE, kernels, "--exclude-default-config")
+    done.assert_refused("the device's timer gives only zeros")
+    assert not (workplace / "tune-output/results").exists()
+
+
+def test_an_unexpected_exception_in_the_worker_fails_its_generator_once(
+    run, workplace, monkeypatch
+):
+    (workplace / "site").mkdir()
+    (workplace / "site/sitecustomize.py").write_text(
+        "import sys\n"
+        "if any(x.endswith('worker.main') for x in sys.orig_argv):\n"
+        "    from pytest_rocrand_tune.worker.service import Service\n"
+        "    Service.screen = lambda *_: 1 / 0\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(workplace / "site"), prepend=":")
+    done = run(*TUNE)
+    assert done.counts == (0, 2)
+    assert done.text.count("the worker failed:\nTraceback") == 1
+    assert "an unexpected error: ZeroDivisionError: division by zero (more under" in done.text
+    assert "NoneType" not in done.text

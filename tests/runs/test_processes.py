@@ -1,0 +1,112 @@
+"""Signals, slow builds and other hosts."""
+
+import getpass
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+from support.runs import SMALL, changed_kernels, start, wait_for
+
+from pytest_rocrand_tune.build import builder
+from pytest_rocrand_tune.build.failures import BuildError
+from pytest_rocrand_tune.build.kernels import read_kernels
+from pytest_rocrand_tune.platforms.toolchain import find_toolchain
+
+
+def endless(workplace):
+    """An include that keeps the compiler waiting."""
+    os.mkfifo(workplace / "endless.hpp")
+    return f'#include "{workplace}/endless.hpp"\n'
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize(("number", "options"), [(signal.SIGTERM, ["-n1"]), (signal.SIGHUP, [])])
+def test_a_signal_leaves_no_process_and_no_folder(workplace, tmp_path, number, options):
+    kernels = changed_kernels(workplace, ("xorwow.hpp", "#pragma once\n", endless(workplace)))
+    with start(workplace, "--tune", "--arch=cpu", "-m", "xorwow", kernels, *options) as parent:
+
+        def family():
+            children = psutil.Process(parent.pid).children(recursive=True)
+            return children if any(tmp_path.glob("rocrand-tune-*/*.hip")) and children else None
+
+        wait_for(family)
+        children = wait_for(family)
+        parent.send_signal(number)
+        output = parent.communicate(timeout=60)[0]
+    assert parent.returncode == 2, output
+    assert not any(map(is_alive, children))
+    assert not [x for x in psutil.process_iter(["cwd"]) if str(tmp_path) in (x.info["cwd"] or "")]
+    assert [x for x in tmp_path.glob("rocrand-tune-*") if x.suffix != ".lock"] == []
+
+
+def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, monkeypatch):
+    monkeypatch.setattr(builder, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(builder, "_SLOW_FACTOR", 1)
+    # The preprocessor passes, and the assembler waits.
+    os.mkfifo(workplace / "endless.s")
+    slow = f'asm(".include \\"{workplace}/endless.s\\"");'
+    snapshot = read_kernels(None, "bundled")
+    with closing(builder.Builder(find_toolchain("cpu"), snapshot, 2, timeout=4)) as builds:
+        builds.variant(f"// {workplace}\n").result()
+        assert builds.straggler() is None
+        build = builds.variant(slow, name="the slow one")
+        assert wait_for(builds.straggler)[0] == "the slow one"
+        with pytest.raises(BuildError, match=r"did not finish in 4 s \(--tune-build-timeout\)"):
+            build.result()
+
+
+@pytest.fixture
+def ssh(tmp_path):
+    """The arguments with which ssh reaches an sshd of this test's own, on loopback."""
+    for name in ("host", "user"):
+        subprocess.run(
+            ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", tmp_path / name], check=True
+        )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)  # where root's sshd drops its privileges
+    (tmp_path / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nPidFile none\n"
+        f"AuthorizedKeysFile {tmp_path}/user.pub\nStrictModes no\nPasswordAuthentication no\n"
+    )
+    (tmp_path / "known").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
+    command = ["/usr/sbin/sshd", "-D", "-e", "-f", tmp_path / "sshd_config"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        assert "listening" in server.stderr.readline()
+        yield (
+            f"-F none -p {port} -i {tmp_path}/user -oBatchMode=yes "
+            f"-oUserKnownHostsFile={tmp_path}/known {getpass.getuser()}@127.0.0.1"
+        )
+        server.terminate()
+
+
+@pytest.mark.sshd
+def test_two_workers_over_ssh_tune_a_generator_each(run, workplace, ssh):
+    names = ("XDG_CACHE_HOME", "TMPDIR", "PYTHONPYCACHEPREFIX")
+    variables = "".join(f"//env:{name}={os.environ[name]}" for name in names)
+    host = f"2*ssh={ssh}//python={sys.executable}//chdir={workplace / 'far'}{variables}"
+    options = (
+        "--tune",
+        "--arch=cpu",
+        "-m",
+        "xorwow or lfsr113",
+        *SMALL,
+        "--exclude-default-config",
+    )
+    done = run(*options, "--dist=load", f"--tx={host}", "-v")
+    assert (done.counts, done.headers) == ((26, 0), ["lfsr113_config.hpp", "xorwow_config.hpp"])
+    assert "[gw0] [" in done.text
+    assert "[gw1] [" in done.text

@@ -2,6 +2,10 @@
 
 import json
 
+from pytest_rocrand_tune.commands import report
+from pytest_rocrand_tune.commands.main import main
+from pytest_rocrand_tune.model.errors import MachineFault
+
 
 def test_the_doctor_runs_a_kernel(command):
     done = command("doctor")
@@ -16,6 +20,25 @@ def test_the_doctor_gives_a_fix_and_fails_when_nothing_can_run(command, monkeypa
     assert done.returncode == 1
     for part in ("fix: Install g++ or clang++", "is not a rocRAND tree", "can run on: nothing"):
         assert part in done.stdout
+
+
+def test_the_doctor_names_a_fault_of_the_machine(command, workplace):
+    compiler = workplace / "g++"
+    compiler.write_text('#!/bin/sh\ncase "$*" in *.hip*) kill -KILL $$;; esac\nexec g++ "$@"\n')
+    compiler.chmod(0o755)
+    done = command("doctor", f"--tune-compiler={compiler}")
+    assert "a build failed 3 times" in done.stdout
+    assert "fix: free some memory" in done.stdout
+    assert "Traceback" not in done.stderr
+
+
+def test_a_fault_of_the_machine_ends_any_command_with_its_cause(monkeypatch, capsys):
+    def fail(_):
+        raise MachineFault("the disk is full")
+
+    monkeypatch.setattr(report, "run", fail)
+    assert main(["report"]) == 1
+    assert capsys.readouterr().err == "rocrand-tune: error: the disk is full\n"
 
 
 def test_a_mistyped_command_gets_a_suggestion(command):
@@ -42,7 +65,11 @@ def test_upstreams_flags_give_results_that_the_other_commands_read(command, work
     assert command("generate", "-i", "my results", "-o", "headers").returncode == 0
     assert (workplace / "headers/xorwow_config.hpp").exists()
 
+    foreign = workplace / "my results/list.json"
+    foreign.write_text("[]")
     simulated = command("run", *flags, "--max-fevals", "3", "--simulation-mode")
+    assert simulated.stdout.count("list.json: it is neither a results file nor") == 1
+    foreign.unlink()
     assert "in 3 of 8 evaluations" in simulated.stdout
     assert json.loads(stored.read_text()) == result
 

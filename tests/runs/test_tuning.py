@@ -78,7 +78,10 @@ def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, pla
         ms = done.entries()[threads, blocks]["cases"][benchmark["params"]["case"]]["ms"]
         assert benchmark["stats"]["median"] == pytest.approx(ms / 1000)
         assert benchmark["extra_info"]["GB/s"] == pytest.approx(65536 / ms / 1e6)
-    assert "xorwow-float-normal: 65536 bytes" in done.text
+    assert "Wrote benchmark data" in done.text
+    assert "xorwow-float-normal" not in done.text  # pytest-benchmark's table was not asked for
+    assert "changes.patch" not in done.text  # it is empty
+    done.pytest.stdout.fnmatch_lines(["=* rocrand-tune =*", "Gain over the *"], consecutive=True)
     assert len(ElementTree.parse(workplace / "junit.xml").findall(".//testcase")) == 13
     written = {path.name for path in (workplace / "tune-output").iterdir()}
     assert written == {"config", "results", "changes.patch", "report.html", "summary.md"}
@@ -86,7 +89,8 @@ def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, pla
 
 def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workplace):
     some = ("--tune", "--arch=cpu", "-m", "xorwow and half", *SMALL, "--exclude-default-config")
-    first = run(*some)
+    first = run(*some, "--benchmark-only")
+    assert "xorwow-half-normal: 65536 bytes" in first.text
     assert (first.status, first.headers, first.result()["complete"]) == (0, [], False)
     assert "Only some of its cases were selected" in first.text
 

@@ -29,3 +29,4 @@ def test_files_and_benchmarks_are_complete_and_a_regression_fails(run, workplace
     regressed = run(*OPTIONS, "-m", "xorwow", "--tx=2*popen", "--dist=load", slower, *compare)
     assert regressed.status != 0
     assert "Performance has regressed" in regressed.text
+    assert "xorwow-float-normal: 65536 bytes" in regressed.text

@@ -89,6 +89,9 @@ def hostile():
         gain=gain(cases={HOSTILE: 0.5}),
         validations=[{"config": NEW, "cases": {HOSTILE: [check(HOSTILE, "fail", HOSTILE)]}}],
         generator=HOSTILE + "漢",
+        commit=HOSTILE,
+        effect={"verdict": "cannot", "reason": HOSTILE},
+        resources=[{"variant": {HOSTILE: 1}, "registers": 1}],
     )
     result["configs"][2]["reason"] = HOSTILE
     result["configs"][2]["sensors"]["throttled"] = [HOSTILE]

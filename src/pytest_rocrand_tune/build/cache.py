@@ -1,6 +1,10 @@
 """Built libraries, stored by a hash of everything that went into them."""
 
+import fcntl
+import functools
 import hashlib
+import os
+import secrets
 import shutil
 import time
 from collections.abc import Callable
@@ -10,14 +14,21 @@ from pathlib import Path
 from ..files import cache_folder, locked, write_atomically
 from ..model.errors import TuneError
 
-_KEEP_SECONDS = 30 * 24 * 3600
+KEEP_DAYS = 30
+
+
+def builds_folder() -> Path:
+    return cache_folder() / "builds"
 
 
 class BuildCache:
+    """Once a process has opened the cache, nobody can clear it until that process ends."""
+
     def __init__(self) -> None:
-        self.folder = cache_folder() / "builds"
+        self.folder = builds_folder()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
+            _mark_in_use(self.folder)
         except OSError as error:
             raise TuneError(
                 f"cannot make the build cache {self.folder}: {error.strerror}. "
@@ -55,8 +66,37 @@ class BuildCache:
         """Remove what no run has used for a month."""
         for path in self.folder.iterdir():
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _KEEP_SECONDS:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if time.time() - path.lstat().st_mtime > KEEP_DAYS * 24 * 3600:
+                    _remove(path)
+
+
+def clear_builds() -> None:
+    """A run loads a library long after it was built, so nothing is taken from under one."""
+    folder = builds_folder()
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for path in list(folder.iterdir()):
+            _remove(path)
+    except BlockingIOError:
+        raise TuneError(
+            f"a run is using {folder}, so nothing was removed. Try again when it has ended."
+        ) from None
+    finally:
+        os.close(descriptor)
+
+
+@functools.cache
+def _mark_in_use(folder: Path) -> None:
+    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        # Renamed first, so that a kill cannot leave half of a revision under its own name.
+        shutil.rmtree(path.rename(path.with_name(f".{secrets.token_hex(4)}.removed")))
+    else:
+        path.unlink()
 
 
 def _checksum(content: bytes) -> bytes:

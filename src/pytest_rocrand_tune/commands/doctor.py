@@ -13,7 +13,7 @@ from ..build.builder import Builder
 from ..files import cache_folder
 from ..model.case import Case, Request
 from ..model.config import Config
-from ..model.errors import TuneError
+from ..model.errors import MachineFault, TuneError
 from ..model.workload import Workload
 from ..modes.variants import Variants, driver_library
 from ..modes.verdicts import short_reason
@@ -154,6 +154,10 @@ def _try_kernel(device: Device, compiler: str | None) -> bool:
             if failure := worker.screen(target, [workload], 0):
                 raise TuneError(short_reason(*failure))
             ms = min(worker.time([target], [workload], 5)[0][workload])
+    except MachineFault as error:
+        fix = "free some memory, and some space in the temporary folder and the cache folder"
+        _say("failed", f"{device.arch}: {error}", fix)
+        return False
     except (TuneError, VariantError) as error:
         fix = "mend what is missing above, or else send this output with a bug report"
         _say("failed", f"{device.arch}: {error}", fix)

@@ -92,7 +92,8 @@ def run(arguments: argparse.Namespace) -> int:
         _set_aside(patch, log)
 
     for path in {path.resolve(): path for path in log.written}.values():
-        print(f"wrote {path}")
+        if path.stat().st_size:  # a patch may be empty
+            print(f"wrote {path}")
     for note in log.notes:
         print(f"note: {note}")
     for warning in log.warnings.sentences():

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ..model.errors import TuneError, suggestion
+from ..model.errors import MachineFault, TuneError, suggestion
 
 _COMMANDS = {
     "doctor": "list devices, compilers and sensors, and try a small kernel",
@@ -15,6 +15,7 @@ _COMMANDS = {
     "generate": "write headers from stored results, with no GPU",
     "report": "rebuild report.html and summary.md from stored results",
     "compare": "rank search strategies on stored results",
+    "cache": "show the build cache, or clear it",
 }
 
 
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words)
     try:
         return int(arguments.run(arguments))
-    except (TuneError, OSError) as error:
+    except (TuneError, MachineFault, OSError) as error:
         print(f"rocrand-tune: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--algo-regex", default=".*", help="the generators whose name this matches (default: all)")
     add("--list", action="store_true", help="print those generators and exit")
-    add("--size", help="bytes per launch (default: 134217728 on a GPU)")
+    add("--size", help="bytes per call (default: several sizes, up to 128 MiB on a GPU)")
     add("--max-fevals", default="100", help="the most configs to measure (default: 100)")
     add("--strategy", default="dual_annealing", help="Kernel Tuner's (default: dual_annealing)")
     add("--output-dir", default="tune-output", help="where to write (default: tune-output)")
@@ -78,5 +78,6 @@ def _pytest_arguments(
 
 def _stored(names: list[str], folder: str, generators: Registry) -> list[str]:
     """A simulation covers the generators that were measured, if any of the named ones were."""
-    stored = {result["generator"] for _, result in load_results(folder, generators)}
+    loaded = load_results(folder, generators, say=lambda _: None)  # pytest will say it
+    stored = {result["generator"] for _, result in loaded}
     return [name for name in names if name in stored] or names

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ..model.result import Result
 from ..results.reconcile import is_usable
 from ..results.store import read_result, result_path, write_result
 from ..subjects.protocol import Subject
-from ..subjects.sources import changed_sources
+from .admission import admit
 
 _SET_ASIDE = ".previous"
 
@@ -22,6 +21,7 @@ class Written:
     headers: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     is_stored: bool = True  # whether every result reached the disk
 
@@ -37,27 +37,74 @@ def write_checks(output: Path, results: Sequence[Result]) -> Written:
 
 def write_tuning(output: Path, subject: Subject, results: Sequence[Result]) -> Written:
     """Results, headers, patch and reports, which also cover earlier runs of the same source."""
-    from .report.write import write_reports  # matplotlib is slow to import
-
     written = Written()
     try:
         output.mkdir(parents=True, exist_ok=True)
         with locked(output):
-            for result in results:
-                _store(_place_for(output, subject, result, written), result, written)
-            earlier = _earlier(output / "results", subject, results, written)
-            current = _without_superseded([*results, *earlier])
-            publication = subject.destination.publish(current)
-            written.headers = publication.headers
-            written.notes += publication.notes
-            written.errors += publication.errors
-            written.others += [output / "results", *filter(None, [publication.patch])]
-            notes = written.notes + written.errors
-            written.others += write_reports(current, output, notes)
+            places = [_place_for(output, subject, result, written) for result in results]
+            for path, result in zip(places, results, strict=True):
+                _store(path, result, written)
+            others = sorted(set((output / "results").glob("*.json")) - set(places))
+            fresh: list[Path] = []
+            try:
+                _publish(output, subject, results, others, written, fresh)
+            finally:
+                _set_aside_all_but(fresh, output, subject, written)
     except (TuneError, OSError) as error:
         written.errors.append(f"Cannot finish writing {output}: {error}")
         written.is_stored = False
     return written
+
+
+def _publish(
+    output: Path,
+    subject: Subject,
+    results: Sequence[Result],
+    others: list[Path],
+    written: Written,
+    fresh: list[Path],
+) -> None:
+    """Adds each file to `fresh` as it is written."""
+    from .report.write import write_reports  # matplotlib is slow to import
+
+    admitted = admit(subject, results, others)
+    written.warnings += admitted.warnings.sentences()
+    written.errors += admitted.errors
+    written.others.append(output / "results")
+
+    done = subject.destination.publish(admitted.results)
+    fresh += [*done.headers, *filter(None, [done.patch])]
+    written.headers = done.headers
+    written.notes += done.notes
+    written.errors += done.errors
+    if done.patch and done.patch.stat().st_size:
+        written.others.append(done.patch)
+
+    problems = written.errors + written.warnings
+    reports = write_reports(admitted.results, output, done.remarks, problems=problems)
+    fresh += reports
+    written.others += reports
+
+
+def _set_aside_all_but(fresh: list[Path], output: Path, subject: Subject, written: Written) -> None:
+    """So that what an earlier run wrote does not pass for this run's work."""
+    existing = subject.destination.existing
+    headers = [subject.destination.header(name) for name in subject.generators]
+    others = [output / name for name in ("changes.patch", "report.html", "summary.md")]
+    old = [path for path in [*headers, *others] if path.is_file() and path not in fresh]
+    # The headers that are merged into may be the only record of other architectures' values.
+    is_input = existing is not None and existing.resolve() == (output / "config").resolve()
+    if kept := [path for path in old if is_input and path in headers]:
+        written.warnings.append(
+            f"Left as an earlier run wrote it, since --tune-existing names its folder: "
+            f"{', '.join(path.name for path in kept)}."
+        )
+    if names := [_set_aside(path).name for path in old if path not in kept]:
+        written.notes.append(f"Renamed, so as not to pass for this run's work: {', '.join(names)}.")
+
+
+def _set_aside(path: Path) -> Path:
+    return path.replace(path.with_name(path.name + _SET_ASIDE))
 
 
 def check_output_folder(folder: Path) -> None:
@@ -81,59 +128,21 @@ def _store(path: Path, result: Result, written: Written) -> None:
 
 
 def _place_for(output: Path, subject: Subject, result: Result, written: Written) -> Path:
-    """Where a result goes so that no earlier choice is lost, and no stale header looks current."""
+    """Where a result goes so that no earlier choice is lost."""
     path = result_path(output / "results", result)
     try:
         earlier = read_result(path, subject.generators) if path.exists() else None
-    except TuneError:  # damaged, or in a newer format: not ours to destroy
-        path.replace(path.with_name(path.name + _SET_ASIDE))
+    except TuneError as error:  # damaged, or in a newer format: not ours to destroy
+        written.notes.append(f"{error} It is kept as {_set_aside(path).name}.")
         return path
     if earlier is None or not is_usable(earlier):
         return path
     if not result["complete"]:
         written.notes.append(
-            f"{path.name} and its header are from an earlier run of every case, and stay; "
+            f"{path.name} is from an earlier run of every case, and stays; "
             "this run's result is in results/partial."
         )
         return result_path(path.parent / "partial", result)
-    if result["chosen"] is None:
-        for stale in (path, subject.destination.header(result["generator"])):
-            with suppress(FileNotFoundError):
-                stale.replace(stale.with_name(stale.name + _SET_ASIDE))
-        written.notes.append(f"The earlier files of {result['generator']} now end in {_SET_ASIDE}.")
+    if result["chosen"] is None or result["kernels"] != earlier["kernels"]:
+        written.notes.append(f"The earlier {path.name} is kept as {_set_aside(path).name}.")
     return path
-
-
-def _earlier(
-    folder: Path, subject: Subject, results: Sequence[Result], written: Written
-) -> list[Result]:
-    """Choices of other runs that this run has not replaced, and whose source is still the same."""
-    replaced = {result_path(folder, result) for result in results if result["complete"]}
-    found = []
-    for path in sorted(set(folder.glob("*.json")) - replaced):
-        with suppress(TuneError):
-            result = read_result(path, subject.generators)
-            if path != result_path(folder, result) or not is_usable(result):
-                continue
-            if reason := _why_stale(subject, result):
-                written.notes.append(
-                    f"{path.name} is left out of the patch and the report: {reason}."
-                )
-            else:
-                found.append(result)
-    return found
-
-
-def _why_stale(subject: Subject, result: Result) -> str | None:
-    if result["kernels"] != subject.name:
-        return "it is for other kernels"
-    if not result.get("sources"):
-        return "it does not list the source files that it was measured on"
-    changed = changed_sources(subject, result["sources"])
-    return f"{changed[0]} has changed since it was measured" if changed else None
-
-
-def _without_superseded(results: Sequence[Result]) -> list[Result]:
-    """A result for some cases gives way to one for all of them."""
-    whole = {(x["generator"], x["arch"]) for x in results if is_usable(x)}
-    return [x for x in results if is_usable(x) or (x["generator"], x["arch"]) not in whole]

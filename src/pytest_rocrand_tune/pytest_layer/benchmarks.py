@@ -31,6 +31,21 @@ class _DeviceClock:
 
 DEVICE_CLOCK = _DeviceClock()
 
+# pytest-benchmark's options that ask for its table or need it, with their defaults.
+_TABLE_OPTIONS = {
+    "only": None,
+    "verbose": None,
+    "compare": None,
+    "compare_fail": None,
+    "histogram": None,
+    "cprofile": None,
+    "columns": None,
+    "time_unit": None,
+    "sort": "min",
+    "group_by": "group",
+    "name": "normal",
+}
+
 
 def measurement(outcome: Outcome, case: str) -> Measurement | None:
     result = outcome["result"]
@@ -91,6 +106,10 @@ class BenchmarkHooks:
         option = config.option
         if not hasattr(option, "benchmark_only"):
             raise pytest.UsageError("rocrand-tune needs pytest-benchmark, which is switched off.")
+        self._shows_table = any(
+            (getattr(option, f"benchmark_{name}", None) or None) != default
+            for name, default in _TABLE_OPTIONS.items()
+        )
         option.benchmark_only = False  # there is nothing else, and the fixture is asked for late
         option.benchmark_columns = option.benchmark_columns or ["median", "iqr", "min", "rounds"]
 
@@ -103,6 +122,8 @@ class BenchmarkHooks:
     ) -> Generator[None, Any, Any]:
         """The table has fixed columns, so size and speed go into the rows' names."""
         groups = yield
+        if not self._shows_table:
+            return []  # --benchmark-quiet would also hide where the data was saved
         for row in benchmarks:
             if size := row["extra_info"].get("bytes"):
                 rate = size / row["median"] / 1e9

@@ -104,7 +104,7 @@ class Finish:
             return
         tuned = self._results if settings.mode == "tune" else []
         terminal.write_sep("=", "rocrand-tune")
-        lines = summary.table(tuned) if tuned else []
+        lines = list(summary.table(tuned))
         listed = {result["generator"] for result in tuned}
         lines += [
             f"{k}: {x['summary']}" for k, x in sorted(self._outcomes.items()) if k not in listed
@@ -114,7 +114,8 @@ class Finish:
         lines += dict.fromkeys(text for texts in found for text in texts)
         for line in lines:
             terminal.write_line(line)
-        for text in dict.fromkeys(text for x in self._results for text in x["warnings"]):
+        stored = (text for x in self._results for text in x["warnings"])
+        for text in dict.fromkeys([*stored, *written.warnings]):
             terminal.write_line(f"warning: {text}", yellow=True)
         for note in written.notes:
             terminal.write_line(f"note: {note}")

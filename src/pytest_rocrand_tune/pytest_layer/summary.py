@@ -6,61 +6,57 @@ from pathlib import Path
 
 from ..model.config import Config
 from ..model.result import Result
-from ..model.score import gigabytes_per_second, worst_case
 from ..model.workload import size_name
 from ..output.folder import Written
-from ..output.report.text import case_change
+from ..output.report import text
+from ..output.report.runs import Run, group_runs
 from ..output.report.view import ResultView
 from ..subjects.protocol import Subject
-
-_COLUMNS = (
-    "generator",
-    "was",
-    "choice",
-    "GB/s",
-    "gain",
-    "99% interval",
-    "worst case",
-    "tried",
-    "rejected",
-)
+from .table import aligned
 
 
-def table(results: Sequence[Result]) -> list[str]:
-    """The choices, and below them the gain at each size."""
-    lines = _aligned([_COLUMNS, *map(_row, results)])
-    views = [view for view in map(ResultView, results) if view.size_gains]
-    if sizes := sorted({size for view in views for size in view.size_gains}):
-        rows = [("gain at", *map(size_name, sizes))]
-        for view in views:
-            gains = (view.size_gains.get(size) for size in sizes)
-            rows.append((view.generator, *(f"{x['ratio']:.3f}" if x else "-" for x in gains)))
-        lines += ["", *_aligned(rows)]
-    return lines
+def table(results: Sequence[Result]) -> Iterator[str]:
+    """The result, the choices, and below them the gain at each size."""
+    for run in group_runs(results):
+        yield run.headline
+        yield from (f"{name.lower()}: {line}" for name, line in run.essentials.items())
+        yield ""
+        rows = [_row(run, view) for view in run.views]
+        yield from _aligned([list(rows[0]), *(list(row.values()) for row in rows)])
+        if run.sizes:
+            yield ""
+            heading = ["gain at", *map(size_name, run.sizes)]
+            yield from _aligned([heading, *(_gains(run, x) for x in run.views if x.size_gains)])
+        yield ""
+        # What was seen needs no more words, and an obstacle is among the notes on the headers.
+        for names, line in run.effects("failed", "not_tried"):
+            yield f"effect: {names or 'every generator'}: {line}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join(x.ljust(width) for x, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
+        x.replace("\N{MULTIPLICATION SIGN}", "x").replace(text.MISSING, "-") for x in aligned(rows)
     ]
 
 
-def _row(result: Result) -> tuple[str, ...]:
-    was = str(Config.from_dict(result["incumbent"])) if result["incumbent"] else "-"
-    choice, rate, figures = "none", "-", ("-", "-", "-")
-    if chosen := result["chosen"]:
-        score = next(x["score"] for x in result["finalists"] if x["config"] == chosen)
-        choice, rate = str(Config.from_dict(chosen)), f"{gigabytes_per_second(score):.4g}"
-    if gain := result.get("weighted_gain"):
-        worst = case_change(worst_case(gain["cases"]))
-        figures = (f"{gain['ratio']:.3f}", f"{gain['low']:.3f} to {gain['high']:.3f}", worst)
-        if gain["baseline"] == chosen:
-            figures = ("1.000", "kept", "-")
-    rejected = sum(entry["status"] != "ok" for entry in result["configs"])
-    tried = len(result["configs"])
-    return (result["generator"], was, choice, rate, *figures, str(tried), str(rejected))
+def _row(run: Run, view: ResultView) -> dict[str, str]:
+    gain = view.real(view.gain)
+    row = {
+        "generator": view.generator,
+        "was": text.config(view.result["incumbent"]),
+        "choice": text.config(view.chosen) if view.chosen else "none",
+        "GB/s": text.speed(view.score),
+        "gain": "kept" if view.verdict == "kept" else text.gain(gain),
+        f"{run.confidence} interval".lstrip(): text.interval(gain),
+        "worst case": text.case_change(view.worst_case),
+        "tried": str(len(view.result["configs"])),
+        "rejected": str(len(view.rejected)),
+    }
+    return row | {"effect": view.effect} if run.shows_effect else row
+
+
+def _gains(run: Run, view: ResultView) -> list[str]:
+    return [view.generator, *(text.gain(view.real(view.size_gains.get(x))) for x in run.sizes)]
 
 
 def rejections(results: Sequence[Result]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import glob
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from ..model.arch import parse_arch
 from ..model.errors import TuneError
 from ..model.generator import Registry
 from ..model.result import Result
+from ..model.text import excerpt
 from .document import NotJson, read_document
 from .native import is_result, to_result
 from .upstream import HeaderValues, close_interrupted, import_cache, is_cache
@@ -46,11 +47,18 @@ def read_result(path: Path, generators: Registry) -> Result:
     return to_result(read_document(path), generators)
 
 
-def load_results(source: str | Path, generators: Registry) -> list[Loaded]:
-    """Our results and upstream's caches in a file, a folder or a glob. A bad file is an error."""
+def load_results(
+    source: str | Path, generators: Registry, say: Callable[[str], None] = print
+) -> list[Loaded]:
+    """Our results and upstream's caches in a file, a folder or a glob.
+
+    A bad file is an error, and `say` gets a line for each file of another kind.
+    """
     scan = scan_results(source, generators)
     if scan.errors:
         raise TuneError(next(iter(scan.errors.values())))
+    for path, kind in scan.passed_over.items():
+        say(f"note: Passed over {excerpt(str(path), 400)}: {kind}.")
     return scan.loaded
 
 

@@ -1,5 +1,6 @@
 """Stored results as something that a strategy can search."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..model.config import Config
@@ -53,9 +54,11 @@ class Stored:
         return self.scores[config]
 
 
-def stored_results(source: str, arch: str | None, generators: Registry) -> dict[str, Result]:
+def stored_results(
+    source: str, arch: str | None, generators: Registry, say: Callable[[str], None] = print
+) -> dict[str, Result]:
     """By generator, for `arch` or for the only architecture there is."""
-    loaded = load_results(source, generators)
+    loaded = load_results(source, generators, say)
     archs = sorted({result["arch"] for _, result in loaded})
     if arch not in archs and (arch or len(archs) > 1):
         raise TuneError(f"{source} holds results for {', '.join(archs)}; name one with --arch.")

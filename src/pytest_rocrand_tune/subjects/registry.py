@@ -8,10 +8,13 @@ from ..model.generator import Registry
 from ..options.settings import Settings
 from .bundled import Bundled
 from .protocol import Subject
+from .rocrand.headers.caveats import ORDERING
 from .rocrand.layout import find_tree
 from .rocrand.subject import Rocrand
 
 TITLES = {Rocrand.name: "rocRAND's kernels", Bundled.name: "Bundled kernels"}
+# When a value applies, for the subjects whose values have to reach a library to take effect.
+CONDITIONS = {Rocrand.name: ORDERING}
 
 
 def open_subject(settings: Settings, start: Path) -> Subject:

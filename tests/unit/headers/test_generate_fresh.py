@@ -38,8 +38,9 @@ def measured(tree):
 
 def test_a_result_of_this_source_and_this_header_gets_no_warning(generate, tree, measured):
     save(RESULT, measured())
-    for _ in ("before the patch", "after it"):
+    for is_applied in (False, True):
         status, out, _ = generate(*TO_TREE)
+        assert ("changes.patch" in out) != is_applied  # an empty patch is not listed
         assert (status, values("out"), "warning" in out) == (0, (128, 256), False)
         git(tree, "apply", "--allow-empty", Path("out/changes.patch").absolute())
     assert values(config_folder(tree)) == (128, 256)

@@ -64,7 +64,7 @@ def test_the_page_holds_every_part_and_its_links_lead_there(show):
     find = show(full(), minimal(arch="sm_90"))
     assert len(find("#run-1 img")) == 3  # gains, sensors and the heat map
     assert "+20.0% +19.0% to +21.0%" in find("#run-1 .overview")[0].text
-    assert [x.text for x in find(".cases .bad")] == ["−10.0%"]
+    assert [x.text for x in find(".cases .bad")] == ["11.1% slower"]
     assert "float-uniform 4000 2500 +60.0%" in " ".join(find(".cases")[0].text.split())
     assert "256 × 512 1667 incumbent, default" in find(".finalists")[0].text
     assert RACE in find(".rejections")[0].text
@@ -73,6 +73,28 @@ def test_the_page_holds_every_part_and_its_links_lead_there(show):
     assert not find("#run-1 .notice")
     find("#run-2 .overview a")[0].click()
     assert find(":target h3")[0].text == "xorwow sm_90 overview"
+
+
+def test_the_page_opens_with_the_result_and_shows_effect_and_resources(show):
+    used = {"registers": 40, "spilled_bytes": 0, "stack_bytes": 16, "shared_bytes": 512}
+    used |= {"scalar_registers": None, "spilled_scalar_registers": None, "occupancy": 8}
+    resources = [
+        {"variant": {"threads": 256}, **used},
+        {"variant": {"threads": 1024}, **used, "spilled_bytes": 12, "occupancy": None},
+    ]
+    effect = {"verdict": "cannot", "reason": "set_order refuses it"}
+    find = show(full(effect=effect, resources=resources, commit="abc123"), notes=["A note."])
+    assert find("p, li")[0].text == "Generators: 1 without effect. No gain is counted for xorwow."
+    assert "Commit: abc123" in find(".essentials")[0].text
+    assert find(".overview td")[-2].text == "cannot take effect"
+    assert "xorwow: cannot take effect: set_order refuses it" in [x.text for x in find("li")]
+    heading, *rows = (" ".join(x.text.split()) for x in find(".resources tr"))
+    assert "scalar" not in heading
+    assert rows == [
+        "threads=256 40 0 16 512 8 incumbent, default",
+        "threads=1024 40 12 16 512 \N{EN DASH}",
+    ]
+    assert [x.text for x in find(".resources .bad")] == ["12"]
 
 
 def test_checks_open_on_a_click(show):

@@ -52,3 +52,11 @@ def test_bad_input_is_named_and_nothing_is_written(capsys, words, message):
     assert main(["report", *words]) == 1
     assert message in capsys.readouterr().err
     assert not list(Path().rglob("report.html"))
+
+
+@pytest.mark.parametrize("words", [["report"], ["compare", "--strategy=exhaustive", "--repeats=1"]])
+def test_json_of_another_kind_is_named(capsys, words):
+    Path("tune-output/old.json").write_text('{"context": {}, "benchmarks": []}')
+    assert main(words) == 0
+    named = "note: Passed over tune-output/old.json: it is Google Benchmark's output"
+    assert named in capsys.readouterr().out

@@ -41,7 +41,7 @@ def test_a_change_is_reported_from_the_final_samples(summary):
         "Test card, 304 compute units, wave size 64, driver 6.4",
         "**Settings**: effort=normal, device=0\n",
         "**Seed**: 0",
-        "1 of 1 choices passed every check",
+        "1 of 1 choices passed every check, apart from known findings",
         "invalid output (1)",
         "40 to 42 °C, 2100 MHz core, throttled at 1 of 3 configs (power cap)",
     ):
@@ -139,12 +139,17 @@ def test_runs_are_compared_size_by_size_or_not_at_all(summary):
 
     after = run({1024: 1, 2048: 1, 4096: 1})
     compared = rows(summary(after, baseline=[run({1024: 2, 4096: 0.5, 8192: 9})]))[:2]
-    assert [(row[1], row[-3]) for row in compared] == [("1 KiB", "+100.0%"), ("4 KiB", "−50.0%")]
+    assert [(row[1], row[-3]) for row in compared] == [
+        ("1 KiB", "+100.0%"),
+        ("4 KiB", "100.0% slower"),
+    ]
     assert rows(summary(after, baseline=[full()]))[0][-3:] == [DASH, DASH, "no size in common"]
 
 
 def test_foreign_text_cannot_become_markup_or_break_a_table(summary):
-    markdown = summary(hostile(), minimal(arch="gfx90a"), notes=[HOSTILE], baseline=[hostile()])
+    markdown = summary(
+        hostile(), minimal(arch="gfx90a"), notes=[HOSTILE], problems=[HOSTILE], baseline=[hostile()]
+    )
     assert "document.title" in markdown
     bare = re.sub(r"\\.", "", markdown)
     assert not re.search(r"[<$\0]|\*a\*|^# b", bare, re.MULTILINE)

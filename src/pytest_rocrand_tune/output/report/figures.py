@@ -119,16 +119,19 @@ def gains(run: Run) -> Image | None:
         shown = [(row + shift, gain) for row, gain in enumerate(values) if gain]
         rows = [row for row, _ in shown]
         lows, highs = (
-            [100 * g["low"] - 100 for _, g in shown],
-            [100 * g["high"] - 100 for _, g in shown],
+            [text.percent(g["low"]) for _, g in shown],
+            [text.percent(g["high"]) for _, g in shown],
         )
         axes.hlines(rows, lows, highs, color=colour, linewidth=2)
         axes.plot(
-            [100 * g["ratio"] - 100 for _, g in shown], rows, marker, color=colour, label=label
+            [text.percent(g["ratio"]) for _, g in shown], rows, marker, color=colour, label=label
         )
     axes.axvline(0, color="#555", linewidth=1, zorder=1.8)
     axes.set_yticks(range(len(views)), [text.one_line(x.generator) for x in views])
-    axes.set(ylim=(len(views) - 0.4, -0.5), xlabel=f"gain in %, with its {run.confidence} interval")
+    axes.set(
+        ylim=(len(views) - 0.4, -0.5),
+        xlabel=f"% slower (left of 0) or faster, with the {run.confidence} interval",
+    )
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
     return as_image(figure)

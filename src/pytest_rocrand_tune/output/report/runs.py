@@ -3,12 +3,12 @@
 import shlex
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
 from ...model.result import Gain, Kernels, Reading, Result
-from ...subjects.registry import TITLES, restrictions
+from ...subjects.registry import CONDITIONS, TITLES, restrictions
 from . import text
 from .view import ResultView, rejection_counts
 
@@ -31,14 +31,74 @@ class Run:
 
     @property
     def headline(self) -> str:
-        counts = Counter(view.verdict for view in self.views)
-        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-        sentences = [f"Generators: {verdicts.replace('no choice', 'with no choice')}."]
-        sentences += _mean("the incumbent", [view.gain for view in self.views])
+        """The result. It claims nothing for a value that cannot take effect."""
+        counted = [view for view in self.views if view.counts]
+        sentences = _mean("the incumbent", [view.gain for view in counted])
         if self.shows_default:
-            gains = [view.gain_over_default for view in self.views]
-            sentences += _mean("the default config", gains)
+            sentences += _mean("the default config", [view.gain_over_default for view in counted])
+        counts = Counter(map(_standing, self.views))
+        sentences.append(f"Generators: {', '.join(f'{n} {x}' for x, n in counts.most_common())}.")
+        if names := [x.generator for x in self.views if x.chosen and not x.counts]:
+            sentences.append(f"No gain is counted for {', '.join(names)}.")
         return " ".join(sentences)
+
+    @property
+    def essentials(self) -> dict[str, str]:
+        """What a reviewer must know beside the headline."""
+        findings = {x for view in self.views for x in view.known_findings}
+        concerned = ", ".join(x.generator for x in self.views if x.known_findings)
+        none = "none" if any(x.result.get("validations") for x in self.views) else ""
+        lines = {
+            "Commit": self._commits,
+            "Effect": self._effect_tally if self.kernels in CONDITIONS else "",
+            "Known findings": f"{len(findings)}, in {concerned}" if findings else none,
+        }
+        return {name: line for name, line in lines.items() if line}
+
+    @property
+    def condition(self) -> str:
+        return CONDITIONS.get(self.kernels, "")
+
+    @property
+    def _commits(self) -> str:
+        if not any("commit" in x.result for x in self.views):
+            return "not recorded" if self.kernels in CONDITIONS else ""
+        commits = self._by_text(lambda x: [x.result.get("commit", "not recorded")])
+        return "; ".join(f"{x} ({names})" if len(commits) > 1 else x for names, x in commits)
+
+    @property
+    def _effect_tally(self) -> str:
+        counts = Counter(x.effect for x in self.views if x.chosen)
+        return ", ".join(f"{effect} for {count}" for effect, count in counts.most_common())
+
+    @property
+    def shows_effect(self) -> bool:
+        return any("effect" in x.result for x in self.views)
+
+    def effects(self, *verdicts: str) -> list[tuple[str, str]]:
+        """What was seen of each value's effect, or why nothing was: for these verdicts, or all."""
+
+        def lines(view: ResultView) -> Iterator[str]:
+            effect = view.result.get("effect")
+            if view.chosen and effect and (not verdicts or effect["verdict"] in verdicts):
+                yield f"{view.effect}: {effect['reason']}"
+
+        return self._by_text(lines)
+
+    @property
+    def known_findings(self) -> list[tuple[str, str]]:
+        return self._by_text(lambda x: x.known_findings)
+
+    def _by_text(self, texts_of: Callable[[ResultView], Iterable[str]]) -> list[tuple[str, str]]:
+        """Each text once, after the generators that it concerns unless that is all of them."""
+        concerned: dict[str, list[str]] = {}
+        for view in self.views:
+            for line in dict.fromkeys(texts_of(view)):
+                concerned.setdefault(line, []).append(view.generator)
+        return [
+            ("" if 1 < len(names) == len(self.views) else ", ".join(names), line)
+            for line, names in concerned.items()
+        ]
 
     @property
     def shows_default(self) -> bool:
@@ -60,7 +120,8 @@ class Run:
         return dict(sorted(roles.items()))
 
     def mean_gain_at(self, size: int) -> float | None:
-        ratios = [x.size_gains[size]["ratio"] for x in self.views if size in x.size_gains]
+        gains = [view.size_gains for view in self.views if view.counts]
+        ratios = [x[size]["ratio"] for x in gains if size in x]
         return statistics.geometric_mean(ratios) if ratios else None
 
     @property
@@ -70,19 +131,7 @@ class Run:
 
     @property
     def warnings(self) -> list[tuple[str, str]]:
-        """Each warning once, with the generators that it concerns unless that is all of them."""
-        concerned: dict[str, list[str]] = {}
-        for view in self.views:
-            warnings = view.result.get("warnings", [])
-            if not view.chosen:
-                warnings = [view.result.get("decision", "No config was chosen."), *warnings]
-            prefix = f"{view.generator}: "  # the table names the generator itself
-            for warning in dict.fromkeys(x.removeprefix(prefix) for x in warnings):
-                concerned.setdefault(warning, []).append(view.generator)
-        return [
-            ("" if 1 < len(names) == len(self.views) else ", ".join(names), warning)
-            for warning, names in concerned.items()
-        ]
+        return self._by_text(_warnings)
 
     @property
     def readings(self) -> list[Reading]:
@@ -137,6 +186,21 @@ def side_by_side(runs: list[Run]) -> dict[str, list[ResultView | None]]:
     return {name: [column.get(name) for column in columns] for name in names}
 
 
+def _standing(view: ResultView) -> str:
+    if not view.chosen:
+        return "with no choice"
+    if view.has_no_effect:
+        return "without effect"
+    return view.verdict if view.counts else "timed in only some cases"
+
+
+def _warnings(view: ResultView) -> list[str]:
+    warnings = view.result.get("warnings", [])
+    if not view.chosen:
+        warnings = [view.result.get("decision", "No config was chosen."), *warnings]
+    return [x.removeprefix(f"{view.generator}: ") for x in warnings]  # the list names it itself
+
+
 def _mean(baseline: str, gains: list[Gain | None]) -> list[str]:
     ratios = [gain["ratio"] for gain in gains if gain]
     if not ratios:
@@ -147,7 +211,9 @@ def _mean(baseline: str, gains: list[Gain | None]) -> list[str]:
 
 def _validation(views: list[ResultView]) -> str:
     passed = [bool(x.result.get("validated")) for x in views if x.chosen]
-    return f"{sum(passed)} of {len(passed)} choices passed every check" if any(passed) else ""
+    remark = ", apart from known findings" if any(x.known_findings for x in views) else ""
+    tally = f"{sum(passed)} of {len(passed)} choices passed every check{remark}"
+    return tally if any(passed) else ""
 
 
 def _device(result: Result) -> str:

@@ -1,5 +1,6 @@
 """How figures are worded, and how foreign text is kept from becoming markup."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -37,9 +38,19 @@ def speed(score: float | None) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
 
 
+def percent(ratio: float) -> float:
+    """How much longer the slower of the two takes: negative if that is the new one."""
+    if ratio <= 0:  # the lower end of a very wide interval
+        return -math.inf
+    return 100 * (ratio - 1 if ratio >= 1 else -slowdown(ratio))
+
+
 def change(ratio: float | None) -> str:
-    """A ratio of speeds as a signed percentage."""
-    return MISSING if ratio is None else f"{(ratio - 1) * 100:+z.1f}%".replace("-", "−")
+    """A ratio of speeds as `+20.0%` or `33.2% slower`."""
+    if ratio is None:
+        return MISSING
+    value = round(percent(ratio), 1)
+    return f"{-value:.1f}% slower" if value < 0 else f"+{abs(value):.1f}%"
 
 
 def gain(value: Gain | None) -> str:
@@ -51,11 +62,11 @@ def interval(value: Gain | None) -> str:
 
 
 def case_change(case: tuple[str, float] | None) -> str:
-    """In the terminal's terms: how much longer the worst case takes."""
+    """How much longer the worst case takes."""
     if not case:
         return MISSING
     name, ratio = case
-    return f"{slowdown(ratio):.1%} slower: {name}" if ratio < 1 else "none slower"
+    return f"{change(ratio)}: {name}" if round(percent(ratio), 1) < 0 else "none slower"
 
 
 def distinct(values: Iterable[object]) -> str:

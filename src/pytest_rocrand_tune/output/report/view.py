@@ -6,10 +6,28 @@ from dataclasses import dataclass
 
 from ...model.case import CASES
 from ...model.config import Config
-from ...model.result import CaseTime, ConfigTimes, Entry, Gain, Result, Values
+from ...model.result import CaseTime, Check, ConfigTimes, Entry, Gain, Result, Validation, Values
 from ...model.score import score, score_of, worst_case
+from ...results.reconcile import is_usable
 from ...results.times import all_times, mix_of, times_from
 from . import text
+
+_EFFECTS = {
+    "seen": "seen",
+    "cannot": "cannot take effect",
+    "failed": "did not take effect",
+    "not_tried": "not checked",
+}
+
+_RESOURCES = {
+    "registers": "registers per thread",
+    "spilled_bytes": "spilled bytes per thread",
+    "stack_bytes": "stack bytes per thread",
+    "shared_bytes": "shared bytes per block",
+    "scalar_registers": "scalar registers per wave",
+    "spilled_scalar_registers": "spilled scalar registers",
+    "occupancy": "occupancy, waves per SIMD",
+}
 
 
 @dataclass(frozen=True)
@@ -46,10 +64,39 @@ class ResultView:
         return "kept" if self.chosen == self.incumbent else "changed"
 
     @property
+    def effect(self) -> str:
+        """Whether the value was seen to take effect."""
+        if not self.chosen:
+            return text.MISSING
+        return _EFFECTS[
+            self.result["effect"]["verdict"] if "effect" in self.result else "not_tried"
+        ]
+
+    @property
+    def has_no_effect(self) -> bool:
+        return self.result.get("effect", {}).get("verdict") in ("cannot", "failed")
+
+    @property
+    def counts(self) -> bool:
+        """Whether its gain belongs in a mean: the value is written, and can take effect."""
+        return is_usable(self.result) and not self.has_no_effect
+
+    @property
+    def known_findings(self) -> list[str]:
+        """Each once, though it may show in many cases: at the choice, and in the tree as it is."""
+        checked = [x for x in self.result.get("validations", []) if x["config"] == self.chosen]
+        checks = [x for validation in checked for x in _checks(validation)]
+        checks += _checks(self.result.get("default_ordering"))
+        known = (x["seen"] for x in checks if x["verdict"] == "known")
+        return list(dict.fromkeys(x.rpartition("known finding: ")[2] for x in known))
+
+    @property
     def caveats(self) -> list[str]:
         """What a reader must know before trusting the choice."""
         baseline = self.gain["baseline"] if self.gain else self.incumbent
+        as_is = _checks(self.result.get("default_ordering"))
         applies = {
+            "wrong under the default ordering": any(x["verdict"] == "fail" for x in as_is),
             "not validated": bool(self.chosen) and not self.result.get("validated"),
             "only some cases": not self.result.get("complete", True),
             f"gain is over {text.config(baseline)}": baseline != self.incumbent,
@@ -65,6 +112,8 @@ class ResultView:
             parts.append(f"{text.speed(self.score)} GB/s")
         if gain := self.real(self.gain):
             parts.append(text.gain(gain))
+        if self.has_no_effect:
+            parts.append(self.effect)
         return ", ".join(parts + self.caveats)
 
     @property
@@ -133,12 +182,23 @@ class ResultView:
         return groups
 
     def roles(self, values: Values) -> str:
+        """Of a config, or of a variant, which may serve any number of blocks."""
         holders = {
             "choice": self.chosen,
             "incumbent": self.incumbent,
             "default": self.result.get("default"),
         }
-        return ", ".join(role for role, holder in holders.items() if holder == values)
+        return ", ".join(role for role, x in holders.items() if x and values.items() <= x.items())
+
+    @property
+    def resource_columns(self) -> dict[str, str]:
+        """The headings of the figures that this compiler reports, by key."""
+        rows = self.result.get("resources", [])
+        return {k: x for k, x in _RESOURCES.items() if any(row.get(k) is not None for row in rows)}
+
+
+def _checks(validation: Validation | None) -> list[Check]:
+    return [x for checks in validation["cases"].values() for x in checks] if validation else []
 
 
 def is_timed(entry: Entry) -> bool:

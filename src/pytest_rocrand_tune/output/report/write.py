@@ -31,13 +31,18 @@ def write_reports(
     folder: Path,
     notes: Sequence[str] = (),
     *,
+    problems: Sequence[str] = (),
     baseline: Sequence[Result] = (),
 ) -> list[Path]:
-    """Write `report.html` and `summary.md`. `baseline` is an earlier run to compare with."""
+    """Write `report.html` and `summary.md`. `baseline` is an earlier run to compare with.
+
+    `problems` and `notes` are about the headers and the patch, which no result can tell of.
+    """
     runs = group_runs(results)
     context = {
         "runs": runs,
         "notes": notes,
+        "problems": problems,
         "side_by_side": side_by_side(runs) if len(runs) > 1 else {},
         "pairs": compare(baseline, results) if baseline else [],
         "has_gains": any(run.confidence for run in runs),

@@ -8,6 +8,12 @@ from .choice import Choice
 from .effect import DYNAMIC, obstacles
 from .messages import Messages
 
+ORDERING = (
+    f"rocRAND uses tuned values only under {DYNAMIC}. A new value changes that ordering's "
+    "sequences, for each generator whose output depends on its config. Other orderings stay as "
+    "they are."
+)
+
 
 def add_caveats(choices: list[Choice], root: Path | None, notes: Messages) -> None:
     tree = Tree(root) if root else None
@@ -36,7 +42,7 @@ def add_caveats(choices: list[Choice], root: Path | None, notes: Messages) -> No
                 " are for reading only: they never enter a rocRAND tree or a patch.",
             )
         elif choice.for_rocrand:
-            notes.add(f"rocRAND uses tuned values only under {DYNAMIC}.")
+            notes.add(ORDERING)
         if tree and (found := list(obstacles(tree, choice))):
             notes.add(
                 "In this tree, a tuned value cannot take effect for ",

@@ -28,6 +28,7 @@ class Publication:
     patch: Path | None
     changed_in_place: list[Path]
     notes: list[str]
+    remarks: list[str]  # those of the notes that are about the headers' code, not their values
     errors: list[str]  # any of these makes the run a failure
     choices: list[Choice]  # that are now in a header or in the patch
 
@@ -75,6 +76,7 @@ def publish(
         headers = list(dict.fromkeys(headers_dir / header_name(c.generator) for c in choices))
     names = {path.name for path in [*headers, *(change.path for change in changes)]}
     written = [choice for choice in choices if header_name(choice.generator) in names]
+    remarks = notes.sentences()
     add_caveats(written, tree, notes)
     if tree and changed:
         notes.add(f"The changes are written into {tree}; there is no need to apply a patch.")
@@ -83,7 +85,15 @@ def publish(
         notes.add(f"To apply the patch, run `{command}` in {patch_root(tree, changes)}.")
     elif tree and for_tree and not changes and not errors:
         notes.add("The tree's headers hold these values already, so there is nothing to change.")
-    return Publication(headers, patch_path, changed, notes.sentences(), errors.sentences(), written)
+    return Publication(
+        headers=headers,
+        patch=patch_path,
+        changed_in_place=changed,
+        notes=notes.sentences(),
+        remarks=remarks,
+        errors=errors.sentences(),
+        choices=written,
+    )
 
 
 def _write(path: Path, content: bytes, errors: Messages) -> bool:

@@ -1,0 +1,72 @@
+"""`rocrand-tune cache`, and what runs remove from the cache by themselves."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support.header_samples import snapshot
+from support.results_samples import save
+
+from pytest_rocrand_tune.build.cache import BuildCache, builds_folder
+from pytest_rocrand_tune.commands.main import main
+
+A_RUN = """
+from pytest_rocrand_tune.build.cache import BuildCache
+print(BuildCache().obtain("new", lambda: (b"a library", ""))[0], flush=True)
+input()
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache $(x)"))
+    return builds_folder()
+
+
+@pytest.fixture
+def kept(folder, tmp_path):
+    """Fills the cache, and gives the files that are near it but not part of it."""
+    save(folder / "a.so", bytes(2**20))
+    save(folder / "b.so", bytes(2**19))
+    save(folder / "c.failed/output.txt", "error")
+    save(folder / "d.base/library/src/a.hpp", bytes(2**20))
+    outside = save(tmp_path / "mine/large.hpp", bytes(2**20))
+    (folder / "d.base/config").symlink_to(outside.parent)
+    return [outside, save(folder.parent / "rocrand-6.4.3/CMakeLists.txt", "")]
+
+
+@pytest.mark.parametrize("words", [[], ["--clear"]])
+def test_a_cache_that_was_never_used_is_empty(folder, capsys, words):
+    assert main(["cache", *words]) == 0
+    assert (capsys.readouterr().out, folder.exists()) == (f"{folder} is empty.\n", False)
+
+
+def test_it_is_shown_and_cleared(folder, kept, capsys):
+    before = snapshot(folder)
+    assert (main(["cache"]), snapshot(folder)) == (0, before)
+    counts = "\n  builds: 2\n  failed builds: 1\n  git revisions: 1\n"
+    assert f"{folder} holds 2.5 MiB{counts}" in capsys.readouterr().out
+    assert (main(["cache", "--clear"]), list(folder.iterdir())) == (0, [])
+    assert capsys.readouterr().out == f"Removed 2.5 MiB from {folder}{counts}"
+    assert all(path.exists() for path in kept)
+
+
+def test_nothing_is_taken_from_under_a_run(folder, kept, capsys):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", A_RUN], **pipes) as running:
+        assert running.stdout.readline().strip() == str(folder / "new.so")
+        before = snapshot(folder)
+        assert (main(["cache"]), main(["cache", "--clear"]), snapshot(folder)) == (0, 1, before)
+        assert "a run is using" in capsys.readouterr().err
+        running.kill()
+    assert (main(["cache", "--clear"]), list(folder.iterdir())) == (0, [])
+
+
+def test_pruning_takes_only_what_has_long_been_unused(folder, kept):
+    save(folder / "e.base/a.hpp", "")
+    for name in ("a.so", "c.failed", "d.base"):
+        os.utime(folder / name, (0, 0))
+    BuildCache().prune()
+    assert sorted(path.name for path in folder.iterdir()) == ["b.so", "e.base"]
+    assert all(path.exists() for path in kept)

@@ -1,0 +1,131 @@
+"""A run holds its own results and earlier ones against the tree before it writes a value."""
+
+import pytest
+from support.generating import values
+from support.header_samples import git, make_header, make_tree, snapshot
+from support.results_samples import make_result, save
+
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.output.folder import write_tuning
+from pytest_rocrand_tune.output.report import figures
+from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+from pytest_rocrand_tune.subjects.sources import source_digests
+
+HELD = {"threads": 64, "blocks": 1024}  # by the sample tree's headers for gfx942
+NEWER = make_header(blocks="case target_arch::gfx942: return 77;")
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return make_tree(tmp_path / "rocrand")
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def finish(tree, output, monkeypatch):
+    """Ends a run that measured one generator, with `meanwhile` done while it ran."""
+    monkeypatch.setattr(figures, "heat_map", lambda _: figures.Image("", 1, 1))  # for speed
+
+    def finish(generator, meanwhile=lambda: None, existing=None, **keys):
+        subject = Rocrand(tree, Settings(output=output, existing=existing))
+        files = [f"rocrand/library/src/rng/{x}.hpp" for x in (generator, "config_types")]
+        keys = {"sources": source_digests(subject, files), "incumbent": HELD, **keys}
+        meanwhile()
+        return write_tuning(output, subject, [make_result(generator, validated=True, **keys)])
+
+    return finish
+
+
+def patched(output):
+    text = (output / "changes.patch").read_text()
+    return [name for name in ("lfsr113", "xorwow") if name in text]
+
+
+def test_an_earlier_result_that_still_holds_stays_also_once_it_is_applied(finish, tree, output):
+    finish("xorwow")
+    done = finish("lfsr113")
+    assert (patched(output), done.warnings) == (["lfsr113", "xorwow"], [])
+    assert output / "changes.patch" in done.others
+    git(tree, "apply", output / "changes.patch")
+    done = finish("lfsr113", incumbent={"threads": 128, "blocks": 256})
+    assert (len(done.headers), done.warnings, done.errors) == (2, [], [])
+    assert output / "changes.patch" not in done.others  # it is empty
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "reason"),
+    [
+        ("rocrand/library/src/rng/xorwow.hpp", "// edited", "xorwow.hpp has changed since"),
+        ("out/results/xorwow_gfx942.json", "{ damaged", "xorwow_gfx942.json:1: not valid JSON"),
+        ("out/results/xorwow_gfx942.json", make_result(), "it does not list the source files"),
+        ("out/results/xorwow_gfx942.json", make_result(arch="gfx90a"), "only a file named"),
+        ("rocrand/library/src/rng/config/xorwow_config.hpp", NEWER, "only kept 64 x 1024, and"),
+    ],
+    ids=["stale", "damaged", "first release", "renamed", "kept an older value"],
+)
+def test_an_earlier_result_that_is_left_out_is_named_and_its_header_goes(
+    finish, tmp_path, output, path, content, reason
+):
+    finish("xorwow", chosen=HELD)
+    save(tmp_path / path, content)
+    done = finish("lfsr113")
+    (warning,) = done.warnings
+    assert warning.startswith("xorwow_gfx942.json is left out")
+    assert reason in warning
+    assert (patched(output), done.errors) == (["lfsr113"], [])
+    assert snapshot(output / "config").keys() == {
+        "lfsr113_config.hpp",
+        "xorwow_config.hpp.previous",
+    }
+    assert any("xorwow_config.hpp.previous" in note for note in done.notes)
+    summary = (output / "summary.md").read_text()
+    assert ("| xorwow |" in summary, "xorwow_gfx942.json is left out" in summary) == (False, True)
+
+
+def test_a_runs_own_kept_value_is_not_written_over_a_newer_one(finish, tree, output):
+    header = config_folder(tree) / "xorwow_config.hpp"
+    done = finish("xorwow", lambda: save(header, NEWER), chosen=HELD)
+    assert "only kept 64 x 1024, and the header now has 64 x 77" in done.errors[0]
+    assert (done.headers, patched(output), done.is_stored) == ([], [], True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("xorwow.hpp", "// edited", "xorwow.hpp has changed since it was measured"),
+        ("config/xorwow_config.hpp", NEWER, "compared with 64 x 1024, but the header now has"),
+    ],
+    ids=["source", "header"],
+)
+def test_an_edit_during_a_run_is_named(finish, tree, output, name, content, warning):
+    done = finish("xorwow", lambda: save(rng_folder(tree) / name, content))
+    assert [warning in x for x in done.warnings] == [True]
+    assert patched(output) == ["xorwow"]
+
+
+def test_a_header_that_is_merged_into_stays_and_is_named(finish, output):
+    finish("xorwow")
+    done = finish("xorwow", existing=output / "config", chosen=None, configs=[])
+    assert (values(output / "config"), patched(output)) == ((128, 256), [])
+    assert done.warnings[0].endswith("--tune-existing names its folder: xorwow_config.hpp.")
+
+
+@pytest.mark.parametrize(
+    "earlier", ["{ damaged", make_result(kernels="bundled")], ids=["damaged", "other kernels"]
+)
+def test_a_result_that_is_not_this_runs_to_replace_is_kept_and_named(finish, output, earlier):
+    before = save(output / "results/xorwow_gfx942.json", earlier).read_bytes()
+    assert "kept as xorwow_gfx942.json.previous" in finish("xorwow").notes[0]
+    assert (output / "results/xorwow_gfx942.json.previous").read_bytes() == before
+
+
+def test_a_run_that_cannot_write_its_patch_leaves_no_older_one(finish, tree, output):
+    finish("xorwow")
+    done = finish("xorwow", lambda: tree.rename(tree.with_name("moved")))
+    assert "Cannot finish writing" in done.errors[0]
+    assert [x for x in snapshot(output) if "previous" not in x] == ["results/xorwow_gfx942.json"]

@@ -1,7 +1,7 @@
 // One of rocRAND's generator templates behind the interface of platform/variant.hpp. It makes the
 // calls that rocRAND's C API makes, and none of `System::launch`, whose shape varies by version.
 //
-// With TUNE_AS_IS defined, nothing of the tree is replaced, and the ordering stays the default one.
+// With TUNE_AS_IS defined, the tree's own code picks the config, under the default ordering.
 #pragma once
 
 #include <algorithm>
@@ -27,6 +27,12 @@ using System = rocrand_impl::system::host_system<false>;
 using System = rocrand_impl::system::device_system;
 #endif
 
+#if defined(TUNE_AS_IS)
+constexpr bool is_as_is = true;
+#else
+constexpr bool is_as_is = false;
+#endif
+
 inline void check_status(rocrand_status status, const char* call) {
     if (status == ROCRAND_STATUS_SUCCESS) return;
     const char* meaning = status == ROCRAND_STATUS_LAUNCH_FAILURE      ? " (launch failure)"
@@ -49,16 +55,14 @@ public:
     static constexpr bool has_uint64 = sizeof(typename Shapes::Word) == 8;
     static constexpr bool takes_offset = TakesOffset;
 
-    Adapter(u64 seed, u64 offset, unsigned blocks, unsigned threads)
+    Adapter(u64 seed, u64 offset, unsigned blocks, unsigned threads, bool is_dynamic = !is_as_is)
         : threads_(threads), blocks_(blocks) {
         if (!(select<Threads>() || ...)) {
             throw std::invalid_argument("this library is built for other threads per block");
         }
         call("init", [&](auto& engine) {
-#if !defined(TUNE_AS_IS)
             // Tuned values apply under this ordering. mt19937 and the host system refuse it.
-            (void)engine.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);
-#endif
+            if (is_dynamic) (void)engine.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);
             engine.set_seed(seed);
             if constexpr (TakesOffset) check_status(engine.set_offset(offset), "set_offset");
             return engine.init();

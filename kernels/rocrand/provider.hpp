@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../platform/interface.hpp"
+#include "one_arch.hpp"
 #include "rng/config_types.hpp"
 
 #if defined(TUNE_ONE_ORDERING)

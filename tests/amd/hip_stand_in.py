@@ -25,6 +25,10 @@ class Kernel:
     max_threads: int
     code_bytes: int
 
+    @property
+    def is_empty(self):
+        return self.code_bytes <= _EMPTY_KERNEL_BYTES
+
 
 def output_of(*command):
     done = subprocess.run(command, capture_output=True, text=True)
@@ -82,6 +86,6 @@ def faults_of(launches, arch):
             faults.add(f"{launch.kernel} got {launch.threads} threads of {kernel.max_threads}")
         elif not 0 < launch.threads * launch.blocks < 2**32:
             faults.add(f"{launch.kernel} got {launch.blocks} blocks")
-        elif kernel.code_bytes <= _EMPTY_KERNEL_BYTES:
+        elif kernel.is_empty:
             faults.add(f"{launch.kernel} is empty")
     return faults

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hip_stand_in import ARCH, build_stand_in, faults_of, output_of, read_launches
+from hip_stand_in import ARCH, faults_of, output_of, read_launches
 
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 
@@ -36,21 +36,6 @@ __attribute__((visibility("default"))) void launch_all() {
 #endif
 }
 """
-
-
-@pytest.fixture(scope="session")
-def stand_in(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stand-in")
-    build_stand_in(folder)
-    return folder
-
-
-@pytest.fixture
-def log(stand_in, tmp_path, monkeypatch):
-    """Puts the stand-in before any real runtime, for the processes that the test starts."""
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(stand_in))
-    monkeypatch.setenv("STAND_IN_LAUNCHES", str(tmp_path / "launches"))
-    return tmp_path / "launches"
 
 
 def test_the_real_hip_python_finds_a_gfx942(log):

@@ -49,8 +49,11 @@ class Checker:
             if failure := self._worker.screen(target, workloads, self._scope.seed):
                 raise VariantError("invalid_output", verdicts.short_reason(*failure))
 
-    def first_difference(self, one: Target, other: Target) -> Case | None:
-        return self._worker.first_difference(one, other, self.cases)
+    def first_difference(
+        self, one: Target, other: Target, cases: Sequence[Case] = ()
+    ) -> Case | None:
+        """Among `cases`, or else all. Output that is not written counts as different."""
+        return self._worker.first_difference(one, other, cases or self.cases)
 
     def validate(self, target: Target, *, stop_at_failure: bool) -> Verdict:
         def check(case: Case) -> list[Check]:

@@ -23,7 +23,7 @@ _CLEARLY_COSTLIER = 1.5
 def conclude(
     result: Result, mix: Mix, first_pass: FirstPass, finals: Finals, final: Final | None
 ) -> Outcome:
-    """Fills in `result`, which so far holds only the conditions and the costs."""
+    """Fills in `result`, which so far holds only the conditions, the costs and the effect."""
     name, entries = result["generator"], first_pass.entries
     result["incumbent"] = next((x.config.as_dict() for x in first_pass.references), None)
     result["validations"] = [verdict.validation for verdict in finals.verdicts.values()]
@@ -32,7 +32,15 @@ def conclude(
     times = first_pass.times | ({x: final.race[x].times for x in final.race} if final else {})
     ordered = sorted(times, key=lambda x: x.config)
     result["times"] = [stored_times(x.config, times[x]) for x in ordered]
-    if final:
+    effect = result.get("effect")
+    if final and effect and effect["verdict"] == "failed":
+        # With no choice in the result, no version of `generate` can put the value in a header.
+        result["costs"] = []
+        result["decision"] = (
+            f"{final.chosen} won, but is not written, since its patch fails: {effect['reason']}."
+        )
+        outcome = _without_choice(result, mix)
+    elif final:
         _enter_finalists(result, mix, entries, final.race)
         _enter_choice(result, mix, final, finals.baseline)
         result["decision"] = final.decision + _passed_over(
@@ -48,9 +56,15 @@ def conclude(
         outcome["findings"] = finals.verdicts[final.chosen].findings
     else:
         result["decision"] = _why_nothing(result["configs"])
-        outcome = failed_outcome(name, mix.cases, f"{name}: {result['decision']}")
-        outcome["summary"] = result["decision"].partition("\n")[0]
+        outcome = _without_choice(result, mix)
     outcome["result"] = result
+    return outcome
+
+
+def _without_choice(result: Result, mix: Mix) -> Outcome:
+    name, decision = result["generator"], result["decision"]
+    outcome = failed_outcome(name, mix.cases, f"{name}: {decision}")
+    outcome["summary"] = decision.partition("\n")[0]
     return outcome
 
 

@@ -1,12 +1,13 @@
 """From the first pass to one validated choice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..measure import choice
 from ..measure.samples import Samples, speedup
 from ..measure.timer import Timer
 from ..model.candidate import Candidate, Target
+from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.mix import Mix
 from ..model.score import is_notable, slowdown
@@ -40,6 +41,7 @@ class Finals:
     mix: Mix
     effort: Effort
     max_regression: float | None
+    build_for_winner: Callable[[Config], object]  # starts what is needed after the finals
     verdicts: dict[Candidate, Verdict] = field(default_factory=dict)
     passed_over: dict[Candidate, str] = field(default_factory=dict)  # valid, and with an objection
     _passing_faults: int = 0
@@ -150,7 +152,9 @@ class Finals:
         variants, config, baseline = self.variants, winner.config, self.baseline
         if not variants.shares_builds or winner == baseline:
             return True
-        yield [variants.build(config, fixed=True, urgent=True)]
+        build = variants.build(config, fixed=True, urgent=True)
+        self.build_for_winner(config)
+        yield [build]
         self.log.status(f"confirming {config} in a build of its own")
         try:
             shared, fixed = variants.target(config), variants.target(config, fixed=True)

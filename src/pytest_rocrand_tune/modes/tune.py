@@ -28,6 +28,7 @@ from .first_pass import FirstPass
 from .log import Log
 from .outcome import Outcome
 from .plan import Plan, configs_of
+from .proof import Proof
 from .record import blank_result, own_version
 from .scheduler import Steps
 from .scouting import needs_scouting, scouted_mix, shortlist
@@ -103,6 +104,7 @@ def tune(
         for candidate in list(first_pass.scores):
             first_pass.reject(candidate, "invalid_time", "every config reports one identical time")
 
+    proof = Proof(plan, variants, checker, log)
     finals = Finals(
         variants=variants,
         checker=checker,
@@ -112,15 +114,19 @@ def tune(
         mix=mix,
         effort=plan.effort,
         max_regression=settings.max_regression,
+        build_for_winner=proof.start,
     )
     failures = _check_incumbent(finals, first_pass, checker, log) if references else {}
     final = yield from finals.run()
-    costs = []
+    costs, effect = [], None
     if final:
         with log.phase("costs"):
             compared = dict.fromkeys([final.chosen, finals.baseline or final.chosen])
             costs = [timer.cost(variants.target(candidate.config)) for candidate in compared]
+        effect = yield from proof.run(final.chosen.config)
     result = blank_result(plan, variants, checker.cases, log) | {"costs": costs}
+    if effect:
+        result["effect"] = effect
     outcome = conclude(result, mix, first_pass, finals, final)
     outcome["failures"] |= failures
     result["warnings"] += broken_header_values(plan, generator)

@@ -17,6 +17,7 @@ from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Generator
 from ..search.space import MAX_TOTAL_THREADS
+from ..subjects.patched import Patched
 from ..subjects.protocol import Subject
 from ..subjects.sources import source_digests
 from ..worker.client import VariantError
@@ -94,6 +95,13 @@ class Variants:
 
     def inputs_of_reference(self, config: Config) -> Future[Inputs]:
         return self._builder.inputs(self._text(self._reference(config)), self._subject.snapshot)
+
+    def build_patched(self, copy: Patched) -> Future[Build]:
+        name = f"{self.generator.name} from a patched copy"
+        return self._builder.variant(copy.text, copy.snapshot, name=name, urgent=True)
+
+    def patched(self, copy: Patched, config: Config) -> Target:
+        return self._target(config, self.build_patched(copy))
 
     def build_own_source(self) -> Future[Build] | None:
         text = self._subject.own_source(self.generator)

@@ -21,7 +21,7 @@ _MAX_PRESET_BLOCKS = 4096
 _LEAST_TOTAL_THREADS = 32_768  # fewer cannot keep a large GPU busy
 
 # Where every config needs a long build of its own, the space is small.
-_PER_BUILD_THREADS = (64, 128, 256)
+_PER_BUILD_THREADS = (64, 128, 256, 512, 1024)
 _PER_BUILD_BLOCKS_PER_UNIT = (1, 2, 3, 4, 6, 8)
 
 # The CPU runs a block's threads in turn, so little depends on their number, and builds are dear.

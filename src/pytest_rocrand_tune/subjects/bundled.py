@@ -67,6 +67,9 @@ class Bundled:
     def own_source(self, generator: Generator) -> str | None:
         return None
 
+    def patched(self, generator: Generator, config: Config, arch: str) -> None:
+        return None
+
     def default(self, generator: Generator) -> Config:
         return generator.default
 

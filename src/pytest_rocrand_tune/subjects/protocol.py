@@ -7,8 +7,9 @@ from ..build.snapshot import Snapshot
 from ..build.variant import Variant
 from ..model.config import Config
 from ..model.generator import Generator, Registry
-from ..model.result import Kernels
+from ..model.result import Effect, Kernels
 from ..platforms.toolchain import Toolchain
+from .patched import Patched
 from .rocrand.headers.destination import Destination
 
 
@@ -34,6 +35,9 @@ class Subject(Protocol):
 
     def own_source(self, generator: Generator) -> str | None:
         """Text that compiles the generator as the subject's own build does, if it has one."""
+
+    def patched(self, generator: Generator, config: Config, arch: str) -> Patched | Effect | None:
+        """A copy with the choice in it, or why none need run. None if no header is read."""
 
     def default(self, generator: Generator) -> Config:
         """What runs on an architecture that has no value of its own."""

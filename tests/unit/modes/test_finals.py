@@ -87,7 +87,7 @@ def tune(speeds, *, wrong=(), crashes=(), guards_bind=True, weights=()):
     for blocks in speeds:
         first_pass.measure(Config(64, blocks))
     with pytest.raises(StopIteration) as stop:
-        next(Finals(first_pass=first_pass, **shared).run())
+        next(Finals(first_pass=first_pass, build_for_winner=lambda _: None, **shared).run())
     statuses = {x["blocks"]: x["status"] for x in first_pass.entries.values()}
     return SimpleNamespace(
         chosen=stop.value.value.chosen.config.blocks, statuses=statuses, screened=device.screened

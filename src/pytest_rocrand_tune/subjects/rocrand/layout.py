@@ -43,15 +43,17 @@ def named_tree(given: Path) -> Path:
         return tree
     if not given.is_dir():
         raise TuneError(f"rocRAND's source {given} is not a folder.")
-    hint = (
-        "This version is too old: it predates the config headers."
-        if rng_folder(given).is_dir()
-        else "Name the root of a rocRAND or rocm-libraries checkout."
-    )
+    if rng_folder(given).is_dir():
+        raise TuneError(too_old(given))
     landmark = rng_folder(Path()) / TYPES
     raise TuneError(
-        f"{given} is not a rocRAND tree that can be tuned: it has no {landmark}. {hint}"
+        f"{given} is not a rocRAND tree that can be tuned: it has no {landmark}. "
+        "Name the root of a rocRAND or rocm-libraries checkout."
     )
+
+
+def too_old(tree: Path) -> str:
+    return f"The rocRAND in {tree} is too old: it is from ROCm 6.2 or earlier, so use 6.4 or later."
 
 
 def tree_of(folder: Path) -> Path | None:

@@ -1,26 +1,27 @@
 """rocRAND's own generator templates, from the user's tree."""
 
 import re
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 from ...build.kernels import read_kernels
 from ...build.variant import Variant
-from ...model.arch import platform_of
+from ...model.arch import SPIRV, is_generic, platform_of, without_features
 from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator
-from ...model.result import Kernels
+from ...model.result import Effect, Kernels
 from ...options.settings import Settings
 from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
-from .generators import GENERATORS, TEMPLATES, source_name
+from ..patched import Patched
+from . import declarations
+from .generators import GENERATORS
 from .headers.destination import Destination
-from .headers.incumbent import read_default
-from .layout import DEFAULTS, TYPES, config_folder, named_tree
+from .layout import TYPES, named_tree
+from .scratch import patched_copy
 from .tree import Tree
+from .versions import check_age, generators_of
 
-# provider.hpp replaces this function, which is safe only while it has this shape.
-_DISPATCH = re.compile(r"auto dynamic_dispatch \( rocrand_ordering \w+ , \w+ & ?& \w+ \)")
 # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
 _HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")
 
@@ -32,13 +33,16 @@ class Rocrand:
 
     def __init__(self, root: Path, settings: Settings) -> None:
         self._tree, self._settings, self.home = Tree(root), settings, root
+        check_age(self._tree)
+        self.generators = generators_of(self._tree)
         self.description = f"rocRAND's, from {root}"
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root
         self.snapshot = read_kernels(settings.kernels, "rocrand") | self._tree.snapshot
         # Under nvcc, five take about half of their separate time. More would start the GPU later.
         self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 5
-        self.destination = Destination.of(self.name, self.generators, settings, root)
+        # Not the tree's limits: 6.4's header for mt19937 breaks its bound, but nothing reads it.
+        self.destination = Destination.of(self.name, GENERATORS, settings, root)
 
     def at(self, home: Path) -> "Rocrand":
         return Rocrand(named_tree(home), self._settings)
@@ -46,52 +50,25 @@ class Rocrand:
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
         if arch == "cpu":
             return find_hip_host_toolchain(compiler, _HOST_FLAGS)
-        return find_toolchain(arch, compiler)
+        toolchain = find_toolchain(arch, compiler)
+        if arch == SPIRV:  # it serves every architecture, so it needs the kernels of all
+            return toolchain
+        name = "unknown" if is_generic(arch) else without_features(arch)
+        return replace(toolchain, flags=(*toolchain.flags, f"-DTUNE_ARCH={name}"))
 
     def declaration(self, variant: Variant) -> list[str]:
-        generator, template = variant.generator, TEMPLATES[variant.generator.name]
-        lines = ["#define TUNE_ONE_ORDERING"] if self._can_replace_dispatch else []
-        engine = [f"template <class Provider> using Engine = {template.type};"]
         if variant.as_is:
-            own = f"{source_name(generator)}_generator"
-            lines = ["#define TUNE_AS_IS", "#define TUNE_SHAPER", '#include "rocrand/shaper.hpp"']
-            engine = [
-                "#if defined(TUNE_ROCRAND_ON_HOST)",
-                f"template <class> using Engine = {own}_host<false>;",
-                "#else",
-                f"template <class> using Engine = {own};",
-                "#endif",
-                f"using OwnShaper = Shaper<Engine<void>, {template.shapes}>;",
-            ]
-        lines += ['#include "rocrand/adapter.hpp"', f'#include "rng/{template.header}"']
-        if f"rocrand/library/src/{template.extra_source}" in self.snapshot.files:
-            include = f'#include "{template.extra_source}"'
-            lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", include, "#endif"]
-        facts = f"{template.shapes}, {template.counter_words}, {template.takes_offset:d}"
-        return [
-            *lines,
-            "namespace tune::rocrand {",
-            "using namespace rocrand_impl::host;",
-            *engine,
-            f"using Generator = Adapter<Engine, {facts}, TUNE_THREADS>;",
-            "}",
-            "using Generator = tune::rocrand::Generator;",
-            *(["using Shaper = tune::rocrand::OwnShaper;"] if variant.as_is else []),
-        ]
+            return declarations.as_it_is(self._tree, variant.generator)
+        return declarations.with_our_provider(self._tree, variant.generator)
 
     def own_source(self, generator: Generator) -> str | None:
-        name = f"rng/generator_type_{source_name(generator)}.cpp"
-        return (
-            f'#include "{name}"\n' if f"rocrand/library/src/{name}" in self.snapshot.files else None
-        )
+        return declarations.library_source(self._tree, generator)
 
-    @cached_property
-    def _can_replace_dispatch(self) -> bool:
-        return bool(_DISPATCH.search(self._tree.code.get(TYPES, "")))
+    def patched(self, generator: Generator, config: Config, arch: str) -> Patched | Effect | None:
+        return patched_copy(self._tree, self.snapshot, generator, config, arch)
 
     def default(self, generator: Generator) -> Config:
-        defaults = self._tree.text(config_folder(self._tree.root) / DEFAULTS)
-        return (defaults and read_default(defaults, generator)) or generator.default
+        return self._tree.default(generator)
 
     def timed_part(self, name: str) -> bytes | None:
         """Our patch changes values, architectures and years, and none of them changes a time."""

@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from ...build.snapshot import Snapshot, read_files
+from ...model.config import Config
 from ...model.errors import TuneError
+from ...model.generator import Generator
 from ...model.text import Text
 from .generators import TEMPLATES
+from .headers.incumbent import read_default
 from .headers.source import source_text
 from .headers.tokens import tokenize
-from .layout import rng_folder
+from .layout import DEFAULTS, config_folder, rng_folder
 
 _VERSION_TEMPLATE = "library/include/rocrand/rocrand_version.h.in"
 
@@ -40,6 +43,13 @@ class Tree:
                     if text := self.text(path):
                         code[path.name] = " ".join(token.text for token in tokenize(text))
         return code
+
+    def mentions(self, tokens: str) -> bool:
+        return any(tokens in code for code in self.code.values())
+
+    def default(self, generator: Generator) -> Config:
+        defaults = self.text(config_folder(self.root) / DEFAULTS)
+        return (defaults and read_default(defaults, generator)) or generator.default
 
     @cached_property
     def snapshot(self) -> Snapshot:

@@ -57,7 +57,7 @@ class Destination:
         for arch in sorted({arch for _, arch in values}):
             threads = values.get(("threads", arch), default.threads)
             config = Config(threads, values.get(("blocks", arch), default.blocks))
-            limits = (_ANY_GPU, *generator.limits)
+            limits = (_ANY_GPU, *self.generators[generator.name].limits)
             if reason := next((x.reason for x in limits if not x.holds(config)), None):
                 yield f"{path} gives {arch} {config}, which breaks a limit: {reason}"
 

@@ -40,7 +40,8 @@ class Drafter:
         drafts = []
         for generator in dict.fromkeys(choice.generator for choice in choices):
             try:
-                drafts.append(self._draft([c for c in choices if c.generator is generator], folder))
+                own = [choice for choice in choices if choice.generator is generator]
+                drafts.append(_draft(own, folder, self._arch_list))
             except TuneError as error:
                 self._errors.add("No header for ", generator.name, f": {error}")
         if unchecked := [draft for draft in drafts if draft.text.content not in self._compiles]:
@@ -55,9 +56,8 @@ class Drafter:
         archs = sorted({choice.arch for choice in choices if choice.generator in done})
         texts = [draft.text for draft in drafts]
         if self._arch_list and archs:
-            arch_list = self._registered(self._arch_list, archs)
-            is_changed = arch_list.text != self._arch_list.text
-            texts.insert(0, with_current_year(arch_list.text) if is_changed else arch_list.text)
+            arch_list = _registered(self._arch_list, archs)
+            texts.insert(0, _dated(self._arch_list.text, arch_list.text))
             for arch in archs:
                 if arch not in self._arch_list.enum:
                     self._notes.add(
@@ -70,34 +70,13 @@ class Drafter:
                         f" cannot take effect: {TYPES} has no list of names "
                         "to add to, so add the architecture to its name parser yourself.",
                     )
-        changes = [
-            Change(t.path, t.path.read_bytes() if t.path.exists() else None, to_bytes(t.content))
-            for t in texts
-        ]
-        return [change for change in changes if change.old != change.new]
-
-    def _draft(self, choices: list[Choice], folder: Path | None) -> Draft:
-        generator = choices[0].generator
-        path = (folder or Path()) / header_name(generator)
-        original = None
-        if folder and path.exists():
-            original = parse_selector(read_source(path), generator)
-            text = merge(original, choices)
-            if text != original.text:
-                text = with_current_year(text)
-        else:
-            namespace = self._arch_list.namespace if self._arch_list else NAMESPACE
-            text = mark_unvalidated(Text(path, render_header(choices, namespace)), choices)
-        # The compiler also confirms that every other architecture kept its value.
-        expected = original.known_values() if original else {}
-        expected |= {(name, c.arch): value for c in choices for name, value in c.values.items()}
-        return Draft(generator, parse_selector(text, generator), expected, original)
+        return _changes(texts)
 
     def _check(self, drafts: list[Draft], archs: list[str]) -> None:
         self._compiles |= {draft.text.content: False for draft in drafts}
         declarations = None
         if self._tree and self._arch_list:
-            registered = self._registered(self._arch_list, filter(self._can_register, set(archs)))
+            registered = _registered(self._arch_list, filter(self._can_register, set(archs)))
             declarations = Declarations(self._tree, self._arch_list, registered)
         try:
             verdicts = verify(find_cpp_compiler(self._compiler), drafts, declarations)
@@ -124,8 +103,43 @@ class Drafter:
             return False
         return True
 
-    @staticmethod
-    def _registered(arch_list: ArchList, archs: Iterable[str]) -> ArchList:
-        for arch in sorted(archs):
-            arch_list = register(arch_list, arch)
-        return arch_list
+
+def unchecked_changes(choice: Choice, tree: Path) -> list[Change]:
+    """What `Drafter.changes` gives for one choice, for a caller that compiles it anyway."""
+    before = parse_arch_list(read_source(rng_folder(tree) / TYPES))
+    types = _dated(before.text, register(before, choice.arch).text)
+    return _changes([types, _draft([choice], config_folder(tree), before).text])
+
+
+def _draft(choices: list[Choice], folder: Path | None, arch_list: ArchList | None) -> Draft:
+    generator = choices[0].generator
+    path = (folder or Path()) / header_name(generator)
+    original = None
+    if folder and path.exists():
+        original = parse_selector(read_source(path), generator)
+        text = _dated(original.text, merge(original, choices))
+    else:
+        namespace = arch_list.namespace if arch_list else NAMESPACE
+        text = mark_unvalidated(Text(path, render_header(choices, namespace)), choices)
+    # The compiler also confirms that every other architecture kept its value.
+    expected = original.known_values() if original else {}
+    expected |= {(name, c.arch): value for c in choices for name, value in c.values.items()}
+    return Draft(generator, parse_selector(text, generator), expected, original)
+
+
+def _registered(arch_list: ArchList, archs: Iterable[str]) -> ArchList:
+    for arch in sorted(archs):
+        arch_list = register(arch_list, arch)
+    return arch_list
+
+
+def _dated(old: Text, new: Text) -> Text:
+    return new if new == old else with_current_year(new)
+
+
+def _changes(texts: Iterable[Text]) -> list[Change]:
+    changes = [
+        Change(t.path, t.path.read_bytes() if t.path.exists() else None, to_bytes(t.content))
+        for t in texts
+    ]
+    return [change for change in changes if change.old != change.new]

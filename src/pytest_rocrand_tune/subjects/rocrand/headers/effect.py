@@ -6,22 +6,20 @@ from collections.abc import Iterator
 from ..generators import TEMPLATES
 from ..layout import header_name
 from ..tree import Tree
+from ..versions import FIXED_BOUND, has_fixed_bound, is_dispatch_compiled_out
 from .choice import Choice
 
 DYNAMIC = "ROCRAND_ORDERING_PSEUDO_DYNAMIC"
-_DEFAULT_BOUND = 256  # ROCRAND_DEFAULT_MAX_BLOCK_SIZE, for a launch that names no provider
 _SET_ORDER = re.compile(r"set_order \( (?:const )?rocrand_ordering (\w+) \) \{ ")
-_UNBOUND_LAUNCH = re.compile(r"launch < generate_\w+ < [^<>;]{0,500}> > \(")
 
 
 def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
-    def mentions(words: str) -> bool:
-        return any(words in code for code in tree.code.values())
-
     code = tree.code.get(TEMPLATES[choice.generator.name].header)
     if code is None:
         return
-    if not mentions(header_name(choice.generator)):
+    if is_dispatch_compiled_out(tree):
+        yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"
+    if not tree.mentions(header_name(choice.generator)):
         yield "no source file includes the header"
     if match := _SET_ORDER.search(code):
         body = _body(code, match.end())
@@ -29,10 +27,10 @@ def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
             yield "set_order refuses the dynamic ordering"
         elif not re.search(rf" = {match[1]} ;|\w \( {match[1]} \) ;", body):
             yield "set_order accepts the dynamic ordering but never stores it"
-    if choice.values["threads"] > _DEFAULT_BOUND and _UNBOUND_LAUNCH.search(code):
-        yield f"the kernels are launched with a bound of {_DEFAULT_BOUND} threads"
+    if choice.values["threads"] > FIXED_BOUND and has_fixed_bound(tree, choice.generator):
+        yield f"the kernels are launched with a bound of {FIXED_BOUND} threads"
     for name in choice.values:
-        if name not in ("threads", "blocks") and not mentions(f" get_{name} "):
+        if name not in ("threads", "blocks") and not tree.mentions(f" get_{name} "):
             yield f"no source file calls get_{name}, so that parameter is not read"
 
 

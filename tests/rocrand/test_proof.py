@@ -1,0 +1,182 @@
+"""The proof of a patch, with real kernels: the host system is made to behave as a GPU does."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+from support.later_tree import RNG, later_tree, register_incompletely, rewrite
+from support.runs import plant
+from support.switched import plant_switched
+
+from pytest_rocrand_tune.build.builder import Builder
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.modes.checker import Checker
+from pytest_rocrand_tune.modes.log import Log
+from pytest_rocrand_tune.modes.plan import make_plan
+from pytest_rocrand_tune.modes.proof import Proof
+from pytest_rocrand_tune.modes.scheduler import Scheduler
+from pytest_rocrand_tune.modes.variants import Variants, driver_library
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+from pytest_rocrand_tune.worker.client import Worker
+
+pytestmark = pytest.mark.rocrand
+
+NAME, SOURCE, CHOICE = "lfsr113", "lfsr113.hpp", Config(64, 4)
+ONE_CONFIG = ("--tune-threads=64", "--tune-blocks=4", "--exclude-default-config")
+ALLOW_THE_CPU = """
+from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+Rocrand.check_tunable = lambda self, arch: None
+"""
+
+KNOWS_NAME = "arch_name.find(target_names[i]) == 0"
+DRAW = "input[i] = engine();"
+ON_GFX942 = "CHOSEN && Arch == target_arch::gfx942"
+FAULTS = {
+    "the parser lacks the name": ("config_types.hpp", KNOWS_NAME, f"!CHOSEN && {KNOWS_NAME}"),
+    "other bytes when dynamic": (SOURCE, DRAW, f"{{ {DRAW} input[i] ^= {ON_GFX942}; }}"),
+    "other bytes by default": (SOURCE, DRAW, f"{DRAW} input[i] ^= {ON_GFX942} && !IsDynamic;"),
+}
+
+
+def tree_with(fault, rocrand_src, folder):
+    """Its host system takes the dynamic ordering, and has empty kernels as the device's has."""
+    tree = later_tree(rocrand_src, folder)
+    plant(tree / RNG, SOURCE, "!system_type::is_device() && order", "false && order")
+    plant(tree / RNG, "system.hpp", "host::target_arch::invalid", "host::get_device_arch()")
+    empty = "if(arch != host::get_device_arch()) return ROCRAND_STATUS_SUCCESS;"
+    plant(tree / RNG, "system.hpp", "(void)IsDynamic;", empty)
+    plant_switched(tree / RNG, FAULTS, fault)
+    return tree
+
+
+@pytest.fixture
+def tune(run, rocrand_src, workplace):
+    def tune(fault):
+        tree = tree_with(fault, rocrand_src, workplace / "tree")
+        (workplace / "conftest.py").write_text(ALLOW_THE_CPU)
+        options = ("--arch=cpu", "--tune-size=64KiB", "--tune-effort=quick", *ONE_CONFIG)
+        return run("--tune", f"--rocrand-src={tree}", "-m", NAME, *options)
+
+    return tune
+
+
+@pytest.fixture
+def prove(rocrand_src, workplace):
+    """Proves CHOICE. `spoil` changes only the tree that is patched, so the rest is built once."""
+
+    def prove(fault=None, spoil=lambda tree: None):
+        settings = Settings(mode="validate_only", arch="cpu")
+        subject = Rocrand(tree_with(fault, rocrand_src, workplace / "tree"), settings)
+        spoil(subject.home)
+        plan, generator = make_plan(settings, subject), subject.generators[NAME]
+        log = Log(NAME, SimpleNamespace(status=print))
+        with (
+            closing(Builder(plan.toolchain, subject.snapshot, 1)) as builder,
+            closing(Worker(plan.device, partial(driver_library, builder), 60)) as worker,
+        ):
+            workloads, scope = plan.mix(generator.cases).scored, plan.scope(generator)
+            proof = Proof(
+                replace(plan, subject=subject.at(subject.home)),
+                Variants(builder, subject, generator, "cpu"),
+                Checker(worker, workloads, scope, log, str),
+                log,
+            )
+            scheduler = Scheduler(lambda: None)
+            scheduler.start(NAME, proof.run(CHOICE))
+            return scheduler.finish(NAME)
+
+    return prove
+
+
+def test_a_value_that_is_seen_to_take_effect_is_written(tune):
+    done = tune(None)
+    assert (done.status, done.headers) == (0, ["lfsr113_config.hpp"])
+    effect = done.result(NAME)["effect"]
+    assert effect["verdict"] == "seen"
+    assert effect["reason"].startswith("it launches 64 x 4 ")
+    assert "stood in for a gfx942" in effect["reason"]
+
+
+def test_a_failed_proof_fails_the_run_and_gives_no_header(tune, command):
+    done = tune("the parser lacks the name")
+    done.assert_refused("64 x 4 won, but is not written", "it launches 256 x 512, not 64 x 4")
+    assert done.counts == (0, 13)
+    assert done.result(NAME)["effect"]["verdict"] == "failed"
+    assert command("generate").returncode == 1
+    assert done.headers == []
+
+
+def test_an_empty_kernel_that_reports_success_is_found_out(prove):
+    effect = prove(spoil=register_incompletely)
+    assert effect["verdict"] == "failed"
+    assert "uint32-uniform reports success, but its output is unwritten" in effect["reason"]
+    assert "config_types.hpp has gfx942" in effect["reason"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (
+            "other bytes when dynamic",
+            "dynamic ordering, uint32-uniform does not give the valid",
+        ),
+        ("other bytes by default", "default ordering, uint32-uniform does not give its old bytes"),
+    ],
+)
+def test_other_bytes_are_found_out(prove, fault, reason):
+    effect = prove(fault)
+    assert (effect["verdict"], reason in effect["reason"]) == ("failed", True)
+
+
+def test_a_patch_that_breaks_the_build_is_found_out(prove):
+    def refuse_the_choice(tree):
+        check = 'static_assert(BlockSize != 64, "too few"); using vec_type'
+        plant(tree / RNG, SOURCE, "using vec_type", check)
+
+    effect = prove(spoil=refuse_the_choice)
+    assert effect["verdict"] == "failed"
+    assert effect["reason"].startswith("the patched tree does not build")
+    assert "too few" in effect["reason"]
+
+
+def copy_for(tree, name, config, arch):
+    subject = Rocrand(tree, Settings())
+    return subject.patched(subject.generators[name], config, arch)
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "arch", "verdict", "reason"),
+    [
+        ("xorwow", Config(256, 2048), "gfx942", "not_tried", "has this value already"),
+        ("xorwow", Config(256, 512), "sm_90", "not_tried", "has this value already"),
+        ("mt19937", CHOICE, "gfx942", "cannot", "refuses the dynamic ordering"),
+        ("threefry2_32_20", CHOICE, "sm_90", "cannot", "never stores it"),
+    ],
+)
+def test_nothing_is_built_in_vain(rocrand_src, name, config, arch, verdict, reason):
+    effect = copy_for(rocrand_src, name, config, arch)
+    assert (effect["verdict"], reason in effect["reason"]) == (verdict, True)
+
+
+def test_a_new_architecture_is_tried_even_where_its_value_cannot_take_effect(rocrand_src):
+    copy = copy_for(rocrand_src, "threefry2_32_20", CHOICE, "gfx950")
+    assert copy.foregone["verdict"] == "cannot"
+    assert b"__gfx950__" in copy.snapshot.files[f"rocrand/{RNG}/config_types.hpp"]
+
+
+@pytest.mark.parametrize("setting", ["#define USE_DEVICE_DISPATCH 0", ""])
+def test_dispatch_that_is_compiled_out_is_an_obstacle(rocrand_src, tmp_path, setting):
+    tree = later_tree(rocrand_src, tmp_path)
+    plant(tree / RNG, "common.hpp", "#define USE_DEVICE_DISPATCH 1", setting)
+    effect = copy_for(tree, NAME, CHOICE, "gfx942")
+    assert (effect["verdict"], "compiled out" in effect["reason"]) == ("cannot", True)
+
+
+def test_a_zero_leaves_dispatch_on_where_the_tree_tests_for_presence(rocrand_src, tmp_path):
+    tree = later_tree(rocrand_src, tmp_path)
+    plant(tree / RNG, "common.hpp", "DISPATCH 1", "DISPATCH 0")
+    rewrite(tree / RNG / "config_types.hpp", r"(#if !?)(USE_DEVICE_DISPATCH)", r"\1defined(\2)")
+    assert copy_for(tree, NAME, CHOICE, "gfx942").foregone is None

@@ -28,8 +28,8 @@ def compile_only(run, builds, arch, generators, *options):
     space = ("--tune-threads=64", "--tune-blocks=8", "--exclude-default-config")
     done = run("--compile-only", f"--arch={arch}", "-m", " or ".join(generators), *space, *options)
     assert done.status == 0
-    assert done.text.count(f"compiled and linked for {arch.partition(':')[0]}") >= len(generators)
-    assert not (done.folder / "tune-output").exists()
+    assert done.text.count(f"compiled and linked for {arch}") >= len(generators)
+    assert [x.name for x in (done.folder / "tune-output").iterdir()] == ["resources.csv"]
     new = {x: x.read_bytes() for x in set(builds.glob("*.so")) - before}
     marks = (b"tune_generate", b"rocrand_impl" if options else b"tune7bundled")
     return {path: content for path, content in new.items() if all(x in content for x in marks)}
@@ -49,8 +49,8 @@ TARGETS = {
         ["mt19937", "mtgp32", "philox4_32_10", "xorwow"],
         ["mt19937", "xorwow"],
     ),
-    "gfx90a": (["lfsr113", "mrg32k3a"], ["mrg32k3a", "philox4_32_10"]),
-    "gfx1100": (["mrg31k3p", "threefry4_64_20"], ["lfsr113", "mtgp32", "threefry2_64_20"]),
+    "gfx950": (["lfsr113", "mrg32k3a"], ["mrg32k3a", "philox4_32_10"]),
+    "gfx1201": (["mrg31k3p", "threefry4_64_20"], ["lfsr113", "mtgp32", "threefry2_64_20"]),
 }
 
 

@@ -33,10 +33,9 @@ def table(results: Sequence[Result]) -> Iterator[str]:
             yield f"effect: {names or 'every generator'}: {line}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    return [
-        x.replace("\N{MULTIPLICATION SIGN}", "x").replace(text.MISSING, "-") for x in aligned(rows)
-    ]
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    for line in aligned(rows):
+        yield line.replace("\N{MULTIPLICATION SIGN}", "x").replace(text.MISSING, "-")
 
 
 def _row(run: Run, view: ResultView) -> dict[str, str]:

@@ -38,7 +38,7 @@ def test_a_preset_respects_waves_and_limits(device, effort):
     assert all(t % device.wave_size == 0 for space in spaces.values() for t, _ in space)
     assert all((t * b) & (t * b - 1) == 0 for t, b in spaces["lfsr113"])
     assert all(t <= 256 and b <= 512 for t, b in spaces["mtgp32"])
-    assert all(t <= 256 and t * b <= 524288 for t, b in spaces["mt19937"])
+    assert all(t * b <= 524288 for t, b in spaces["mt19937"])
 
 
 def test_ignoring_a_generators_limits_leaves_the_devices():

@@ -137,7 +137,7 @@ def _place_for(output: Path, subject: Subject, result: Result, written: Written)
         return path
     if earlier is None or not is_usable(earlier):
         return path
-    if not result["complete"]:
+    if not result.get("complete", True):
         written.notes.append(
             f"{path.name} is from an earlier run of every case, and stays; "
             "this run's result is in results/partial."

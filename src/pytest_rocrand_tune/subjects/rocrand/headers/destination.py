@@ -9,12 +9,12 @@ from ....model.errors import TuneError
 from ....model.generator import Generator, Limit, Registry
 from ....model.result import Kernels, Result
 from ....options.settings import Settings
-from ..layout import config_folder, header_name, tree_of
+from ..layout import config_folder, header_name
 from .incumbent import read_incumbent
 from .publish import Publication, publish
 from .selector import parse_selector
 from .source import read_source
-from .target import check_target
+from .target import check_target, tree_holding
 
 _ANY_GPU = Limit("a launch needs a block, of 1 to 1024 threads", most_threads=1024)
 
@@ -65,7 +65,7 @@ class Destination:
         return self.output / "config" / header_name(self.generators[generator])
 
     def check_output(self) -> None:
-        if tree_of(self.output / "config"):
+        if tree_holding(self.output / "config"):
             raise TuneError(
                 f"{self.output} holds rocRAND's own headers. Use --tune-in-place for that."
             )

@@ -1,0 +1,156 @@
+"""How often `--compare-to` gives the right verdict on a GPU, and how long it takes.
+
+    python benchmarks/gate.py --rocrand-src=DIR --work=DIR [--runs=20] [TRIAL ...]
+
+DIR is rocRAND 6.4.3. Each trial is an edited copy of it. A trial's first run is timed alone; the
+others overlap, and the device lock gives them the GPU in turn.
+
+    equal   a comment in a header of all eleven generators: no run may fail
+    case    xorwow's double-log_normal computes a nineteenth of its output twice
+    small   xorwow's kernels wait for 300 cycles in calls of 1 MiB or less
+
+`equal` and `case` start from an empty build cache.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+LOOP = "    size_t index = thread_id;\n"
+TWICE = """\
+    if constexpr(std::is_same_v<Distribution, log_normal_distribution<double>>)
+    {
+        xorwow_device_engine copy = engine;
+        for(size_t again = thread_id; again < vec_n / 19; again += num_engines)
+        {
+            for(unsigned int i = 0; i < input_width; i++) input[i] = copy();
+            distribution(input, output);
+            vec_data[again] = *reinterpret_cast<vec_type*>(output);
+        }
+    }
+"""
+WAIT = """\
+#if defined(__HIP_DEVICE_COMPILE__)
+    if(n * sizeof(T) <= 1 << 20)
+        for(const long long start = clock64(); clock64() - start < 300;) {}
+#endif
+"""
+
+
+@dataclass(frozen=True)
+class Trial:
+    file: str
+    before: str  # the text that the addition goes in front of
+    addition: str
+    items: str | None  # how the ids of the items that must fail begin
+    cache: str
+
+
+TRIALS = {
+    "equal": Trial("common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", "// A comment.\n", None, "all"),
+    "case": Trial("xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal", "xorwow"),
+    "small": Trial("xorwow.hpp", LOOP, WAIT, "xorwow-", "xorwow"),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    too_slow: set[str]  # items
+    ratios: dict[tuple[str, str], float]  # by item, and by size and ordering
+    unclear: int
+
+
+def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
+    shutil.copytree(tree / "library", copy / "library")
+    path = copy / "library/src/rng" / trial.file
+    if trial.before not in (text := path.read_text()):
+        sys.exit(f"{path.name} is not as in rocRAND 6.4.3.")
+    path.write_text(text.replace(trial.before, trial.addition + trial.before, 1))
+    return copy
+
+
+def compare(base: Path, change: Path, cache: Path, number: int) -> Run:
+    folder = change.parent / f"run-{number}"
+    folder.mkdir()
+    command = [sys.executable, "-m", "pytest", f"--compare-to={base}", f"--rocrand-src={change}"]
+    start = time.perf_counter()
+    with (folder / "log").open("w") as log:
+        done = subprocess.run(
+            [*command, "--junitxml=junit.xml"],
+            cwd=folder,
+            env=os.environ | {"XDG_CACHE_HOME": str(cache)},
+            stdout=log,
+            stderr=log,
+        )
+    seconds = time.perf_counter() - start
+    if done.returncode > 1:
+        sys.exit(f"pytest exited with {done.returncode}: see {log.name}")
+
+    too_slow, ratios, unclear = set(), {}, 0
+    for entry in ElementTree.parse(folder / "junit.xml").iter("testcase"):
+        item = entry.attrib["name"].partition("[")[2].rstrip("]")
+        for failure in entry.iter("failure"):
+            if "% slower" not in (failure.text or ""):
+                sys.exit(f"{item} failed for another cause than its speed: see {log.name}")
+            too_slow.add(item)
+        for name, value in ((x.attrib["name"], x.attrib["value"]) for x in entry.iter("property")):
+            if name.startswith("ratio at "):
+                ratios[item, name.removeprefix("ratio at ")] = float(value.split()[0])
+                unclear += value.endswith("unclear")
+    print(f"  run {number}: {len(too_slow)} items fail, {unclear} ratios unclear", flush=True)
+    return Run(seconds, too_slow, ratios, unclear)
+
+
+def summarize(name: str, trial: Trial, runs: list[Run]) -> None:
+    def is_planted(item: str) -> bool:
+        return trial.items is not None and item.startswith(trial.items)
+
+    found = sum(any(map(is_planted, run.too_slow)) for run in runs)
+    false = sum(not all(map(is_planted, run.too_slow)) for run in runs)
+    ratios = [x for run in runs for x in run.ratios.items()]
+    print(f"{name}: {len(runs)} runs, of which the first took {runs[0].seconds:.0f} s")
+    if trial.items:
+        print(f"  the slowdown fails {found} runs")
+    print(f"  {false} runs fail an item in which nothing was planted")
+    print(f"  {sum(run.unclear for run in runs)} of {len(ratios)} ratios are unclear")
+    slowdowns = defaultdict(list)
+    for (item, where), ratio in ratios:
+        if is_planted(item) or not trial.items:
+            slowdowns[where].append(1 / ratio - 1)
+    for where, x in slowdowns.items():
+        print(f"  slower at {where}: {statistics.median(x):.1%} ({min(x):.1%} to {max(x):.1%})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rocrand-src", type=Path, required=True)
+    parser.add_argument("--work", type=Path, required=True, help="a new folder")
+    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--at-once", type=int, default=3, help="how many runs overlap")
+    parser.add_argument("trials", nargs="*", default=list(TRIALS), metavar="TRIAL")
+    arguments = parser.parse_args()
+    tree, work = arguments.rocrand_src.absolute(), arguments.work.absolute()
+    work.mkdir(parents=True)
+    for name in arguments.trials:
+        trial = TRIALS[name]
+        change = planted_copy(tree, work / name / "tree", trial)
+        run = partial(compare, tree, change, work / f"cache-{trial.cache}")
+        runs = [run(1)]
+        with ThreadPoolExecutor(arguments.at_once) as pool:
+            runs += pool.map(run, range(2, arguments.runs + 1))
+        summarize(name, trial, runs)
+
+
+if __name__ == "__main__":
+    main()

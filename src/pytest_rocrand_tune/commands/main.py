@@ -2,8 +2,10 @@
 
 import argparse
 import importlib
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from ..model.errors import MachineFault, TuneError, suggestion
@@ -42,9 +44,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         arguments = parser.parse_args(words)
     try:
-        return int(arguments.run(arguments))
+        with _ending_as_ctrl_c_does():
+            return int(arguments.run(arguments))
     except (TuneError, MachineFault, OSError) as error:
         print(f"rocrand-tune: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _ending_as_ctrl_c_does() -> Iterator[None]:
+    """SIGTERM and SIGHUP then unwind the command, which stops its compilers and cleans up."""
+    ours = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) == signal.SIG_DFL]
+    for each in ours:
+        signal.signal(each, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for each in ours:
+            signal.signal(each, signal.SIG_DFL)

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -56,7 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 @contextmanager
 def _ending_as_ctrl_c_does() -> Iterator[None]:
     """SIGTERM and SIGHUP then unwind the command, which stops its compilers and cleans up."""
-    ours = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) == signal.SIG_DFL]
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    ours = [x for x in signals if signal.getsignal(x) == signal.SIG_DFL]
     for each in ours:
         signal.signal(each, signal.default_int_handler)
     try:

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_rocrand_tune.platforms.amd_targets import compiler_for
 from pytest_rocrand_tune.platforms.toolchain import find_cpp_compiler, find_hip_compiler
 
 ARCH = "gfx942"
@@ -55,7 +56,7 @@ def read_launches(log):
 
 def kernels_in(library, arch):
     """Those of the library's code object for `arch`, as LLVM's own tools read it."""
-    clang = find_hip_compiler(allow_hipcc=False).compiler
+    clang = compiler_for(arch, None).compiler
 
     def tool(name, *arguments):
         return output_of(output_of(clang, f"-print-prog-name={name}").strip(), *arguments)

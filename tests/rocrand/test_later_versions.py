@@ -15,12 +15,16 @@ from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 pytestmark = pytest.mark.rocrand
 
 
-def test_the_interface_of_7_2_is_validated_on_the_cpu(run, rocrand_src, workplace):
-    tree = later_tree(rocrand_src, workplace)
-    done = run(
-        "--validate-only", "--arch=cpu", "--tune-blocks=4", f"--rocrand-src={tree}", "-m", "xorwow"
-    )
+def test_the_interface_of_7_2_is_found_from_inside_and_validated_on_the_cpu(
+    run, rocrand_src, workplace, monkeypatch
+):
+    tree = workplace / "rocm-libraries/projects/rocrand"
+    tree.parent.mkdir(parents=True)
+    later_tree(rocrand_src, workplace).rename(tree)
+    monkeypatch.chdir(workplace / "rocm-libraries")
+    done = run("--validate-only", "--arch=cpu", "--tune-blocks=4", "-m", "xorwow")
     assert (done.status, done.counts) == (0, (13, 0))
+    assert f"kernels: rocRAND's, from {tree}" in done.text
     assert "and under the default ordering" in done.text
 
 

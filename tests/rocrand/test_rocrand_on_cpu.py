@@ -110,32 +110,6 @@ def test_a_known_finding_excuses_no_other_reuse(run, rocrand_src, workplace):
     assert done.failed_checks("threefry4_32_20") == {"float-normal": {"reuse"}}
 
 
-def test_the_later_shape_of_the_provider_in_a_tree_found_from_inside(
-    run, rocrand_src, workplace, monkeypatch
-):
-    tree = workplace / "rocm-libraries/projects/rocrand"
-    tree.parent.mkdir(parents=True)
-    copy_tree(rocrand_src, workplace).rename(tree)
-    types = tree / RNG
-    plant(
-        types,
-        "config_types.hpp",
-        "template<class>\n    __host__",
-        "template<class, target_arch>\n    __host__",
-    )
-    for name in ("T", "unsigned int", "unsigned short", "unsigned char", "half", "float", "double"):
-        plant(
-            types,
-            "config_types.hpp",
-            f" device_config<{name}>",
-            f" device_config<{name}, target_arch::unknown>",
-        )
-    monkeypatch.chdir(workplace / "rocm-libraries")
-    done = run("--compile-only", "--arch=cpu", "-m", "xorwow", "--tune-threads=256")
-    assert done.counts == (13, 0)
-    assert f"kernels: rocRAND's, from {tree}" in done.text
-
-
 def test_a_tree_that_does_not_build_gives_the_first_error_and_its_command(
     run, rocrand_src, workplace, monkeypatch
 ):

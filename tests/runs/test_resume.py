@@ -106,13 +106,13 @@ def test_an_earlier_choice_stays_until_a_file_that_it_read_changes(run, workplac
 def test_a_journal_cut_anywhere_keeps_its_whole_records(tmp_path):
     journal = Journal(tmp_path, "xorwow", "conditions", fresh=False)
     for number in range(3):
-        journal.add("entry", number)
+        journal.add(entry=number)
     journal.close()
     content = journal.path.read_bytes()
     for length in range(len(content) + 1):
         journal.path.write_bytes(content[:length])
         reopened = Journal(tmp_path, "xorwow", "conditions", fresh=False)
-        reopened.add("entry", "later")
+        reopened.add(entry="later")
         reopened.close()
         final = Journal(tmp_path, "xorwow", "conditions", fresh=False)
         final.close()

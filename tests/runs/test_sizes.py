@@ -70,7 +70,8 @@ def test_with_a_named_size_a_guard_only_warns(run, delayed):
 
 
 def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace, delayed):
-    slow = "if (count * sizeof(T) == 4096 && blocks_ != 128) usleep(4000);"
+    sleep = "std::this_thread::sleep_for(std::chrono::milliseconds(4));"
+    slow = f"if (count * sizeof(T) == 4096 && blocks_ != 128) {sleep}"
     kernels = changed_kernels(
         workplace,
         before_each_call(slow),

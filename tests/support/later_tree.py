@@ -153,6 +153,7 @@ def _make_kernels_structs(source):
     def as_struct(function):
         qualifiers, name, rest = function.groups()
         rest = re.sub(r"(<[^<>()]*)(>\(IsDynamic\))", r"\1, Arch\2", rest)
+        rest = rest.replace(" generate(", " host::generate(")  # which the member would hide
         member = f"template<target_arch Arch>\n{qualifiers} static void generate{rest}"
         return f"\nstruct {name}\n{{\n{member}}};\n"
 

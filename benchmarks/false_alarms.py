@@ -52,7 +52,8 @@ def run_seeds(settings: Settings, seeds: int, name: str) -> Counter[str]:
                 for failure in failed(checks):
                     tally["alarms"] += 1
                     print(f"{name}-{case.name}, seed {seed}: {failure}", flush=True)
-    print(f"{name}: {tally['alarms']} alarms", flush=True)
+            if seed % 20 == 0 or seed == seeds:
+                print(f"{name}: {tally['alarms']} alarms in {seed} seeds", flush=True)
     return tally
 
 

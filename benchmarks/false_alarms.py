@@ -2,8 +2,8 @@
 
     python benchmarks/false_alarms.py [--rocrand-src=DIR] [--seeds=100]
 
-Each generator runs at its incumbent, as in `pytest --validate-only`. For rocRAND that includes the
-default ordering.
+Each generator runs as it is: rocRAND's under the default ordering, the bundled ones at their
+default config.
 """
 
 import argparse
@@ -35,16 +35,13 @@ def run_seeds(settings: Settings, seeds: int, name: str) -> Counter[str]:
         closing(Worker(plan.device, partial(driver_library, builder), 600)) as worker,
     ):
         variants = Variants(builder, plan.subject, generator, plan.device.platform)
-        variants.build_reference(config)
-        targets = dict.fromkeys([variants.target(config, fixed=True), variants.reference(config)])
+        target = variants.reference(config)
         for seed in range(1, seeds + 1):
             # A call of more than 2^32 values has no statistics, and needs too much memory to share.
             scope = replace(plan.scope(generator), seed=seed, is_thorough=False)
-            found = [(x, worker.validate(t, x, scope)) for t in targets for x in generator.cases]
+            found = [(x, worker.validate(target, x, scope)) for x in generator.cases]
             if seed == 1:  # these take no seed
-                check = partial(
-                    worker.check_reference, variants.reference(config), with_sample=False
-                )
+                check = partial(worker.check_reference, target, with_sample=False)
                 found += [(x, check(x, scope)[0]) for x in generator.cases]
             tally["cases"] += len(generator.cases)
             for case, checks in found:

@@ -73,6 +73,7 @@ class Run:
 
 def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
     shutil.copytree(tree / "library", copy / "library")
+    shutil.copy(tree / "CMakeLists.txt", copy)  # every generator reads the version from it
     path = copy / "library/src/rng" / trial.file
     if trial.before not in (text := path.read_text()):
         sys.exit(f"{path.name} is not as in rocRAND 6.4.3.")

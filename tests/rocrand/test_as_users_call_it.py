@@ -169,6 +169,13 @@ def test_a_fault_is_named(run, tree, fault):
     assert words in done.text
 
 
+def test_xorwows_counter_does_not_make_its_state_look_unfilled(run, tree):
+    """With this seed of the checks, the output of seed 1 has a lower rank than a mixed seed's."""
+    plant_switched(tree / "library", CHANGES, None)
+    done = run(*SMALL, f"--rocrand-src={tree}", "-k", "xorwow-uint32-uniform", "--tune-seed=3")
+    assert done.counts == (1, 0)
+
+
 def test_a_change_that_is_allowed_passes_with_another_digest(run, tree, workplace):
     def digest(fault, *options):
         plant_switched(copy_tree(tree, workplace / str(fault)) / "library", CHANGES, fault)

@@ -25,6 +25,9 @@ _WINDOW_STARTS = 3
 _START_VALUES = 2**17
 # So many runs of so many bits have full rank, unless the state behind them is smaller.
 _RANK_RUNS, _RANK_BITS = 320, 256
+# A counter that is added to a linear state, as in xorwow, moves the rank by a few bits from run
+# to run. A word of the state that is not filled takes 25 or more.
+_RANK_NOISE = 12
 
 
 def check_seeds(twins: Twins, target: Target, request: Request) -> Iterator[Check]:
@@ -108,14 +111,15 @@ def _check_quality(
         yield exact("small_seed", 1, f"seed {seed} gives a constant", expected)
         return
     rank = _rank(driver, sample, layout)
-    wrong = [f"only {rank} bits of a state of {full_rank} are filled"] if rank < full_rank else []
+    is_unfilled = rank < full_rank - _RANK_NOISE
+    wrong = [f"only {rank} bits of a state of {full_rank} are filled"] if is_unfilled else []
     # A poor seed shows most at the start, which no second sample would repeat.
     for count in (_START_VALUES, sample.count):
         checks = check_distribution(driver, target, sample, count)
         wrong += [x["seen"] for x in checks if x["verdict"] == "fail" and _is_beyond_doubt(x)]
     check = exact("small_seed", len(wrong), f"with seed {seed}, {'; '.join(wrong)}", expected)
     finding = target.generator.quirks.poor_at_small_seeds
-    yield as_known(check, finding) if finding and full_rank // 2 <= rank < full_rank else check
+    yield as_known(check, finding) if finding and is_unfilled and rank >= full_rank // 2 else check
 
     round_bytes = layout.round_bytes
     shared = sampling.find_shared_streams(driver, sample, layout, round_bytes, _WINDOW_STARTS)

@@ -31,20 +31,11 @@ class _DeviceClock:
 
 DEVICE_CLOCK = _DeviceClock()
 
-# pytest-benchmark's options that ask for its table or need it, with their defaults.
-_TABLE_OPTIONS = {
-    "only": None,
-    "verbose": None,
-    "compare": None,
-    "compare_fail": None,
-    "histogram": None,
-    "cprofile": None,
-    "columns": None,
-    "time_unit": None,
-    "sort": "min",
-    "group_by": "group",
-    "name": "normal",
-}
+# pytest-benchmark's options that ask for its table or need it.
+_TABLE_OPTIONS = (
+    *("only", "verbose", "compare", "compare_fail", "histogram", "cprofile"),
+    *("columns", "time_unit", "sort", "group_by", "name"),
+)
 
 
 def measurement(outcome: Outcome, case: str) -> Measurement | None:
@@ -106,12 +97,16 @@ class BenchmarkHooks:
         option = config.option
         if not hasattr(option, "benchmark_only"):
             raise pytest.UsageError("rocrand-tune needs pytest-benchmark, which is switched off.")
-        self._shows_table = any(
-            (getattr(option, f"benchmark_{name}", None) or None) != default
-            for name, default in _TABLE_OPTIONS.items()
-        )
+        defaults = config._parser.parse_known_args([])  # they differ between its versions
+        named = {
+            name
+            for name in _TABLE_OPTIONS
+            if getattr(option, f"benchmark_{name}") != getattr(defaults, f"benchmark_{name}")
+        }
+        self._shows_table = bool(named)
         option.benchmark_only = False  # there is nothing else, and the fixture is asked for late
-        option.benchmark_columns = option.benchmark_columns or ["median", "iqr", "min", "rounds"]
+        if "columns" not in named:
+            option.benchmark_columns = ["median", "iqr", "min", "rounds"]
 
     def pytest_benchmark_update_machine_info(self, machine_info: dict[str, Any]) -> None:
         machine_info["device"] = self.device

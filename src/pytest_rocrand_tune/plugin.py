@@ -26,8 +26,11 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         return
     try:
         if given_modes(config):
+            from .pytest_layer.configuration import read_settings
+
+            settings = read_settings(config)  # a bad option need not wait for the slow imports
             from .pytest_layer.session import start
 
-            start(config)
+            start(config, settings)
     except TuneError as error:
         raise pytest.UsageError(str(error)) from None

@@ -19,15 +19,13 @@ from ..subjects.registry import open_subject
 from .benchmarks import BenchmarkHooks
 from .collection import Collection
 from .comparison_finish import ComparisonFinish
-from .configuration import read_settings
 from .finish import Finish
 from .header import header
 from .resources_finish import ResourcesFinish
 from .runner import Runner
 
 
-def start(config: pytest.Config) -> None:
-    settings = read_settings(config)
+def start(config: pytest.Config, settings: Settings) -> None:
     subject = open_subject(settings, config.invocation_params.dir)
     _keep_cache_out_of(subject.folder, config)
     _keep_cache_out_of(settings.compare_folder, config)

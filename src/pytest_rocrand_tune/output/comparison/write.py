@@ -5,9 +5,7 @@ from pathlib import Path
 
 from ...files import write_atomically
 from ...model.workload import size_name
-from ..report import figures, text
-from ..report.write import environment
-from . import plot
+from ..report import text
 from .view import Review, file_names, verdict_of
 
 _MARKDOWN, _PAGE = "comparison.md", "comparison.html"
@@ -15,6 +13,11 @@ _MOST_ROWS = 100  # a comment on GitHub holds 65,536 characters
 
 
 def write_comparison(review: Review, folder: Path) -> list[Path]:
+    # matplotlib is slow to import, and the other modes load this module too.
+    from ..report import figures
+    from ..report.write import environment
+    from . import plot
+
     context = {
         "review": review,
         "text": text,

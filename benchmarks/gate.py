@@ -109,7 +109,8 @@ def compare(base: Path, change: Path, cache: Path, number: int) -> Run:
             if name.startswith("ratio at "):
                 ratios[item, name.removeprefix("ratio at ")] = float(value.split()[0])
                 unclear += value.endswith("unclear")
-    print(f"  run {number}: {len(too_slow)} items fail, {unclear} ratios unclear", flush=True)
+    said = f"{seconds:.0f} s, {len(too_slow)} items fail, {unclear} ratios unclear"
+    print(f"  run {number}: {said}", flush=True)
     return Run(seconds, too_slow, ratios, unclear)
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -35,6 +36,16 @@ def workplace(shared_cache, pytester, monkeypatch, tmp_path):
     for name in ("ROCRAND_SRC", "CI", "PYTEST_XDIST_WORKER"):
         monkeypatch.delenv(name, raising=False)
     return pytester.path
+
+
+@pytest.fixture
+def one_core(worker_id):
+    """On a busy machine, a launch that waits for its second thread would drown planted delays."""
+    cores = sorted(os.sched_getaffinity(0))
+    number = int(worker_id.removeprefix("gw")) if worker_id.startswith("gw") else 0
+    os.sched_setaffinity(0, [cores[number % len(cores)]])
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.headers.choice import Choice
 from pytest_rocrand_tune.subjects.rocrand.headers.render import render_header
 
+pytestmark = pytest.mark.usefixtures("one_core")
+
 # 8 blocks are the fastest at 1 MiB, and lose at 16 KiB. 4 blocks are a little faster everywhere.
 DELAYS = """
 const size_t bytes = count * sizeof(T);
@@ -70,7 +72,7 @@ def test_with_a_named_size_a_guard_only_warns(run, delayed):
 
 
 def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace, delayed):
-    sleep = "std::this_thread::sleep_for(std::chrono::milliseconds(4));"
+    sleep = "std::this_thread::sleep_for(std::chrono::milliseconds(40));"
     slow = f"if (count * sizeof(T) == 4096 && blocks_ != 128) {sleep}"
     kernels = changed_kernels(
         workplace,

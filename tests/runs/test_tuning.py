@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import shlex
 import statistics
 from xml.etree import ElementTree
@@ -10,6 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from support.runs import ON_CPU_AND_GPU, SMALL, before_each_call, changed_kernels, delay
 from support.switched import switched_kernels
+
+pytestmark = pytest.mark.usefixtures("one_core")
 
 XORWOW = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
 # Four cases, for the tests that need no header.
@@ -36,16 +37,6 @@ READINGS = {"0": "timed at 0 ms", "1e-7f": "cannot write more than", "0.25f": "o
 def kernels_where(workplace, behaviour):
     changes = {x: before_each_call(f"if (CHOSEN) {{ {code} }}") for x, code in BEHAVIOURS.items()}
     return switched_kernels(workplace, changes, behaviour)
-
-
-@pytest.fixture(autouse=True)
-def _one_core(worker_id):
-    """On a busy machine, a launch that waits for its second thread would drown planted delays."""
-    cores = sorted(os.sched_getaffinity(0))
-    number = int(worker_id.removeprefix("gw")) if worker_id.startswith("gw") else 0
-    os.sched_setaffinity(0, [cores[number % len(cores)]])
-    yield
-    os.sched_setaffinity(0, cores)
 
 
 @pytest.mark.parametrize("platform", ON_CPU_AND_GPU)
@@ -82,7 +73,12 @@ def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, pla
     assert "xorwow-float-normal" not in done.text  # pytest-benchmark's table was not asked for
     assert "changes.patch" not in done.text  # it is empty
     done.pytest.stdout.fnmatch_lines(["=* rocrand-tune =*", "Gain over the *"], consecutive=True)
-    assert len(ElementTree.parse(workplace / "junit.xml").findall(".//testcase")) == 13
+    junit = ElementTree.parse(workplace / "junit.xml")
+    assert len(junit.findall(".//testcase")) == 13
+    configs = [x.get("value") for x in junit.findall(".//property[@name='config']")]
+    assert configs == [f"{threads} x {blocks}"] * 13
+    rates = [float(x.get("value")) for x in junit.findall(".//property[@name='GB/s']")]
+    assert rates == pytest.approx([x["extra_info"]["GB/s"] for x in saved["benchmarks"]], rel=1e-3)
     written = {path.name for path in (workplace / "tune-output").iterdir()}
     assert written == {"config", "results", "changes.patch", "report.html", "summary.md"}
 

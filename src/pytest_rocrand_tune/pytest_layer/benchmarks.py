@@ -51,6 +51,8 @@ def measurement(outcome: Outcome, case: str) -> Measurement | None:
 
 def record_in_item(request: pytest.FixtureRequest, measured: Measurement) -> None:
     if not hasattr(request.config, "workerinput"):
+        # Versions before 5.3.1 read it, and from pytest 9.2 on an item does not have it.
+        vars(request.node).setdefault("_nodeid", request.node.nodeid)
         _record(request.getfixturevalue("benchmark"), measured)
 
 

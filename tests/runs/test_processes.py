@@ -51,6 +51,23 @@ def test_a_signal_leaves_no_process_and_no_folder(workplace, tmp_path, number, o
     assert [x for x in tmp_path.glob("rocrand-tune-*") if x.suffix != ".lock"] == []
 
 
+def test_a_signal_also_ends_the_compilers_of_a_command(workplace, tmp_path, monkeypatch):
+    os.mkfifo(workplace / "cstring")  # found before the compiler's own, and keeps it waiting
+    monkeypatch.setenv("CPATH", str(workplace))
+    entry = "import sys; from pytest_rocrand_tune.commands.main import main; sys.exit(main())"
+    with subprocess.Popen([sys.executable, "-c", entry, "doctor"]) as parent:
+
+        def compilers():
+            children = psutil.Process(parent.pid).children(recursive=True)
+            return any(tmp_path.glob("rocrand-tune-*/*.hip")) and children
+
+        children = wait_for(compilers)
+        parent.terminate()
+        assert parent.wait(timeout=60) == 130
+    assert not any(map(is_alive, children))
+    assert [x for x in tmp_path.glob("rocrand-tune-*") if x.suffix != ".lock"] == []
+
+
 def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, monkeypatch):
     monkeypatch.setattr(builder, "_SLOW_SECONDS", 0)
     monkeypatch.setattr(builder, "_SLOW_FACTOR", 1)

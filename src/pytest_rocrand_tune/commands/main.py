@@ -2,14 +2,12 @@
 
 import argparse
 import importlib
-import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from ..model.errors import MachineFault, TuneError, suggestion
+from ..signals import ending_on_signals
 
 _COMMANDS = {
     "doctor": "list devices, compilers and sensors, and try a small kernel",
@@ -45,25 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         arguments = parser.parse_args(words)
     try:
-        with _ending_as_ctrl_c_does():
+        with ending_on_signals():
             return int(arguments.run(arguments))
     except (TuneError, MachineFault, OSError) as error:
         print(f"rocrand-tune: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-
-
-@contextmanager
-def _ending_as_ctrl_c_does() -> Iterator[None]:
-    """SIGTERM and SIGHUP then unwind the command, which stops its compilers and cleans up."""
-    is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
-    ours = [x for x in signals if signal.getsignal(x) == signal.SIG_DFL]
-    for each in ours:
-        signal.signal(each, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for each in ours:
-            signal.signal(each, signal.SIG_DFL)

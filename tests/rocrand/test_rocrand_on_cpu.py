@@ -134,3 +134,11 @@ def test_rocrand_is_not_tuned_on_the_cpu(run, rocrand_src):
 def test_bundled_results_are_refused_for_rocrands_headers(run, rocrand_src):
     done = run("--tune", "--arch=cpu", f"--tune-existing={rocrand_src / RNG / 'config'}")
     done.assert_refused("bundled")
+
+
+def test_an_output_folder_that_links_to_a_trees_headers_is_refused(run, rocrand_src, workplace):
+    tree, output = copy_tree(rocrand_src, workplace), workplace / "elsewhere"
+    output.mkdir()
+    (output / "config").symlink_to(tree / RNG / "config")
+    done = run("--tune", "--arch=cpu", f"--tune-output={output}")
+    done.assert_refused("holds rocRAND's own headers")

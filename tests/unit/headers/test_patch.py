@@ -134,6 +134,7 @@ NOW = date.today().year
     ],
 )
 def test_a_changed_header_gets_this_year_in_amds_notice(tmp_path, tree, before, after):
+    # Input of our own making: only a notice in this form may have its year moved.
     notices = "// Copyright (c) {} Advanced Micro Devices, Inc.\n// Copyright (c) 2020 Others\n"
     header = save(config_folder(tree) / "xorwow_config.hpp", notices.format(before) + make_header())
     same = publish_into(tmp_path, [make_result(threads=64, blocks=1024)], tree)

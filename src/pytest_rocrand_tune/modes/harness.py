@@ -74,7 +74,10 @@ class Harness:
     def outcome(self, wanted: str) -> Outcome:
         generators = self._plan.subject.generators
         # The longest builds go first, so that they do not hold up the end of the run.
-        ahead = sorted(self._selection, key=lambda x: not generators[x].blocks_at_compile_time)
+        ahead = sorted(
+            self._selection,
+            key=lambda x: (not generators[x].blocks_at_compile_time, -generators[x].word_bits),
+        )
         for name in ahead if self._works_ahead else [wanted]:
             if name not in self._scheduler:
                 self._scheduler.start(name, self._run(name))

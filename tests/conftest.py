@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from support.forked import run_pytest
 from support.runs import Run
 
 from pytest_rocrand_tune.files import cache_folder
@@ -49,9 +50,9 @@ def one_core(worker_id):
 
 
 @pytest.fixture
-def run(workplace, pytester):
+def run(workplace):
     def run(*options):
-        return Run(pytester.runpytest_subprocess(*map(str, options), timeout=900), workplace)
+        return Run(run_pytest([str(option) for option in options]), workplace)
 
     return run
 

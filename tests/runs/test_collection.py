@@ -37,7 +37,7 @@ def test_an_unknown_item_is_an_error(run):
     run("--tune", "--collect-only", "rocrand_tune::nothing").assert_refused("there is no item")
 
 
-def test_without_a_mode_the_plugin_does_nothing(run, pytester):
+def test_without_a_mode_the_plugin_does_nothing(workplace, pytester):
     pytester.makepyfile(
         """
         import sys
@@ -47,6 +47,6 @@ def test_without_a_mode_the_plugin_does_nothing(run, pytester):
             assert not {"numpy", "kernel_tuner", "scipy", "matplotlib"} & set(sys.modules)
         """
     )
-    done = run("--tune-threads=64", "-p", "no:hypothesispytest")
-    assert done.counts == (1, 0)
+    done = pytester.runpytest_subprocess("--tune-threads=64", "-p", "no:hypothesispytest")
+    done.assert_outcomes(passed=1)
     assert not (pytester.path / "tune-output").exists()

@@ -1,0 +1,57 @@
+"""pytest in a process of its own, forked from one that has the slow imports of other projects.
+
+A new interpreter would spend two seconds on those, in each of some hundred runs. Our own package is
+imported anew each time, and the tests that start a real command line do not come through here.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    [
+        *("pytest", "jinja2", "msgspec", "psutil", "kernel_tuner", "scipy.stats"),
+        *(
+            "matplotlib.figure",
+            "matplotlib.backends.backend_agg",
+            "matplotlib.backends.backend_svg",
+        ),
+    ]
+)
+_TIMEOUT = 900
+
+
+def run_pytest(options):
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdout", "stderr")]
+        process = _CONTEXT.Process(target=_main, args=(options, dict(os.environ), streams))
+        start = time.monotonic()
+        process.start()
+        try:
+            process.join(_TIMEOUT)
+            assert process.exitcode is not None, f"pytest still runs after {_TIMEOUT} s"
+        finally:
+            process.kill()
+        out, err = (path.read_text(errors="replace") for path in streams)
+    print(out, err)  # shown if the test fails
+    return pytest.RunResult(
+        process.exitcode, out.splitlines(), err.splitlines(), time.monotonic() - start
+    )
+
+
+def _main(options, environment, streams):
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    sys.dont_write_bytecode, sys.pycache_prefix = False, environment["PYTHONPYCACHEPREFIX"]
+    sys.argv = ["pytest", *options]
+    for number, path in enumerate(streams, 1):
+        with path.open("w") as stream:
+            os.dup2(stream.fileno(), number)
+    sys.exit(pytest.main(options))

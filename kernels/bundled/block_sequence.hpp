@@ -3,19 +3,16 @@
 // A block makes a tile of one vector a thread, in the algorithm's own order, and the tiles are
 // dealt to the blocks in turn. A `Twister` has:
 //
-//     state_words, width       `width` new words depend on none of each other
+//     state_words
 //     Twister(seed, blocks)    seeds every state
-//     states(), view()         the view has Shared and open(block, shared), which gives a rule:
-//         rule(x, shared)      the word after x[0 .. state_words), and its tempered form
+//     states(), view()         the view has Shared<span> and open(block, shared), for a rule:
+//         rule.extend(block, window, oldest, shared)   appends a tile to the state at `oldest`
+//         rule.tempered(window, at, shared)            the output of the four words made from `at`
 #pragma once
 
 #include "generator.hpp"
 
 namespace tune::bundled {
-
-struct Twist {
-    u32 word, tempered;
-};
 
 // The multiplier of the reference seeding of both twisters. The upper half of a seed joins every
 // step, so a seed of 32 bits gives the reference state.
@@ -23,25 +20,24 @@ inline u32 next_seed_word(u32 previous, u32 index, u64 seed) {
     return 1812433253 * (previous ^ previous >> 30) + index + u32(seed >> 32);
 }
 
-template <class Twister, class Shape>
+template <class Twister, class Grid, class Shape>
 struct FillFromBlocks {
-    static constexpr u32 state_words = Twister::state_words, tile_words = 4 * threads;
-    static constexpr u32 width = threads < Twister::width ? threads : Twister::width;
+    static constexpr u32 threads = Grid::threads, tile_words = 4 * threads;
+    static constexpr u32 state_words = Twister::state_words;
 
     // New words go into a plain array, where every address is a constant away from the last; a
     // ring would need a wrap for each. When the array is full, the state slides back to its start.
-    // It must move by its own length at least, and all of it must fit in 48 KiB.
-    static constexpr u32 least_tiles = divide_up(state_words, tile_words);
+    // Moving by three times its length makes that cheap, and all of it must fit in 48 KiB.
+    static constexpr u32 least_tiles = divide_up(3 * state_words, tile_words);
     static constexpr u32 most_tiles = 4096 / tile_words;
     static constexpr u32 wanted_tiles =
-        vectors_per_thread < most_tiles ? vectors_per_thread : most_tiles;
+        Grid::vectors_per_thread < most_tiles ? Grid::vectors_per_thread : most_tiles;
     static constexpr u32 span =
         tile_words * (wanted_tiles > least_tiles ? wanted_tiles : least_tiles);
 
     struct Shared {
-        Vector tile[threads];
-        u32 window[state_words + span];
-        typename Twister::View::Shared twister;
+        alignas(Vector) u32 window[state_words + span];
+        typename Twister::View::template Shared<span> twister;
         typename Shape::Shared shape;
     };
 
@@ -52,10 +48,8 @@ struct FillFromBlocks {
     u64 unchecked_bytes;  // whole tiles of an aligned buffer
 
     TUNE_DEVICE void operator()(Block<threads> block, Shared& shared) const {
-        constexpr u64 tile_bytes = sizeof shared.tile;
+        constexpr u64 tile_bytes = tile_words * sizeof(u32);
         u64 first = block.index * tile_bytes;
-        if (first >= output.bytes) return;
-
         u32* const state = states + u64{block.index} * state_words;
         copy_state(block, state, shared.window);
         const auto rule = twister.open(block, shared.twister);
@@ -63,28 +57,18 @@ struct FillFromBlocks {
         block.sync();
 
         u32 oldest = 0;
-        for (; first < output.bytes; first += block_count(block.count) * tile_bytes) {
-            TUNE_GPU_UNROLL
-            for (u32 done = 0; done < tile_words; done += width) {
-                block.each([&](u32 thread) {
-                    const u32 count = tile_words - done < width ? tile_words - done : width;
-                    if (count < threads && thread >= count) return;
-                    u32* const x = shared.window + oldest + thread + done;
-                    const Twist twist = rule(x, shared.twister);
-                    x[state_words] = twist.word;
-                    reinterpret_cast<u32*>(shared.tile)[thread + done] = twist.tempered;
-                });
-                block.sync();
-            }
-
+        for (; first < output.bytes; first += Grid::block_count(block.count) * tile_bytes) {
+            rule.extend(block, shared.window, oldest, shared.twister);
             PerThread<Vector, threads> bits;
-            block.each([&](u32 thread) { bits[thread] = shared.tile[thread]; });
+            block.each([&](u32 thread) {
+                bits[thread] = rule.tempered(shared.window, oldest + 4 * thread, shared.twister);
+            });
             oldest += tile_words;
             if (oldest == span) {
                 copy_state(block, shared.window + span, shared.window);
                 oldest = 0;
+                block.sync();
             }
-            block.sync();
 
             block.each([&](u32 thread) {
                 const Vector values = shape(bits[thread], shared.shape);
@@ -107,9 +91,14 @@ struct FillFromBlocks {
 };
 
 // Every call starts at block 0, and drops what it does not use of its last tile.
-template <class Twister>
+template <class Twister, class GridType = BuiltGrid>
 class BlockSequence {
+    static constexpr u32 threads = GridType::threads;
+
 public:
+    using Grid = GridType;
+    template <class Other>
+    using On = BlockSequence<Twister, Other>;
     static constexpr bool has_uint64 = false, takes_offset = false;
     static constexpr u32 lane_bytes = sizeof(Vector);
 
@@ -119,9 +108,10 @@ public:
     void fill(Output output, u32, const Shape& shape, hipStream_t stream) {
         const u64 whole_tiles = output.bytes - output.bytes % (lane_bytes * threads);
         const u64 unchecked_bytes = output.is_aligned(0, sizeof(Vector)) ? whole_tiles : 0;
-        const FillFromBlocks<Twister, Shape> kernel{twister_.states(), twister_.view(), shape,
-                                                    output, unchecked_bytes};
-        launch<threads>(kernel, blocks_, stream);
+        const FillFromBlocks<Twister, Grid, Shape> kernel{twister_.states(), twister_.view(), shape,
+                                                          output, unchecked_bytes};
+        const u64 tiles = divide_up(output.bytes, lane_bytes * threads);
+        launch<threads>(kernel, tiles < blocks_ ? u32(tiles) : blocks_, stream);
     }
 
 private:

@@ -16,6 +16,7 @@ template <class Cipher>
 class CounterStreams {
 public:
     using Word = typename Cipher::Word;
+    static constexpr bool takes_offset = true;
     using State = u64;  // the index of the thread's next packet
     static constexpr u32 block_words = Cipher::words * sizeof(Word) / sizeof(u32);
     static constexpr u32 packet_blocks = block_words < 4 ? 4 / block_words : 1;

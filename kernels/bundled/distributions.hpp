@@ -14,7 +14,8 @@ namespace tune::bundled {
 
 struct WithoutTable {
     using Shared = NoSharedMemory;
-    TUNE_DEVICE void prepare(Block<threads>, Shared&) const {}
+    template <u32 Threads>
+    TUNE_DEVICE void prepare(Block<Threads>, Shared&) const {}
 };
 
 // All the integer widths, which therefore share a kernel.
@@ -75,8 +76,8 @@ TUNE_DEVICE Polar<double> box_muller(u64 first, u64 second) {
             half_circle(bit_cast<double>(one | (second & mantissa)) - 1.5)};
 }
 
-// A normal, or with `Exponential` a log-normal.
-template <class T, bool Exponential>
+// A normal, or with `Exponential` a log-normal. `Ordinary` is as in power_of_two.
+template <class T, bool Exponential, bool Ordinary = false>
 class Normal : public WithoutTable {
     using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
     // Scaling the parameters turns exp into the cheaper exp2 with no further rounding.
@@ -109,7 +110,7 @@ private:
         const Real x = std::fma(length, point.direction.x, mean_);
         const Real y = std::fma(length, point.direction.y, mean_);
         if constexpr (Exponential) {
-            return {power_of_two(x), power_of_two(y)};
+            return {power_of_two<Ordinary>(x), power_of_two<Ordinary>(y)};
         } else {
             return {x, y};
         }

@@ -1,6 +1,7 @@
 // The class that platform/variant.hpp asks for, on top of a sequence of random bytes, which has:
 //
 //     has_uint64, takes_offset, lane_bytes
+//     Grid, and On<Other>      the same sequence on another grid
 //     Sequence(seed, offset, blocks)
 //     fill(output, grain, distribution, stream)
 //
@@ -15,11 +16,15 @@ namespace tune::bundled {
 template <class Sequence>
 class BasicGenerator {
 public:
+    using Grid = typename Sequence::Grid;
+    template <class Other>
+    using On = BasicGenerator<typename Sequence::template On<Other>>;
+
     static constexpr bool has_uint64 = Sequence::has_uint64;
     static constexpr bool takes_offset = Sequence::takes_offset;
 
     BasicGenerator(u64 seed, u64 offset, unsigned blocks)
-        : blocks_(checked_block_count(blocks)), sequence_(seed, offset, blocks_) {
+        : blocks_(Grid::checked_block_count(blocks)), sequence_(seed, offset, blocks_) {
         // Seeding ran on the default stream, for which a non-blocking stream does not wait.
         check(hipStreamSynchronize(nullptr), "seeding");
     }
@@ -28,7 +33,7 @@ public:
 
     template <class T>
     Layout layout(Distribution) const {
-        return {Sequence::lane_bytes, u64{Sequence::lane_bytes} * threads * blocks_};
+        return {Sequence::lane_bytes, u64{Sequence::lane_bytes} * Grid::threads * blocks_};
     }
 
     template <class T>
@@ -46,6 +51,12 @@ public:
         if (!(std::fabs(mean) < 1e8 && std::fabs(deviation) < 1e8)) {
             throw std::invalid_argument("a log-normal's parameters must be below 1e8 in size");
         }
+#if !defined(TUNE_CPU)  // where further kernels would cost more in the build than they gain
+        // No normal is beyond 9 deviations, and e^80 is below 2^126.
+        if (std::fabs(mean) + 9 * std::fabs(deviation) < 80) {
+            return fill(data, count, 2, Normal<T, true, true>(mean, deviation));
+        }
+#endif
         fill(data, count, 2, Normal<T, true>(mean, deviation));
     }
 

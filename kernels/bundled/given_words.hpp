@@ -7,6 +7,7 @@ namespace tune::bundled {
 
 template <class Shape>
 struct ShapeWords {
+    static constexpr u32 threads = BuiltGrid::threads;
     using Shared = typename Shape::Shared;
     const Vector* words;
     Output output;
@@ -24,6 +25,9 @@ struct ShapeWords {
 
 class GivenWords {
 public:
+    using Grid = BuiltGrid;
+    template <class>
+    using On = GivenWords;
     static constexpr bool has_uint64 = true, takes_offset = false;
     static constexpr u32 lane_bytes = sizeof(Vector);
 
@@ -31,7 +35,7 @@ public:
 
     template <class Shape>
     void fill(Output output, u32, const Shape& shape, hipStream_t stream) {
-        launch<threads>(ShapeWords<Shape>{words_, output, shape}, 1, stream);
+        launch<Grid::threads>(ShapeWords<Shape>{words_, output, shape}, 1, stream);
     }
 
 private:

@@ -1,4 +1,4 @@
-// The launch configuration that a variant is built for.
+// The launch configuration that a generator is built for.
 #pragma once
 
 #include "../platform/launch.hpp"
@@ -42,28 +42,33 @@
 
 namespace tune::bundled {
 
-constexpr u32 threads = TUNE_THREADS;
-constexpr u32 vectors_per_thread = VECTORS_PER_THREAD;
-static_assert(TUNE_THREADS >= 1 && TUNE_THREADS <= 1024, "a block has 1 to 1024 threads");
-static_assert(VECTORS_PER_THREAD >= 1, "VECTORS_PER_THREAD must be positive");
+// With no Blocks, their number is given at run time.
+template <u32 Threads, u32 VectorsPerThread, u32 Blocks = 0>
+struct Grid {
+    static constexpr u32 threads = Threads, vectors_per_thread = VectorsPerThread;
+    static_assert(Threads >= 1 && Threads <= 1024, "a block has 1 to 1024 threads");
+    static_assert(VectorsPerThread >= 1, "VECTORS_PER_THREAD must be positive");
 
-// The number of blocks: a constant where the build fixes it.
-TUNE_ANYWHERE u32 block_count([[maybe_unused]] u32 at_run_time) {
-#if defined(TUNE_BLOCKS)
-    return TUNE_BLOCKS;
-#else
-    return at_run_time;
-#endif
-}
+    static TUNE_ANYWHERE u32 block_count(u32 at_run_time) { return Blocks ? Blocks : at_run_time; }
 
-inline u32 checked_block_count(u32 at_run_time) {
-    const u32 blocks = block_count(at_run_time);
-    // The bound lets the sum of two thread indices fit in 32 bits.
-    if (blocks == 0 || u64{blocks} * threads > u64{1} << 31) {
-        throw std::invalid_argument("threads x blocks must be between 1 and 2^31");
+    static u32 checked_block_count(u32 at_run_time) {
+        const u32 blocks = block_count(at_run_time);
+        // The bound lets the sum of two thread indices fit in 32 bits.
+        if (blocks == 0 || u64{blocks} * threads > u64{1} << 31) {
+            throw std::invalid_argument("threads x blocks must be between 1 and 2^31");
+        }
+        return blocks;
     }
-    return blocks;
-}
+};
+
+// That of a variant, or else the default.
+#if defined(TUNE_BLOCKS)
+using BuiltGrid = Grid<TUNE_THREADS, VECTORS_PER_THREAD, TUNE_BLOCKS>;
+#elif defined(TUNE_THREADS)
+using BuiltGrid = Grid<TUNE_THREADS, VECTORS_PER_THREAD>;
+#else
+using BuiltGrid = Grid<256, VECTORS_PER_THREAD>;
+#endif
 
 constexpr u64 divide_up(u64 value, u64 divisor) { return (value + divisor - 1) / divisor; }
 

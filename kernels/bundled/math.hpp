@@ -104,14 +104,25 @@ TUNE_DEVICE Pair<float> circle(float steps, double turns) {
 #endif
 }
 
-TUNE_DEVICE float power_of_two(float exponent) { return exp2f(exponent); }
+// An `Ordinary` exponent is below 126 in size. The result is then the same, and needs less work.
+template <bool Ordinary>
+TUNE_DEVICE float power_of_two(float exponent) {
+#if defined(__CUDA_ARCH__)
+    if constexpr (Ordinary) asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+    return Ordinary ? exponent : exp2f(exponent);
+#else
+    return exp2f(exponent);
+#endif
+}
 
 // For an exponent within the range of an int.
+template <bool Ordinary>
 TUNE_DEVICE double power_of_two(double exponent) {
     constexpr double rounder = 0x1.8p52;  // a sum with it has its integer part in its lower word
     const double sum = exponent + rounder;
     const double fraction = polynomial(two_to, exponent - (sum - rounder));
     int whole = int(bit_cast<u64>(sum));
+    if (Ordinary) return bit_cast<double>(bit_cast<u64>(fraction) + (u64{u32(whole) << 20} << 32));
     whole = whole < -2000 ? -2000 : whole;
     whole = whole > 2000 ? 2000 : whole;
     // Each half of the scaling stays in range, and their product overflows or underflows rightly.

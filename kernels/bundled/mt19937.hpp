@@ -9,27 +9,63 @@ namespace tune::bundled {
 
 class Mt19937Twister {
 public:
-    // 227 new words are independent; 224 of them make whole warps.
-    static constexpr u32 state_words = 624, width = 224;
+    static constexpr u32 state_words = 624, middle = 397;
     using Jump = LinearJump<Mt19937Polynomial>;
 
-    static TUNE_ANYWHERE u32 next_word(const u32* x) {
+    static TUNE_ANYWHERE u32 twisted(const u32* x) {
         const u32 y = (x[0] & 0x80000000) | (x[1] & 0x7fffffff);
-        return x[397] ^ y >> 1 ^ (x[1] & 1) * 0x9908b0df;
+        return y >> 1 ^ (x[1] & 1) * 0x9908b0df;
     }
+
+    static TUNE_ANYWHERE u32 next_word(const u32* x) { return x[middle] ^ twisted(x); }
 
     // All blocks follow one rule, so the view is that rule.
     struct View {
+        template <u32>
         using Shared = NoSharedMemory;
 
-        TUNE_DEVICE View open(Block<threads>, Shared&) const { return {}; }
+        template <u32 Threads>
+        TUNE_DEVICE View open(Block<Threads>, NoSharedMemory&) const {
+            return {};
+        }
 
-        TUNE_DEVICE Twist operator()(const u32* x, const Shared&) const {
-            const u32 word = next_word(x);
-            u32 y = word ^ word >> 11;
-            y ^= y << 7 & 0x9d2c5680;
-            y ^= y << 15 & 0xefc60000;
-            return {word, y ^ y >> 18};
+        // The only new word that a word needs is the one 227 before it. A thread that makes both
+        // has that in a register, so a block makes up to 623 words between two barriers.
+        template <u32 Threads>
+        TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
+                                NoSharedMemory&) const {
+            constexpr u32 tile_words = 4 * Threads;
+            constexpr u32 chains = state_words - middle, most = state_words - 1;
+            TUNE_GPU_UNROLL
+            for (u32 done = 0; done < tile_words; done += most) {
+                const u32 count = tile_words - done < most ? tile_words - done : most;
+                TUNE_GPU_UNROLL
+                for (u32 first = 0; first < chains; first += Threads) {
+                    block.each([&](u32 thread) {
+                        const u32 chain = first + thread;
+                        if (chain >= chains || chain >= count) return;
+                        u32* const x = window + oldest + done + chain;
+                        u32 word = x[middle];
+                        TUNE_UNROLL
+                        for (u32 n = 0; n < most; n += chains) {
+                            if (chain + n < count) x[n + state_words] = word ^= twisted(x + n);
+                        }
+                    });
+                }
+                block.sync();
+            }
+        }
+
+        TUNE_DEVICE Vector tempered(const u32* window, u32 at, const NoSharedMemory&) const {
+            Vector words = *reinterpret_cast<const Vector*>(window + state_words + at);
+            TUNE_UNROLL
+            for (u32 i = 0; i < 4; ++i) {
+                u32 y = words.word[i] ^ words.word[i] >> 11;
+                y ^= y << 7 & 0x9d2c5680;
+                y ^= y << 15 & 0xefc60000;
+                words.word[i] = y ^ y >> 18;
+            }
+            return words;
         }
     };
 

@@ -11,36 +11,66 @@ namespace tune::bundled {
 
 class Mtgp32Twister {
 public:
-    // The highest pick-up position is 93, so 258 new words are independent.
-    static constexpr u32 state_words = 351, width = 256;
+    static constexpr u32 state_words = 351;
 
+    template <u32 Span>
     struct Tables {
         u32 recursion[16], tempering[16];
+        // Tempering needs a word of the state, which is at hand only while the word is made.
+        alignas(Vector) u32 output[Span];
     };
 
     struct Rule {
         u32 position;
 
+        template <u32 Threads, u32 Span>
+        TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
+                                Tables<Span>& tables) const {
+            // The highest pick-up position is 93, so 258 new words are independent.
+            constexpr u32 tile_words = 4 * Threads, width = Threads < 256 ? Threads : 256;
+            TUNE_GPU_UNROLL
+            for (u32 done = 0; done < tile_words; done += width) {
+                const u32 count = tile_words - done < width ? tile_words - done : width;
+                block.each([&](u32 thread) {
+                    if (count < Threads && thread >= count) return;
+                    make_word(window, oldest + done + thread, tables);
+                });
+                // A narrow block may go on until it would need a word that is not yet seen.
+                const u32 steps = done / width + 1;
+                if (steps % (256 / width) == 0 || done + width >= tile_words) block.sync();
+            }
+        }
+
+        template <u32 Span>
+        TUNE_DEVICE Vector tempered(const u32*, u32 at, const Tables<Span>& tables) const {
+            return *reinterpret_cast<const Vector*>(tables.output + at);
+        }
+
         // The mask and the shifts are the same in every parameter set.
-        TUNE_DEVICE Twist operator()(const u32* x, const Tables& tables) const {
+        template <u32 Span>
+        TUNE_DEVICE void make_word(u32* window, u32 at, Tables<Span>& tables) const {
+            u32* const x = window + at;
             u32 y = (x[0] & 0xfff80000) ^ x[1];
             y ^= y << 13 ^ x[position] >> 4;
             const u32 word = y ^ tables.recursion[y & 15];
             u32 t = (x + position)[-1];
             t ^= t >> 16;
             t ^= t >> 8;
-            return {word, word ^ tables.tempering[t & 15]};
+            tables.output[at] = word ^ tables.tempering[t & 15];
+            x[state_words] = word;
         }
     };
 
     struct View {
-        using Shared = Tables;
+        template <u32 Span>
+        using Shared = Tables<Span>;
         const Mtgp32Parameters* parameters;
 
-        TUNE_DEVICE Rule open(Block<threads> block, Tables& tables) const {
+        template <u32 Threads, u32 Span>
+        TUNE_DEVICE Rule open(Block<Threads> block, Tables<Span>& tables) const {
             const Mtgp32Parameters& own = parameters[block.index];
             block.each([&](u32 thread) {
-                for (u32 i = thread; i < 16; i += threads) {
+                for (u32 i = thread; i < 16; i += Threads) {
                     tables.recursion[i] = combine(own.recursion, i);
                     tables.tempering[i] = combine(own.tempering, i);
                 }

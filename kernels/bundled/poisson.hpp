@@ -22,9 +22,10 @@ struct AliasPoisson {
         u32 entries[columns];
     };
 
-    TUNE_DEVICE void prepare(Block<threads> block, Shared& shared) const {
+    template <u32 Threads>
+    TUNE_DEVICE void prepare(Block<Threads> block, Shared& shared) const {
         block.each([&](u32 thread) {
-            for (u32 i = thread; i < columns; i += threads) shared.entries[i] = entries[i];
+            for (u32 i = thread; i < columns; i += block.width) shared.entries[i] = entries[i];
         });
         block.sync();
     }

@@ -43,28 +43,31 @@ struct Leap {
     }
 };
 
+// Lanes move over the streams from call to call, so that lane 0 always writes first and a
+// wave's stores stay in whole cache lines.
+template <class Engine>
+struct StoredStates {
+    Engine* states;
+    u32 count, first_stream;
+
+    TUNE_DEVICE u32 stream_of(u32 lane) const {
+        return first_stream + lane - (first_stream + lane < count ? 0 : count);
+    }
+    TUNE_DEVICE Engine open(u32 lane) const { return states[stream_of(lane)]; }
+    TUNE_DEVICE void close(u32 lane, const Engine& engine) const {
+        states[stream_of(lane)] = engine;
+    }
+    TUNE_DEVICE Packet<1> next(Engine& engine, u32) const { return {{engine.next()}}; }
+};
+
 template <class Engine>
 class StateStreams {
 public:
     using Word = u32;
     using State = Engine;
     using Packet = bundled::Packet<1>;
-
-    // Lanes move over the streams from call to call, so that lane 0 always writes first and a
-    // wave's stores stay in whole cache lines.
-    struct View {
-        Engine* states;
-        u32 count, first_stream;
-
-        TUNE_DEVICE u32 stream_of(u32 lane) const {
-            return first_stream + lane - (first_stream + lane < count ? 0 : count);
-        }
-        TUNE_DEVICE Engine open(u32 lane) const { return states[stream_of(lane)]; }
-        TUNE_DEVICE void close(u32 lane, const Engine& engine) const {
-            states[stream_of(lane)] = engine;
-        }
-        TUNE_DEVICE Packet next(Engine& engine, u32) const { return {{engine.next()}}; }
-    };
+    using View = StoredStates<Engine>;
+    static constexpr bool takes_offset = true;
 
     StateStreams(u64 seed, u64 first_packet, u32 lanes) : states_(lanes), count_(lanes) {
         Engine first = Engine::seeded(seed);

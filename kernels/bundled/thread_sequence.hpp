@@ -2,7 +2,7 @@
 //
 // The sequence is a row of packets, dealt to the streams in turn. A `Streams` class has:
 //
-//     Word, Packet, State
+//     Word, Packet, State, takes_offset
 //     Streams(seed, first_packet, lanes)
 //     view(first_packet)       for one launch, in which lane i makes packet first_packet + i; with
 //         open(lane), next(state, lanes), close(lane, state)
@@ -12,8 +12,9 @@
 
 namespace tune::bundled {
 
-template <class Streams, class Shape>
+template <class Streams, class Grid, class Shape>
 struct FillFromThreads {
+    static constexpr u32 threads = Grid::threads, vectors_per_thread = Grid::vectors_per_thread;
     using Shared = typename Shape::Shared;
     using State = typename Streams::State;
     using Packet = typename Streams::Packet;
@@ -28,8 +29,8 @@ struct FillFromThreads {
     u32 skipped;          // bytes of the first packet that are used already
 
     TUNE_DEVICE void operator()(Block<threads> block, Shared& shared) const {
-        const u32 lanes = block_count(block.count) * threads, first_lane = block.index * threads;
-        if (first_lane >= touched) return;
+        const u32 lanes = Grid::block_count(block.count) * threads;
+        const u32 first_lane = block.index * block.width;
 
         PerThread<State, threads> states;
         block.each([&](u32 thread) { states[thread] = streams.open(first_lane + thread); });
@@ -70,12 +71,16 @@ struct FillFromThreads {
     }
 };
 
-template <class Streams>
+template <class Streams, class GridType = BuiltGrid>
 class ThreadSequence {
+    static constexpr u32 threads = GridType::threads;
     static constexpr u32 word_bytes = sizeof(typename Streams::Word);
 
 public:
-    static constexpr bool has_uint64 = word_bytes == 8, takes_offset = true;
+    using Grid = GridType;
+    template <class Other>
+    using On = ThreadSequence<Streams, Other>;
+    static constexpr bool has_uint64 = word_bytes == 8, takes_offset = Streams::takes_offset;
     static constexpr u32 lane_bytes = sizeof(typename Streams::Packet);
 
     ThreadSequence(u64 seed, u64 offset, u32 blocks)
@@ -92,12 +97,19 @@ public:
         // that call and all later ones would be out of step with their buffers, and slow.
         const u64 spent = output.bytes % lane_bytes == 0 ? end / lane_bytes : touched;
         const bool in_step = skipped == 0 && output.is_aligned(0, sizeof(Vector));
-        const u64 pass_bytes = u64{lane_bytes} * threads * blocks_ * vectors_per_thread;
+        const u64 pass_bytes = u64{lane_bytes} * threads * blocks_ * Grid::vectors_per_thread;
         const u64 unchecked_bytes = in_step ? output.bytes / pass_bytes * pass_bytes : 0;
 
-        const FillFromThreads<Streams, Shape> kernel{
+        const FillFromThreads<Streams, Grid, Shape> kernel{
             streams_.view(packet_), shape, output, unchecked_bytes, touched, spent, skipped};
-        launch<threads>(kernel, blocks_, stream);
+        // A call of one round needs only some lanes, and narrow blocks spread those more widely.
+        constexpr u32 narrow = threads < 256 ? threads : 256;
+        const u64 needed = divide_up(touched, narrow);
+        if (needed * narrow <= u64{threads} * blocks_) {
+            launch<threads>(kernel, u32(needed), stream, narrow);
+        } else {
+            launch<threads>(kernel, blocks_, stream);
+        }
         packet_ += spent;
         used_ = spent < touched ? skipped : 0;
     }

@@ -6,7 +6,7 @@
 // and `block.sync()` separates two phases. On a GPU each thread runs its own call. On the CPU one
 // system thread runs a block's calls in turn, which needs no fibers and no barriers. Code outside
 // `each` must therefore be the same for all threads, and a thread's variables that outlive a
-// phase belong in a PerThread.
+// phase belong in a PerThread. A kernel that reads `block.width` may be launched with fewer threads.
 #pragma once
 
 #include "runtime.hpp"
@@ -17,6 +17,8 @@
 #include <atomic>
 #include <thread>
 #include <vector>
+#else
+#include <algorithm>
 #endif
 
 namespace tune {
@@ -29,10 +31,12 @@ template <unsigned Threads>
 struct Block {
     unsigned index;
     unsigned count;
+    unsigned width;
 
     template <class Phase>
     TUNE_DEVICE void each(Phase phase) const {
-        for (unsigned thread = 0; thread < Threads; ++thread) phase(thread);
+        const unsigned end = width < Threads ? width : Threads;
+        for (unsigned thread = 0; thread < end; ++thread) phase(thread);
     }
     TUNE_DEVICE void sync() const {}
 };
@@ -59,13 +63,13 @@ inline void run_on_cores(unsigned most, void (*work)(const void*), const void* a
 }
 
 template <unsigned Threads, class Kernel>
-void launch(const Kernel& kernel, unsigned blocks, hipStream_t) {
+void launch(const Kernel& kernel, unsigned blocks, hipStream_t, unsigned width = Threads) {
     std::atomic<unsigned> next{0};
     const auto run_blocks = [&] {
         const Kernel local = kernel;  // a copy that no store of the kernel's can alias
         typename Kernel::Shared shared;
         for (unsigned index = next++; index < blocks; index = next++) {
-            local(Block<Threads>{index, blocks}, shared);
+            local(Block<Threads>{index, blocks, width}, shared);
         }
     };
     using Work = decltype(run_blocks);
@@ -78,6 +82,7 @@ template <unsigned Threads>
 struct Block {
     unsigned index;
     unsigned count;
+    unsigned width;
 
     template <class Phase>
     TUNE_DEVICE void each(Phase phase) const {
@@ -92,15 +97,33 @@ struct PerThread {
     TUNE_DEVICE T& operator[](unsigned) { return value; }
 };
 
+// From NVIDIA's sm_90 on, a kernel's blocks can be set up while the kernel before it still runs.
+// They touch no memory until that one has ended, so a stream keeps its order.
+#if defined(__CUDA_ARCH_LIST__)
+constexpr bool starts_early = std::min({__CUDA_ARCH_LIST__}) >= 900;
+#endif
+
 template <unsigned Threads, class Kernel>
 __global__ void __launch_bounds__(Threads) run_kernel(const Kernel kernel) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12000
+    cudaGridDependencySynchronize();
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
     __shared__ typename Kernel::Shared shared;
-    kernel(Block<Threads>{blockIdx.x, gridDim.x}, shared);
+    kernel(Block<Threads>{blockIdx.x, gridDim.x, blockDim.x}, shared);
 }
 
 template <unsigned Threads, class Kernel>
-void launch(const Kernel& kernel, unsigned blocks, hipStream_t stream) {
-    run_kernel<Threads><<<blocks, Threads, 0, stream>>>(kernel);
+void launch(const Kernel& kernel, unsigned blocks, hipStream_t stream, unsigned width = Threads) {
+#if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12000
+    cudaLaunchAttribute early{};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{blocks, width, 0, stream, &early, starts_early ? 1u : 0u};
+    (void)cudaLaunchKernelEx(&config, run_kernel<Threads, Kernel>, kernel);
+#else
+    run_kernel<Threads><<<blocks, width, 0, stream>>>(kernel);
+#endif
     check(hipGetLastError(), "kernel launch");
 }
 

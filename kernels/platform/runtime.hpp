@@ -1,7 +1,6 @@
 // The HIP runtime on every platform, and the few names that all our device code shares.
 //
-// The build defines TUNE_CPU for a plain C++ compiler. With nvcc it puts platform/cuda on the
-// include path, so that <hip/hip_runtime.h> is our map from HIP to CUDA.
+// A plain C++ compiler gets cpu.hpp, and nvcc gets our map from HIP to CUDA.
 #pragma once
 
 #include <atomic>
@@ -11,13 +10,22 @@
 #include <stdexcept>
 #include <string>
 
+#if !defined(TUNE_CPU) && !defined(__HIP__) && !defined(__CUDACC__)
+#define TUNE_CPU
+#endif
+
 #if defined(TUNE_CPU)
 #include "cpu.hpp"
 #define TUNE_DEVICE inline __attribute__((always_inline))
 #define TUNE_ANYWHERE inline __attribute__((always_inline))
 #else
+// On NVIDIA's platform, hipcc calls nvcc and brings its own map.
+#if defined(__HIP__) || defined(__HIP_PLATFORM_NVIDIA__)
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
+#else
+#include "cuda/hip/hip_runtime.h"
+#endif
 #define TUNE_DEVICE __device__ __forceinline__
 #define TUNE_ANYWHERE __host__ __device__ __forceinline__
 #endif
@@ -62,6 +70,7 @@ public:
     }
 
     T* data() const { return data_; }
+    size_t size() const { return bytes_ / sizeof(T); }
 
 private:
     size_t bytes_;

@@ -15,7 +15,8 @@
 // Its methods queue work without waiting for it, and throw on failure.
 //
 // It may have `void set_seed(u64)`, which starts it anew. With TUNE_SHAPER defined, there is also a
-// class `Shaper` with the same distributions, whose seed is the address of the words to use.
+// class `Shaper` with the same distributions, whose seed is the address of the words to use. With
+// TUNE_QUASI defined, it has `void set_dimensions(unsigned)`.
 //
 // TUNE_THREADS may be a list, if the constructor takes the wanted one as a fourth argument.
 // TUNE_CASES is a mask of the cases to build, with a bit for each type and distribution.
@@ -141,6 +142,12 @@ TUNE_EXPORT tune::Error tune_generate(void* generator, const tune::Request* requ
         });
     });
 }
+
+#if defined(TUNE_QUASI)
+TUNE_EXPORT tune::Error tune_set_dimensions(void* generator, unsigned count) {
+    return tune::guarded([&] { static_cast<Generator*>(generator)->set_dimensions(count); });
+}
+#endif
 
 #if defined(TUNE_SHAPER)
 // Puts given words through the distributions: each 16 bytes of words give 16 bytes of values.

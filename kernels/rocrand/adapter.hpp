@@ -76,6 +76,10 @@ public:
         });
     }
 
+    void set_dimensions(unsigned count) {
+        call("set_dimensions", [&](auto& engine) { return engine.set_dimensions(count); });
+    }
+
     void set_stream(hipStream_t stream) {
         call("set_stream", [&](auto& engine) { return engine.set_stream(stream); });
     }

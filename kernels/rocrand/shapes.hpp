@@ -64,4 +64,18 @@ struct ThreefryShapes {
     using Poisson = Method;
 };
 
+// Only their widths: a thread stores one value, or as many as fill four bytes.
+template <class Engine>
+struct SobolShapes {
+    using Word = typename Engine::constant_type;
+    template <class T>
+    struct Uniform {
+        static constexpr unsigned input_width = 1, output_width = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
+    };
+    template <class T>
+    using Normal = Uniform<T>;
+    template <class T>
+    using LogNormal = Uniform<T>;
+};
+
 }  // namespace tune::rocrand

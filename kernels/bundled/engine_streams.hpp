@@ -1,0 +1,94 @@
+// Streams of a user's engine, one for each thread. Such an `Engine` can be copied as bytes, and has:
+//
+//     __device__ Engine(uint64_t seed, uint64_t stream);
+//     __device__ uint32_t operator()();           or uint64_t
+//     __device__ void discard(uint64_t words);    if it takes an offset
+#pragma once
+
+#include "state_streams.hpp"
+
+// So that an engine is plain HIP on the CPU too.
+#if defined(TUNE_CPU)
+#define __host__
+#define __device__
+#define __forceinline__ inline
+#endif
+
+namespace tune::bundled {
+
+template <class Engine, class = void>
+constexpr bool can_discard = false;
+template <class Engine>
+constexpr bool can_discard<Engine, std::void_t<decltype(&Engine::discard)>> = true;
+
+// The union lets a thread hold one before it is seeded.
+template <class Engine, class Word>
+union EngineState {
+    Engine engine;
+    TUNE_DEVICE EngineState() {}
+
+    TUNE_DEVICE Vector next() {
+        static_assert(sizeof(engine()) == sizeof(Word),
+                      "the engine's words must be as wide as its declaration's word_bits");
+        if constexpr (sizeof(Word) == 8) {
+            const u64 first = engine();
+            return split(first, engine());
+        } else {
+            return {{u32(engine()), u32(engine()), u32(engine()), u32(engine())}};
+        }
+    }
+};
+
+template <class Engine, class Word>
+struct SeedEngines {
+    static constexpr u32 block_threads = 256;
+    using Shared = NoSharedMemory;
+    EngineState<Engine, Word>* states;
+    u64 seed, first_packet;
+    u32 count;
+
+    TUNE_DEVICE void operator()(Block<block_threads> block, Shared&) const {
+        block.each([&](u32 thread) {
+            const u32 stream = block.index * block_threads + thread;
+            if (stream >= count) return;
+            Engine engine(seed, u64{stream});
+            if constexpr (can_discard<Engine>) {
+                // The first streams have had their turn in the round that the offset ends in.
+                const u64 packets = first_packet / count + (stream < first_packet % count);
+                if (packets) engine.discard(packets * (sizeof(Vector) / sizeof(Word)));
+            }
+            states[stream].engine = engine;
+        });
+    }
+};
+
+template <class Engine, unsigned WordBits>
+class EngineStreams {
+    static_assert(std::is_trivially_copyable_v<Engine>, "an engine must be trivially copyable");
+
+public:
+    using Word = std::conditional_t<WordBits == 64, u64, u32>;
+    using State = EngineState<Engine, Word>;
+    using Packet = bundled::Packet<1>;
+    using View = StoredStates<State>;
+    static constexpr bool takes_offset = can_discard<Engine>;
+
+    EngineStreams(u64 seed, u64 first_packet, u32 lanes) : states_(lanes), count_(lanes) {
+        using Seed = SeedEngines<Engine, Word>;
+        launch<Seed::block_threads>(Seed{states_.data(), seed, first_packet, lanes},
+                                    u32(divide_up(lanes, Seed::block_threads)), nullptr);
+    }
+
+    View view(u64 first_packet) const {
+        return {states_.data(), count_, u32(first_packet % count_)};
+    }
+
+private:
+    DeviceArray<State> states_;
+    u32 count_;
+};
+
+template <class Engine, unsigned WordBits>
+using EngineGenerator = BasicGenerator<ThreadSequence<EngineStreams<Engine, WordBits>>>;
+
+}  // namespace tune::bundled

@@ -26,7 +26,7 @@ from pytest_rocrand_tune.model.score import is_notable
 from pytest_rocrand_tune.model.workload import size_name
 from pytest_rocrand_tune.modes.plan import Plan
 from pytest_rocrand_tune.subjects.protocol import Subject
-from pytest_rocrand_tune.subjects.rocrand.generators import TEMPLATES, source_name
+from pytest_rocrand_tune.subjects.rocrand.generators import source_name, template_of
 from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 
@@ -71,14 +71,14 @@ def make_scratch_tree(folder: Path, subject: Subject, results: list[Result]) -> 
 
 
 def source(result: Result, subject: Subject) -> str:
-    generator, template = subject.generators[result["generator"]], TEMPLATES[result["generator"]]
+    template = template_of(generator := subject.generators[result["generator"]])
     own_type = f"{source_name(generator)}_generator"
     lines, tuned = [f'#include "rng/{template.header}"'], own_type
     if generator.blocks_at_compile_time:
         # Its header has no effect, so the config goes in by hand. Its one ordering is enough.
         config = Config.from_dict(result["chosen"] or {})
         provider = f"static_config_provider<{config.threads}, {config.blocks}>"
-        tuned = template.type.replace("System", "rocrand_impl::system::device_system")
+        tuned = template.name.replace("System", "rocrand_impl::system::device_system")
         tuned = tuned.replace("Provider", provider)
         lines = [
             '#include "rng/config_types.hpp"',

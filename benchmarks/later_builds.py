@@ -20,6 +20,7 @@ from pytest_rocrand_tune.model.arch import platform_of
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -48,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rocrand-src", type=Path, required=True)
     parser.add_argument("--arch", default="gfx942")
-    parser.add_argument("--generators", nargs="+", default=list(Rocrand.generators))
+    parser.add_argument("--generators", nargs="+", default=list(GENERATORS))
     parser.add_argument("--threads", nargs="+", type=int, default=[256], help="in one build")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

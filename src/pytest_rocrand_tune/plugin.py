@@ -1,10 +1,26 @@
-"""pytest's entry point: options only. The rest is imported when a mode is given."""
+"""pytest's entry point: options and hooks. The rest is imported when a mode is given."""
+
+from typing import TYPE_CHECKING
 
 import pytest
 
+from . import hookspecs
 from .model.errors import TuneError
 from .options.definitions import MODES, OPTIONS
 from .pytest_layer.switches import given_modes
+
+if TYPE_CHECKING:
+    from .api import Generator
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_rocrand_tune_generators() -> "list[Generator]":
+    from .subjects.registry import our_generators
+
+    return our_generators()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

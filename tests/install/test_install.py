@@ -57,11 +57,19 @@ def clone(workplace, monkeypatch):
     ],
     ids=["wheel", "git"],
 )
-def test_it_tunes_from_a_new_venv_with_no_checkout(clone, workplace, install):
-    tune = f"venv/bin/pytest --tune -m xorwow {' '.join(SMALL)} --exclude-default-config"
-    script = f'"$1" -m venv --without-pip venv; {install}; rm -rf "$2"; {tune}'
-    assert "13 passed" in shell(script, workplace, sys.executable, clone)
-    for name in ("config/xorwow_config.hpp", "report.html"):
+def test_the_examples_work_from_a_new_venv_with_no_checkout(clone, workplace, install):
+    (commands,) = re.findall(r"g\+\+ .*", (clone / "examples/use_kernels/README.md").read_text())
+    script = f"""
+        "$1" -m venv --without-pip venv; {install}
+        cp "$2"/examples/own_generator/* "$2"/examples/use_kernels/* .; rm -rf "$2"
+        PATH=$PWD/venv/bin:$PATH
+        pytest --tune -m "pcg32 or xorwow" {" ".join(SMALL)} --exclude-default-config --arch=cpu
+        {commands} -Itune-output/include; ./normals
+    """
+    output = shell(script, workplace, sys.executable, clone)
+    assert "26 passed" in output
+    assert re.search(r"mean (9\.99|10\.00)\d, from 64 threads x [48] blocks", output)
+    for name in ("config/xorwow_config.hpp", "config/pcg32_config.hpp", "report.html"):
         assert (workplace / "tune-output" / name).exists()
 
 

@@ -15,7 +15,7 @@ from bundled.programs import (
     probe_for,
 )
 
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS, TEMPLATES
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 # The modulus and the multipliers of each component, oldest word first.
 MRGS = {
@@ -52,7 +52,7 @@ def test_streams_give_the_known_answers(platform, generator):
 
 @pytest.mark.parametrize("generator", COUNTER_BASED)
 def test_ciphers_give_the_published_vectors(algorithms, generator):
-    outputs = TEMPLATES[generator].counter_words
+    outputs = GENERATORS[generator].code.counter_words
     for answer in known_answers("cipher", generator):
         words = [int(word, 16) for word in answer]
         assert algorithms.ask("cipher", generator, *words[:-outputs]) == words[-outputs:]

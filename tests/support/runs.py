@@ -52,7 +52,8 @@ class Run:
     def failed_checks(self, generator="xorwow"):
         """From --validate-only, by case."""
         (path,) = (self.folder / "tune-output/results/partial").glob(f"{generator}_*.checks.json")
-        (validation,) = json.loads(path.read_text())["validations"]
+        result = json.loads(path.read_text())
+        (validation,) = result["validations"] or [result["default_ordering"]]
         return {
             case: {check["name"] for check in checks if check["verdict"] == "fail"}
             for case, checks in validation["cases"].items()

@@ -14,6 +14,8 @@ from .identity import digest, digest_of_all, prerequisites
 from .snapshot import Snapshot
 from .workspace import Workspace
 
+_EMBEDDED = re.compile(r'\.incbin \\"([^"]+)\\"')  # by the assembler, so -M does not list them
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -40,6 +42,7 @@ class Compilation:
         listing = [flag for flag in self.flags if flag != "-c"]  # nvcc refuses -c beside -M
         rules = self._compiler(listing, "-M")
         names = {os.path.normpath(word) for word in prerequisites(rules)} - {self._source}
+        names |= set(_EMBEDDED.findall(self.text))
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
         command = (toolchain.compiler, self.flags, toolchain.link_flags, self.environment)
         key = repr((self.text, command, toolchain.identity, digest_of_all(files)))

@@ -35,7 +35,14 @@ class Variant:
         macros = [("TUNE_THREADS", ", ".join(map(str, self.threads))), *self.parameters]
         if self.blocks:
             macros.append(("TUNE_BLOCKS", self.blocks))
-        if self.cases:
-            macros.append(("TUNE_CASES", sum(1 << case.code for case in self.cases)))
+        if cases := self._built_cases():
+            macros.append(("TUNE_CASES", sum(1 << case.code for case in cases)))
         lines = [f"#define {name} {value}" for name, value in macros]
         return "\n".join([*lines, *declaration, '#include "platform/variant.hpp"', ""])
+
+    def _built_cases(self) -> set[Case]:
+        """Empty for all. The checks need plain words, whichever cases a generator declares."""
+        generator = self.generator
+        if self.cases or generator.cases == generator.possible_cases:
+            return set(self.cases)
+        return {*generator.cases, generator.own_words, Case("uint32", "uniform")}

@@ -38,7 +38,7 @@ class Reference:
         """The checks and the digest. `with_sample` stands in for a battery that is skipped."""
         checks = [*self._check_sample(case)] if with_sample else []
         if not has_failed(checks, "written"):
-            checks += self._check_answers(case)
+            checks += self._check_answers(case, narrow_too=not self._seeds_once)
         checks += check_extremes(self._driver, self.target, case)
         return merge(checks), self._output(case)[0]
 
@@ -61,7 +61,7 @@ class Reference:
             self._outputs[case] = hashlib.sha256(values.tobytes()).hexdigest(), values[:4].tolist()
         return self._outputs[case]
 
-    def _check_answers(self, case: Case) -> Iterator[Check]:
+    def _check_answers(self, case: Case, *, narrow_too: bool) -> Iterator[Check]:
         """Every case is made of the generator's own words. Narrower integers have their bytes."""
         generator, may_change = self.target.generator, self.scope.may_change
         if not (answers := generator.known_answers) or {case, generator.own_words} & may_change:
@@ -69,7 +69,7 @@ class Reference:
         is_narrow = case.type.startswith("uint") and case.distribution == "uniform"
         for judged in (
             generator.own_words,
-            *([case] if is_narrow and not self._seeds_once else []),
+            *([case] if is_narrow and narrow_too else []),
         ):
             digest, first = self._output(judged)
             is_wrong = all(digest != answer.sha256 for answer in answers)

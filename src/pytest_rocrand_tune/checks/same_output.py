@@ -5,6 +5,7 @@ Seeding can take seconds, so a pair of generators serves case after case while i
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,12 +20,15 @@ from ..model.workload import Workload
 from .difference import describe
 from .edges import SHORT_CALLS
 from .extremes import extreme_rows
+from .quasi import ALL_DIMENSIONS, OF_ALL_NUMBERS
 from .requests import battery_requests, derive_seed
 from .structure import exact
 from .twins import GUARD_BYTES, Sample, Twins, compare, prepare, whole_rounds
 
 # (seed, offset): seeds that people use, an odd offset, and one whose calls pass 2^32.
 _OTHER_STARTS = ((0, 1001), (42, 2**32 - 777))
+# (offset, dimensions), for Sobol. The second is for its own words, and uses every direction number.
+_FEW_DIMENSIONS, _ALL_DIMENSIONS = (1001, 3), (OF_ALL_NUMBERS, ALL_DIMENSIONS)
 _BYTES = Case("uint8", "uniform")
 
 Call = tuple[Request, int, int]  # with its length, and its start past an aligned address
@@ -55,7 +59,8 @@ class SameOutput:
         for start, calls in series.items():
             if found := self._run(start, case, calls):
                 return found
-        return next(filter(None, self._with_extreme_words(case)), None)
+        special = self._in_dimensions if self.sides[1].generator.quasi else self._with_extreme_words
+        return next(filter(None, special(case)), None)
 
     def close(self) -> None:
         for pair in self._pairs.values():
@@ -128,6 +133,20 @@ class SameOutput:
                 library.shape(side.library, request, words, output, sample.count)
             where = f"the values from the lowest, highest and boundary words{_parameters(request)}"
             yield self._difference(sample, where)
+
+    def _in_dimensions(self, case: Case) -> Iterator[Check | None]:
+        starts = {_FEW_DIMENSIONS: (9001, 255)}
+        if case == self._words.case:
+            starts[_ALL_DIMENSIONS] = (1, 2)
+        for (offset, dimensions), lengths in starts.items():
+            pair = [Instance.create(x.library, x.config, 0, offset) for x in self.sides]
+            with closing(Twins(self._driver, *pair)) as twins:
+                for instance in pair:
+                    instance.set_dimensions(dimensions)
+                for points in lengths:
+                    sample = twins.draw(battery_requests(case)[0], points * dimensions, 1)
+                    where = f"{sample}, in {dimensions} dimensions and with the offset {offset}"
+                    yield self._overrun(sample, where) or self._difference(sample, where)
 
     def _open(self, start: tuple[int, int]) -> Twins:
         def create(side: Target) -> Instance:

@@ -9,6 +9,7 @@ from ..model.arch import parse_arch
 from ..model.errors import TuneError
 from ..options.values import integer
 from ..output.report.strategies import heat_map
+from ..results.declared import with_declared
 from ..search import tuner
 from ..search.ranking import rank_strategies
 from ..search.stored import stored_results
@@ -33,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     seed = integer(0, 2**63)(arguments.seed)
     generators, arch = known_generators(), arguments.arch and parse_arch(arguments.arch)
     stored = stored_results(arguments.results, arch, generators)
+    generators = with_declared(generators, stored.values())
     results = [
         stored[name] for name in matching_generators(arguments.algo, generators) if name in stored
     ]

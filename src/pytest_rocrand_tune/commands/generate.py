@@ -10,9 +10,11 @@ from ..files import locked
 from ..model.arch import parse_arch
 from ..model.config import Config
 from ..model.errors import TuneError
+from ..model.generator import Registry
 from ..model.result import Result
 from ..model.text import excerpt
 from ..options.settings import Settings
+from ..results.declared import with_declared
 from ..results.reconcile import is_usable, reconcile, why_unusable
 from ..results.store import Loaded, scan_results
 from ..subjects.registry import known_generators, open_subject
@@ -106,13 +108,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _generate(arguments: argparse.Namespace, places: Places, patch: Path, log: _Log) -> None:
     targets = {parse_arch(a) for word in arguments.target_arch or [] for a in word.split(",")}
-    agreed = reconcile(_load(arguments.input or [str(_OUTPUT)], targets, places, log))
+    loaded = _load(arguments.input or [str(_OUTPUT)], targets, places, log)
+    agreed = reconcile(loaded)
     log.notes += agreed.notes
     log.errors += agreed.errors
-    if results := _fit_for_headers(agreed.results, places, log):
-        _publish(results, places, patch, arguments.compiler, log)
+    generators = with_declared(known_generators(), (result for _, result in loaded))
+    if results := _fit_for_headers(agreed.results, generators, places, log):
+        _publish(results, generators, places, patch, arguments.compiler, log)
     for name in sorted(log.asked_for):
-        header = places.output / header_name(known_generators()[name])
+        header = places.output / header_name(generators[name])
         if header in log.written or places.in_place:
             continue
         if not places.merges_into_output:
@@ -121,12 +125,14 @@ def _generate(arguments: argparse.Namespace, places: Places, patch: Path, log: _
             log.warnings.add("", str(header), ": left as an earlier run wrote it.")
 
 
-def _fit_for_headers(results: Iterable[Result], places: Places, log: _Log) -> list[Result]:
+def _fit_for_headers(
+    results: Iterable[Result], generators: Registry, places: Places, log: _Log
+) -> list[Result]:
     subject = open_subject(Settings(rocrand_src=places.tree), Path()) if places.tree else None
     fit = []
     for result in results:
         name, arch = result["generator"], result["arch"]
-        headers = places.replaced_values(known_generators()[name], arch)
+        headers = places.replaced_values(generators[name], arch)
         if not is_usable(result):
             log.errors.append(f"No header value for {name} on {arch}: {why_unusable(result)}")
             continue
@@ -142,13 +148,18 @@ def _fit_for_headers(results: Iterable[Result], places: Places, log: _Log) -> li
 
 
 def _publish(
-    results: list[Result], places: Places, patch: Path, compiler: str | None, log: _Log
+    results: list[Result],
+    generators: Registry,
+    places: Places,
+    patch: Path,
+    compiler: str | None,
+    log: _Log,
 ) -> None:
     places.output.mkdir(parents=True, exist_ok=True)
     with locked(places.output):
         done = publish(
             results,
-            known_generators(),
+            generators,
             headers_dir=places.output,
             patch_path=patch if places.tree and not places.in_place else None,
             existing=places.existing,

@@ -16,6 +16,7 @@ _COMMANDS = {
     "generate": "write headers from stored results, with no GPU",
     "report": "rebuild report.html and summary.md from stored results",
     "compare": "rank search strategies on stored results",
+    "include-dir": "print the folder of the bundled kernels, for a compiler's -I",
     "cache": "show the build cache, or clear it",
 }
 
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:  # the others' imports would only slow this one down
-            command = importlib.import_module(f"{__package__}.{name}")
+            command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
             passes_unknown = getattr(command, "PASSES_UNKNOWN_OPTIONS", False)

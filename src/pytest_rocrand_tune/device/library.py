@@ -114,6 +114,9 @@ class Instance:
     def set_seed(self, seed: int) -> None:
         function(self.library, "tune_set_seed", c_void_p, c_uint64)(self.handle, seed)
 
+    def set_dimensions(self, count: int) -> None:
+        function(self.library, "tune_set_dimensions", c_void_p, c_uint)(self.handle, count)
+
     def layout(self, request: Request) -> Layout:
         layout = (c_uint64 * 2)()
         call = function(self.library, "tune_layout", c_void_p, c_void_p, c_void_p)

@@ -1,10 +1,16 @@
 """What a subject says of each of its generators. It is plain data, so it can reach the worker."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Literal
 
 from .case import CASES, Case
+from .code import Code
 from .config import MAX_VALUE, Config
+
+NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")  # it becomes part of file names, ids and C++ names
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,10 @@ class Quirks:
     wrong_ends_on_cpu: Finding | None = None  # in a partial vector at a buffer's end
     ignores_lowest_seed_bit: Finding | None = None
     poor_at_small_seeds: Finding | None = None  # they leave up to half of the state zero
-    offset_wraps: Finding | None = None  # at 2^32 values for each thread
+    offset_wraps: Finding | None = None  # at 2^32 values for each thread, or of Sobol's in all
+    added_to_directions: int = 0  # a constant, by which alone a scrambled table is not Sobol's
+    unstratified: Finding | None = None  # through that constant
+    mean_at_ends: Finding | None = None  # an inverse CDF takes the lowest and highest words for 1/2
     seeds_slowly_on_cpu: bool = False  # on one core, for up to a minute
 
 
@@ -65,9 +74,15 @@ class KnownAnswer:
 class Generator:
     name: str
     default: Config
-    aliases: tuple[str, ...] = ()
+    _: KW_ONLY
+    code: Code | None = None  # None for one that is known only from a stored result
+    cases: tuple[Case, ...] = ()  # if not all that its words allow
     limits: tuple[Limit, ...] = ()
     word_bits: int = 32
+    aliases: tuple[str, ...] = ()
+    # The fields below are not public.
+    declared_in: Path | None = None  # unless it is one of ours
+    quasi: Literal["sobol", "scrambled"] | None = None  # then it has one launch, and is not tuned
     blocks_at_compile_time: bool = False  # then every config needs a build of its own
     buffered_bytes_per_thread: int = 0  # of output that one call makes ahead for the next ones
     upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
@@ -75,12 +90,18 @@ class Generator:
     known_answers: tuple[KnownAnswer, ...] = ()  # any of them is right
     quirks: Quirks = Quirks()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cases", self.cases or self.possible_cases)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def own_words(self) -> Case:
         return Case(f"uint{self.word_bits}", "uniform")
 
     @property
-    def cases(self) -> tuple[Case, ...]:
+    def possible_cases(self) -> tuple[Case, ...]:
         return tuple(x for x in CASES if x.type != "uint64" or self.word_bits == 64)
 
     def broken_limit(self, config: Config) -> str | None:

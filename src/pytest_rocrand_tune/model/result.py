@@ -162,6 +162,13 @@ class CompilerInfo(TypedDict):
     flags: list[str]
 
 
+class Declaration(TypedDict):
+    """Of a generator that a reader may not know. Its default config is the result's `default`."""
+
+    word_bits: Annotated[int, Meta(ge=32, le=64, multiple_of=32)]
+    cases: list[str]
+
+
 class Result(TypedDict):
     format: Annotated[int, Meta(ge=1, le=FORMAT)]
     generator: str
@@ -169,6 +176,7 @@ class Result(TypedDict):
     kernels: Kernels
     chosen: Values | None
     configs: list[Entry]
+    declaration: NotRequired[Declaration]
     # Files imported from the upstream tuner lack most of the keys below.
     validated: NotRequired[bool]  # the choice passed the full battery in every selected case
     complete: NotRequired[bool]  # every case of the generator was selected; true if absent

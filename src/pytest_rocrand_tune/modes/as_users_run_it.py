@@ -36,8 +36,9 @@ def check_as_users_run_it(
 
 
 def broken_header_values(plan: Plan, generator: Generator) -> list[str]:
-    """For every architecture; this needs no device."""
+    """In its tables, and in its header's values for every architecture. It needs no device."""
+    subject = plan.subject
     if plan.settings.ignore_limits:
-        return []
-    default = plan.subject.default(generator)
-    return list(plan.subject.destination.broken_limits(generator, default))
+        return subject.faults(generator)
+    broken = subject.destination.broken_limits(generator, subject.default(generator))
+    return [*subject.faults(generator), *broken]

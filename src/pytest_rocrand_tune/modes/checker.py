@@ -66,7 +66,7 @@ class Checker:
         scope, digests = self._scope, {}
 
         def check(case: Case) -> list[Check]:
-            has_battery = is_default_ordering and scope.is_thorough
+            has_battery = is_default_ordering and scope.is_thorough and not target.generator.quasi
             checks = self._worker.validate(target, case, scope) if has_battery else []
             more, digests[case.name] = self._worker.check_reference(
                 target, case, scope, with_sample=is_default_ordering and not has_battery

@@ -38,16 +38,17 @@ def compile_only(plan: Plan, builder: Builder, generator: Generator) -> Steps[Ou
 
 def _build(plan: Plan, variants: Variants, target: str) -> Steps[tuple[list[Config], int]]:
     """Every variant of the space, or of as many configs as --tune-max-fevals allows."""
-    generator = variants.generator
-    space, references = plan.space(generator), plan.references(generator)
-    configs = configs_of(space, generator)
-    if plan.settings.max_fevals:
-        configs = configs[: plan.settings.max_fevals]
-    driver, own = variants.driver(), variants.build_own_source()
-    if variants.shares_builds:
-        yield variants.build_together(configs + references)
-    builds = {variants.build(config): config for config in configs + references}
-    builds |= {variants.build(config, fixed=True): config for config in references[-1:]}
+    generator, driver, own = variants.generator, variants.driver(), variants.build_own_source()
+    if generator.quasi:
+        configs, builds = [], {variants.build_reference(generator.default): generator.default}
+    else:
+        references = plan.references(generator)
+        configs = configs_of(plan.space(generator), generator)[: plan.settings.max_fevals]
+        configs += references
+        if variants.shares_builds:
+            yield variants.build_together(configs)
+        builds = {variants.build(config): config for config in configs}
+        builds |= {variants.build(config, fixed=True): config for config in references[-1:]}
     yield [driver, *builds, *([own] if own else [])]
 
     if isinstance(error := driver.exception(), BuildError):
@@ -65,4 +66,4 @@ def _build(plan: Plan, variants: Variants, target: str) -> Steps[tuple[list[Conf
         )
     if own and (fault := own.exception()):
         raise TuneError(f"the library's own source for {generator.name} does not compile: {fault}")
-    return configs + references, len(builds)
+    return configs, len(builds)

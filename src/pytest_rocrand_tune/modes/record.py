@@ -7,6 +7,7 @@ from importlib.metadata import version
 from ..build.identity import digest_of_all
 from ..model.case import Case
 from ..model.result import FORMAT, Result
+from ..results.declared import declaration_of
 from .log import Log
 from .plan import Plan
 from .variants import Variants
@@ -50,6 +51,8 @@ def blank_result(plan: Plan, variants: Variants, cases: Sequence[Case], log: Log
         version=own_version(),
         configs=[],
     )
+    if generator.declared_in or generator.quasi:
+        result["declaration"] = declaration_of(generator)
     if plan.commit:
         result["commit"] = plan.commit
     return result

@@ -56,7 +56,8 @@ class Sides:
 
     @property
     def as_shipped(self) -> list[Pairing]:
-        return self.pairings([(self.base.incumbent, self.change.incumbent)])
+        has_configs = not self.change.variants.generator.quasi
+        return self.pairings([(self.base.incumbent, self.change.incumbent)] if has_configs else [])
 
     def build(self, pairing: Pairing) -> list[Future[Build]]:
         """The base's build, and the change's."""

@@ -18,7 +18,8 @@ def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) ->
     """In builds with the config fixed, as a header has it."""
     name, cases = variants.generator.name, checker.cases
     configs = named_configs(plan, variants.generator)
-    builds = [variants.driver(), variants.build_reference(configs[0])]
+    probe = (configs or [variants.generator.default])[0]
+    builds = [variants.driver(), variants.build_reference(probe)]
     yield builds + [variants.build(config, fixed=True) for config in configs]
 
     outcome, validations = empty_outcome(name, ""), []
@@ -42,17 +43,20 @@ def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) ->
 
     outcome["result"] = result = blank_result(plan, variants, cases, log)
     result["validations"] = validations
-    check_as_users_run_it(plan, variants, checker, configs[0], outcome)
+    check_as_users_run_it(plan, variants, checker, probe, outcome)
     passed = len(cases) - len(outcome["failures"])
-    where = str(configs[0]) if len(configs) == 1 else f"all {len(configs)} configs"
+    where = [f"at all {len(configs)} configs"] if configs[1:] else [f"at {x}" for x in configs]
     if plan.subject.has_default_ordering:
-        where += " and under the default ordering"
-    result["decision"] = outcome["summary"] = f"{passed} of {len(cases)} cases are valid at {where}"
+        where.append("under the default ordering")
+    summary = f"{passed} of {len(cases)} cases are valid {' and '.join(where)}"
+    result["decision"] = outcome["summary"] = summary
     return outcome
 
 
 def named_configs(plan: Plan, generator: Generator) -> list[Config]:
     """What the options leave open is the incumbent's."""
+    if generator.quasi:
+        return []
     settings, incumbent = plan.settings, plan.incumbent(generator)
     if not (settings.threads or settings.blocks or settings.param):
         return [incumbent]

@@ -53,6 +53,8 @@ def repeat_command(plan: Plan, generator: Generator, cases: Sequence[Case], conf
     }
     words = [f"{flag}={value}" for flag, value in options.items() if value is not None]
     words += [f"--tune-param={name}={value}" for name, value in config.parameters]
+    if generator.quasi:
+        words.append("--tune-quasi")
     if generator.broken_limit(config):
         words.append("--tune-ignore-limits")
     return shlex.join(["pytest", "--validate-only", *selection, *words])

@@ -40,6 +40,7 @@ class Settings:
     strategy: str = "exhaustive"
     max_fevals: int | None = None
     seed: int = 0
+    quasi: bool = False
     allow_change: tuple[str, ...] = ()
     exclude_default_config: bool = False
     replay: Path | None = None

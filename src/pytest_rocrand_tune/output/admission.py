@@ -56,6 +56,8 @@ def _read_earlier(subject: Subject, path: Path) -> Result:
         raise TuneError(why_unusable(result))
     if result["kernels"] != subject.name:
         raise TuneError("it is for other kernels")
+    if result["generator"] not in subject.generators:
+        raise TuneError("nothing declares its generator in this run")
     if not result.get("sources"):
         raise TuneError("it does not list the source files that it was measured on")
     if reason := _changed_source(subject, result) or _why_reverts(subject, result):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..files import locked
+from ..files import locked, write_atomically
 from ..model.errors import TuneError
 from ..model.result import Result
 from ..results.reconcile import is_usable
@@ -14,6 +14,7 @@ from ..subjects.protocol import Subject
 from .admission import admit
 
 _SET_ASIDE = ".previous"
+_LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
 
 
 @dataclass
@@ -80,6 +81,13 @@ def _publish(
     if done.patch and done.patch.stat().st_size:
         written.others.append(done.patch)
 
+    taken = {(choice.generator.name, choice.arch) for choice in done.choices}
+    chosen = [x for x in admitted.results if (x["generator"], x["arch"]) in taken]
+    if text := subject.library_header(chosen):
+        write_atomically(output / _LIBRARY_HEADER, text.encode())
+        fresh.append(output / _LIBRARY_HEADER)
+        written.others.append(output / _LIBRARY_HEADER)
+
     problems = written.errors + written.warnings
     reports = write_reports(admitted.results, output, done.remarks, problems=problems)
     fresh += reports
@@ -90,7 +98,7 @@ def _set_aside_all_but(fresh: list[Path], output: Path, subject: Subject, writte
     """So that what an earlier run wrote does not pass for this run's work."""
     existing = subject.destination.existing
     headers = [subject.destination.header(name) for name in subject.generators]
-    others = [output / name for name in ("changes.patch", "report.html", "summary.md")]
+    others = [output / x for x in ("changes.patch", "report.html", "summary.md", _LIBRARY_HEADER)]
     old = [path for path in [*headers, *others] if path.is_file() and path not in fresh]
     # The headers that are merged into may be the only record of other architectures' values.
     is_input = existing is not None and existing.resolve() == (output / "config").resolve()

@@ -8,28 +8,44 @@ import pytest
 
 from ..build.cache import BuildCache
 from ..model.errors import TuneError
+from ..model.generator import Registry
 from ..modes.plan import Plan, make_plan
 from ..options.settings import Settings
 from ..output.comparison.write import remove_comparison
 from ..output.folder import check_output_folder
+from ..results.declared import with_declared
+from ..results.store import load_results
 from ..search.tuner import check_strategy
 from ..subjects.base import Base, open_base
 from ..subjects.protocol import Subject
-from ..subjects.registry import open_subject
+from ..subjects.registry import open_subject, withheld
 from .benchmarks import BenchmarkHooks
 from .collection import Collection
 from .comparison_finish import ComparisonFinish
+from .declarations import declared_generators
 from .finish import Finish
 from .header import header
 from .resources_finish import ResourcesFinish
 from .runner import Runner
+from .withheld import check_selection
 
 
 def start(config: pytest.Config, settings: Settings) -> None:
-    subject = open_subject(settings, config.invocation_params.dir)
+    declared = declared_generators(config)
+    subject = open_subject(settings, config.invocation_params.dir, declared)
+    generators = subject.generators
+    if settings.replay:  # it builds nothing, so a stored declaration is enough
+        loaded = load_results(settings.replay, generators, say=lambda _: None)
+        generators = with_declared(generators, (result for _, result in loaded))
+    lacking = {
+        k: x for k, x in withheld(subject, settings, declared).items() if k not in generators
+    }
+    notes = check_selection(config, generators, lacking)
     _keep_cache_out_of(subject.folder, config)
     _keep_cache_out_of(settings.compare_folder, config)
-    config.pluginmanager.register(Session(config, settings, subject), "rocrand-tune")
+    config.pluginmanager.register(
+        Session(config, settings, subject, generators, notes), "rocrand-tune"
+    )
 
 
 def _keep_cache_out_of(tree: Path | None, config: pytest.Config) -> None:
@@ -40,8 +56,16 @@ def _keep_cache_out_of(tree: Path | None, config: pytest.Config) -> None:
 
 
 class Session:
-    def __init__(self, config: pytest.Config, settings: Settings, subject: Subject) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        settings: Settings,
+        subject: Subject,
+        generators: Registry,
+        notes: list[str],
+    ) -> None:
         self._config, self._settings, self._subject = config, settings, subject
+        self._generators, self._notes = generators, notes
         self._benchmarks = BenchmarkHooks(config)
         self._header: list[str] = []
 
@@ -57,7 +81,7 @@ class Session:
         return make_plan(self._settings, self._subject, int(number or 0), self._base)
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        register, generators = config.pluginmanager.register, self._subject.generators
+        register, generators = config.pluginmanager.register, self._generators
         runner = Runner(config, self._settings, generators, lambda: self._plan)
         for plugin in (Collection(generators), self._benchmarks, runner):
             register(plugin)
@@ -100,10 +124,10 @@ class Session:
             check_output_folder(settings.output)
 
     def pytest_report_header(self) -> list[str]:
-        return self._header
+        return self._header + self._notes
 
     def pytest_collection(self) -> None:
         """-q hides the header, but a log must still say what was measured."""
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
         if terminal and self._header and self._config.get_verbosity() < 0:
-            terminal.write_line("; ".join(self._header[:2] + self._header[3:4]))
+            terminal.write_line("; ".join(self._header[:2] + self._header[3:4] + self._notes))

@@ -7,7 +7,7 @@ from typing import Any, cast
 import msgspec
 
 from ..model.config import ENTRY_KEYS, Config
-from ..model.generator import Registry
+from ..model.generator import NAME, Registry
 from ..model.result import FORMAT, Entry, Result, Values
 from ..model.text import excerpt
 from .document import MAX_CONFIGS, MAX_DEPTH, TOO_DEEP, Document, Key, WithRepeatedKey
@@ -38,7 +38,13 @@ def to_result(document: Document, generators: Registry) -> Result:
     _check_strict_json(document, data, ())
     result = _check_shape(document)
 
-    result["generator"] = generator_at(document, "generator", data["generator"], generators).name
+    if "declaration" not in result:
+        name = data["generator"]
+        result["generator"] = generator_at(document, "generator", name, generators).name
+    elif not NAME.fullmatch(result["generator"]) or "default" not in result:
+        raise document.error(
+            ["declaration"], "it needs a plain name in `generator`, and `default`."
+        )
     result["arch"] = arch_at(document, "arch", data["arch"])
     for keys, values in _named_configs(result):
         check_values(document, keys, values)

@@ -1,6 +1,7 @@
 """The base of --compare-to: the subject at another revision, or from another folder."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..model.errors import TuneError
@@ -42,7 +43,15 @@ def _open(change: Subject, name: str, folder: Path) -> tuple[Subject, str]:
             f"it is both a folder and a revision. Write ./{name} for one, {name}~0 for the other."
         )
     described = commit if commit.startswith(name[:12]) else f"{name}, {commit}"
-    return change.at(git.folder_at(change.home, commit)), described
+    return change.at(git.folder_at(change.home, commit), partial(_if_tracked, commit)), described
+
+
+def _if_tracked(commit: str, folder: Path) -> Path:
+    """A folder that the commit does not have, such as a plugin's, is the same on both sides."""
+    try:
+        return git.folder_at(folder, commit)
+    except TuneError:
+        return folder
 
 
 def _open_folder(change: Subject, name: str, folder: Path) -> tuple[Subject, str]:

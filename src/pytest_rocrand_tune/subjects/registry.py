@@ -1,31 +1,71 @@
 """The subjects that there are: which one a run has, and what a stored result says of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..model.arch import platform_of
-from ..model.generator import Registry
+from ..model.code import Template
+from ..model.errors import TuneError
+from ..model.generator import Generator, Registry
 from ..options.settings import Settings
+from . import bundled
 from .bundled import Bundled
 from .protocol import Subject
+from .rocrand.generators import GENERATORS
 from .rocrand.headers.caveats import ORDERING
 from .rocrand.layout import find_tree
+from .rocrand.sobol import QUASI_GENERATORS
 from .rocrand.subject import Rocrand
 
 TITLES = {Rocrand.name: "rocRAND's kernels", Bundled.name: "Bundled kernels"}
 # When a value applies, for the subjects whose values have to reach a library to take effect.
 CONDITIONS = {Rocrand.name: ORDERING}
 
+_ADD_TREE = "name a rocRAND tree with --rocrand-src=DIR."
 
-def open_subject(settings: Settings, start: Path) -> Subject:
+
+def our_generators() -> list[Generator]:
+    return [*bundled.GENERATORS.values(), *GENERATORS.values(), *QUASI_GENERATORS.values()]
+
+
+def open_subject(
+    settings: Settings, start: Path, declared: Sequence[Generator] | None = None
+) -> Subject:
     """The tree that the settings name or that `start` is inside, or else the bundled kernels."""
     root = find_tree(settings.rocrand_src, start)
-    return Rocrand(root, settings) if root else Bundled(settings)
+    if settings.quasi and not root:
+        raise TuneError(f"--tune-quasi is for rocRAND's Sobol generators: {_ADD_TREE}")
+    generators = [x for x in declared or our_generators() if not _why_withheld(x, settings, root)]
+    return Rocrand(root, settings, generators) if root else Bundled(settings, generators)
+
+
+def withheld(subject: Subject, settings: Settings, declared: Sequence[Generator]) -> dict[str, str]:
+    """The generators that the subject lacks, each with what a run on it needs."""
+    lacking = (x for x in declared if x.name not in subject.generators)
+    return {x.name: _why_withheld(x, settings, subject.folder) or "" for x in lacking}
+
+
+def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -> str | None:
+    if generator.quasi and settings.mode == "tune":
+        return (
+            "not tuned, since rocRAND has no config header for Sobol. Use --tune-quasi with "
+            "--validate-only, --compile-only or --compare-to."
+        )
+    if generator.quasi and not settings.quasi:
+        return "add --tune-quasi." if tree else f"add --tune-quasi, and {_ADD_TREE}"
+    if isinstance(generator.code, Template):
+        return None if tree else f"built from rocRAND's templates, so {_ADD_TREE}"
+    if tree:
+        return (
+            f"built with the bundled kernels, but this run is on {tree}. Run outside that tree, "
+            "with neither --rocrand-src nor ROCRAND_SRC."
+        )
+    return None
 
 
 def known_generators() -> Registry:
     """For the commands that work on stored results, and so have no subject."""
-    return Rocrand.generators
+    return GENERATORS
 
 
 def restrictions(subject: str, arch: str) -> Iterator[str]:

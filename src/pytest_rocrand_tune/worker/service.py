@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..checks.battery import Battery
+from ..checks.quasi import QuasiReference
 from ..checks.reference import Reference
 from ..checks.requests import Scope, derive_seed
 from ..checks.same_output import SameOutput
@@ -60,7 +61,8 @@ class Service:
         ):
             if self._reference:
                 self._reference.close()
-            self._reference = Reference(self._driver, target, scope)
+            kind = QuasiReference if target.generator.quasi else Reference
+            self._reference = kind(self._driver, target, scope)
         return self._reference.run(case, with_sample=with_sample)
 
     def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:

@@ -20,7 +20,7 @@ from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.subjects.bundled import Bundled
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS, TEMPLATES
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 HERE = Path(__file__).parent
 PLATFORMS = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -33,7 +33,7 @@ POISON = 0xA5
 THREADS, BLOCKS = 96, 3
 
 TWISTERS = ("mt19937", "mtgp32")
-COUNTER_BASED = tuple(name for name in GENERATORS if TEMPLATES[name].counter_words)
+COUNTER_BASED = tuple(name for name in GENERATORS if GENERATORS[name].code.counter_words)
 
 _SANITIZE = ("-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 # These builds round to half in software, and the optimised ones must agree with them.

@@ -10,13 +10,12 @@ from pytest_rocrand_tune.checks.statistics import Allowance
 from pytest_rocrand_tune.model.case import Case
 from pytest_rocrand_tune.model.generator import Quirks
 from pytest_rocrand_tune.model.workload import timed_request
-from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.subjects import bundled
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 
-def allowance(generator, request, subject=Rocrand):
-    return allowance_for(subject.generators[generator].quirks, request)
+def allowance(generator, request, generators=GENERATORS):
+    return allowance_for(generators[generator].quirks, request)
 
 
 def errors(values, weights, request):
@@ -105,7 +104,7 @@ def test_a_rounded_normal_passes_for_a_huge_lambda():
 
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_the_bundled_kernels_are_excused_only_for_rounding(generator):
-    assert Bundled.generators[generator].quirks == Quirks()
+    assert bundled.GENERATORS[generator].quirks == Quirks()
     for case in GENERATORS[generator].cases:
         if case.type != "half":
-            assert allowance(generator, timed_request(case), Bundled) == Allowance()
+            assert allowance(generator, timed_request(case), bundled.GENERATORS) == Allowance()

@@ -8,9 +8,9 @@ from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.modes.plan import configs_of, make_plan
 from pytest_rocrand_tune.modes.validate_only import named_configs
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.subjects.bundled import GENERATORS, Bundled
 
-XORWOW = Bundled.generators["xorwow"]
+XORWOW = GENERATORS["xorwow"]
 HEADER = """namespace rocrand_impl::host {
 template<class T> struct generator_config_selector<ROCRAND_RNG_PSEUDO_XORWOW, T> {
 %s

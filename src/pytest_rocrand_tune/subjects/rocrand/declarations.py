@@ -1,39 +1,46 @@
 """The lines of C++ that put one of rocRAND's generators behind kernels/platform/variant.hpp."""
 
 from ...model.generator import Generator
-from .generators import TEMPLATES, source_name
-from .tree import Tree
-from .versions import can_build_one_ordering, has_arch_list
+from .generators import source_name, template_of
+from .tree import Tree, table_of
+from .versions import can_build_one_ordering, has_arch_list, has_own_type
 
 
-def with_our_provider(tree: Tree, generator: Generator) -> list[str]:
-    engine = f"template <class Provider> using Engine = {TEMPLATES[generator.name].type};"
+def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[str]:
+    """`include` is the line for the generator's header."""
+    engine = f"template <class Provider> using Engine = {template_of(generator).name};"
     return [
         *(["#define TUNE_ONE_ORDERING"] if can_build_one_ordering(tree) else []),
-        *_adapted(tree, generator, [engine]),
+        *_adapted(tree, generator, include, [engine]),
         "using Generator = tune::rocrand::Generator;",
     ]
 
 
-def as_it_is(tree: Tree, generator: Generator) -> list[str]:
-    shapes = f"tune::rocrand::{TEMPLATES[generator.name].shapes}"
+def as_it_is(tree: Tree, generator: Generator, include: str) -> list[str]:
+    if has_own_type(tree, generator):
+        adapted = _adapted(tree, generator, include, _own_engine(generator))
+        lines = ["#define TUNE_AS_IS", *adapted, "using Generator = tune::rocrand::Generator;"]
+    else:
+        lines = with_our_provider(tree, generator, include)
+    if generator.quasi:
+        return ["#define TUNE_QUASI", *lines]
+    engine = "tune::rocrand::Engine<tune::rocrand::Provider<TUNE_THREADS>>"
+    shapes = f"tune::rocrand::{template_of(generator).shapes}"
     return [
-        "#define TUNE_AS_IS",
-        *_adapted(tree, generator, _own_engine(generator)),
-        "using Generator = tune::rocrand::Generator;",
+        *lines,
         "#define TUNE_SHAPER",
         '#include "rocrand/shaper.hpp"',
-        f"using Shaper = tune::rocrand::Shaper<tune::rocrand::Engine<void>, {shapes}>;",
+        f"using Shaper = tune::rocrand::Shaper<{engine}, {shapes}>;",
     ]
 
 
-def watched(tree: Tree, generator: Generator, *, stands_in: bool) -> list[str]:
+def watched(tree: Tree, generator: Generator, include: str, *, stands_in: bool) -> list[str]:
     """For a patched copy."""
     return [
         "#define TUNE_AS_IS",
         *(['#include "rocrand/stand_in.hpp"'] if stands_in else []),
         '#include "rocrand/watched.hpp"',
-        *_adapted(tree, generator, _own_engine(generator)),
+        *_adapted(tree, generator, include, _own_engine(generator)),
         "using Generator = tune::rocrand::Watched<tune::rocrand::Generator>;",
     ]
 
@@ -58,14 +65,13 @@ def _own_engine(generator: Generator) -> list[str]:
     ]
 
 
-def _adapted(tree: Tree, generator: Generator, engine: list[str]) -> list[str]:
+def _adapted(tree: Tree, generator: Generator, include: str, engine: list[str]) -> list[str]:
     """Declares `tune::rocrand::Generator`, given lines that declare the template `Engine`."""
-    template = TEMPLATES[generator.name]
+    template = template_of(generator)
     lines = ["#define TUNE_HAS_ARCH_LIST"] if has_arch_list(tree) else []
-    lines += ['#include "rocrand/adapter.hpp"', f'#include "rng/{template.header}"']
-    if f"rocrand/library/src/{template.extra_source}" in tree.snapshot.files:
-        include = f'#include "{template.extra_source}"'
-        lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", include, "#endif"]
+    lines += ['#include "rocrand/adapter.hpp"', include]
+    if template.extra_source:
+        lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", *_table(tree, generator), "#endif"]
     facts = f"{template.shapes}, {template.counter_words}, {template.takes_offset:d}"
     return [
         *lines,
@@ -75,3 +81,15 @@ def _adapted(tree: Tree, generator: Generator, engine: list[str]) -> list[str]:
         f"using Generator = Adapter<Engine, {facts}, TUNE_THREADS>;",
         "}",
     ]
+
+
+def _table(tree: Tree, generator: Generator) -> list[str]:
+    path = f"rocrand/library/src/{(name := table_of(tree.root, generator))}"
+    if path not in tree.snapshot.files:
+        return []
+    if not name.endswith(".bin"):
+        return [f'#include "{name}"']
+    symbol = f"rocrand_h_{generator.name}_direction_vectors"
+    steps = [".pushsection .rodata", ".p2align 8", f".globl {symbol}", f".hidden {symbol}"]
+    steps += [f"{symbol}:", f'.incbin \\"{path}\\"', ".popsection"]
+    return ['asm("' + "\\n".join(steps) + '");']

@@ -1,23 +1,12 @@
 """rocRAND's eleven pseudo-random generators: their templates, defaults and limits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from ...model.code import Template
 from ...model.config import Config
 from ...model.generator import Generator, Limit, Registry
 from .known_answers import known_answers_of
 from .quirks import quirks_of
-
-
-@dataclass(frozen=True)
-class Template:
-    """A generator's C++ class."""
-
-    header: str  # under `library/src/rng`
-    type: str  # it may use `System` and `Provider`
-    shapes: str = "PlainShapes"  # its distributions, from kernels/rocrand/shapes.hpp
-    counter_words: int = 0  # words from one counter; 0 where each thread keeps a state
-    takes_offset: bool = True
-    extra_source: str | None = None  # under `library/src`
 
 
 def _mrg(name: str, modulus: int) -> tuple[Generator, Template]:
@@ -125,11 +114,16 @@ _CATALOGUE = (
 )
 
 GENERATORS = Registry.of(
-    replace(x, quirks=quirks_of(x), known_answers=known_answers_of(x.name)) for x, _ in _CATALOGUE
+    replace(x, code=template, quirks=quirks_of(x), known_answers=known_answers_of(x.name))
+    for x, template in _CATALOGUE
 )
-TEMPLATES = {generator.name: template for generator, template in _CATALOGUE}
+
+
+def template_of(generator: Generator) -> Template:
+    assert isinstance(generator.code, Template)
+    return generator.code
 
 
 def source_name(generator: Generator) -> str:
     """As rocRAND spells it in types and file names."""
-    return (*generator.aliases, generator.name)[0]
+    return generator.name if generator.declared_in else (*generator.aliases, generator.name)[0]

@@ -13,24 +13,29 @@ from ...model.generator import Generator
 from ...model.result import Effect
 from ..patched import Patched
 from . import declarations
+from .generators import source_name
 from .headers.choice import Choice
 from .headers.drafts import unchecked_changes
 from .headers.effect import obstacles
 from .headers.incumbent import read_incumbent
 from .layout import TYPES, config_folder
 from .tree import Tree
+from .versions import has_own_type
 
 _STAND_IN = "gfx942"  # as in kernels/rocrand/stand_in.hpp
 # A header gives every type the same config, so more cases would only make the build longer.
-_CASES = (Case("uint32", "uniform"), Case("float", "normal"))
+_WORDS, _NORMALS = Case("uint32", "uniform"), Case("float", "normal")
 _SYSTEM = "rocrand/library/src/rng/system.hpp"
 _LAUNCH = re.compile(rb"\blaunch\s*\([^(){};]*?dim3\s+(\w+)\s*,\s*dim3\s+(\w+)[^(){};]*\)\s*\{")
 
 
 def patched_copy(
-    tree: Tree, snapshot: Snapshot, generator: Generator, config: Config, arch: str
+    tree: Tree, snapshot: Snapshot, generator: Generator, config: Config, arch: str, include: str
 ) -> Patched | Effect:
     """An Effect if there is nothing to run. `snapshot` has the tree's files and our own."""
+    if not has_own_type(tree, generator):
+        reason = f"the tree has no type {source_name(generator)}_generator to read the header"
+        return Effect(verdict="cannot", reason=reason)
     stands_in = platform_of(arch) != "amd"
     choice = Choice(
         generator=generator,
@@ -56,11 +61,12 @@ def patched_copy(
     if not found:
         reason = "its launches cannot be watched, since system.hpp has no `launch` of a known form"
         return Effect(verdict="not_tried", reason=reason)
-    variant = Variant(generator, (config.threads,), None, (), _CASES)
+    cases = (_WORDS, *([_NORMALS] if _NORMALS in generator.cases else []))
+    variant = Variant(generator, (config.threads,), None, (), cases)
     return Patched(
         snapshot=replace(snapshot, files={**snapshot.files, **files}),
-        text=variant.source(declarations.watched(tree, generator, stands_in=stands_in)),
-        cases=_CASES,
+        text=variant.source(declarations.watched(tree, generator, include, stands_in=stands_in)),
+        cases=cases,
         stands_in_for=_STAND_IN if stands_in else None,
         foregone=foregone,
         when_unwritten=f"Check that every list of architectures in {TYPES} has {choice.arch}",

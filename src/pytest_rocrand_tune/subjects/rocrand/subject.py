@@ -1,6 +1,7 @@
 """rocRAND's own generator templates, from the user's tree."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +10,18 @@ from ...build.variant import Variant
 from ...model.arch import SPIRV, is_generic, platform_of, without_features
 from ...model.config import Config
 from ...model.errors import TuneError
-from ...model.generator import Generator
-from ...model.result import Effect, Kernels
+from ...model.generator import Generator, Registry
+from ...model.result import Effect, Kernels, Result
 from ...options.settings import Settings
 from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
+from ..own_files import OwnFiles, Relocate, check_headers
 from ..patched import Patched
 from . import declarations
 from .generators import GENERATORS
 from .headers.destination import Destination
 from .layout import TYPES, named_tree
 from .scratch import patched_copy
+from .sobol import table_faults
 from .tree import Tree
 from .versions import check_age, generators_of
 
@@ -28,24 +31,35 @@ _HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256
 
 class Rocrand:
     name: Kernels = "rocrand"
-    generators = GENERATORS
     has_default_ordering = True
 
-    def __init__(self, root: Path, settings: Settings) -> None:
-        self._tree, self._settings, self.home = Tree(root), settings, root
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        generators: Sequence[Generator] = tuple(GENERATORS.values()),
+        own: OwnFiles | None = None,
+    ) -> None:
+        self._tree, self._settings, self.home = Tree(root, generators), settings, root
+        self._declared, self._own = generators, own or OwnFiles.of(generators)
         check_age(self._tree)
-        self.generators = generators_of(self._tree)
+        self.generators = generators_of(self._tree, generators)
         self.description = f"rocRAND's, from {root}"
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root
-        self.snapshot = read_kernels(settings.kernels, "rocrand") | self._tree.snapshot
+        kernels = read_kernels(settings.kernels, "rocrand")
+        self.snapshot = kernels | self._tree.snapshot | self._own.snapshot
         # Under nvcc, five take about half of their separate time. More would start the GPU later.
         self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 5
         # Not the tree's limits: 6.4's header for mt19937 breaks its bound, but nothing reads it.
-        self.destination = Destination.of(self.name, GENERATORS, settings, root)
+        self.destination = Destination.of(self.name, Registry.of(generators), settings, root)
+        if own is None:
+            check_headers(generators, self.snapshot, "rocrand/library/src/rng")
 
-    def at(self, home: Path) -> "Rocrand":
-        return Rocrand(named_tree(home), self._settings)
+    def at(self, home: Path, elsewhere: Relocate | None = None) -> "Rocrand":
+        root = named_tree(home)
+        own = self._own.moved(self.home, root, elsewhere)
+        return Rocrand(root, self._settings, self._declared, own)
 
     def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
         if arch == "cpu":
@@ -57,15 +71,19 @@ class Rocrand:
         return replace(toolchain, flags=(*toolchain.flags, f"-DTUNE_ARCH={name}"))
 
     def declaration(self, variant: Variant) -> list[str]:
-        if variant.as_is:
-            return declarations.as_it_is(self._tree, variant.generator)
-        return declarations.with_our_provider(self._tree, variant.generator)
+        generator = self.generators[variant.generator.name]
+        lines = declarations.as_it_is if variant.as_is else declarations.with_our_provider
+        return lines(self._tree, generator, self._own.include(generator, "rng"))
 
     def own_source(self, generator: Generator) -> str | None:
         return declarations.library_source(self._tree, generator)
 
+    def faults(self, generator: Generator) -> list[str]:
+        return table_faults(self.home, generator) if generator.quasi else []
+
     def patched(self, generator: Generator, config: Config, arch: str) -> Patched | Effect | None:
-        return patched_copy(self._tree, self.snapshot, generator, config, arch)
+        include = self._own.include(generator, "rng")
+        return patched_copy(self._tree, self.snapshot, generator, config, arch, include)
 
     def default(self, generator: Generator) -> Config:
         return self._tree.default(generator)
@@ -78,6 +96,9 @@ class Rocrand:
         if content and name.endswith(TYPES):
             return re.sub(rb"(?m)^.*(gfx|Copyright).*\n", b"", content)
         return content
+
+    def library_header(self, results: Sequence[Result]) -> str | None:
+        return None
 
     def check_tunable(self, arch: str) -> None:
         if arch == "cpu":

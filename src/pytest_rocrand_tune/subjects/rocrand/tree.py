@@ -1,6 +1,8 @@
 """A rocRAND tree's source, read once."""
 
+import glob
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +12,7 @@ from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator
 from ...model.text import Text
-from .generators import TEMPLATES
+from .generators import GENERATORS, template_of
 from .headers.incumbent import read_default
 from .headers.source import source_text
 from .headers.tokens import tokenize
@@ -19,12 +21,19 @@ from .layout import DEFAULTS, config_folder, rng_folder
 _VERSION_TEMPLATE = "library/include/rocrand/rocrand_version.h.in"
 
 
+def table_of(root: Path, generator: Generator) -> str:
+    """Its extra source, or the `.bin` twin of that, which rocRAND's build takes on Linux."""
+    source = str(template_of(generator).extra_source)
+    twin = source.removesuffix(".cpp") + ".bin"
+    return twin if generator.quasi and (root / "library/src" / twin).is_file() else source
+
+
 class Tree:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, generators: Iterable[Generator] = GENERATORS.values()) -> None:
         self.root = root
-        tables = [x.extra_source for x in TEMPLATES.values() if x.extra_source]
+        tables = [table_of(root, x) for x in generators if template_of(x).extra_source]
         patterns = ["include/**/*", "src/rng/**/*", "src/*.h*"]
-        patterns += ["src/rng/config/*", *(f"src/{x}" for x in tables)]
+        patterns += ["src/rng/config/*", *(f"src/{glob.escape(x)}" for x in tables)]
         # `**` follows no link, and config/ may be one.
         self._files = read_files(root, ["CMakeLists.txt", *(f"library/{x}" for x in patterns)])
 

@@ -1,11 +1,12 @@
 """What differs between versions of rocRAND. A tree is judged by its source, not by its number."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...model.errors import TuneError
 from ...model.generator import Generator, Limit, Registry
-from .generators import GENERATORS, TEMPLATES
+from .generators import source_name, template_of
 from .layout import TYPES, too_old
 from .tree import Tree
 
@@ -29,18 +30,23 @@ def check_age(tree: Tree) -> None:
         raise TuneError(too_old(tree.root))
 
 
-def generators_of(tree: Tree) -> Registry:
+def generators_of(tree: Tree, generators: Iterable[Generator]) -> Registry:
     """With the limits that hold in this tree."""
     return Registry.of(
         replace(x, limits=(*x.limits, _BOUND)) if has_fixed_bound(tree, x) else x
-        for x in GENERATORS.values()
+        for x in generators
     )
 
 
 def has_fixed_bound(tree: Tree, generator: Generator) -> bool:
     """Whether its kernels ignore the config's threads in their bound, as mt19937's did in 6.4."""
-    code = tree.code.get(TEMPLATES[generator.name].header, "")
+    code = tree.code.get(str(template_of(generator).header), "")
     return bool(_LAUNCH_WITHOUT_PROVIDER.search(code))
+
+
+def has_own_type(tree: Tree, generator: Generator) -> bool:
+    """Whether the tree itself puts the generator together. A user's may be only a declaration."""
+    return not generator.declared_in or tree.mentions(f"using {source_name(generator)}_generator =")
 
 
 def can_build_one_ordering(tree: Tree) -> bool:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
-from ..generators import TEMPLATES
 from ..layout import header_name
 from ..tree import Tree
 from ..versions import FIXED_BOUND, has_fixed_bound, is_dispatch_compiled_out
@@ -14,8 +14,9 @@ _SET_ORDER = re.compile(r"set_order \( (?:const )?rocrand_ordering (\w+) \) \{ "
 
 
 def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
-    code = tree.code.get(TEMPLATES[choice.generator.name].header)
-    if code is None:
+    # A stored result does not say where a user's generator has its code.
+    header = str(choice.generator.code.header) if choice.generator.code else ""
+    if (code := tree.code.get(Path(header).name)) is None:
         return
     if is_dispatch_compiled_out(tree):
         yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"

@@ -1,10 +1,13 @@
 """Decides which declarations each header is compiled against, and finds the ones that fail."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from ..generators import GENERATORS
+from ..layout import enum_name
 from .arch_list import ArchList
 from .compiler import Draft, compile_in_tree, compile_minimal
 
@@ -44,7 +47,14 @@ def _misfit(draft: Draft, declarations: Declarations | None) -> str | None:
         return f"the header names the stale namespace {draft.selector.namespace}"
     if unknown := sorted(draft.selector.archs - declarations.after.enum.keys()):
         return f"the tree does not know {', '.join(unknown)}"
+    if draft.generator.name not in GENERATORS and not _has_enum(declarations.tree, draft):
+        return f"the tree does not know {enum_name(draft.generator)}"
     return None
+
+
+def _has_enum(tree: Path, draft: Draft) -> bool:
+    interface = tree / "library/include/rocrand/rocrand.h"
+    return bool(re.search(rf"\b{enum_name(draft.generator)}\b".encode(), interface.read_bytes()))
 
 
 def _verify_in_tree(

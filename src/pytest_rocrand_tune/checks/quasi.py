@@ -1,0 +1,177 @@
+"""The checks of a Sobol generator. Its values are meant to be predictable, so all are exact."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..device.library import Instance
+from ..model.case import Case, Request
+from ..model.result import Check
+from ..model.workload import Workload
+from .expectation import expectation
+from .lengths import check_whole_call
+from .reference import Reference
+from .requests import battery_requests
+from .sobol_points import NUMBERS, Sequence, Words, are_means_at_ends, are_right, scipys_directions
+from .structure import as_known, exact, has_failed, merge, twin_calls
+from .twins import Twins, compare
+
+ALL_DIMENSIONS = 20_000
+# This point is made of every direction number. In plain Sobol's dimension 0 it is the last word.
+OF_ALL_NUMBERS = 0xAAAA_AAAA
+_FEW, _SOME = 3, 64  # dimensions; a launch on the host takes 256 threads for each
+_CELLS = 256
+# Points and their start past an aligned address. The first call is the one that seeds.
+_SERIES = ((9001, 0), (1, 0), (2, 1), (255, 3), (1027, 1), (4096, 0))
+_OFFSETS = (1001, OF_ALL_NUMBERS - 2, 2**32 - 777)
+
+
+class QuasiReference(Reference):
+    def run(self, case: Case, *, with_sample: bool) -> tuple[list[Check], str]:
+        requests = battery_requests(case)
+        checks = [*self._of_generator, *(x for y in requests for x in self._check_series(y))]
+        if not has_failed(checks):
+            checks += (check for request in requests for check in self._check_offsets(request))
+            whole = Workload(requests[0], self.scope.size)
+            checks += check_whole_call(self._driver, self._instance, whole)
+        checks += self._check_answers(case, narrow_too=False)
+        return merge(checks), self._output(case)[0]
+
+    @cached_property
+    def _sequence(self) -> Sequence:
+        """As the generator itself has it, from calls for single points."""
+        return self._single_points(ALL_DIMENSIONS if self.scope.is_thorough else _SOME)
+
+    @cached_property
+    def _of_generator(self) -> list[Check]:
+        generator, start = self.target.generator, self._words(ALL_DIMENSIONS, 0, _CELLS)
+        directions = scipys_directions(ALL_DIMENSIONS, generator.word_bits)[:, :NUMBERS]
+        directions = directions + np.uint64(generator.quirks.added_to_directions)
+        directions &= np.uint64(2**generator.word_bits - 1)
+        strata, checks = self._check_strata(start), [*self._check_wide_offset()]
+        is_plain = generator.quasi == "sobol"
+        is_shifted = np.mean(self._sequence.directions[0] == directions[0]) > 0.5
+        if not (is_plain or is_shifted):  # scrambled in another way, which SciPy cannot repeat
+            return [strata, *checks]
+        theirs = Sequence(np.zeros_like(start[:, 0]) if is_plain else start[:, 0], directions)
+        points = self._check_points(theirs)
+        known = generator.quirks.unstratified
+        if known and has_failed([strata]) and not has_failed([points]):
+            strata = as_known(strata, known)
+        may_change = generator.own_words in self.scope.may_change
+        return [strata, *checks] if may_change else [points, strata, *checks]
+
+    def _check_points(self, theirs: Sequence) -> Check:
+        far = self._words(ALL_DIMENSIONS, OF_ALL_NUMBERS, 2)
+        is_wrong = far != theirs.points(OF_ALL_NUMBERS, 2, ALL_DIMENSIONS)
+        wrong, ours = np.flatnonzero(is_wrong.any(axis=1)), self._sequence.directions
+        if wrong.size and wrong[0] >= len(ours):
+            ours = self._single_points(int(wrong[0]) + 1).directions
+        expected = theirs.directions[: len(ours)]
+        faults = [
+            f"direction number {number} of dimension {dimension} acts as "
+            f"{ours[dimension, number]:#x}, not {expected[dimension, number]:#x}"
+            for dimension, number in np.argwhere(ours != expected)[:1]
+        ]
+        faults += [f"point {OF_ALL_NUMBERS} is wrong in dimension {x}" for x in wrong[:1]]
+        seen = next(iter(faults), "")
+        return exact("sobol_points", len(faults), seen, "SciPy's points in every dimension")
+
+    def _check_strata(self, start: Words) -> Check:
+        bits = self.target.generator.word_bits
+        cells = np.sort((start >> np.uint64(bits - 8)).astype(np.uint8), kind="stable")
+        is_even = (cells == np.arange(_CELLS)).all(axis=1)
+        fault = self._sequence.first_unstratified(bits) if is_even.all() else (is_even.argmin(), 8)
+        dimension, power = fault or (0, 0)
+        return exact(
+            "stratification",
+            int(fault is not None),
+            f"in dimension {dimension}, the first 2^{power} points miss one of as many cells",
+            "the first 2^m points of each dimension in 2^m different cells",
+        )
+
+    def _check_wide_offset(self) -> Iterator[Check]:
+        generator = self.target.generator
+        if generator.word_bits == 64:
+            wraps = np.array_equal(self._words(_FEW, 2**32, 4), self._words(_FEW, 0, 4))
+            seen = "an offset of 2^32 gives the first points again"
+            check = exact("long_offset", int(wraps), seen, "new points at an offset of 2^32")
+            known = generator.quirks.offset_wraps
+            yield as_known(check, known) if wraps and known else check
+
+    def _check_series(self, request: Request) -> Iterator[Check]:
+        with closing(self._twins(_FEW, 0)) as twins:
+            start = 0
+            for count, shift in _SERIES:
+                name = "continuation" if start else "values"
+                checks = self._check_call(twins, request, start, count, shift, name)
+                yield from checks
+                if has_failed(checks):
+                    return
+                start += count
+
+    def _check_offsets(self, request: Request) -> Iterator[Check]:
+        for offset in _OFFSETS:
+            with closing(self._twins(_FEW, offset)) as twins:
+                yield from self._check_call(twins, request, offset, 700, 0, "offset")
+
+    def _check_call(
+        self, twins: Twins, request: Request, start: int, count: int, shift: int, name: str
+    ) -> list[Check]:
+        """`name` is for wrong values, unless they are only in the later dimensions."""
+        sample = twins.draw(request, _FEW * count, shift)
+        call = f"{sample} in {_FEW} dimensions, from point {start}"
+        if has_failed(checks := twin_calls(compare(self._driver, sample), call)):
+            return checks
+        values = self._driver.copy_back(sample.first, request.case, sample.count).reshape(_FEW, -1)
+        words, expected = self._sequence.points(start, count, _FEW), expectation(request)
+        wide = values.astype(np.float64)
+        outside = ~((expected.lowest <= wide) & (wide <= expected.highest))
+        bits, known = self.target.generator.word_bits, self.target.generator.quirks.mean_at_ends
+        wrong = ~are_right(values, words, bits, request) & ~outside
+        if known and (excused := wrong & are_means_at_ends(values, words, bits, request)).any():
+            checks.append(as_known(exact("extreme", int(excused.sum()), "", "a far tail"), known))
+            wrong &= ~excused
+        in_range = f"finite values from {expected.lowest:.6g} to {expected.highest:.6g}"
+        of_word = "the inverse of the distribution at each point"
+        has_wrong_start = wrong[0].any()
+        return [
+            *checks,
+            _verdict("range", outside, values, call, in_range),
+            _verdict(name, wrong & has_wrong_start, values, call, of_word),
+            _verdict("dimensions", wrong & ~has_wrong_start, values, call, "a row for each one"),
+        ]
+
+    def _single_points(self, dimensions: int) -> Sequence:
+        points = [self._words(dimensions, 2**k - 1, 1) for k in range(NUMBERS + 1)]
+        return Sequence.through(np.hstack(points))
+
+    def _words(self, dimensions: int, offset: int, count: int) -> Words:
+        """Into a buffer with room to spare, so that a wrong stride is told and does not crash."""
+        case, total = self.target.generator.own_words, dimensions * count
+        output = self._driver.buffer("offsets", (2 * total + 4096) * case.value_bytes)
+        with closing(self._create(dimensions, offset)) as instance:
+            instance.generate(Request(case), output, total)
+            return self._driver.copy_back(output, case, total).astype(np.uint64).reshape(-1, count)
+
+    def _twins(self, dimensions: int, offset: int) -> Twins:
+        return Twins(self._driver, *(self._create(dimensions, offset) for _ in range(2)))
+
+    def _create(self, dimensions: int, offset: int) -> Instance:
+        instance = Instance.create(self.target.library, self.target.config, 0, offset)
+        instance.set_dimensions(dimensions)
+        return instance
+
+
+def _verdict(
+    name: str, faults: NDArray[np.bool_], values: NDArray[np.generic], call: str, expected: str
+) -> Check:
+    dimension, point = divmod(int(faults.argmax()), faults.shape[1])
+    seen = (
+        f"{faults.sum()} wrong values in {call}; the first is {values[dimension, point]}, "
+        f"element {point} of dimension {dimension}"
+    )
+    return exact(name, int(faults.sum()), seen, expected)

@@ -1,0 +1,114 @@
+"""The bundled kernels as a header-only library: one include, one -I, and no macro."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.platforms.discovery import survey
+from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
+from pytest_rocrand_tune.subjects.bundled import GENERATORS
+
+EXAMPLE = Path(__file__).parents[2] / "examples/use_kernels/normals.cpp"
+CLASSES = {name: x.code.name.replace("bundled::", "") for name, x in GENERATORS.items()}
+
+PROGRAM = """
+#include <cstdio>
+#include <rocrand_tune.hpp>
+
+template <class Generator>
+void show(const char* name) {
+    Generator generator(5489);
+    tune::DeviceArray<std::uint32_t> words(4);
+    generator.uniform(words.data(), words.size());
+    const unsigned first = tune::to_host(words)[0];
+    std::printf("%%s %%u %%u %%u\\n", name, generator.threads(), generator.blocks(), first);
+}
+
+int in_another_file(tune::Xorwow&);
+
+int main() {
+    %s
+    tune::Xorwow generator(1);
+    try {
+        tune::Mtgp32 refused(1, 4);
+    } catch (const std::invalid_argument&) {
+        return in_another_file(generator);
+    }
+    return 1;
+}
+"""
+OTHER_FILE = """
+#include <rocrand_tune.hpp>
+
+int in_another_file(tune::Xorwow& generator) {
+    tune::DeviceArray<unsigned> counts(1);
+    generator.poisson(counts.data(), 1, 1e6);
+    return tune::to_host(counts)[0] / 10000 < 99;
+}
+"""
+CHOICES = """
+{"mt19937", "ARCH", 96, 3, VECTORS_PER_THREAD},
+{"xorwow", "ARCH", 64, 5, 4},
+{"xorwow", "gfx0", 32, 7, 1},
+"""
+
+
+def compiler_for(arch):
+    """As the example's README has it, or as hipcc would call clang."""
+    if arch == "cpu":
+        return ["g++", "-Wall", "-Wextra", "-Werror"]
+    if arch.startswith("sm_"):
+        return [find_toolchain(arch).compiler, "-x", "cu", f"-arch={arch}", "-Werror=all-warnings"]
+    hip = find_hip_compiler()
+    return [
+        hip.compiler,
+        "-x",
+        "hip",
+        *hip.flags,
+        f"--offload-arch={arch}",
+        "-std=c++17",
+        "-O2",
+        *hip.link_flags,
+    ]
+
+
+def build(arch, folder, *sources):
+    command = [*compiler_for(arch), f"-I{packaged_kernels()}", f"-I{folder}", *sources]
+    done = subprocess.run([*command, "-o", folder / "program"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return folder / "program"
+
+
+@pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_each_generator_takes_its_devices_choice_or_else_its_default(tmp_path, on_gpu):
+    arch = survey().devices[0].arch if on_gpu else "cpu"
+    calls = "".join(f'show<{x}>("{name}");' for name, x in CLASSES.items())
+    (tmp_path / "main.cpp").write_text(PROGRAM % calls)
+    (tmp_path / "other.cpp").write_text(OTHER_FILE)
+    (tmp_path / "rocrand_tune_choices.hpp").write_text(CHOICES.replace("ARCH", arch))
+    program = build(arch, tmp_path, tmp_path / "main.cpp", tmp_path / "other.cpp")
+    lines = map(str.split, subprocess.check_output(program, text=True).splitlines())
+    seen = {name: tuple(map(int, numbers)) for name, *numbers in lines}
+
+    expected = {name: (x.default.threads, x.default.blocks) for name, x in GENERATORS.items()}
+    assert {k: x[:2] for k, x in seen.items()} == expected | {"mt19937": (96, 3), "xorwow": (64, 5)}
+    assert seen["mt19937"][2] == 3499211612  # the reference's first word for its default seed
+    assert len({x[2] for x in seen.values()}) == len(GENERATORS)
+
+
+@pytest.mark.parametrize(
+    "arch",
+    [pytest.param("gfx942", marks=pytest.mark.amd), pytest.param("sm_90", marks=pytest.mark.nvcc)],
+)
+def test_the_example_builds_for_a_gpu(tmp_path, arch):
+    assert arch.encode() in build(arch, tmp_path, EXAMPLE).read_bytes()
+
+
+@pytest.mark.gpu
+def test_the_example_runs_on_a_gpu(tmp_path):
+    program = build(survey().devices[0].arch, tmp_path, EXAMPLE)
+    assert float(subprocess.check_output(program).split()[1].rstrip(b",")) == pytest.approx(
+        10, abs=0.01
+    )

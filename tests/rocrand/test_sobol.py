@@ -1,0 +1,142 @@
+"""--tune-quasi: rocRAND's Sobol generators, sound as they are, and caught when changed."""
+
+import shutil
+
+import numpy as np
+import pytest
+from support.runs import ON_CPU_AND_GPU, copy_tree, plant
+from support.switched import plant_switched
+
+pytestmark = pytest.mark.rocrand
+
+RNG = "library/src/rng"
+TABLE = "library/src/rocrand_sobol32_precomputed"
+STRIDE, ADVANCE = "data += dimension * n;", "m_current_offset += size;"
+START = "m_current_offset = static_cast<unsigned int>(m_offset);"
+NORMAL = "sobol_normal_distribution<T> distribution(mean, stddev);"
+
+# name: the case, the check that must fail, and the old and new text in sobol.hpp
+FAULTS = {
+    "a dimension stride of one more": (
+        "uint32-uniform",
+        "bounds",
+        STRIDE,
+        f"{STRIDE} if(CHOSEN && n > 300) data += dimension;",
+    ),
+    "dimensions in another order": (
+        "uint8-uniform",
+        "dimensions",
+        STRIDE,
+        f"{STRIDE} if(CHOSEN && n > 1 && grid_dim.y == 3 && dimension) "
+        "data += (3 - 2 * int(dimension)) * long(n);",
+    ),
+    "an advance by values": (
+        "float-uniform",
+        "continuation",
+        ADVANCE,
+        f"{ADVANCE} if(CHOSEN) m_current_offset += data_size - size;",
+    ),
+    "an offset of 31 bits": (
+        "uint32-uniform",
+        "sobol_points",
+        START,
+        f"{START} if(CHOSEN) m_current_offset &= ~0u >> 1;",
+    ),
+    "sigma off by 2%": (
+        "float-normal",
+        "values",
+        NORMAL,
+        NORMAL.replace("stddev", "CHOSEN ? T(float(stddev) * 1.02f) : stddev"),
+    ),
+}
+CHANGES = {fault: ("sobol.hpp", old, new) for fault, (_, _, old, new) in FAULTS.items()}
+
+
+@pytest.fixture
+def tree(rocrand_src, workplace):
+    tree = copy_tree(rocrand_src, workplace)
+    for ending in (".bin", ".cpp"):
+        shutil.copy(rocrand_src / f"{TABLE}{ending}", tree / "library/src")
+    return tree
+
+
+def validate(run, tree, case):
+    item = f"rocrand_tune::test_generator[sobol32-{case}]"
+    return run("--validate-only", "--tune-quasi", "--arch=cpu", f"--rocrand-src={tree}", item)
+
+
+@pytest.mark.parametrize("arch", ON_CPU_AND_GPU)
+def test_all_four_pass_and_their_known_faults_are_named(run, rocrand_src, arch):
+    done = run(
+        "--validate-only", "--tune-quasi", "-k", "sobol", *arch, f"--rocrand-src={rocrand_src}"
+    )
+    assert (done.status, done.counts) == (0, (54, 0))
+    assert "scrambled_sobol32 is not stratified from 2^13 points on" in done.text
+    assert "sobol64 starts over at an offset of 2^32" in done.text
+    assert done.text.count("give the mean, not a far tail") == 1
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_named(run, tree, fault):
+    case, check, _, _ = FAULTS[fault]
+    plant_switched(tree / RNG, CHANGES, fault)
+    done = validate(run, tree, case)
+    assert done.counts == (0, 1)
+    assert check in done.failed_checks("sobol32")[case]
+    assert "--tune-quasi" in next(x for x in done.pytest.outlines if "repeat:" in x)
+
+
+def test_a_wrong_direction_number_is_named_and_differs_from_the_base(run, tree, rocrand_src):
+    table = np.fromfile(tree / f"{TABLE}.bin", np.uint32).reshape(-1, 32)
+    table[700, 29] ^= 1 << 20
+    table.tofile(tree / f"{TABLE}.bin")
+    done = validate(run, tree, "uint32-uniform")
+    assert "sobol_points" in done.failed_checks("sobol32")["uint32-uniform"]
+    assert "direction number 29 of dimension 700 acts as" in done.text
+    assert ".bin differ, first in direction number 29 of dimension 700" in done.text
+
+    (tree / f"{TABLE}.cpp").unlink()
+    options = ("--tune-quasi", "--arch=cpu", f"--rocrand-src={tree}", "-m", "sobol32")
+    compared = run(f"--compare-to={rocrand_src}", *options)
+    assert compared.counts == (12, 1)
+    assert "in 20000 dimensions" in compared.text
+    assert "sobol32_precomputed.bin" in (done.folder / "tune-output/comparison.md").read_text()
+
+
+def test_a_tree_with_only_the_tables_source_is_built_from_that(run, tree):
+    (tree / f"{TABLE}.bin").unlink()
+    plant(tree, f"{TABLE}.cpp", "0x80000000, 0x40000000, 0x20000000", "0x80000000, 0x40000000, 0x0")
+    failed = validate(run, tree, "half-uniform").failed_checks("sobol32")
+    assert failed["half-uniform"] >= {"sobol_points", "stratification", "known_answer"}
+
+
+@pytest.mark.amd
+def test_one_builds_for_amd(run, rocrand_src):
+    options = ("--tune-quasi", "--arch=gfx942", f"--rocrand-src={rocrand_src}")
+    done = run("--compile-only", *options, "-m", "scrambled_sobol64")
+    assert done.counts == (14, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["--validate-only", "-k", "sobol"], "add --tune-quasi."),
+        (["--compile-only", "-m", "sobol32 or sobol64"], "add --tune-quasi."),
+        (["--validate-only", "rocrand_tune::test_generator[sobol64-half-normal]"], "add --tune-q"),
+        (["--tune", "--tune-quasi", "-k", "sobol32-float"], "not tuned, since rocRAND has no"),
+    ],
+)
+def test_selecting_sobol_says_what_to_add(run, rocrand_src, options, advice):
+    run(*options, f"--rocrand-src={rocrand_src}").assert_refused(advice)
+
+
+def test_without_a_tree_it_says_to_name_one(run):
+    run("--validate-only", "-k", "sobol").assert_refused("--tune-quasi", "--rocrand-src=DIR")
+    run("--validate-only", "--tune-quasi").assert_refused("--rocrand-src=DIR")
+
+
+@pytest.mark.parametrize(("selection", "has_note"), [("not sobol", False), ("sobol or mt", True)])
+def test_a_selection_with_other_items_goes_on(run, selection, has_note):
+    done = run("--validate-only", "--collect-only", "-k", selection)
+    assert done.status == 0
+    assert ("add --tune-quasi" in done.text) == has_note

@@ -15,6 +15,6 @@ def results_in(output: Path) -> dict[str, Result]:
 
 
 def plan_of(result: Result) -> Plan:
-    tree = result["options"]["rocrand_src"]
-    settings = Settings(arch=result["arch"], rocrand_src=Path(tree) if tree else None)
+    folders = {x: result["options"][x] for x in ("rocrand_src", "kernels")}
+    settings = Settings(arch=result["arch"], **{k: x and Path(x) for k, x in folders.items()})
     return make_plan(settings, open_subject(settings, Path("/")))

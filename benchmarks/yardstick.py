@@ -1,263 +1,165 @@
 """Time the bundled kernels beside cuRAND, tuned rocRAND and cudaMemset on one NVIDIA GPU.
 
-Each launch writes 128 MiB after a cache flush and is timed with device events. The contenders take
-turns in a shuffled order, and every figure is a median. The exit status is 1 if a target is missed.
+The driver times them as it does in tuning: small calls back to back, and large ones after a cache
+flush. The contenders take turns in a shuffled order, and every figure is a median. The exit status
+is 1 if a target is missed.
 """
 
 import argparse
 import json
 import random
 import statistics
-import subprocess
 import sys
-import sysconfig
-import tempfile
-from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack, closing
-from ctypes import CDLL, byref, c_char_p, c_int, c_void_p
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from pytest_rocrand_tune.build.builder import Build, Builder, parallel_builds
-from pytest_rocrand_tune.build.failures import BuildError
-from pytest_rocrand_tune.build.kernels import packaged_kernels
+from stored_run import plan_of, results_in
+from yardstick_rivals import CURAND_OUTPUTS, Rivals
+from yardstick_tables import SIZES, Measured, report
+
+from pytest_rocrand_tune.build.builder import Builder, parallel_builds
 from pytest_rocrand_tune.device.driver import Driver
-from pytest_rocrand_tune.device.library import DeviceError, Instance, function, load
+from pytest_rocrand_tune.device.library import DeviceError, Instance
+from pytest_rocrand_tune.model.candidate import Target
 from pytest_rocrand_tune.model.case import Case
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.model.workload import Workload, timed_request
-from pytest_rocrand_tune.modes.variants import Variants
-from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.platforms.device import Device
-from pytest_rocrand_tune.platforms.discovery import choose_devices
-from pytest_rocrand_tune.platforms.toolchain import find_toolchain
-from pytest_rocrand_tune.results.store import load_results
-from pytest_rocrand_tune.subjects.bundled import Bundled
-from pytest_rocrand_tune.subjects.protocol import Subject
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.layout import find_tree
-from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+from pytest_rocrand_tune.modes.plan import Plan
+from pytest_rocrand_tune.modes.variants import Variants, driver_library
+from pytest_rocrand_tune.worker.client import VariantError, flush_bytes
+from pytest_rocrand_tune.worker.series import calls_for, calls_of
 
-LAUNCH_BYTES = 128 * 2**20
-FLUSH_BYTES = LAUNCH_BYTES  # no more, or the driver would take the calls for small ones
 PLAIN_WORDS = Case("uint32", "uniform")
 
-# The values of cuRAND's enums. Its "best" ordering is its default one. The "seeded" one differs
-# only in set-up, by giving up disjoint subsequences.
-CURAND_TYPES = {"mrg32k3a": 121, "mt19937": 142, "mtgp32": 141, "philox4_32_10": 161, "xorwow": 101}
-CURAND_ORDERINGS = {"default": 101, "legacy": 103, "dynamic": 104}
-CURAND_OUTPUTS = ("uint32", "float", "double")
 
-EACH_OVER_CURAND, MEAN_OVER_CURAND, EACH_OVER_ROCRAND, SHARE_OF_MEMSET = 1.0, 1.25, 1.0, 0.9
-
-Contenders = dict[str, Instance]
-Times = dict[str, dict[str, float]]  # microseconds by contender and case
-Row = tuple[str, float, float | None]  # what is compared, the speed-up, and its target
+@dataclass(frozen=True)
+class Contender:
+    name: str  # cuRAND enters once for each ordering, under one name
+    create: Callable[[], Instance]
+    cases: Iterable[Case]
+    calls: Callable[[int], int]  # in a series, by size
 
 
-def chosen_configs(folder: Path, kernels: str, arch: str) -> dict[str, Config]:
-    configs = {
-        result["generator"]: Config.from_dict(result["chosen"])
-        for _, result in load_results(folder / "results", GENERATORS)
-        if result["chosen"] and (result["kernels"], result["arch"]) == (kernels, arch)
-    }
-    if not configs:
-        raise TuneError(f"{folder} has no choice for the {kernels} kernels on {arch}.")
-    return configs
+def build_choices(output: Path, kernels: str) -> tuple[Plan, Path, dict[str, Target]]:
+    """With the driver. The blocks are fixed, as in a header; a tuning run leaves these cached."""
+    results = [x for x in results_in(output).values() if x["chosen"] and x["kernels"] == kernels]
+    if not results:
+        raise TuneError(f"{output} has no choice for the {kernels} kernels.")
+    plan = plan_of(results[0])
+    if plan.device.platform != "nvidia":
+        raise TuneError("the yardstick needs an NVIDIA GPU, since cuRAND runs on no other.")
+    with closing(Builder(plan.toolchain, plan.subject.snapshot, parallel_builds())) as builder:
+        started = []
+        for result in results:
+            generator = plan.subject.generators[result["generator"]]
+            variants = Variants(builder, plan.subject, generator, "nvidia")
+            variants.build(config := Config.from_dict(result["chosen"]), fixed=True)
+            started.append((variants, config))
+        targets = {x.generator.name: x.target(config, fixed=True) for x, config in started}
+        return plan, driver_library(builder), targets
 
 
-def start_builds(
-    builder: Builder, subject: Subject, configs: dict[str, Config]
-) -> dict[str, Future[Build]]:
-    """With the blocks fixed, as a header would have them; a tuning run leaves these cached."""
-    return {
-        name: Variants(builder, subject, subject.generators[name], "nvidia").build(x, fixed=True)
-        for name, x in configs.items()
-    }
+def contenders_for(targets: dict[str, Target], rivals: Rivals) -> list[Contender]:
+    generator = targets["bundled"].generator
+    ours = [
+        Contender(
+            name,
+            partial(Instance.create, x.library, x.config, seed=1),
+            generator.cases,
+            partial(calls_of, x),
+        )
+        for name, x in targets.items()
+    ]
+    cases = [case for case in generator.cases if case.type in CURAND_OUTPUTS]
+    calls = partial(calls_for, platform="nvidia")
+    curand = [Contender("cuRAND", x, cases, calls) for x in rivals.curand(generator.name).values()]
+    return [*ours, *curand, Contender("cudaMemset", rivals.memset, [PLAIN_WORDS], calls)]
 
 
-def build_rivals(arch: str) -> CDLL:
-    toolchain, kernels = find_toolchain(arch), packaged_kernels()
-    source = Path(__file__).with_name("yardstick_rivals.hip")
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "rivals.so")
-        command = [
-            toolchain.compiler,
-            *toolchain.flags,
-            f"-I{kernels}",
-            f"-I{kernels}/platform/cuda",
-        ]
-        subprocess.run([*command, source, "-o", library, *toolchain.link_flags, "-ldl"], check=True)
-        return load(library)
-
-
-def load_curand(rivals: CDLL, given: Path | None) -> int:
-    """Gives its version."""
-    wheels = Path(sysconfig.get_path("platlib")).glob("nvidia/*/lib/libcurand.so.*")
-    library, version = given or next(wheels, "libcurand.so.10"), c_int()
-    function(rivals, "load_curand", c_char_p, c_void_p)(str(library).encode(), byref(version))
-    return version.value
-
-
-def curand_contenders(rivals: CDLL, generator: str) -> Contenders:
-    contenders: Contenders = {}
-    for name, ordering in CURAND_ORDERINGS.items() if generator in CURAND_TYPES else ():
-        if (generator, name) != ("mt19937", "dynamic"):  # cuRAND refuses it
-            handle = c_void_p()
-            create = function(rivals, "create_curand", c_int, c_int, c_void_p)
-            create(CURAND_TYPES[generator], ordering, byref(handle))
-            contenders[f"cuRAND {name}"] = Instance(rivals, handle)
-    return contenders
-
-
-def measure(driver: Driver, contenders: Contenders, cases: list[Case], passes: int) -> Times:
-    def takes_part(name: str, case: Case) -> bool:
-        if name == "cudaMemset":
-            return case == PLAIN_WORDS
-        return case.type in CURAND_OUTPUTS or not name.startswith("cuRAND")
-
-    samples: dict[tuple[str, Case], list[float]] = {
-        (name, case): [] for name in contenders for case in cases if takes_part(name, case)
-    }
-    output, shuffler = driver.buffer("output", LAUNCH_BYTES), random.Random(0)
-    for _ in range(1 + passes):  # the first loads the kernels and builds Poisson's tables
-        order = shuffler.sample(list(samples), len(samples))
-        launches = [(contenders[n], Workload(timed_request(c), LAUNCH_BYTES), 1) for n, c in order]
-        for key, milliseconds in zip(order, driver.time(launches, output), strict=True):
-            samples[key].append(1000 * milliseconds)
-    times: Times = {name: {} for name in contenders}
-    for (name, case), values in samples.items():
-        times[name][case.name] = statistics.median(values[1:])
-    return times
-
-
-def with_fastest_ordering(times: Times) -> Times:
+def time_calls(
+    driver: Driver, contenders: list[Contender], passes: int
+) -> dict[str, dict[int, dict[str, float]]]:
     """cuRAND gets its fastest ordering in each case, which no single generator of it can beat."""
-    orderings = [cases for name, cases in times.items() if name.startswith("cuRAND")]
-    best = {case: min(o[case] for o in orderings) for case in orderings[0]} if orderings else {}
-    return times | {"cuRAND": best} if best else times
-
-
-def speed_up(times: Times, rival: str) -> float:
-    return statistics.geometric_mean(t / times["bundled"][case] for case, t in times[rival].items())
-
-
-def comparisons(results: dict[str, Times]) -> Iterator[Row]:
-    over_curand = {name: speed_up(t, "cuRAND") for name, t in results.items() if "cuRAND" in t}
-    for name, ratio in over_curand.items():
-        yield f"{name} over cuRAND", ratio, EACH_OVER_CURAND
-    if over_curand.keys() == CURAND_TYPES.keys():
-        mean = statistics.geometric_mean(over_curand.values())
-        yield "the five over cuRAND, geometric mean", mean, MEAN_OVER_CURAND
-    for name, times in results.items():
-        if "rocRAND" in times:
-            target = None if name == "mt19937" else EACH_OVER_ROCRAND
-            yield f"{name} over tuned rocRAND", speed_up(times, "rocRAND"), target
-    fastest = min(results, key=lambda name: results[name]["bundled"][PLAIN_WORDS.name])
-    share = speed_up(results[fastest], "cudaMemset")
-    yield f"{fastest} {PLAIN_WORDS.name} over cudaMemset", share, SHARE_OF_MEMSET
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |")
-    print()
-
-
-def report(results: dict[str, Times], configs: dict[str, dict[str, Config]]) -> bool:
-    """Prints Markdown, and says whether every target was met."""
-    cases = list(dict.fromkeys(case for times in results.values() for case in times["bundled"]))
-    rows, losses = [], []
-    for generator, times in results.items():
-        for name in filter(times.__contains__, ("bundled", "rocRAND", "cuRAND", "cudaMemset")):
-            config = configs.get(name, {}).get(generator, "")
-            cells = [f"{times[name][case]:.1f}" if case in times[name] else "" for case in cases]
-            rows.append([generator, f"{name} {config}".strip(), *cells])
-            losses += [
-                [generator, case, name, f"{time / times['bundled'][case]:.3f}"]
-                for case, time in times[name].items()
-                if name != "cudaMemset" and time < times["bundled"][case]
+    instances = [contender.create() for contender in contenders]
+    output, shuffler = driver.buffer("output", max(SIZES)), random.Random(0)
+    times = {contender.name: defaultdict(dict) for contender in contenders}
+    for size in SIZES:
+        samples = {(k, case): [] for k, x in enumerate(contenders) for case in x.cases}
+        for _ in range(1 + passes):  # the first loads the kernels and builds Poisson's tables
+            order = shuffler.sample(list(samples), len(samples))
+            series = [
+                (instances[k], Workload(timed_request(case), size), contenders[k].calls(size))
+                for k, case in order
             ]
-    print_table(["generator", "µs a launch", *cases], rows)
-    if losses:
-        print_table(["generator", "case that loses", "to", "speed-up"], losses)
-
-    rows = []
-    for what, ratio, target in comparisons(results):
-        verdict = "" if target is None else "met" if ratio >= target else "missed"
-        rows.append([what, f"{ratio:.2f}", f"{target or ''}", verdict])
-    print_table(["comparison", "speed-up", "target", ""], rows)
-    return all(row[-1] != "missed" for row in rows)
+            for key, milliseconds in zip(order, driver.time(series, output), strict=True):
+                samples[key].append(1000 * milliseconds)
+        for (k, case), values in samples.items():
+            by_case, median = times[contenders[k].name][size], statistics.median(values[1:])
+            by_case[case.name] = min(median, by_case.get(case.name, median))
+    for instance in instances:
+        instance.close()
+    return {name: dict(by_size) for name, by_size in times.items()}
 
 
-def run(arguments: argparse.Namespace, device: Device) -> bool:
-    configs = {"bundled": chosen_configs(arguments.bundled, "bundled", device.arch)}
-    trees: dict[str, Path | None] = {"bundled": None}
-    if arguments.rocrand:
-        configs["rocRAND"] = chosen_configs(arguments.rocrand, "rocrand", device.arch)
-        trees["rocRAND"] = find_tree(arguments.rocrand_src, Path.cwd())
+def time_first_values(driver: Driver, contenders: list[Contender]) -> dict[str, float]:
+    """From creating a generator to its first value: the least of five tries, with code loaded."""
+    output, times = driver.buffer("output", 4), defaultdict(list)
+    for contender in contenders * 5:
+        start = time.perf_counter()
+        with closing(contender.create()) as instance:
+            instance.generate(timed_request(PLAIN_WORDS), output, 1)
+            driver.synchronize()
+            times[contender.name].append(1e6 * (time.perf_counter() - start))
+    return {name: min(values) for name, values in times.items()}
 
-    with ExitStack() as stack:
-        builds = {}
-        for name, tree in trees.items():
-            subject = Rocrand(tree, Settings()) if tree else Bundled(Settings())
-            builder = Builder(find_toolchain(device.arch), subject.snapshot, parallel_builds())
-            builds[name] = start_builds(
-                stack.enter_context(closing(builder)), subject, configs[name]
-            )
-        driver_build, rivals = builder.driver(), build_rivals(device.arch)
-        # A busy compiler could hold up the launches, so every build ends before any timing.
-        libraries = {
-            n: {g: b.result().library for g, b in each.items()} for n, each in builds.items()
-        }
-        driver = Driver(driver_build.result().library, device.index, FLUSH_BYTES)
-        version = load_curand(rivals, arguments.curand)
 
-        results = {}
-        for generator in sorted(configs["bundled"]):
-            ours = {
-                name: Instance.create(each[generator], configs[name][generator], seed=1)
-                for name, each in libraries.items()
-                if generator in each
-            }
-            others = curand_contenders(rivals, generator) | {
-                "cudaMemset": Instance(rivals, c_void_p())
-            }
-            times = measure(
-                driver, ours | others, list(GENERATORS[generator].cases), arguments.passes
-            )
-            results[generator] = with_fastest_ordering(times)
-            for instance in ours.values():
-                instance.close()
+def run(arguments: argparse.Namespace) -> bool:
+    # A busy compiler could hold up the launches, so every build ends before any timing.
+    plan, driver_build, bundled = build_choices(arguments.bundled, "bundled")
+    rocrand = build_choices(arguments.rocrand, "rocrand")[2] if arguments.rocrand else {}
+    rivals = Rivals(plan.toolchain, arguments.curand)
+    driver = Driver(driver_build, plan.device.index, flush_bytes(plan.device))
 
-    print(f"{device.name}, cuRAND {version}, medians of {arguments.passes} launches of 128 MiB\n")
+    results = {}
+    for generator, target in sorted(bundled.items()):
+        targets = {"bundled": target}
+        if generator in rocrand:
+            targets["rocRAND"] = rocrand[generator]
+        contenders = contenders_for(targets, rivals)
+        results[generator] = Measured(
+            configs={name: str(x.config) for name, x in targets.items()},
+            calls=time_calls(driver, contenders, arguments.passes),
+            first_value=time_first_values(driver, contenders),
+        )
+
+    print(f"{plan.device.name}, cuRAND {rivals.curand_version}, medians of {arguments.passes}\n")
     if arguments.json:
-        arguments.json.write_text(json.dumps({"device": device.name, "microseconds": results}))
-    return report(results, configs)
+        measured = {name: asdict(x) for name, x in results.items()}
+        arguments.json.write_text(json.dumps({"device": plan.device.name, "results": measured}))
+    return report(results)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundled", type=Path, help="the output folder of `pytest --tune`")
     parser.add_argument("rocrand", type=Path, nargs="?", help="the same, with --rocrand-src")
-    parser.add_argument("--rocrand-src", type=Path, help="the tree that was tuned")
     parser.add_argument(
         "--curand", type=Path, help="libcurand; default: the wheel's or the system's"
     )
-    parser.add_argument("--passes", type=int, default=31, help="launches for each median")
+    parser.add_argument("--passes", type=int, default=15, help="series for each median")
     parser.add_argument("--json", type=Path, help="also write every median here")
     arguments = parser.parse_args()
-    if bool(arguments.rocrand) != bool(arguments.rocrand_src):
-        parser.error("rocRAND's results and --rocrand-src go together")
     if arguments.passes < 1:
         parser.error("--passes must be positive")
     try:
-        device = choose_devices(None, None)[0]
-        if device.platform != "nvidia":
-            raise TuneError("the yardstick needs an NVIDIA GPU, since cuRAND runs on no other.")
-        return 0 if run(arguments, device) else 1
-    except (TuneError, BuildError, DeviceError) as error:
+        return 0 if run(arguments) else 1
+    except (TuneError, VariantError, DeviceError) as error:
         parser.exit(2, f"error: {error}\n")
 
 

@@ -63,7 +63,12 @@ TUNE_EXPORT Error create_curand(int type, int ordering, void** generator) {
     return guarded([&] {
         call("curandCreateGenerator", generator, type);
         call("curandSetGeneratorOrdering", *generator, ordering);
-        call("curandGenerateSeeds", *generator);
+    });
+}
+
+TUNE_EXPORT Error tune_destroy(void* generator) {
+    return guarded([&] {
+        if (generator) call("curandDestroyGenerator", generator);
     });
 }
 

@@ -16,6 +16,7 @@ from ..model.errors import MachineFault, TuneError
 from ..model.generator import Generator
 from ..platforms.lock import device_lock
 from ..worker.client import VariantError, Worker
+from .builds_ahead import starting_order
 from .checker import Checker
 from .compare import Compare
 from .compile_only import compile_only
@@ -73,11 +74,7 @@ class Harness:
 
     def outcome(self, wanted: str) -> Outcome:
         generators = self._plan.subject.generators
-        # The longest builds go first, so that they do not hold up the end of the run.
-        ahead = sorted(
-            self._selection,
-            key=lambda x: (not generators[x].blocks_at_compile_time, -generators[x].word_bits),
-        )
+        ahead = starting_order([generators[name] for name in self._selection])
         for name in ahead if self._works_ahead else [wanted]:
             if name not in self._scheduler:
                 self._scheduler.start(name, self._run(name))

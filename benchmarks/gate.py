@@ -6,9 +6,10 @@ DIR is rocRAND 6.4.3. Each trial is an edited copy of it. A trial's first run is
 others overlap, and the device lock gives them the GPU in turn.
 
     equal   a comment in a header of all eleven generators: no run may fail
-    case    xorwow's double-log_normal computes a nineteenth of its output twice
-    small   xorwow's kernels wait for 300 cycles in calls of 1 MiB or less
+    case    xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
+    small   xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
 
+Both plants cost about 5% on an H100, at the size where they cost most. The summary says how much.
 `equal` and `case` start from an empty build cache.
 """
 
@@ -31,7 +32,8 @@ TWICE = """\
     if constexpr(std::is_same_v<Distribution, log_normal_distribution<double>>)
     {
         xorwow_device_engine copy = engine;
-        for(size_t again = thread_id; again < vec_n / 19; again += num_engines)
+        const size_t twice = n * sizeof(T) > 1 << 20 ? vec_n / 20 : 0;
+        for(size_t again = thread_id; again < twice; again += num_engines)
         {
             for(unsigned int i = 0; i < input_width; i++) input[i] = copy();
             distribution(input, output);
@@ -41,8 +43,8 @@ TWICE = """\
 """
 WAIT = """\
 #if defined(__HIP_DEVICE_COMPILE__)
-    if(n * sizeof(T) <= 1 << 20)
-        for(const long long start = clock64(); clock64() - start < 300;) {}
+    if(sizeof(T) == 1 && n <= 1 << 20)
+        for(const long long start = clock64(); clock64() - start < 280;) {}
 #endif
 """
 
@@ -59,7 +61,7 @@ class Trial:
 TRIALS = {
     "equal": Trial("common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", "// A comment.\n", None, "all"),
     "case": Trial("xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal", "xorwow"),
-    "small": Trial("xorwow.hpp", LOOP, WAIT, "xorwow-", "xorwow"),
+    "small": Trial("xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform", "xorwow"),
 }
 
 

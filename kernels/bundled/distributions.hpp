@@ -87,7 +87,7 @@ public:
     Normal(double mean, double deviation)
         : mean_(Real(mean * unit)), deviation_(Real(deviation * unit)) {}
 
-    TUNE_DEVICE Vector operator()(const Vector& bits, const Shared&) const {
+    TUNE_ONE_COPY Vector operator()(const Vector& bits, const Shared&) const {
         const u32* word = bits.word;
         if constexpr (std::is_same_v<T, double>) {
             const auto [x, y] = shape(box_muller(join(word[0], word[1]), join(word[2], word[3])));

@@ -33,11 +33,12 @@
 #define TUNE_TABLE static constexpr
 #endif
 
-// For a rare path: one copy of it keeps a CPU build short. On a GPU a call would cost registers.
+// For a rare or long path: one copy of it keeps a CPU build short. On a GPU a call would
+// cost registers.
 #if defined(TUNE_CPU)
-#define TUNE_RARE __attribute__((noinline))
+#define TUNE_ONE_COPY __attribute__((noinline))
 #else
-#define TUNE_RARE TUNE_DEVICE
+#define TUNE_ONE_COPY TUNE_DEVICE
 #endif
 
 namespace tune::bundled {

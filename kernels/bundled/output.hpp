@@ -38,7 +38,7 @@ struct Output {
 
     // Stores the part of a vector that is inside the buffer. A position before the buffer's start
     // has wrapped round, so one comparison rejects both ends.
-    TUNE_RARE void store_clipped(u64 at, Vector values) const {
+    TUNE_ONE_COPY void store_clipped(u64 at, Vector values) const {
         if (takes(at, sizeof(Vector))) return store(at, values);
         // Shifting the words down, where an index would do, keeps them in registers.
         Vector rest = values;

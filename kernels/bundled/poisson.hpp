@@ -44,7 +44,7 @@ struct AliasPoisson {
 struct RoundedNormalPoisson : WithoutTable {
     double mean, deviation;
 
-    TUNE_DEVICE Vector operator()(const Vector& bits, const Shared&) const {
+    TUNE_ONE_COPY Vector operator()(const Vector& bits, const Shared&) const {
         Vector values;
         TUNE_GPU_UNROLL
         for (u32 i = 0; i < 4; i += 2) {

@@ -65,8 +65,12 @@ class Finals:
         while self.first_pass.scores:
             if self.baseline and not self.validate(self.baseline):
                 continue
-            final = self._choose()
-            if final and self.validate(final.chosen) and (yield from self._confirm(final.chosen)):
+            if not (final := self._choose()):
+                continue
+            if self._needs_confirming(final.chosen):  # these builds go on beside its battery
+                self.variants.build(final.chosen.config, fixed=True, urgent=True)
+                self.build_for_winner(final.chosen.config)
+            if self.validate(final.chosen) and (yield from self._confirm(final.chosen)):
                 return final
         return None
 
@@ -147,14 +151,15 @@ class Finals:
             self.log.warn(f"the finals were repeated after a passing fault: {together}")
             return None
 
+    def _needs_confirming(self, winner: Candidate) -> bool:
+        return self.variants.shares_builds and winner != self.baseline
+
     def _confirm(self, winner: Candidate) -> Steps[bool]:
         """Hold a new winner against a build with its blocks fixed, as a header has them."""
         variants, config, baseline = self.variants, winner.config, self.baseline
-        if not variants.shares_builds or winner == baseline:
+        if not self._needs_confirming(winner):
             return True
-        build = variants.build(config, fixed=True, urgent=True)
-        self.build_for_winner(config)
-        yield [build]
+        yield [variants.build(config, fixed=True, urgent=True)]
         self.log.status(f"confirming {config} in a build of its own")
         try:
             shared, fixed = variants.target(config), variants.target(config, fixed=True)

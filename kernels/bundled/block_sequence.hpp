@@ -4,6 +4,7 @@
 // dealt to the blocks in turn. A `Twister` has:
 //
 //     state_words
+//     tempers_at_once          then `extend` may be given a function that takes the output
 //     Twister(seed, blocks)    seeds every state
 //     states(), view()         the view has Shared<span> and open(block, shared), for a rule:
 //         rule.extend(block, window, oldest, shared)   appends a tile to the state at `oldest`
@@ -57,27 +58,38 @@ struct FillFromBlocks {
         block.sync();
 
         u32 oldest = 0;
+        TUNE_GPU_UNROLL_TWICE
         for (; first < output.bytes; first += Grid::block_count(block.count) * tile_bytes) {
-            rule.extend(block, shared.window, oldest, shared.twister);
-            PerThread<Vector, threads> bits;
-            block.each([&](u32 thread) {
-                bits[thread] = rule.tempered(shared.window, oldest + 4 * thread, shared.twister);
-            });
+            make_tile(block, rule, oldest, first, shared);
             oldest += tile_words;
             if (oldest == span) {
                 copy_state(block, shared.window + span, shared.window);
                 oldest = 0;
                 block.sync();
             }
-
-            block.each([&](u32 thread) {
-                const Vector values = shape(bits[thread], shared.shape);
-                const u64 at = first + thread * sizeof(Vector);
-                first < unchecked_bytes ? output.store(at, values)
-                                        : output.store_clipped(at, values);
-            });
         }
         copy_state(block, shared.window + oldest, state);
+    }
+
+    template <class Rule>
+    TUNE_DEVICE void make_tile(Block<threads> block, const Rule& rule, u32 oldest, u64 first,
+                               Shared& shared) const {
+        // Shared memory bounds such a twister, so where it can, a word goes straight to the buffer.
+        if constexpr (Twister::tempers_at_once && Shape::takes_single_words) {
+            if (first < unchecked_bytes) {
+                u32* const tile = reinterpret_cast<u32*>(output.data + first);
+                return rule.extend(block, shared.window, oldest, shared.twister, [&](u32 i, u32 word) {
+                    tile[i] = shape(Vector{{word}}, shared.shape).word[0];
+                });
+            }
+        }
+        rule.extend(block, shared.window, oldest, shared.twister);
+        block.each([&](u32 thread) {
+            const Vector bits = rule.tempered(shared.window, oldest + 4 * thread, shared.twister);
+            const Vector values = shape(bits, shared.shape);
+            const u64 at = first + thread * sizeof(Vector);
+            first < unchecked_bytes ? output.store(at, values) : output.store_clipped(at, values);
+        });
     }
 
     static TUNE_DEVICE void copy_state(Block<threads> block, const u32* from, u32* to) {

@@ -1,5 +1,6 @@
 // Distributions. Each turns 16 random bytes into 16 bytes of values, and has:
 //
+//     takes_single_words       whether each word alone gives its four bytes
 //     Shared                   what it keeps in shared memory
 //     prepare(block, shared)   fills that
 //     operator()(bits, shared)
@@ -20,6 +21,8 @@ struct WithoutTable {
 
 // All the integer widths, which therefore share a kernel.
 struct Bits : WithoutTable {
+    static constexpr bool takes_single_words = true;
+
     TUNE_DEVICE Vector operator()(const Vector& bits, const Shared&) const { return bits; }
 };
 
@@ -34,6 +37,8 @@ TUNE_DEVICE double unit_from_64(u64 bits) { return fma(double(bits >> 11), 0x1p-
 
 template <class T>
 struct Uniform : WithoutTable {
+    static constexpr bool takes_single_words = sizeof(T) <= 4;
+
     TUNE_DEVICE Vector operator()(const Vector& bits, const Shared&) const {
         const u32* word = bits.word;
         if constexpr (std::is_same_v<T, double>) {
@@ -84,6 +89,8 @@ class Normal : public WithoutTable {
     static constexpr double unit = Exponential ? 1 / ln_2 : 1;
 
 public:
+    static constexpr bool takes_single_words = false;
+
     Normal(double mean, double deviation)
         : mean_(Real(mean * unit)), deviation_(Real(deviation * unit)) {}
 

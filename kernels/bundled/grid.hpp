@@ -14,14 +14,17 @@
 #if defined(TUNE_CPU)
 #define TUNE_UNROLL _Pragma("GCC unroll 32")
 #define TUNE_GPU_UNROLL _Pragma("GCC unroll 1")
+#define TUNE_GPU_UNROLL_TWICE _Pragma("GCC unroll 1")
 #define TUNE_NO_UNROLL _Pragma("GCC unroll 1")
 #elif defined(__HIP_DEVICE_COMPILE__)
 #define TUNE_UNROLL _Pragma("unroll")
 #define TUNE_GPU_UNROLL _Pragma("unroll")
+#define TUNE_GPU_UNROLL_TWICE _Pragma("unroll 2")
 #define TUNE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TUNE_UNROLL
 #define TUNE_GPU_UNROLL
+#define TUNE_GPU_UNROLL_TWICE
 #define TUNE_NO_UNROLL
 #endif
 

@@ -10,6 +10,7 @@ namespace tune::bundled {
 class Mt19937Twister {
 public:
     static constexpr u32 state_words = 624, middle = 397;
+    static constexpr bool tempers_at_once = false;
     using Jump = LinearJump<Mt19937Polynomial>;
 
     static TUNE_ANYWHERE u32 twisted(const u32* x) {

@@ -12,6 +12,7 @@ namespace tune::bundled {
 class Mtgp32Twister {
 public:
     static constexpr u32 state_words = 351;
+    static constexpr bool tempers_at_once = true;
 
     template <u32 Span>
     struct Tables {
@@ -26,6 +27,13 @@ public:
         template <u32 Threads, u32 Span>
         TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
                                 Tables<Span>& tables) const {
+            extend(block, window, oldest, tables,
+                   [&](u32 i, u32 word) { tables.output[oldest + i] = word; });
+        }
+
+        template <u32 Threads, u32 Span, class Take>
+        TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
+                                const Tables<Span>& tables, Take take) const {
             // The highest pick-up position is 93, so 258 new words are independent.
             constexpr u32 tile_words = 4 * Threads, width = Threads < 256 ? Threads : 256;
             TUNE_GPU_UNROLL
@@ -33,7 +41,7 @@ public:
                 const u32 count = tile_words - done < width ? tile_words - done : width;
                 block.each([&](u32 thread) {
                     if (count < Threads && thread >= count) return;
-                    make_word(window, oldest + done + thread, tables);
+                    take(done + thread, make_word(window + oldest + done + thread, tables));
                 });
                 // A narrow block may go on until it would need a word that is not yet seen.
                 const u32 steps = done / width + 1;
@@ -48,16 +56,16 @@ public:
 
         // The mask and the shifts are the same in every parameter set.
         template <u32 Span>
-        TUNE_DEVICE void make_word(u32* window, u32 at, Tables<Span>& tables) const {
-            u32* const x = window + at;
+        TUNE_DEVICE u32 make_word(u32* x, const Tables<Span>& tables) const {
             u32 y = (x[0] & 0xfff80000) ^ x[1];
             y ^= y << 13 ^ x[position] >> 4;
             const u32 word = y ^ tables.recursion[y & 15];
             u32 t = (x + position)[-1];
             t ^= t >> 16;
             t ^= t >> 8;
-            tables.output[at] = word ^ tables.tempering[t & 15];
+            const u32 output = word ^ tables.tempering[t & 15];
             x[state_words] = word;
+            return output;
         }
     };
 

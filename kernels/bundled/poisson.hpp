@@ -14,6 +14,7 @@ constexpr double largest_exact_lambda = 4000;
 struct AliasPoisson {
     static constexpr u32 column_bits = 10;  // 8 standard deviations either side at lambda 4000
     static constexpr u32 columns = 1 << column_bits, column_mask = columns - 1;
+    static constexpr bool takes_single_words = true;
 
     const u32* entries;
     u32 lowest;  // the outcome of column 0
@@ -42,6 +43,7 @@ struct AliasPoisson {
 };
 
 struct RoundedNormalPoisson : WithoutTable {
+    static constexpr bool takes_single_words = false;
     double mean, deviation;
 
     TUNE_ONE_COPY Vector operator()(const Vector& bits, const Shared&) const {

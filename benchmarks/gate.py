@@ -5,12 +5,14 @@
 DIR is rocRAND 6.4.3. Each trial is an edited copy of it. A trial's first run is timed alone; the
 others overlap, and the device lock gives them the GPU in turn.
 
-    equal   a comment in a header of all eleven generators: no run may fail
-    case    xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
-    small   xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
+    equal    a comment in a header of all eleven generators: no run may fail
+    twister  the same for mt19937 alone, whose times vary most
+    case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
+    small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
 
 Both plants cost about 5% on an H100, at the size where they cost most. The summary says how much.
-`equal` and `case` start from an empty build cache.
+`equal` and `case` start from an empty build cache. On an H100, the 20 runs of `equal` take a
+quarter of an hour or more.
 """
 
 import argparse
@@ -27,6 +29,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
+COMMENT = "// A comment.\n"
 LOOP = "    size_t index = thread_id;\n"
 TWICE = """\
     if constexpr(std::is_same_v<Distribution, log_normal_distribution<double>>)
@@ -59,7 +62,8 @@ class Trial:
 
 
 TRIALS = {
-    "equal": Trial("common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", "// A comment.\n", None, "all"),
+    "equal": Trial("common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", COMMENT, None, "all"),
+    "twister": Trial("mt19937.hpp", "#ifndef ROCRAND_RNG_MT19937_H_", COMMENT, None, "all"),
     "case": Trial("xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal", "xorwow"),
     "small": Trial("xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform", "xorwow"),
 }

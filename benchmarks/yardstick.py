@@ -32,6 +32,7 @@ from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.model.workload import Workload, timed_request
 from pytest_rocrand_tune.modes.plan import Plan
 from pytest_rocrand_tune.modes.variants import Variants, driver_library
+from pytest_rocrand_tune.platforms.lock import device_lock
 from pytest_rocrand_tune.worker.client import VariantError, flush_bytes
 from pytest_rocrand_tune.worker.series import calls_for, calls_of
 
@@ -119,24 +120,26 @@ def time_first_values(driver: Driver, contenders: list[Contender]) -> dict[str, 
     return {name: min(values) for name, values in times.items()}
 
 
+def measure(driver: Driver, targets: dict[str, Target], rivals: Rivals, passes: int) -> Measured:
+    contenders = contenders_for(targets, rivals)
+    return Measured(
+        configs={name: str(x.config) for name, x in targets.items()},
+        calls=time_calls(driver, contenders, passes),
+        first_value=time_first_values(driver, contenders),
+    )
+
+
 def run(arguments: argparse.Namespace) -> bool:
     # A busy compiler could hold up the launches, so every build ends before any timing.
     plan, driver_build, bundled = build_choices(arguments.bundled, "bundled")
     rocrand = build_choices(arguments.rocrand, "rocrand")[2] if arguments.rocrand else {}
     rivals = Rivals(plan.toolchain, arguments.curand)
-    driver = Driver(driver_build, plan.device.index, flush_bytes(plan.device))
-
-    results = {}
-    for generator, target in sorted(bundled.items()):
-        targets = {"bundled": target}
-        if generator in rocrand:
-            targets["rocRAND"] = rocrand[generator]
-        contenders = contenders_for(targets, rivals)
-        results[generator] = Measured(
-            configs={name: str(x.config) for name, x in targets.items()},
-            calls=time_calls(driver, contenders, arguments.passes),
-            first_value=time_first_values(driver, contenders),
-        )
+    with device_lock(plan.device, partial(print, file=sys.stderr), shared=False):
+        driver = Driver(driver_build, plan.device.index, flush_bytes(plan.device))
+        results = {}
+        for name, target in sorted(bundled.items()):
+            targets = {"bundled": target} | ({"rocRAND": rocrand[name]} if name in rocrand else {})
+            results[name] = measure(driver, targets, rivals, arguments.passes)
 
     print(f"{plan.device.name}, cuRAND {rivals.curand_version}, medians of {arguments.passes}\n")
     if arguments.json:

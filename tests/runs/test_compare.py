@@ -37,6 +37,15 @@ CHANGES = {
     "sound normals": ("generator.hpp", NORMAL, NORMAL.replace("dev", "(CHOSEN ? -1 : 1) * dev")),
     "an overrun": before_calls("if (count == 7) std::memset(data + count, 0, 2);"),
     "a crash": before_calls("if (sizeof(T) == 1) abort();"),
+    "slow in one process": before_calls(
+        "if (sizeof(T) == 2 && blocks_ == 512) {"
+        f'static bool first = !std::system("mkdir first"); if (first) {{ {delay(20_000)} }} }}'
+    ),
+    "a log of calls": before_calls(
+        'FILE* log = fopen("calls", "a");'
+        'if (blocks_ == 512) fprintf(log, "%p %zu\\n", &number_in_environment, sizeof(T));'
+        "fclose(log);"
+    ),
     "slow floats": before_calls(f"if (std::is_same_v<T, float>) {{ {delay(20_000)} }}"),
 }
 
@@ -180,3 +189,23 @@ def test_a_refused_base_leaves_no_older_verdict(run, kernels, workplace):
 
 def test_an_empty_base_is_refused_and_not_taken_for_no_mode(run):
     run("--compare-to=").assert_refused("--compare-to: the value is empty")
+
+
+def test_a_slowdown_that_a_new_process_does_not_repeat_is_unclear_and_passes(compare):
+    done = compare("slow in one process", "uint16-uniform")
+    assert done.counts == (1, 0)
+    assert properties_of(done)["uint16-uniform"]["ratio at 64 KiB"].endswith("unclear")
+
+
+def test_both_sides_meet_the_timed_calls_in_one_order(compare, kernels, workplace):
+    """rocRAND's mt19937 makes output ahead, so a call's time depends on the calls before it."""
+    shutil.copytree(kernels, base := workplace / "base")
+    plant_switched(base / "bundled", CHANGES, "a log of calls")
+    plant(kernels, "bundled/xorwow.hpp", "// XORWOW", "// Changed. XORWOW")
+    cases, never_slow = "uint8-uniform uint16-uniform", "--tune-fail-slower=100000"
+    assert compare("a log of calls", cases, never_slow, base=base).counts == (2, 0)
+    calls = {}
+    for side, width in map(str.split, (workplace / "calls").read_text().splitlines()):
+        calls.setdefault(side, []).append(width)
+    one, other = calls.values()
+    assert one == other

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ..model.comparison import Speed, Verdict
 from ..model.score import slowdown
@@ -37,6 +37,22 @@ def compare_speeds(
                 logs[workload].append(math.log(ratio))
             speeds[workload] = _judge(logs[workload], limit, risk)
         unclear = [workload for workload in unclear if speeds[workload]["is_unclear"]]
+    return speeds
+
+
+def confirm(
+    speeds: dict[Workload, Speed],
+    races: Iterable[Callable[[], Race]],
+    limit: float,
+    comparisons: int,
+) -> dict[Workload, Speed]:
+    """A slowdown stands only if each of these further races shows it too. If not, it is unclear."""
+    speeds = dict(speeds)
+    for start in races:
+        if slow := [workload for workload, speed in speeds.items() if speed["is_too_slow"]]:
+            for workload, again in compare_speeds(start(), slow, limit, comparisons).items():
+                if not again["is_too_slow"]:
+                    speeds[workload] = again | {"is_unclear": True}
     return speeds
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..measure.gate import compare_speeds
+from ..measure.gate import Race, compare_speeds, confirm
 from ..measure.samples import Samples
 from ..measure.timer import Timer
 from ..model.candidate import Target
@@ -150,12 +150,14 @@ class Compare:
         if not (cases := [case for case in self.cases if case not in self._broken]):
             return
         workloads, percent = self.plan.mix(cases).scored, self.plan.settings.fail_slower
-        race = partial(self._race, self._sides.targets(pairing))
+        targets, rule = (
+            self._sides.targets(pairing),
+            (percent / 100, comparisons * len(self.plan.sizes)),
+        )
         self.log.status(f"timing both sides {pairing}")
         try:
-            speeds = compare_speeds(
-                race, workloads, percent / 100, comparisons * len(self.plan.sizes)
-            )
+            speeds = compare_speeds(partial(self._race, targets, 1), workloads, *rule)
+            speeds = confirm(speeds, [partial(self._race_anew, targets, x) for x in (-1, 1)], *rule)
         except VariantError as error:
             alone = partial(self.timer.race, workloads=workloads, batches=2)
             self._error(cases, self._sides.blame(pairing, error, lambda x: alone([x])))
@@ -173,12 +175,19 @@ class Compare:
                     f"({least:.1%} to {most:.1%}) {pairing}; the limit is {percent:g}%",
                 )
 
+    def _race_anew(self, targets: Sequence[Target], first: int) -> Race:
+        """In a new process. Whatever favours one side for a whole process, such as where its code
+        was loaded, escapes the intervals; with the other side loaded first it favours that one.
+        """
+        self.worker.close()
+        return partial(self._race, targets, first)
+
     def _race(
-        self, targets: Sequence[Target], workloads: Sequence[Workload], batches: int
+        self, targets: Sequence[Target], first: int, workloads: Sequence[Workload], batches: int
     ) -> tuple[Samples, Samples]:
         """Each side makes its generator first half of the time, since a place in memory matters."""
         halves = []
-        for order in (1, -1):
+        for order in (first, -first):
             self.timer.forget()
             halves.append(self.timer.race(targets[::order], workloads, batches // 2)[::order])
         base, change = (Samples([*x.batches, *y.batches]) for x, y in zip(*halves, strict=True))

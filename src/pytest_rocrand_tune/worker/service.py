@@ -88,7 +88,11 @@ class Service:
     def time(
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
     ) -> list[Rounds]:
-        """Each round times every workload of every target once, in an order of its own."""
+        """Each round times every workload of every target once, in an order of its own.
+
+        All targets meet the workloads in one order. Where a call uses what earlier ones made
+        ahead, as in rocRAND's mt19937, its time then varies alike for all.
+        """
         output = self._driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
         for target in targets:
             if target not in self._warm:
@@ -101,8 +105,12 @@ class Service:
         self._driver.synchronize()
 
         instances = [self._warm[target] for target in targets]
-        one_round = [(k, workload) for k in range(len(targets)) for workload in workloads]
-        order = [x for _ in range(rounds) for x in self._shuffler.sample(one_round, len(one_round))]
+        order = [
+            (k, workload)
+            for _ in range(rounds)
+            for workload in self._shuffler.sample(workloads, len(workloads))
+            for k in self._shuffler.sample(range(len(targets)), len(targets))
+        ]
         series = [(instances[k], x, calls_of(targets[k], x.size)) for k, x in order]
         times: list[Rounds] = [{workload: [] for workload in workloads} for _ in targets]
         for (k, workload), ms in zip(order, self._driver.time(series, output), strict=True):

@@ -1,10 +1,11 @@
 """The verdicts on speed, from seeded noise with a known truth."""
 
 import random
+from functools import partial
 
 import pytest
 
-from pytest_rocrand_tune.measure.gate import LOOKS, compare_speeds
+from pytest_rocrand_tune.measure.gate import LOOKS, compare_speeds, confirm
 from pytest_rocrand_tune.measure.samples import Samples
 from pytest_rocrand_tune.model.case import CASES, Request
 from pytest_rocrand_tune.model.workload import Workload
@@ -67,3 +68,17 @@ def test_an_interval_widens_with_the_number_of_comparisons():
 
 def test_a_clock_that_ticks_coarsely_gives_a_verdict():
     assert speeds({FIRST: 2}, 0)[FIRST]["ratio"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("repeats", "fails"), [((1.2, 1.2), True), ((0.8, 1.2), False), ((1.2, 1), False)]
+)
+def test_a_slowdown_stands_only_if_every_further_race_shows_it(repeats, fails):
+    def race(time, workloads, batches):
+        assert workloads == [FIRST]
+        return Samples([{FIRST: [1]}] * batches), Samples([{FIRST: [time]}] * batches)
+
+    first = speeds({FIRST: 1.25}, 0)
+    found = confirm(first, [partial(partial, race, time) for time in repeats], 0.03, 870)
+    assert (found[FIRST]["is_too_slow"], found[FIRST]["is_unclear"]) == (fails, not fails)
+    assert found | {FIRST: first[FIRST]} == first

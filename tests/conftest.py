@@ -8,6 +8,8 @@ from support.runs import Run
 
 from pytest_rocrand_tune.files import cache_folder
 
+LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH")
+
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
@@ -50,9 +52,12 @@ def one_core(worker_id):
 
 
 @pytest.fixture
-def run(workplace):
+def run(workplace, pytester):
     def run(*options):
-        return Run(run_pytest([str(option) for option in options]), workplace)
+        words = [str(option) for option in options]
+        if os.environ.get("LD_LIBRARY_PATH") != LIBRARY_PATH:  # which only a new program reads
+            return Run(pytester.runpytest_subprocess(*words, timeout=900), workplace)
+        return Run(run_pytest(words), workplace)
 
     return run
 

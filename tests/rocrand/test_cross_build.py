@@ -43,12 +43,10 @@ def assert_code_objects(libraries, arch, count):
     assert loaded.stdout.strip() in ("0", "1"), loaded.stderr
 
 
-# The generators of rocRAND's, and the bundled ones, that are built for each.
+# The generators of rocRAND's, and the bundled ones, that are built for each. For gfx942, the README
+# builds mtgp32, tests/amd rocRAND's xorwow, and test_library.py ours.
 TARGETS = {
-    "gfx942:sramecc+:xnack-": (
-        ["mt19937", "mtgp32", "philox4_32_10", "xorwow"],
-        ["mt19937", "xorwow"],
-    ),
+    "gfx942:sramecc+:xnack-": (["mt19937", "philox4_32_10"], ["mt19937"]),
     "gfx950": (["lfsr113", "mrg32k3a"], ["mrg32k3a", "philox4_32_10"]),
     "gfx1201": (["mrg31k3p", "threefry4_64_20"], ["lfsr113", "mtgp32", "threefry2_64_20"]),
 }

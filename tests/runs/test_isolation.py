@@ -3,7 +3,15 @@
 import psutil
 from support.header_samples import make_header
 from support.results_samples import save
-from support.runs import SMALL, before_each_call, changed_kernels, plant, start, wait_for
+from support.runs import (
+    SMALL,
+    before_each_call,
+    changed_kernels,
+    plant,
+    small_incumbent,
+    start,
+    wait_for,
+)
 
 MISHAPS = """
 #if TUNE_THREADS == 8
@@ -22,7 +30,9 @@ def test_each_mishap_is_recorded_and_the_search_goes_on(run, workplace):
     rename = "#pragma once\n#if TUNE_THREADS == 16\n#define tune_create renamed\n#endif\n"
     plant(workplace / "my kernels/bundled", "grid.hpp", "#pragma once\n", rename)
     space = ("--tune-threads=8,16,64", "--tune-blocks=1,2,3,4,5,6", "--tune-timeout=5")
-    done = run("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, *space, kernels)
+    done = run(
+        "--tune", "--arch=cpu", "-m", "xorwow", *SMALL, *space, kernels, small_incumbent(workplace)
+    )
 
     assert (done.status, done.headers) == (0, ["xorwow_config.hpp"])
     expected = {
@@ -38,7 +48,7 @@ def test_each_mishap_is_recorded_and_the_search_goes_on(run, workplace):
     for config, (status, phrase) in expected.items():
         assert entries[config]["status"] == status
         assert phrase in entries[config]["reason"]
-    assert {x for x in entries if entries[x]["status"] == "ok"} == {(64, 4), (256, 512)}
+    assert {x for x in entries if entries[x]["status"] == "ok"} == {(64, 4), (64, 32), (256, 512)}
 
 
 def test_a_generator_that_fails_whole_leaves_the_others_their_headers(run, workplace):

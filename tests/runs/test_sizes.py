@@ -3,12 +3,7 @@
 import json
 
 import pytest
-from support.runs import before_each_call, changed_kernels
-
-from pytest_rocrand_tune.files import write_atomically
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.choice import Choice
-from pytest_rocrand_tune.subjects.rocrand.headers.render import render_header
+from support.runs import before_each_call, changed_kernels, small_incumbent
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -26,11 +21,7 @@ SPACE = ("--tune-threads=64", "--tune-blocks=4,8")
 
 @pytest.fixture
 def delayed(workplace):
-    """Also gives an incumbent of 64 x 32, which is cheaper to check than the default."""
-    generator = GENERATORS["xorwow"]
-    choice = Choice(generator, "cpu", "bundled", True, {"threads": 64, "blocks": 32}, {})
-    write_atomically(workplace / "old/xorwow_config.hpp", render_header([choice]).encode())
-    return changed_kernels(workplace, before_each_call(DELAYS)), "--tune-existing=old"
+    return changed_kernels(workplace, before_each_call(DELAYS)), small_incumbent(workplace)
 
 
 def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workplace, delayed):

@@ -7,7 +7,14 @@ import statistics
 from xml.etree import ElementTree
 
 import pytest
-from support.runs import ON_CPU_AND_GPU, SMALL, before_each_call, changed_kernels, delay
+from support.runs import (
+    ON_CPU_AND_GPU,
+    SMALL,
+    before_each_call,
+    changed_kernels,
+    delay,
+    small_incumbent,
+)
 from support.switched import switched_kernels
 
 pytestmark = pytest.mark.usefixtures("one_core")
@@ -80,7 +87,7 @@ def test_a_run_gives_a_header_results_benchmarks_and_reports(run, workplace, pla
     rates = [float(x.get("value")) for x in junit.findall(".//property[@name='GB/s']")]
     assert rates == pytest.approx([x["extra_info"]["GB/s"] for x in saved["benchmarks"]], rel=1e-3)
     written = {path.name for path in (workplace / "tune-output").iterdir()}
-    assert written == {"config", "results", "changes.patch", "report.html", "summary.md"}
+    assert written == {"config", "include", "results", "changes.patch", "report.html", "summary.md"}
 
 
 def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workplace):
@@ -98,7 +105,7 @@ def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workpl
 
 def test_the_fastest_wins_and_then_stays(run, workplace):
     kernels = kernels_where(workplace, "8 blocks are fastest")
-    first = run(*XORWOW, kernels).result()
+    first = run(*XORWOW, kernels, small_incumbent(workplace)).result()
     assert first["chosen"] == {"threads": 64, "blocks": 8}
     assert 1 < first["gain"]["low"] <= first["gain"]["ratio"] <= first["gain"]["high"]
 
@@ -115,14 +122,16 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
 
 def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
     kernels = kernels_where(workplace, "8 blocks are slow for bytes")
-    free = run(*INTEGERS, kernels)
+    options = (*INTEGERS, kernels, small_incumbent(workplace))
+    free = run(*options)
     assert free.result()["chosen"]["blocks"] == 8
     assert "slows uint8-uniform by" in free.text
-    assert run(*INTEGERS, kernels, "--tune-max-regression=10").result()["chosen"]["blocks"] == 4
+    assert run(*options, "--tune-max-regression=10").result()["chosen"]["blocks"] == 4
 
 
 def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):
-    done = run(*INTEGERS, kernels_where(workplace, "8 blocks fail the battery"))
+    kernels = kernels_where(workplace, "8 blocks fail the battery")
+    done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert (done.status, done.result()["chosen"]["blocks"]) == (0, 4)
     rejected = done.entries()[64, 8]
     assert rejected["status"] == "invalid_output"
@@ -131,7 +140,8 @@ def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workpla
 
 
 def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workplace):
-    done = run(*INTEGERS, kernels_where(workplace, "8 blocks fail when fixed"))
+    kernels = kernels_where(workplace, "8 blocks fail when fixed")
+    done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert done.result()["chosen"]["blocks"] == 4
     assert "fixed at compile time" in done.entries()[64, 8]["reason"]
 

@@ -12,6 +12,10 @@ from pathlib import Path
 import pytest
 
 from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.files import write_atomically
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.choice import Choice
+from pytest_rocrand_tune.subjects.rocrand.headers.render import render_header
 
 # A launch small enough that a run costs little more than its builds.
 SMALL = ("--tune-threads=64", "--tune-blocks=4,8", "--tune-size=64KiB", "--tune-effort=quick")
@@ -97,6 +101,13 @@ def delay(microseconds):
     """Real time spent in each call of SMALL's size, to give configs a known order."""
     sleep = f"std::this_thread::sleep_for(std::chrono::microseconds({microseconds}));"
     return f"if (count * sizeof(T) == 65536) {sleep}"
+
+
+def small_incumbent(folder):
+    """The option for a header that gives xorwow 64 x 32, far cheaper to check than its default."""
+    choice = Choice(GENERATORS["xorwow"], "cpu", "bundled", True, {"threads": 64, "blocks": 32}, {})
+    write_atomically(folder / "old/xorwow_config.hpp", render_header([choice]).encode())
+    return "--tune-existing=old"
 
 
 def copy_tree(source, folder):

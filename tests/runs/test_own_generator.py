@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.repository import commit_all
+from support.results_samples import make_result
 from support.runs import ON_CPU_AND_GPU, SMALL, plant
 
 EXAMPLE = Path(__file__).parents[2] / "examples/own_generator"
@@ -93,6 +94,22 @@ def test_an_engine_of_64_bits_needs_no_discard_and_must_be_declared_so(run, exam
     assert "as wide as its declaration's word_bits" in done.text
 
 
+def test_a_class_from_the_bundled_headers_keeps_to_its_limits_and_has_its_alias(run, example):
+    more = (
+        "aliases=['second'], limits=[Limit('odd', most_blocks=8)], cases=[Case('half', 'normal')]"
+    )
+    declare(example, pcg32("copy", code="Class('xorwow.hpp', 'tune::bundled::Xorwow')", more=more))
+    done = run("--tune", "--arch=cpu", "-k", "second", *SMALL, "--tune-blocks=4,8,16")
+    assert (done.counts, done.headers) == ((1, 0), ["copy_config.hpp"])
+    assert set(done.entries("copy")) == {(64, 4), (64, 8)}
+
+
+def test_a_word_of_an_absent_generators_name_still_selects_other_items(run, example):
+    declare(example, pcg32("normal_mrg", code="Template('mrg.hpp', 'mine<System, Provider>')"))
+    assert run("--tune", "--collect-only", "-k", "normal").status == 0
+    run("--tune", "--collect-only", "-k", "normal_mrg").assert_refused("--rocrand-src=DIR")
+
+
 @pytest.mark.amd
 def test_it_builds_for_amd(run, example):
     declare(example, f"""[{pcg32(more="cases=[Case('float', 'normal')]")}]""")
@@ -159,3 +176,18 @@ def test_a_template_joins_runs_on_a_tree_and_an_engine_the_others(run, example, 
     assert run(*on_tree, "-m", "fork").counts == (1, 0)
     run(*on_tree, "-k", "pcg32").assert_refused("pcg32: built with the bundled kernels")
     run("--validate-only", "-m", "fork").assert_refused("--rocrand-src=DIR")
+
+
+@pytest.mark.rocrand
+def test_a_forks_stored_choice_becomes_a_new_header_in_the_patch(command, workplace, rocrand_src):
+    declared = {"word_bits": 32, "cases": ["uint32-uniform"]}
+    default = {"threads": 256, "blocks": 512}
+    result = make_result("xorwow", "gfx942", 128, 77)
+    result |= {"generator": "fork", "declaration": declared, "default": default}
+    (workplace / "fork.json").write_text(json.dumps(result))
+    done = command("generate", "-i", "fork.json", "-o", "new", f"--rocrand-src={rocrand_src}")
+    assert done.returncode == 0, done.stderr
+    assert "the tree does not know ROCRAND_RNG_PSEUDO_FORK" in done.stdout
+    (patch,) = workplace.rglob("changes.patch")
+    assert "+++ b/library/src/rng/config/fork_config.hpp" in patch.read_text()
+    assert "gfx942: return 77;" in patch.read_text()

@@ -5,17 +5,21 @@ from collections.abc import Collection, Mapping
 
 import pytest
 
+from ..model.case import CASES
 from ..model.errors import TuneError
+from ..model.generator import Registry
 from .state import MODULE_ID
 
 _WORD = re.compile(r"[\w-]+")
 
 
 def check_selection(
-    config: pytest.Config, available: Collection[str], withheld: Mapping[str, str]
+    config: pytest.Config, generators: Registry, withheld: Mapping[str, str]
 ) -> list[str]:
     """Notes for the header. A selection that can only be empty raises TuneError instead."""
     named = [x.partition("[")[2] for x in config.args if x.startswith(f"{MODULE_ID}::")]
+    available = [MODULE_ID, "test_generator", *(case.name for case in CASES)]
+    available += [name for x in generators.values() for name in (x.name, *x.aliases)]
     notes = []
     for text in (config.option.keyword, config.option.markexpr, " or ".join(named)):
         words = _WORD.findall(text.lower())

@@ -10,7 +10,7 @@ others overlap, and the device lock gives them the GPU in turn.
     case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
     small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
 
-Both plants cost about 5% on an H100, at the size where they cost most. The summary says how much.
+Both plants cost 5% or 6% on an H100, at the size where they cost most. The summary says how much.
 `equal` and `case` start from an empty build cache. On an H100, the 20 runs of `equal` take a
 quarter of an hour or more.
 """

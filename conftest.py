@@ -63,6 +63,11 @@ def lack(marker):
 def pytest_configure(config):
     for marker, (need, _, _) in NEEDS.items():
         config.addinivalue_line("markers", f"{marker}: needs {need}")
+    config.addinivalue_line("markers", "long: takes minutes, so it starts first")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 
 def pytest_runtest_setup(item):

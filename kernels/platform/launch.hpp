@@ -98,14 +98,15 @@ struct PerThread {
 };
 
 // From NVIDIA's sm_90 on, a kernel's blocks can be set up while the kernel before it still runs.
-// They touch no memory until that one has ended, so a stream keeps its order.
+// They touch no memory until that one has ended, so a stream keeps its order. Before CUDA 12.3, a
+// graph cannot capture such a launch.
 #if defined(__CUDA_ARCH_LIST__)
 constexpr bool starts_early = std::min({__CUDA_ARCH_LIST__}) >= 900;
 #endif
 
 template <unsigned Threads, class Kernel>
 __global__ void __launch_bounds__(Threads) run_kernel(const Kernel kernel) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12000
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12030
     cudaGridDependencySynchronize();
     cudaTriggerProgrammaticLaunchCompletion();
 #endif
@@ -115,7 +116,7 @@ __global__ void __launch_bounds__(Threads) run_kernel(const Kernel kernel) {
 
 template <unsigned Threads, class Kernel>
 void launch(const Kernel& kernel, unsigned blocks, hipStream_t stream, unsigned width = Threads) {
-#if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12000
+#if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12030
     cudaLaunchAttribute early{};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;

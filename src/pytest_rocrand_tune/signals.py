@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _SIGNALS = (signal.SIGTERM, signal.SIGHUP)
+FROM_OUTSIDE = (*_SIGNALS, signal.SIGKILL)  # that no program raises by its own fault
 
 
 @contextmanager

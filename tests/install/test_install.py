@@ -75,6 +75,7 @@ def test_the_examples_work_from_a_new_venv_with_no_checkout(clone, workplace, in
 
 @pytest.mark.amd
 @pytest.mark.rocrand
+@pytest.mark.long
 def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     fetched = shared_cache / "pytest-rocrand-tune/rocrand-6.4.3"
     if not fetched.exists():

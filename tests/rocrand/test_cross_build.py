@@ -54,6 +54,7 @@ TARGETS = {
 
 @pytest.mark.amd
 @pytest.mark.rocrand
+@pytest.mark.long
 @pytest.mark.parametrize("arch", TARGETS)
 def test_rocrand_and_the_bundled_kernels_build_for_amd(run, builds, rocrand_src, arch):
     """One test for both, since they share the driver's build."""

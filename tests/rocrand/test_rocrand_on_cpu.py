@@ -70,6 +70,7 @@ def listing(tree):
     return {path: path.stat().st_mtime_ns for path in tree.rglob("*")}
 
 
+@pytest.mark.long
 def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
     before = listing(rocrand_src)
     # Few blocks, since the host system runs a launch's threads one after another.

@@ -155,6 +155,7 @@ def test_work_on_the_wrong_stream_is_found(run, workplace, case, old, new):
     assert failed_checks(run, case, kernels) == {"stream"}
 
 
+@pytest.mark.long
 def test_unchanged_kernels_pass_every_item(run):
     done = run("--validate-only", "--arch=cpu", *LAUNCH)
     assert (done.status, done.counts, done.headers) == (0, (145, 0), [])

@@ -3,6 +3,8 @@
 import re
 import signal
 
+from ..signals import FROM_OUTSIDE
+
 _OF_THE_MACHINE = re.compile(
     r"No space left on device|Disk quota exceeded|Input/output error|Too many open files"
     r"|Cannot allocate memory|out of memory|memory exhausted|Resource temporarily unavailable"
@@ -12,7 +14,6 @@ _OF_THE_MACHINE = re.compile(
     re.IGNORECASE,
 )
 _QUOTED_SOURCE = re.compile(r"\d* *\|")
-_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
 _ERROR = re.compile(r"\b(error|fatal)\b[^:]*:|undefined (reference|symbol)", re.IGNORECASE)
 _MISSING = re.compile(r"undefined (?:reference to [`'](.+)'|(?:hidden )?symbol: (.+))")
 
@@ -23,7 +24,7 @@ class BuildError(Exception):
 
 def machine_fault(status: int, output: str) -> str | None:
     """What went wrong, if the source is not to blame. A shell gives a signal as 128 more."""
-    if status < 0 or status - 128 in _FROM_OUTSIDE:
+    if status < 0 or status - 128 in FROM_OUTSIDE:
         number = -status if status < 0 else status - 128
         return f"the compiler was killed by signal {number} ({signal.strsignal(number)})"
     said = (x for x in _lines(output) if not _QUOTED_SOURCE.match(x) and "#error" not in x)

@@ -11,9 +11,9 @@ from multiprocessing.connection import Pipe
 from typing import Any
 
 from ..model.result import Status
+from ..signals import FROM_OUTSIDE
 
 _KEPT_BYTES = 400  # of its output, of which a kernel that prints can make gigabytes
-_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)
 
 
 class VariantError(Exception):
@@ -84,7 +84,7 @@ class Process:
         cause = f"the worker exited with status {status}"
         if status < 0:
             cause = f"the worker was killed by signal {-status} ({signal.strsignal(-status)})"
-        if -status in _FROM_OUTSIDE:
+        if -status in FROM_OUTSIDE:
             return KilledFromOutside(cause)
         last_words = self._last_output.decode(errors="replace").strip().splitlines()[-1:]
         return VariantError("crash", ": ".join([cause, *last_words]))

@@ -30,7 +30,8 @@ _TIMEOUT = 900
 def run_pytest(options):
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = _CONTEXT.Process(target=_main, args=(options, dict(os.environ), streams))
+        inherited = dict(os.environ), os.sched_getaffinity(0)
+        process = _CONTEXT.Process(target=_main, args=(options, *inherited, streams))
         start = time.monotonic()
         process.start()
         try:
@@ -45,7 +46,8 @@ def run_pytest(options):
     )
 
 
-def _main(options, environment, streams):
+def _main(options, environment, cores, streams):
+    os.sched_setaffinity(0, cores)
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None

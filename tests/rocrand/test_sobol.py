@@ -14,6 +14,7 @@ TABLE = "library/src/rocrand_sobol32_precomputed"
 STRIDE, ADVANCE = "data += dimension * n;", "m_current_offset += size;"
 START = "m_current_offset = static_cast<unsigned int>(m_offset);"
 NORMAL = "sobol_normal_distribution<T> distribution(mean, stddev);"
+LOG_NORMAL = NORMAL.replace("normal", "log_normal")
 
 # name: the case, the check that must fail, and the old and new text in sobol.hpp
 FAULTS = {
@@ -41,6 +42,18 @@ FAULTS = {
         "sobol_points",
         START,
         f"{START} if(CHOSEN) m_current_offset &= ~0u >> 1;",
+    ),
+    "an odd offset is one too far": (
+        "uint16-uniform",
+        "offset",
+        START,
+        f"{START} if(CHOSEN && m_offset == 1001) ++m_current_offset;",
+    ),
+    "a log-normal that overflows": (
+        "half-log_normal",
+        "range",
+        LOG_NORMAL,
+        LOG_NORMAL.replace("stddev", "CHOSEN ? T(9.0f) : stddev"),
     ),
     "sigma off by 2%": (
         "float-normal",

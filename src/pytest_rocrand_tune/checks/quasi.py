@@ -51,7 +51,8 @@ class QuasiReference(Reference):
         directions = scipys_directions(ALL_DIMENSIONS, generator.word_bits)[:, :NUMBERS]
         directions = directions + np.uint64(generator.quirks.added_to_directions)
         directions &= np.uint64(2**generator.word_bits - 1)
-        strata, checks = self._check_strata(start), [*self._check_wide_offset()]
+        strata = _stratification(self._sequence.first_unstratified(generator.word_bits))
+        checks = [self._check_first_cells(start), *self._check_wide_offset()]
         is_plain = generator.quasi == "sobol"
         is_shifted = np.mean(self._sequence.directions[0] == directions[0]) > 0.5
         if not (is_plain or is_shifted):  # scrambled in another way, which SciPy cannot repeat
@@ -80,18 +81,10 @@ class QuasiReference(Reference):
         seen = next(iter(faults), "")
         return exact("sobol_points", len(faults), seen, "SciPy's points in every dimension")
 
-    def _check_strata(self, start: Words) -> Check:
-        bits = self.target.generator.word_bits
-        cells = np.sort((start >> np.uint64(bits - 8)).astype(np.uint8), kind="stable")
-        is_even = (cells == np.arange(_CELLS)).all(axis=1)
-        fault = self._sequence.first_unstratified(bits) if is_even.all() else (is_even.argmin(), 8)
-        dimension, power = fault or (0, 0)
-        return exact(
-            "stratification",
-            int(fault is not None),
-            f"in dimension {dimension}, the first 2^{power} points miss one of as many cells",
-            "the first 2^m points of each dimension in 2^m different cells",
-        )
+    def _check_first_cells(self, start: Words) -> Check:
+        top = start >> np.uint64(self.target.generator.word_bits - 8)
+        is_even = (np.sort(top.astype(np.uint8), kind="stable") == np.arange(_CELLS)).all(axis=1)
+        return _stratification(None if is_even.all() else (int(is_even.argmin()), 8))
 
     def _check_wide_offset(self) -> Iterator[Check]:
         generator = self.target.generator
@@ -164,6 +157,16 @@ class QuasiReference(Reference):
         instance = Instance.create(self.target.library, self.target.config, 0, offset)
         instance.set_dimensions(dimensions)
         return instance
+
+
+def _stratification(fault: tuple[int, int] | None) -> Check:
+    dimension, power = fault or (0, 0)
+    return exact(
+        "stratification",
+        int(fault is not None),
+        f"in dimension {dimension}, the first 2^{power} points miss one of as many cells",
+        "the first 2^m points of each dimension in 2^m different cells",
+    )
 
 
 def _verdict(

@@ -78,9 +78,10 @@ struct FillFromBlocks {
         if constexpr (Twister::tempers_at_once && Shape::takes_single_words) {
             if (first < unchecked_bytes) {
                 u32* const tile = reinterpret_cast<u32*>(output.data + first);
-                return rule.extend(block, shared.window, oldest, shared.twister, [&](u32 i, u32 word) {
+                const auto store = [&](u32 i, u32 word) {
                     tile[i] = shape(Vector{{word}}, shared.shape).word[0];
-                });
+                };
+                return rule.extend(block, shared.window, oldest, shared.twister, store);
             }
         }
         rule.extend(block, shared.window, oldest, shared.twister);

@@ -1,4 +1,4 @@
-// Streams of a user's engine, one for each thread. Such an `Engine` can be copied as bytes, and has:
+// Streams of a user's engine, one for each thread. An `Engine` can be copied as bytes, and has:
 //
 //     __device__ Engine(uint64_t seed, uint64_t stream);
 //     __device__ uint32_t operator()();           or uint64_t

@@ -71,7 +71,8 @@ public:
         }
         threads_ = choices[row].threads;
         blocks_ = row ? choices[row].blocks : Own.blocks;
-        ((row == Rows ? (void)held_.template emplace<Rows + 1>(seed, offset, blocks_) : void()), ...);
+        ((row == Rows ? (void)held_.template emplace<Rows + 1>(seed, offset, blocks_) : void()),
+         ...);
     }
 
     u32 threads() const { return threads_; }

@@ -6,7 +6,7 @@
 // and `block.sync()` separates two phases. On a GPU each thread runs its own call. On the CPU one
 // system thread runs a block's calls in turn, which needs no fibers and no barriers. Code outside
 // `each` must therefore be the same for all threads, and a thread's variables that outlive a
-// phase belong in a PerThread. A kernel that reads `block.width` may be launched with fewer threads.
+// phase belong in a PerThread. A kernel that reads `block.width` may get fewer threads.
 #pragma once
 
 #include "runtime.hpp"

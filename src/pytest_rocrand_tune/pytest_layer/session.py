@@ -37,10 +37,7 @@ def start(config: pytest.Config, settings: Settings) -> None:
     if settings.replay:  # it builds nothing, so a stored declaration is enough
         loaded = load_results(settings.replay, generators, say=lambda _: None)
         generators = with_declared(generators, (result for _, result in loaded))
-    lacking = {
-        k: x for k, x in withheld(subject, settings, declared).items() if k not in generators
-    }
-    notes = check_selection(config, generators, lacking)
+    notes = check_selection(config, generators, withheld(subject, settings, declared))
     _keep_cache_out_of(subject.folder, config)
     _keep_cache_out_of(settings.compare_folder, config)
     config.pluginmanager.register(

@@ -35,7 +35,7 @@ def check_as_users_run_it(
                 validation["cases"].setdefault(case, []).extend(checks)
 
 
-def broken_header_values(plan: Plan, generator: Generator) -> list[str]:
+def faults_in_source(plan: Plan, generator: Generator) -> list[str]:
     """In its tables, and in its header's values for every architecture. It needs no device."""
     subject = plan.subject
     if plan.settings.ignore_limits:

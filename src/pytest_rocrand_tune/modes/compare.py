@@ -15,7 +15,7 @@ from ..model.result import Check
 from ..model.score import slowdown
 from ..model.workload import Workload, size_name
 from ..worker.client import VariantError, Worker
-from .as_users_run_it import broken_header_values
+from .as_users_run_it import faults_in_source
 from .checker import Checker
 from .log import Log
 from .outcome import Outcome, add_failures, add_findings, empty_outcome
@@ -83,7 +83,7 @@ class Compare:
 
     def _compare(self) -> Steps[None]:
         sides, configs = self._sides, named_configs(self.plan, self.variants.generator)
-        self._check_header_values()
+        self._check_source()
         compared = sides.pairings([(config, config) for config in configs])
         timed = sides.as_shipped if self.plan.can_time else []
         builds = [sides.build(pairing) for pairing in (*compared, *timed)]
@@ -99,9 +99,9 @@ class Compare:
             self._compare_speeds(pairing, comparisons=self.items * len(timed))
         self.worker.forget()
 
-    def _check_header_values(self) -> None:
+    def _check_source(self) -> None:
         """A value that the base already had is not the change's fault."""
-        old, new = (broken_header_values(x.plan, x.variants.generator) for x in self._sides)
+        old, new = (faults_in_source(x.plan, x.variants.generator) for x in self._sides)
         before = {text.rpartition(" gives ")[2] for text in old}
         if broken := [text for text in new if text.rpartition(" gives ")[2] not in before]:
             self._error(self.cases, "\n".join(broken))
@@ -150,14 +150,14 @@ class Compare:
         if not (cases := [case for case in self.cases if case not in self._broken]):
             return
         workloads, percent = self.plan.mix(cases).scored, self.plan.settings.fail_slower
-        targets, rule = (
-            self._sides.targets(pairing),
-            (percent / 100, comparisons * len(self.plan.sizes)),
-        )
+        targets, limit = self._sides.targets(pairing), percent / 100
+        ratios = comparisons * len(self.plan.sizes)
+        race = partial(self._race, targets, 1)
+        further_races = [partial(self._race_anew, targets, first) for first in (-1, 1)]
         self.log.status(f"timing both sides {pairing}")
         try:
-            speeds = compare_speeds(partial(self._race, targets, 1), workloads, *rule)
-            speeds = confirm(speeds, [partial(self._race_anew, targets, x) for x in (-1, 1)], *rule)
+            speeds = compare_speeds(race, workloads, limit, ratios)
+            speeds = confirm(speeds, further_races, limit, ratios)
         except VariantError as error:
             alone = partial(self.timer.race, workloads=workloads, batches=2)
             self._error(cases, self._sides.blame(pairing, error, lambda x: alone([x])))

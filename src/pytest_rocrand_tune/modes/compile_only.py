@@ -5,7 +5,7 @@ from ..build.failures import BuildError
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Generator
-from .as_users_run_it import broken_header_values
+from .as_users_run_it import faults_in_source
 from .outcome import Outcome, add_failures, empty_outcome
 from .plan import Plan, configs_of
 from .resources import resources_of
@@ -17,7 +17,7 @@ def compile_only(plan: Plan, builder: Builder, generator: Generator) -> Steps[Ou
     """A target that fails does not keep the others from being built."""
     outcome, summaries = empty_outcome(generator.name, ""), []
     outcome["resources"] = {}
-    if broken := broken_header_values(plan, generator):
+    if broken := faults_in_source(plan, generator):
         raise TuneError("\n".join(broken))
     for target, (device, toolchain) in plan.targets.items():
         variants = Variants(builder.using(toolchain), plan.subject, generator, device.platform)
@@ -38,17 +38,17 @@ def compile_only(plan: Plan, builder: Builder, generator: Generator) -> Steps[Ou
 
 def _build(plan: Plan, variants: Variants, target: str) -> Steps[tuple[list[Config], int]]:
     """Every variant of the space, or of as many configs as --tune-max-fevals allows."""
-    generator, driver, own = variants.generator, variants.driver(), variants.build_own_source()
+    generator = variants.generator
+    references = [] if generator.quasi else plan.references(generator)
+    space = [] if generator.quasi else configs_of(plan.space(generator), generator)
+    configs = space[: plan.settings.max_fevals] + references
+    driver, own = variants.driver(), variants.build_own_source()
+    if variants.shares_builds:
+        yield variants.build_together(configs)
+    builds = {variants.build(config): config for config in configs}
+    builds |= {variants.build(config, fixed=True): config for config in references[-1:]}
     if generator.quasi:
-        configs, builds = [], {variants.build_reference(generator.default): generator.default}
-    else:
-        references = plan.references(generator)
-        configs = configs_of(plan.space(generator), generator)[: plan.settings.max_fevals]
-        configs += references
-        if variants.shares_builds:
-            yield variants.build_together(configs)
-        builds = {variants.build(config): config for config in configs}
-        builds |= {variants.build(config, fixed=True): config for config in references[-1:]}
+        builds[variants.build_reference(generator.default)] = generator.default
     yield [driver, *builds, *([own] if own else [])]
 
     if isinstance(error := driver.exception(), BuildError):

@@ -19,7 +19,7 @@ from ..model.mix import Mix
 from ..search import tuner
 from ..worker.client import VariantError
 from . import verdicts
-from .as_users_run_it import broken_header_values, check_as_users_run_it
+from .as_users_run_it import check_as_users_run_it, faults_in_source
 from .builds_ahead import build_ahead
 from .checker import Checker
 from .conclusion import conclude
@@ -129,7 +129,7 @@ def tune(
         result["effect"] = effect
     outcome = conclude(result, mix, first_pass, finals, final)
     outcome["failures"] |= failures
-    result["warnings"] += broken_header_values(plan, generator)
+    result["warnings"] += faults_in_source(plan, generator)
     if references:
         yield [variants.build_reference(probe)]
         if plan.subject.has_default_ordering or variants.candidate(probe) in first_pass.scores:

@@ -4,7 +4,7 @@ from ..model.config import Config
 from ..model.generator import Generator
 from ..options.values import Blocks
 from ..worker.client import VariantError
-from .as_users_run_it import broken_header_values, check_as_users_run_it
+from .as_users_run_it import check_as_users_run_it, faults_in_source
 from .checker import Checker
 from .log import Log
 from .outcome import Outcome, add_failures, add_findings, empty_outcome
@@ -23,7 +23,7 @@ def validate_only(plan: Plan, variants: Variants, checker: Checker, log: Log) ->
     yield builds + [variants.build(config, fixed=True) for config in configs]
 
     outcome, validations = empty_outcome(name, ""), []
-    if broken := broken_header_values(plan, variants.generator):
+    if broken := faults_in_source(plan, variants.generator):
         add_failures(outcome, {case.name: "\n".join(broken) for case in cases})
     for config in configs:
         try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from ..model.case import CASES, DISTRIBUTIONS, TYPES, Case
 from ..model.code import Code, Template
@@ -12,6 +13,8 @@ from ..model.errors import TuneError
 from ..model.generator import NAME, Generator, Limit
 from ..model.text import excerpt
 from ..results.plausible import why_no_gpu_launches
+
+T = TypeVar("T")
 
 # A generator's name is also a marker, and a word in -k and -m.
 _TAKEN = {
@@ -58,7 +61,7 @@ def check_clashes(generators: Iterable[Generator]) -> None:
             owners[name].append(new)
 
 
-def _tuple_of(kind: type, values: object, field: str) -> tuple:  # type: ignore[type-arg]
+def _tuple_of(kind: type[T], values: object, field: str) -> tuple[T, ...]:
     if not isinstance(values, (tuple, list)) or not all(isinstance(x, kind) for x in values):
         raise TuneError(f"`{field}` must be a list or a tuple of {kind.__name__}.")
     return tuple(dict.fromkeys(values))

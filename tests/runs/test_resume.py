@@ -58,7 +58,8 @@ def test_times_from_other_conditions_are_not_reused(run, workplace, change):
 
 def test_a_disk_that_fills_up_loses_nothing(run, workplace):
     options = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, "--exclude-default-config")
-    options += (changed_kernels(workplace),)
+    # With two configs the next run could choose the other, and its build would fill the disk.
+    options += ("--tune-blocks=8", changed_kernels(workplace))
     # A run copies the kernels, and this file alone would fill the disk before the results do.
     (workplace / "my kernels/bundled/tables/mtgp32_11213.hpp").unlink()
     earlier = run(*options).result()
@@ -68,14 +69,14 @@ def test_a_disk_that_fills_up_loses_nothing(run, workplace):
 
     command = [sys.executable, "-m", "pytest", *options]
     full = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
-    assert full.returncode == 1
+    assert full.returncode == 1, full.stdout
     assert "cannot be written" in full.stdout
     assert "Traceback" not in full.stdout + full.stderr
     assert json.loads((workplace / "tune-output/results/xorwow_cpu.json").read_text()) == earlier
 
     done = run(*options)
     assert done.status == 0
-    assert "resumed after 2 configs" in done.text
+    assert "resumed after 1 config" in done.text
 
 
 def test_runs_at_once_share_the_cache_and_the_output_folder(workplace):

@@ -1,9 +1,12 @@
 """Other versions of rocRAND than 6.4.3, in trees that are derived from it."""
 
+import shutil
+
 import pytest
 from support.later_tree import RNG, later_tree
 from support.runs import copy_tree
 
+from pytest_rocrand_tune.api import Config, Generator, Template
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import Device
@@ -36,6 +39,15 @@ def test_mt19937_gets_more_than_256_threads_only_from_7_0_on(rocrand_src, tmp_pa
 
     assert most_threads(rocrand_src) == 256
     assert most_threads(later_tree(rocrand_src, tmp_path)) == 1024
+
+
+def test_a_users_copy_of_mt19937_has_the_same_bound(rocrand_src, tmp_path):
+    header = shutil.copy(rocrand_src / RNG / "mt19937.hpp", tmp_path / "fork.hpp")
+    code = Template(header, "mt19937_generator_template<System, Provider>")
+    fork = Generator("fork", Config(256, 4), code=code, declared_in=tmp_path / "conftest.py")
+    limited = Rocrand(rocrand_src, Settings(), [fork]).generators["fork"]
+    assert not limited.broken_limit(Config(256, 4))
+    assert limited.broken_limit(Config(512, 4))
 
 
 def test_a_tree_of_6_2_is_refused_in_one_sentence(run, rocrand_src, workplace):

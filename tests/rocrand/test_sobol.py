@@ -1,5 +1,6 @@
 """--tune-quasi: rocRAND's Sobol generators, sound as they are, and caught when changed."""
 
+import shlex
 import shutil
 
 import numpy as np
@@ -96,7 +97,13 @@ def test_a_fault_is_named(run, tree, fault):
     done = validate(run, tree, case)
     assert done.counts == (0, 1)
     assert check in done.failed_checks("sobol32")[case]
-    assert "--tune-quasi" in next(x for x in done.pytest.outlines if "repeat:" in x)
+
+
+def test_the_command_that_repeats_a_fault_selects_that_item_alone(run, tree):
+    plant_switched(tree / RNG, CHANGES, "an advance by values")
+    done = validate(run, tree, "float-uniform")
+    line = next(x for x in done.pytest.outlines if "repeat:" in x)
+    assert run(*shlex.split(line.partition("repeat:")[2])[1:]).counts == (0, 1)
 
 
 def test_a_wrong_direction_number_is_named_and_differs_from_the_base(run, tree, rocrand_src):

@@ -76,7 +76,7 @@ def test_a_disk_that_fills_up_loses_nothing(run, workplace):
 
     done = run(*options)
     assert done.status == 0
-    assert "resumed after 1 config" in done.text
+    done.pytest.stdout.fnmatch_lines(["*resumed after 1 config"])
 
 
 def test_runs_at_once_share_the_cache_and_the_output_folder(workplace):

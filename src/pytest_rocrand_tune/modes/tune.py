@@ -91,8 +91,8 @@ def tune(
         max_regression=settings.max_regression,
         expected=budget + len(set(references) - set(configs)),
     )
-    if first_pass.entries:
-        log.line(f"resumed after {len(first_pass.entries)} configs")
+    if done := len(first_pass.entries):
+        log.line(f"resumed after {done} config{'s' if done > 1 else ''}")
     timer.look_for_neighbours()
     for config in references:
         first_pass.measure(config)

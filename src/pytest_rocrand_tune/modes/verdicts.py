@@ -36,7 +36,7 @@ def repeat_command(plan: Plan, generator: Generator, cases: Sequence[Case], conf
     settings = plan.settings
     selection = ["-m", generator.name]
     if len(cases) < len(generator.cases):
-        selection = ["-k", " or ".join(f"{generator.name}-{case.name}" for case in cases)]
+        selection += ["-k", " or ".join(f"{generator.name}-{case.name}" for case in cases)]
     options = {
         "--arch": plan.device.arch,
         **plan.subject.options,

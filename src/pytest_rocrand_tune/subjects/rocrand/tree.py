@@ -14,7 +14,7 @@ from ...model.generator import Generator
 from ...model.text import Text
 from .generators import GENERATORS, template_of
 from .headers.incumbent import read_default
-from .headers.source import source_text
+from .headers.source import read_source, source_text
 from .headers.tokens import tokenize
 from .layout import DEFAULTS, config_folder, rng_folder
 
@@ -26,6 +26,10 @@ def table_of(root: Path, generator: Generator) -> str:
     source = str(template_of(generator).extra_source)
     twin = source.removesuffix(".cpp") + ".bin"
     return twin if generator.quasi and (root / "library/src" / twin).is_file() else source
+
+
+def _tokens(text: Text) -> str:
+    return " ".join(token.text for token in tokenize(text))
 
 
 class Tree:
@@ -50,8 +54,17 @@ class Tree:
             if path.parent == rng_folder(self.root) and path.suffix == ".hpp":
                 with suppress(TuneError):  # the build reports source that is broken
                     if text := self.text(path):
-                        code[path.name] = " ".join(token.text for token in tokenize(text))
+                        code[path.name] = _tokens(text)
         return code
+
+    def code_of(self, generator: Generator) -> str:
+        """The same for a generator's header, which for a user's may be anywhere."""
+        header = template_of(generator).header
+        if isinstance(header, str):
+            return self.code.get(header, "")
+        with suppress(TuneError):
+            return _tokens(read_source(header))
+        return ""
 
     def mentions(self, tokens: str) -> bool:
         return any(tokens in code for code in self.code.values())

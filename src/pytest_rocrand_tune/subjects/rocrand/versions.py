@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...model.errors import TuneError
 from ...model.generator import Generator, Limit, Registry
-from .generators import source_name, template_of
+from .generators import source_name
 from .layout import TYPES, too_old
 from .tree import Tree
 
@@ -40,8 +40,7 @@ def generators_of(tree: Tree, generators: Iterable[Generator]) -> Registry:
 
 def has_fixed_bound(tree: Tree, generator: Generator) -> bool:
     """Whether its kernels ignore the config's threads in their bound, as mt19937's did in 6.4."""
-    code = tree.code.get(str(template_of(generator).header), "")
-    return bool(_LAUNCH_WITHOUT_PROVIDER.search(code))
+    return bool(_LAUNCH_WITHOUT_PROVIDER.search(tree.code_of(generator)))
 
 
 def has_own_type(tree: Tree, generator: Generator) -> bool:

@@ -1,9 +1,10 @@
-"""pytest in a process of its own, forked from one that has the slow imports of other projects.
+"""pytest in a process of its own, forked from one that has made the slow imports.
 
-A new interpreter would spend two seconds on those, in each of some hundred runs. Our own package is
-imported anew each time, and the tests that start a real command line do not come through here.
+A new interpreter would spend three seconds on those, in each of some hundred runs. The tests that
+start a real command line do not come through here.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -12,16 +13,17 @@ import time
 from pathlib import Path
 
 import pytest
+from _pytest.config import default_plugins
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        *("pytest", "jinja2", "msgspec", "psutil", "kernel_tuner", "scipy.stats"),
-        *(
-            "matplotlib.figure",
-            "matplotlib.backends.backend_agg",
-            "matplotlib.backends.backend_svg",
-        ),
+        *(f"_pytest.{name}" for name in default_plugins),
+        *("pytest_benchmark.plugin", "xdist.plugin", "scipy.stats"),
+        *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"),
+        "pytest_rocrand_tune.plugin",
+        "pytest_rocrand_tune.pytest_layer.session",
+        "pytest_rocrand_tune.output.report.write",
     ]
 )
 _TIMEOUT = 900
@@ -47,9 +49,11 @@ def run_pytest(options):
 
 
 def _main(options, environment, cores, streams):
+    gc.freeze()  # pytest ends with two full collections
     os.sched_setaffinity(0, cores)
     os.environ.clear()
-    os.environ.update(environment)
+    # A plugin that is already imported cannot have its asserts rewritten, and pytest would warn.
+    os.environ.update(environment, PYTEST_ADDOPTS="--assert=plain")
     tempfile.tempdir = None
     sys.dont_write_bytecode, sys.pycache_prefix = False, environment["PYTHONPYCACHEPREFIX"]
     sys.argv = ["pytest", *options]

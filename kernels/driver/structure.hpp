@@ -116,6 +116,12 @@ struct FindRepeats {
         block.each([&](unsigned thread) {
             Repeats own{};
             scan(block, thread, count, [&](u64 window) {
+#if defined(TUNE_CPU)  // where an atomic operation holds up all later ones until its memory is there
+                constexpr u64 ahead = 16;
+                if (window + ahead < count) {
+                    __builtin_prefetch(slots + (windows.hash(window + ahead) & slot_mask), 1);
+                }
+#endif
                 for (u64 slot = windows.hash(window);; ++slot) {
                     const u32 taken = compare_and_swap(slots + (slot & slot_mask), 0u, u32(window + 1));
                     if (taken == 0) return;

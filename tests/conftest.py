@@ -33,6 +33,7 @@ def workplace(shared_cache, pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     monkeypatch.setenv("PLANTED", "-1")  # see support/switched.py
+    monkeypatch.setenv("HOOK", "")  # see support/hooked.py
     # Every run is a new process, and compiling SciPy anew would double its time.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shared_cache / "bytecode"))

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.repository import commit_all, git
-from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, delay, plant
+from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, plant
 from support.switched import plant_switched
 
 from pytest_rocrand_tune.build.kernels import packaged_kernels
@@ -17,6 +17,9 @@ SMALL = ("--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB", "--junitxm
 LENIENT = "--tune-fail-slower=100"
 STORE = "*reinterpret_cast<Vector*>(data + at) = values;"
 BYTE = "data[at + byte] = u8(word >> 8 * byte);"
+DELAY = (
+    "if (count * sizeof(T) == 65536) std::this_thread::sleep_for(std::chrono::milliseconds(20));"
+)
 NORMAL = "Normal<T, false>(mean, deviation));"
 
 
@@ -39,14 +42,14 @@ CHANGES = {
     "a crash": before_calls("if (sizeof(T) == 1) abort();"),
     "slow in one process": before_calls(
         "if (sizeof(T) == 2 && blocks_ == 512) {"
-        f'static bool first = !std::system("mkdir first"); if (first) {{ {delay(20_000)} }} }}'
+        f'static bool first = !std::system("mkdir first"); if (first) {{ {DELAY} }} }}'
     ),
     "a log of calls": before_calls(
         'FILE* log = fopen("calls", "a");'
         'if (blocks_ == 512) fprintf(log, "%p %zu\\n", &number_in_environment, sizeof(T));'
         "fclose(log);"
     ),
-    "slow floats": before_calls(f"if (std::is_same_v<T, float>) {{ {delay(20_000)} }}"),
+    "slow floats": before_calls(f"if (std::is_same_v<T, float>) {{ {DELAY} }}"),
 }
 
 

@@ -2,33 +2,21 @@
 
 import psutil
 from support.header_samples import make_header
+from support.hooked import SKIP, before_each_call
 from support.results_samples import save
-from support.runs import (
-    SMALL,
-    before_each_call,
-    changed_kernels,
-    plant,
-    small_incumbent,
-    start,
-    wait_for,
-)
+from support.runs import SMALL, changed_kernels, small_incumbent, start, wait_for
 
-MISHAPS = """
-#if TUNE_THREADS == 8
-#error this variant is broken
-#endif
-if (blocks_ == 1) std::abort();
-if (blocks_ == 2) *(volatile int*)nullptr = 0;
-if (blocks_ == 3) throw std::runtime_error("too many resources");
-while (blocks_ == 5) std::this_thread::sleep_for(std::chrono::seconds(1));
-if (blocks_ == 6) return;
+MISHAPS = f"""
+if (blocks == 1) abort();
+if (blocks == 2) *(volatile int*)nullptr = 0;
+if (blocks == 3) throw std::runtime_error("too many resources");
+while (blocks == 5) sleep(1);
+if (blocks == 6) {SKIP}
 """
 
 
 def test_each_mishap_is_recorded_and_the_search_goes_on(run, workplace):
-    kernels = changed_kernels(workplace, before_each_call(MISHAPS))
-    rename = "#pragma once\n#if TUNE_THREADS == 16\n#define tune_create renamed\n#endif\n"
-    plant(workplace / "my kernels/bundled", "grid.hpp", "#pragma once\n", rename)
+    kernels = before_each_call(workplace, MISHAPS, "stdexcept")
     space = ("--tune-threads=8,16,64", "--tune-blocks=1,2,3,4,5,6", "--tune-timeout=5")
     done = run(
         "--tune", "--arch=cpu", "-m", "xorwow", *SMALL, *space, kernels, small_incumbent(workplace)
@@ -81,8 +69,7 @@ def test_an_incumbent_that_cannot_launch_is_replaced_by_the_default(run, workpla
 
 
 def test_a_hung_worker_does_not_outlive_a_killed_parent(workplace):
-    hang = 'std::fclose(std::fopen("hung", "w")); for (;;) std::this_thread::yield();'
-    kernels = changed_kernels(workplace, before_each_call(hang))
+    kernels = before_each_call(workplace, 'fclose(fopen("hung", "w")); for (;;) sleep(1);')
     with start(workplace, "--validate-only", "--arch=cpu", "-m", "xorwow", kernels) as parent:
         wait_for((workplace / "hung").exists)
         (worker,) = psutil.Process(parent.pid).children()

@@ -3,27 +3,35 @@
 import shutil
 
 import pytest
-from support.runs import SMALL, before_each_call, changed_kernels, plant
+from support.hooked import before_each_call
+from support.runs import SMALL
 from support.switched import switched_kernels
 
 from pytest_rocrand_tune.build.failures import machine_fault
 
 TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint16 or xorwow-uint8", *SMALL)
-# Each use of a fault takes one line off the file `faults`.
-TAKE = 'std::system("grep -q . faults && sed -i 1d faults") == 0'
-WORKER_FAULTS = {
-    "killed": before_each_call(f"if (CHOSEN && blocks_ == 8 && {TAKE}) raise(9);"),
-    "chatter": before_each_call(
-        "if (CHOSEN && blocks_ == 8) { std::string s(1 << 20, 'x');"
-        " for (int k = 0; k < 300; ++k) puts(s.c_str());"
-        ' puts("last words"); fflush(stdout); abort(); }'
-    ),
-    "signals": (
-        "generator.hpp",
-        "#pragma once",
-        "#pragma once\n#include <csignal>\n#include <cstdio>",
-    ),
+TUNE += ("--exclude-default-config",)
+# Each use of the fault takes one line off the file `faults`.
+KILL = 'if (blocks == 8 && system("grep -q . faults && sed -i 1d faults") == 0) raise(9);'
+CHATTER = """if (blocks == 8) {
+    for (int k = 0; k < 300; ++k) printf("%*s\\n", 1 << 20, "x");
+    puts("last words"), fflush(stdout), abort();
+}"""
+READ = '"hipEventElapsedTime");'
+IMPOSSIBLE = {
+    "0": "timed at 0 ms",
+    "1e-7f": "cannot write more than",
+    "0.25f": "one identical time",
 }
+MISREADINGS = {
+    **{ms: f"if (CHOSEN && jobs[k].generator) milliseconds[k] = {ms};" for ms in IMPOSSIBLE},
+    "all zeros": "if (CHOSEN) milliseconds[k] = 0;",
+}
+
+
+def timer_that_reads(workplace, reading):
+    changes = {x: ("../driver/timing.hpp", READ, READ + code) for x, code in MISREADINGS.items()}
+    return switched_kernels(workplace, changes, reading)
 
 
 def stored(workplace):
@@ -47,14 +55,14 @@ def test_a_compiler_that_is_killed_is_tried_again_and_then_ends_the_run(
 ):
     once = f'case "$*" in *.hip*) mkdir "{workplace}/once" 2>/dev/null && kill -9 $$;; esac'
     monkeypatch.setenv("FAULT", once)
-    first = run(*TUNE, compiler)
+    first = run(*TUNE, "--tune-blocks=8", compiler)
     assert (workplace / "once").exists()
     assert first.status == 0
     assert "compile_error" not in "".join(map(bytes.decode, stored(workplace).values()))
     before = stored(workplace)
 
     monkeypatch.setenv("FAULT", 'case "$*" in *.hip*) kill -9 $$;; esac')
-    second = run(*TUNE, compiler)
+    second = run(*TUNE, "--tune-blocks=8", compiler)
     assert (second.status, second.counts) == (2, (0, 1))
     assert "a build failed 3 times: the compiler was killed by signal 9" in second.text
     assert "Traceback" not in second.text
@@ -82,7 +90,7 @@ def test_a_compilers_words_tell_the_machines_faults_from_the_sources(
 @pytest.mark.parametrize(("kills", "status"), [(1, 0), (9, 2)])
 def test_a_worker_that_is_killed_rules_no_config_out(run, workplace, kills, status):
     (workplace / "faults").write_text("kill\n" * kills)
-    done = run(*TUNE, switched_kernels(workplace, WORKER_FAULTS, "killed"))
+    done = run(*TUNE, before_each_call(workplace, KILL))
     assert done.status == status
     assert (workplace / "faults").read_text().count("kill") == max(0, kills - 3)
     assert b"crash" not in b"".join(stored(workplace).values())
@@ -93,20 +101,21 @@ def test_a_worker_that_is_killed_rules_no_config_out(run, workplace, kills, stat
 
 
 def test_of_a_kernels_output_only_the_end_is_kept(run, workplace):
-    done = run(*TUNE, switched_kernels(workplace, WORKER_FAULTS, "chatter"))
+    done = run(*TUNE, before_each_call(workplace, CHATTER))
     assert done.status == 0
     assert done.entries()[64, 8]["reason"].endswith("signal 6 (Aborted): last words")
 
 
+@pytest.mark.parametrize("reading", IMPOSSIBLE)
+def test_an_impossible_time_never_wins(run, workplace, reading):
+    options = ("--tune", "--arch=cpu", "-m", "xorwow and uint32", *SMALL)
+    done = run(*options, timer_that_reads(workplace, reading))
+    done.assert_refused(IMPOSSIBLE[reading])
+    assert {entry["status"] for entry in done.entries().values()} == {"invalid_time"}
+
+
 def test_a_timer_that_gives_only_zeros_ends_the_run(run, workplace):
-    kernels = changed_kernels(workplace)
-    plant(
-        workplace / "my kernels",
-        "driver/timing.hpp",
-        '"hipEventElapsedTime");',
-        '"");milliseconds[k] = 0;',
-    )
-    done = run(*TUNE, kernels, "--exclude-default-config")
+    done = run(*TUNE, timer_that_reads(workplace, "all zeros"))
     done.assert_refused("the device's timer gives only zeros")
     assert not (workplace / "tune-output/results").exists()
 

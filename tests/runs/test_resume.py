@@ -7,12 +7,19 @@ import subprocess
 import sys
 
 import pytest
+from support.hooked import before_each_call
 from support.runs import SMALL, changed_kernels, start, wait_for
 
 from pytest_rocrand_tune.measure.journal import Journal
 
 BLOCKS = "--tune-blocks=" + ",".join(map(str, range(1, 21)))
 OPTIONS = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, BLOCKS, "--exclude-default-config")
+
+
+@pytest.fixture
+def kernels(workplace):
+    """8 blocks win, since any winner that noise chose would need a build of its own."""
+    return before_each_call(workplace, "if (blocks != 8 && bytes % 32768 == 0) usleep(1000);")
 
 
 def journalled(workplace):
@@ -40,19 +47,19 @@ def measured_at(done):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_the_same_command_finishes_an_interrupted_run(run, workplace, how):
-    before, output = interrupt(workplace, how)
+def test_the_same_command_finishes_an_interrupted_run(run, workplace, kernels, how):
+    before, output = interrupt(workplace, how, kernels)
     assert how == signal.SIGKILL or "the same command resumes" in output
-    done = run(*OPTIONS)
+    done = run(*OPTIONS, kernels)
     assert (done.status, done.headers, len(done.entries())) == (0, ["xorwow_config.hpp"], 20)
     assert before.items() <= measured_at(done).items()
     assert not (workplace / "tune-output/.resume").exists()
 
 
 @pytest.mark.parametrize("change", ["--tune-fresh", "--tune-size=32KiB"])
-def test_times_from_other_conditions_are_not_reused(run, workplace, change):
-    before, _ = interrupt(workplace, signal.SIGKILL, "-k", "uint")
-    after = measured_at(run(*OPTIONS, "-k", "uint", change))
+def test_times_from_other_conditions_are_not_reused(run, workplace, kernels, change):
+    before, _ = interrupt(workplace, signal.SIGKILL, kernels, "-k", "uint")
+    after = measured_at(run(*OPTIONS, kernels, "-k", "uint", change))
     assert min(after.values()) > max(before.values())
 
 
@@ -80,7 +87,8 @@ def test_a_disk_that_fills_up_loses_nothing(run, workplace):
 
 
 def test_runs_at_once_share_the_cache_and_the_output_folder(workplace):
-    options = ("--tune", "--arch=cpu", *SMALL, "--tune-threads=32", "--exclude-default-config")
+    options = ("--tune", "--arch=cpu", *SMALL, "--exclude-default-config")
+    options += ("--tune-threads=32", "--tune-blocks=8")  # which no other test has built
     processes = [start(workplace, *options, "-m", name) for name in ("xorwow", "xorwow", "lfsr113")]
     outputs = [process.communicate()[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0, 0], outputs

@@ -3,17 +3,17 @@
 import json
 
 import pytest
-from support.runs import before_each_call, changed_kernels, small_incumbent
+from support.hooked import SKIP, before_each_call
+from support.runs import small_incumbent
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
 # 8 blocks are the fastest at 1 MiB, and lose at 16 KiB. 4 blocks are a little faster everywhere.
 DELAYS = """
-const size_t bytes = count * sizeof(T);
-const int ms = bytes == 1 << 20 ? (blocks_ == 8 ? 0 : blocks_ == 4 ? 8 : 16)
-             : bytes == 1 << 16 ? (blocks_ == 8 || blocks_ == 4 ? 1 : 3)
-             : bytes == 1 << 14 ? (blocks_ == 8 ? 12 : blocks_ == 4 ? 0 : 2) : 0;
-if (ms) std::this_thread::sleep_for(std::chrono::milliseconds(ms));
+const int ms = bytes == 1 << 20 ? (blocks == 8 ? 0 : blocks == 4 ? 8 : 16)
+             : bytes == 1 << 16 ? (blocks == 8 || blocks == 4 ? 1 : 3)
+             : bytes == 1 << 14 ? (blocks == 8 ? 12 : blocks == 4 ? 0 : 2) : 0;
+if (ms) usleep(1000 * ms);
 """
 TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint8 or xorwow-uint16", "--tune-effort=quick")
 SPACE = ("--tune-threads=64", "--tune-blocks=4,8")
@@ -21,7 +21,7 @@ SPACE = ("--tune-threads=64", "--tune-blocks=4,8")
 
 @pytest.fixture
 def delayed(workplace):
-    return changed_kernels(workplace, before_each_call(DELAYS)), small_incumbent(workplace)
+    return before_each_call(workplace, DELAYS), small_incumbent(workplace)
 
 
 def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workplace, delayed):
@@ -62,18 +62,10 @@ def test_with_a_named_size_a_guard_only_warns(run, delayed):
     assert all(len(x["cases"]) == 2 for x in result["validations"])
 
 
-def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace, delayed):
-    sleep = "std::this_thread::sleep_for(std::chrono::milliseconds(40));"
-    slow = f"if (count * sizeof(T) == 4096 && blocks_ != 128) {sleep}"
-    kernels = changed_kernels(
-        workplace,
-        before_each_call(slow),
-        (
-            "generator.hpp",
-            "        if (lambda <= largest",
-            "        if (count == 1024 && lambda != 77) return;\n        if (lambda <= largest",
-        ),
-    )
+def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace):
+    slow = "if (bytes == 4096 && blocks != 128) usleep(40000);"
+    other_lambda = f"if (count == 1024 && lambda != 77) {SKIP}"
+    kernels = before_each_call(workplace, slow + other_lambda)
     options = (
         "-k",
         "xorwow-uint32-poisson",
@@ -81,7 +73,7 @@ def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace, 
         "--tune-size=4KiB",
         "--tune-lambda=77",
     )
-    done = run(*TUNE, *SPACE, *options, kernels, "--tune-existing=old")
+    done = run(*TUNE, *SPACE, *options, kernels, small_incumbent(workplace))
     assert done.status == 0
     assert "64 x 128 keeps a state of" in done.text
 

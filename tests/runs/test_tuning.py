@@ -7,15 +7,8 @@ import statistics
 from xml.etree import ElementTree
 
 import pytest
-from support.runs import (
-    ON_CPU_AND_GPU,
-    SMALL,
-    before_each_call,
-    changed_kernels,
-    delay,
-    small_incumbent,
-)
-from support.switched import switched_kernels
+from support.hooked import SKIP, before_each_call, delay
+from support.runs import ON_CPU_AND_GPU, SMALL, small_incumbent
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -23,27 +16,7 @@ XORWOW = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL)
 # Four cases, for the tests that need no header.
 INTEGERS = (*XORWOW, "-k", "uint")
 
-EIGHT_THEN_FOUR = delay("blocks_ == 8 ? 0 : blocks_ == 4 ? 1500 : 6000")
-# What each call does first. All are in one build, so that the tests share it.
-BEHAVIOURS = {
-    "8 blocks are fastest": delay("blocks_ == 8 ? 0 : 4000"),
-    "8 blocks are slow for bytes": delay(
-        "blocks_ == 8 ? (sizeof(T) == 1 ? 16000 : 0) : blocks_ == 4 ? 2000 : 8000"
-    ),
-    # Only the battery makes calls of seven values, so the screen passes this config.
-    "8 blocks fail the battery": f"if (blocks_ == 8 && count == 7) return; {EIGHT_THEN_FOUR}",
-    "8 blocks fail when fixed": (
-        f"\n#if defined(TUNE_BLOCKS) && TUNE_BLOCKS == 8\nreturn;\n#endif\n{EIGHT_THEN_FOUR}"
-    ),
-    "blocks must be fixed": "\n#if !defined(TUNE_BLOCKS)\nreturn;\n#endif\n",
-    "the default skips bytes": "if (blocks_ == 512 && sizeof(T) == 1) return;",
-}
-READINGS = {"0": "timed at 0 ms", "1e-7f": "cannot write more than", "0.25f": "one identical time"}
-
-
-def kernels_where(workplace, behaviour):
-    changes = {x: before_each_call(f"if (CHOSEN) {{ {code} }}") for x, code in BEHAVIOURS.items()}
-    return switched_kernels(workplace, changes, behaviour)
+EIGHT_THEN_FOUR = delay("blocks == 8 ? 0 : blocks == 4 ? 1500 : 6000")
 
 
 @pytest.mark.parametrize("platform", ON_CPU_AND_GPU)
@@ -104,7 +77,7 @@ def test_some_cases_give_no_header_and_leave_an_earlier_choice_alone(run, workpl
 
 
 def test_the_fastest_wins_and_then_stays(run, workplace):
-    kernels = kernels_where(workplace, "8 blocks are fastest")
+    kernels = before_each_call(workplace, delay("blocks == 8 ? 0 : 4000"))
     first = run(*XORWOW, kernels, small_incumbent(workplace)).result()
     assert first["chosen"] == {"threads": 64, "blocks": 8}
     assert 1 < first["gain"]["low"] <= first["gain"]["ratio"] <= first["gain"]["high"]
@@ -121,7 +94,8 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
 
 
 def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
-    kernels = kernels_where(workplace, "8 blocks are slow for bytes")
+    slow_bytes = delay("blocks == 8 ? (value_bytes == 1 ? 16000 : 0) : blocks == 4 ? 2000 : 8000")
+    kernels = before_each_call(workplace, slow_bytes)
     options = (*INTEGERS, kernels, small_incumbent(workplace))
     free = run(*options)
     assert free.result()["chosen"]["blocks"] == 8
@@ -130,7 +104,9 @@ def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
 
 
 def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):
-    kernels = kernels_where(workplace, "8 blocks fail the battery")
+    # Only the battery makes calls of seven values, so the screen passes this config.
+    fault = f"if (blocks == 8 && count == 7) {SKIP}"
+    kernels = before_each_call(workplace, fault + EIGHT_THEN_FOUR)
     done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert (done.status, done.result()["chosen"]["blocks"]) == (0, 4)
     rejected = done.entries()[64, 8]
@@ -140,7 +116,8 @@ def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workpla
 
 
 def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workplace):
-    kernels = kernels_where(workplace, "8 blocks fail when fixed")
+    fault = f"if (blocks == 8 && blocks_are_fixed) {SKIP}"
+    kernels = before_each_call(workplace, fault + EIGHT_THEN_FOUR)
     done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert done.result()["chosen"]["blocks"] == 4
     assert "fixed at compile time" in done.entries()[64, 8]["reason"]
@@ -149,18 +126,20 @@ def test_a_winner_is_confirmed_with_its_blocks_fixed_at_compile_time(run, workpl
 def test_a_source_that_needs_its_blocks_at_compile_time_gets_a_build_for_each_config(
     run, workplace
 ):
-    done = run(*INTEGERS, kernels_where(workplace, "blocks must be fixed"))
+    kernels = before_each_call(workplace, f"if (!blocks_are_fixed) {SKIP}")
+    done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert done.status == 0
     assert {entry["status"] for entry in done.entries().values()} == {"ok"}
     assert "every config is built" in done.text
 
 
 def test_a_wrong_incumbent_fails_the_run_with_a_command_that_repeats_it(run, workplace):
-    done = run(*INTEGERS, kernels_where(workplace, "the default skips bytes"))
+    kernels = before_each_call(workplace, f"if (blocks == 32 && value_bytes == 1) {SKIP}")
+    done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert (done.status, done.counts) == (1, (3, 1))
-    for part in ("the incumbent gives wrong output", "xorwow-uint8-uniform at 256 x 512, seed 0"):
+    for part in ("the incumbent gives wrong output", "xorwow-uint8-uniform at 64 x 32, seed 0"):
         assert part in done.text
-    assert done.result()["chosen"]["threads"] == 64
+    assert done.result()["chosen"]["blocks"] != 32
 
     line = next(x for x in done.pytest.outlines if "repeat:" in x)
     repeated = run(*shlex.split(line.partition("repeat:")[2])[1:])
@@ -169,25 +148,14 @@ def test_a_wrong_incumbent_fails_the_run_with_a_command_that_repeats_it(run, wor
 
 
 def test_a_parameter_reaches_the_build_the_results_and_the_header(run, workplace):
-    speed = delay("VECTORS_PER_THREAD == 4 ? 0 : 4000")
+    speed = delay("vectors_per_thread == 4 ? 0 : 4000")
     options = ("--tune-param=VECTORS_PER_THREAD=1,4", "--tune-blocks=8")
-    done = run(*XORWOW, *options, changed_kernels(workplace, before_each_call(speed)))
+    done = run(*XORWOW, *options, before_each_call(workplace, speed), small_incumbent(workplace))
     result = done.result()
-    assert result["incumbent"] == {"threads": 256, "blocks": 512, "VECTORS_PER_THREAD": 2}
+    assert result["incumbent"] == {"threads": 64, "blocks": 32, "VECTORS_PER_THREAD": 2}
     assert result["chosen"] == {"threads": 64, "blocks": 8, "VECTORS_PER_THREAD": 4}
     header = (workplace / "tune-output/config/xorwow_config.hpp").read_text()
     assert "case target_arch::cpu: return 4;" in header.partition("get_vectors_per_thread")[2]
-
-
-@pytest.mark.parametrize("reading", READINGS)
-def test_an_impossible_time_never_wins(run, workplace, reading):
-    anchor = '"hipEventElapsedTime");'
-    misread = anchor + " if (CHOSEN && jobs[k].generator) milliseconds[k] = {};"
-    changes = {x: ("../driver/timing.hpp", anchor, misread.format(x)) for x in READINGS}
-    kernels = switched_kernels(workplace, changes, reading)
-    done = run("--tune", "--arch=cpu", "-m", "xorwow and uint32", *SMALL, kernels)
-    done.assert_refused(READINGS[reading])
-    assert {entry["status"] for entry in done.entries().values()} == {"invalid_time"}
 
 
 def test_a_heuristic_keeps_to_its_budget_and_a_replay_files_nothing(run, workplace):

@@ -2,7 +2,8 @@
 
 import json
 
-from support.runs import SMALL, before_each_call, changed_kernels, delay
+from support.hooked import before_each_call, delay
+from support.runs import SMALL
 
 OPTIONS = ("--tune", "--arch=cpu", "-m", "xorwow or lfsr113", *SMALL, "--exclude-default-config")
 
@@ -25,7 +26,7 @@ def test_files_and_benchmarks_are_complete_and_a_regression_fails(run, workplace
         ms = done.entries(generator)[config]["cases"][case]["ms"]
         assert abs(benchmark["stats"]["median"] * 1000 / ms - 1) < 1e-9
 
-    slower = changed_kernels(workplace, before_each_call(delay(5000)))
+    slower = before_each_call(workplace, delay(5000))
     compare = ("--benchmark-compare", "--benchmark-compare-fail=median:99%")
     regressed = run(*OPTIONS, "-m", "xorwow", "--tx=2*popen", "--dist=load", slower, *compare)
     assert regressed.status != 0

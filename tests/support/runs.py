@@ -92,17 +92,6 @@ def changed_kernels(folder, *changes):
     return f"--tune-kernels={copy}"
 
 
-def before_each_call(code):
-    """A change that runs `code` on the host, where it sees `blocks_`, `T` and `count`."""
-    return "generator.hpp", FILL, f"{code}\n{FILL}"
-
-
-def delay(microseconds):
-    """Real time spent in each call of SMALL's size, to give configs a known order."""
-    sleep = f"std::this_thread::sleep_for(std::chrono::microseconds({microseconds}));"
-    return f"if (count * sizeof(T) == 65536) {sleep}"
-
-
 def small_incumbent(folder):
     """The option for a header that gives xorwow 64 x 32, far cheaper to check than its default."""
     choice = Choice(GENERATORS["xorwow"], "cpu", "bundled", True, {"threads": 64, "blocks": 32}, {})

@@ -48,7 +48,7 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     plant(tree, "library/src/rng/xorwow.hpp", store, f"{halve} {store}")
 
     selection = "xorwow-float-uniform or xorwow-uint32-uniform or mtgp32"
-    options = ("--arch=cpu", "--tune-threads=256", "--tune-blocks=16", "-k", selection)
+    options = ("--arch=cpu", "--tune-threads=256", "--tune-blocks=4", "-k", selection)
     given = {"TUNER": str(PROJECT), "BASE": "develop", "HOME": str(HOME), "UV_CACHE_DIR": UV_CACHE}
     tox = [sys.executable, "-m", "tox", f"--workdir={workplace / 'tox'}", "-e", "compare"]
     done = subprocess.run(

@@ -64,6 +64,8 @@ FAULTS = {
     ),
 }
 CHANGES = {fault: ("lfsr113.hpp", old, new) for fault, (_, _, old, new) in FAULTS.items()}
+# These hide among many threads. The others are as hard to see with few, which are quicker to seed.
+IN_FEW_THREADS = ("one thread duplicates another", "1% of threads lose their state")
 
 
 def listing(tree):
@@ -85,21 +87,24 @@ def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_found_at_the_default_config(run, rocrand_src, workplace, fault):
+def test_a_fault_is_found(run, rocrand_src, workplace, fault):
     case, check, _, _ = FAULTS[fault]
     tree = copy_tree(rocrand_src, workplace)
     plant_switched(tree / RNG, CHANGES, fault)
-    done = run("--validate-only", "--arch=cpu", f"--rocrand-src={tree}", "-k", f"lfsr113-{case}")
+    blocks = 512 if fault in IN_FEW_THREADS else 16
+    options = (f"--rocrand-src={tree}", f"--tune-blocks={blocks}", "-k", f"lfsr113-{case}")
+    done = run("--validate-only", "--arch=cpu", *options)
     assert done.counts == (0, 1)
     assert check in done.failed_checks("lfsr113")[case]
-    assert f"lfsr113-{case} at 256 x 512" in done.text
+    assert f"lfsr113-{case} at 256 x {blocks}" in done.text
 
 
 def test_the_faults_do_nothing_until_one_is_chosen(run, rocrand_src, workplace):
     tree = copy_tree(rocrand_src, workplace)
     plant_switched(tree / RNG, CHANGES, None)
     items = " or ".join(f"lfsr113-{case}" for case, _, _, _ in FAULTS.values())
-    assert run("--validate-only", "--arch=cpu", f"--rocrand-src={tree}", "-k", items).status == 0
+    options = (f"--rocrand-src={tree}", "--tune-blocks=16", "-k", items)
+    assert run("--validate-only", "--arch=cpu", *options).status == 0
 
 
 def test_a_known_finding_excuses_no_other_reuse(run, rocrand_src, workplace):

@@ -22,7 +22,7 @@ def test_a_result_rests_on_the_files_that_its_build_read(rocrand_src, workplace)
     rng, subject = tree / "library/src/rng", Rocrand(tree, Settings())
     with closing(Builder(subject.toolchain("cpu", None), subject.snapshot, 1)) as builder:
         variants = Variants(builder, subject, subject.generators["xorwow"], "cpu")
-        variants.target(Config(256, 16), fixed=True)
+        variants.target(Config(256, 4), fixed=True)
         sources = variants.sources()
 
     results = [make_result(name, "gfx950") for name in ("xorwow", "lfsr113")]

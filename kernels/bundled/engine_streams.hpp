@@ -7,11 +7,9 @@
 
 #include "state_streams.hpp"
 
-// So that an engine is plain HIP on the CPU too.
+// An engine need not include HIP's header itself, on the CPU as on a GPU.
 #if defined(TUNE_CPU)
-#define __host__
-#define __device__
-#define __forceinline__ inline
+#include "../platform/cpu/hip/hip_runtime.h"
 #endif
 
 namespace tune::bundled {

@@ -1,6 +1,7 @@
 """A user's generator, declared in a conftest.py: the example, in every mode."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -72,6 +73,38 @@ def test_a_wrong_engine_fails_and_a_change_to_a_file_that_it_includes_is_compare
     assert "the output differs" in compared.text
     assert "my parts/shift.h" in (example / "tune-output/comparison.md").read_text()
     assert run("--validate-only", "-k", "pcg32", *ONE_CONFIG).counts == (0, 2)
+
+
+def test_an_engine_may_include_hips_header_and_its_intrinsics_give_the_same_bytes(run, example):
+    declare(example, pcg32(more="cases=[Case('uint32', 'uniform')]"))
+    commit_all(example)
+    for old, new in {
+        "<cstdint>": "<hip/hip_runtime.h>",
+        "(state_ >> 18 ^ state_) >> 27": "__funnelshift_l(x, x >> 32, 37)",
+        "state_ >> 59": "__umulhi(__umul64hi(state_, 1u << 31), 64)",
+        "const uint32_t mixed": "const uint64_t x = state_ >> 18 ^ state_; const uint32_t mixed",
+        "mixed >> rotation |": "__funnelshift_r(mixed, 0, 32 + rotation) |",
+    }.items():
+        plant(example, "pcg32.hip", old, new)
+    done = run("--compare-to=HEAD", "-k", "pcg32", "--tune-fail-slower=100000", *ONE_CONFIG)
+    assert "pcg32: 1 of 1 cases give the same output" in done.text
+
+
+def test_an_error_about_an_unknown_class_points_to_the_line_that_names_it(run, example):
+    declare(example, pcg32(code="Engine('pcg32.hip', 'Absent')"))
+    done = run("--validate-only", "-k", "pcg32-uint32-uniform", *ONE_CONFIG)
+    file, line = re.search(r"(/\S+\.hip):(\d+):\d+: error", done.text).groups()
+    assert "Absent" in Path(file).read_text().splitlines()[int(line) - 1]
+
+
+def test_an_empty_selection_says_how_to_reach_a_conftest_below(run, workplace):
+    shutil.copytree(EXAMPLE, workplace / "below")
+    options = ("--tune", "--collect-only", "-q", "-k", "pcg32")
+    empty, named = run(*options), run(*options, "below")
+    assert (empty.status, named.status) == (pytest.ExitCode.NO_TESTS_COLLECTED, 0)
+    assert "generators are lfsr113, " in empty.text
+    assert "give that folder as an argument" in empty.text
+    assert "No item is selected" not in named.text
 
 
 def test_an_engine_of_64_bits_needs_no_discard_and_must_be_declared_so(run, example):

@@ -66,8 +66,7 @@ class Compilation:
 
     @property
     def _includes(self) -> list[str]:
-        hip_on_cuda = ["kernels/platform/cuda"] if self.toolchain.maps_hip_to_cuda else []
-        return [*hip_on_cuda, *self.snapshot.includes]
+        return [*(f"kernels/{x}" for x in self.toolchain.hip_includes), *self.snapshot.includes]
 
     @property
     def _link_flags(self) -> tuple[str, ...]:
@@ -96,7 +95,7 @@ class Compilation:
         error = re.sub(
             rf"(?<![\w/.])(?:\./)?((?:{'|'.join(snapshot.origins)})/[\w./-]+)",
             lambda found: snapshot.original(found[1]),
-            first_error(output),
+            first_error(output).replace(self._source, str(folder / "variant.hip")),
         )
         includes = [snapshot.original(name) for name in self._includes]
         rest = ("variant.hip", "-o", "variant.so", *self._link_flags)

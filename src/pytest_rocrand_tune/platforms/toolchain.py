@@ -38,7 +38,7 @@ class Toolchain:
     driver_flags: tuple[str, ...]
     link_flags: tuple[str, ...]
     identity: str  # whatever else decides what a build gives
-    maps_hip_to_cuda: bool = False
+    hip_includes: tuple[str, ...] = ()  # folders of `kernels/`, for a compiler that lacks HIP
     # Empty if a build gives a library. Otherwise how far it gets and why, to follow "compiled".
     stops_early: str = ""
     report_flags: tuple[str, ...] = ()  # for resources.py; they change no machine code
@@ -51,7 +51,8 @@ def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
         return _nvidia(arch, compiler)
     if platform == "amd":
         return _amd(arch, compiler)
-    return _toolchain(find_cpp_compiler(compiler), _PLAIN_CPU, _PLAIN_CPU, _LINK, _processor())
+    toolchain = _toolchain(find_cpp_compiler(compiler), _PLAIN_CPU, _PLAIN_CPU, _LINK, _processor())
+    return replace(toolchain, hip_includes=("platform/cpu",))
 
 
 def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> Toolchain:
@@ -93,7 +94,7 @@ def _nvidia(arch: str, compiler: str | None) -> Toolchain:
     link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs")
     host_compiler = version_text(gcc) if (gcc := shutil.which("gcc")) else ""
     toolchain = _toolchain(found, flags, flags, link, host_compiler)
-    return replace(toolchain, maps_hip_to_cuda=True, report_flags=report_flags("nvidia"))
+    return replace(toolchain, hip_includes=("platform/cuda",), report_flags=report_flags("nvidia"))
 
 
 def _toolchain(

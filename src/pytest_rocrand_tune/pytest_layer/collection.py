@@ -65,3 +65,13 @@ class Collection:
                     raise pytest.UsageError(f"there is no item {name}; --collect-only lists them.")
             items[:] = [item for item in items if item.nodeid.startswith(tuple(self._named))]
         yield
+
+    def pytest_terminal_summary(
+        self, terminalreporter: "pytest.TerminalReporter", exitstatus: int
+    ) -> None:
+        if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            terminalreporter.write_line(
+                f"No item is selected. This run's generators are {', '.join(self._generators)}. "
+                "--collect-only lists the items. To add those of a conftest.py in a folder "
+                "below this one, give that folder as an argument."
+            )

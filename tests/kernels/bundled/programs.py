@@ -69,7 +69,7 @@ def _compile(platform, text, sanitize, program):
     toolchain, kernels = _toolchain(platform), packaged_kernels()
     source = program.with_suffix(".hip")
     source.write_text(text)
-    includes = [HERE, kernels] + [kernels / "platform/cuda"] * toolchain.maps_hip_to_cuda
+    includes = [HERE, kernels, *(kernels / x for x in toolchain.hip_includes)]
     command = [toolchain.compiler, *toolchain.flags, *(f"-I{folder}" for folder in includes)]
     if platform == "cpu":
         command += ["-Wall", "-Wextra", "-Werror", *(_SANITIZE if sanitize else ())]

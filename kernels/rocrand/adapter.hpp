@@ -11,6 +11,7 @@
 #if !defined(TUNE_ROCRAND_ON_HOST) && !defined(TUNE_AS_IS)
 #include "counted_memory.hpp"
 #endif
+#include "poisoned_tables.hpp"
 #include "provider.hpp"
 #include "rng/system.hpp"
 #include "shapes.hpp"

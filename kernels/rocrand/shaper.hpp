@@ -58,6 +58,7 @@ public:
     void poisson(u32* output, size_t count, double lambda) {
         using Table = typename Engine::poisson_distribution_t;
         using Rounded = typename Engine::poisson_approx_distribution_t;
+        const PoisonedHeap heap;
         auto method = tables_.get_distribution(lambda);
         if (auto* table = std::get_if<Table>(&method)) {
             fill(output, count, typename Shapes::template Poisson<Table>(*table));

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.rocrand
 
 XORWOW, PHILOX, MRG = "src/rng/xorwow.hpp", "src/rng/philox4x32_10.hpp", "src/rng/mrg.hpp"
 PHILOX_ENGINE = "include/rocrand/rocrand_philox4x32_10.h"
+DISCRETE = "include/rocrand/rocrand_discrete.h"
 SMALL = ("--validate-only", "--arch=cpu", "--tune-threads=256", "--tune-blocks=16")
 ALLOWED = "--tune-allow-change=uint32"  # so that the fault's own check must find it
 
@@ -138,6 +139,18 @@ FAULTS = {
             " : round(m_sqrt_lambda * normal_d + m_lambda)",
         ),
     ),
+    "32-bit words that round to the end of a Poisson table": (
+        "philox4_32_10-uint32-poisson",
+        [],
+        "the words 0xfffffffe 0x0 0x0 0x0 give 4278125078 at lambda 1000",
+        (DISCRETE, "r * inv_double_32", "CHOSEN ? float(r) * inv_double_32 : r * inv_double_32"),
+    ),
+    "one more 64-bit word past a Poisson table than is known": (
+        "threefry2_64_20-uint32-poisson",
+        [],
+        "the words 0xfffffbff 0xffffffff 0x0 0x0 give 4278125078 at lambda 1000",
+        (DISCRETE, "r * inv_double_64", "CHOSEN ? (r | 0x400) * inv_double_64 : r * inv_double_64"),
+    ),
     "doubles with 28 zero bits": (
         "xorwow-double-uniform",
         [],
@@ -150,7 +163,9 @@ FAULTS = {
         ),
     ),
 }
-CHANGES = {name: fault[-1] for name, fault in FAULTS.items()}
+CHANGES = {name: fault[-1] for name, fault in FAULTS.items()} | {
+    "mended": (DISCRETE, "r * inv_double_64", "CHOSEN ? (r >> 11) * 0x1p-53 : r * inv_double_64")
+}
 
 
 @pytest.fixture
@@ -174,6 +189,21 @@ def test_xorwows_counter_does_not_make_its_state_look_unfilled(run, tree):
     plant_switched(tree / "library", CHANGES, None)
     done = run(*SMALL, f"--rocrand-src={tree}", "-k", "xorwow-uint32-uniform", "--tune-seed=3")
     assert done.counts == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("heap", "change"),
+    [("1", None), ("255", None), ("1", "mended")],
+    ids=["wild", "zeros", "mended"],
+)
+def test_the_read_past_a_poisson_table_is_told_whatever_the_heap_holds(
+    run, tree, monkeypatch, heap, change
+):
+    monkeypatch.setenv("MALLOC_PERTURB_", heap)
+    plant_switched(tree / "library", CHANGES, change)
+    done = run(*SMALL, f"--rocrand-src={tree}", "-k", "threefry2_64_20-uint32-poisson")
+    assert done.counts == (1, 0)
+    assert ("reads past its table" in done.text) == (change is None)
 
 
 def test_a_change_that_is_allowed_passes_with_another_digest(run, tree, workplace):

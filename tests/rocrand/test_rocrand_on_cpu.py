@@ -82,6 +82,7 @@ def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
     assert "mt19937 writes wrong values in a buffer's tail" in done.text
     for finding in ("for seeds 0 and 1", "is poor at small seeds", "starts over at an offset"):
         assert done.text.count(finding) == 1
+    assert done.text.count("reads past its table") == 1
     assert "warnings summary" not in done.text
     assert listing(rocrand_src) == before
 

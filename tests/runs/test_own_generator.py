@@ -212,6 +212,20 @@ def test_a_template_joins_runs_on_a_tree_and_an_engine_the_others(run, example, 
 
 
 @pytest.mark.rocrand
+def test_a_template_is_excused_the_known_fault_of_the_distributions_that_it_takes(
+    run, example, rocrand_src
+):
+    engine = "threefry_device_engine<rocrand_device::threefry2x64_20_engine>"
+    name = f"threefry_generator_template<System, {engine}, Provider>"
+    code = f"Template('threefry.hpp', '{name}', shapes='ThreefryShapes', counter_words=2)"
+    more = "word_bits=64, cases=[Case('uint32', 'poisson')]"
+    declare(example, pcg32("fork", "Config(256, 4)", code, more))
+    done = run("--validate-only", "--arch=cpu", f"--rocrand-src={rocrand_src}", "-m", "fork")
+    assert done.counts == (1, 0)
+    assert "reads past its table" in done.text
+
+
+@pytest.mark.rocrand
 def test_a_forks_stored_choice_becomes_a_new_header_in_the_patch(command, workplace, rocrand_src):
     declared = {"word_bits": 32, "cases": ["uint32-uniform"]}
     default = {"threads": 256, "blocks": 512}

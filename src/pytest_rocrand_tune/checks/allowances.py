@@ -8,7 +8,7 @@ from ..model.generator import Quirks
 from .statistics import Allowance
 
 # Above this, a Poisson value is a rounded normal.
-_NORMAL_LAMBDA = 4000
+NORMAL_LAMBDA = 4000
 
 # The closed form of the inverse error function is good to 0.2%. Each allowance here is about
 # twice the error that tests/unit/checks/test_allowances.py computes for its approximation.
@@ -21,7 +21,7 @@ def allowance_for(quirks: Quirks, request: Request) -> Allowance:
     case = request.case
     inverse = _CLOSED_FORM_INVERSE if case in quirks.closed_form_inverse else Allowance()
     if case.distribution == "poisson":
-        if request.location <= _NORMAL_LAMBDA:
+        if request.location <= NORMAL_LAMBDA:
             return Allowance()
         # A normal lacks Poisson's skewness, which is 1 / sqrt(lambda).
         first, second, third, fourth = inverse.moments

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...model.case import Case
+from ...model.code import Template
 from ...model.generator import Finding, Generator, Quirks
 
 _OF_ONE_GENERATOR = {
@@ -29,6 +30,19 @@ _OF_ONE_GENERATOR = {
         ),
     ),
 }
+
+_PAST_POISSON_TABLE = Finding(
+    "rocRAND 6.4.3's Poisson distribution reads past its table at the 1,024 highest 64-bit words"
+)
+
+
+def with_faults_of_its_distributions(generator: Generator) -> Generator:
+    """These are the tree's, so a user's generator that takes its distributions has them too."""
+    is_threefry = isinstance(generator.code, Template) and generator.code.shapes == "ThreefryShapes"
+    if not is_threefry or generator.word_bits != 64:
+        return generator
+    quirks = replace(generator.quirks, past_poisson_table=_PAST_POISSON_TABLE)
+    return replace(generator, quirks=quirks)
 
 
 def quirks_of(generator: Generator) -> Quirks:

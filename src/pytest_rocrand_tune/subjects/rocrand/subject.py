@@ -20,6 +20,7 @@ from . import declarations
 from .generators import GENERATORS
 from .headers.destination import Destination
 from .layout import TYPES, named_tree
+from .quirks import with_faults_of_its_distributions
 from .scratch import patched_copy
 from .sobol import table_faults
 from .tree import Tree
@@ -43,7 +44,9 @@ class Rocrand:
         self._tree, self._settings, self.home = Tree(root, generators), settings, root
         self._declared, self._own = generators, own or OwnFiles.of(generators)
         check_age(self._tree)
-        self.generators = generators_of(self._tree, generators)
+        self.generators = generators_of(
+            self._tree, map(with_faults_of_its_distributions, generators)
+        )
         self.description = f"rocRAND's, from {root}"
         self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
         self.folder: Path | None = root

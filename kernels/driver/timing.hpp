@@ -56,7 +56,7 @@ struct Job {
     void* generator;
     Request request;
     u32 calls;
-    u32 is_warm;  // then one more call goes before them, and otherwise a flush of the cache
+    u32 warming_calls;  // that go before them; if there are none, the cache is flushed
 };
 
 class Timer {
@@ -72,9 +72,9 @@ public:
         }
         let_host_get_ahead(32);
         for (unsigned k = 0; k < count; ++k) {
-            if (jobs[k].is_warm) {
-                let_host_get_ahead(jobs[k].calls + 3);
-                call(jobs[k], output);
+            if (jobs[k].warming_calls) {
+                let_host_get_ahead(jobs[k].warming_calls + jobs[k].calls + 2);
+                for (u32 n = 0; n < jobs[k].warming_calls; ++n) call(jobs[k], output);
             } else {
                 overwrite(flush_.data(), flush_bytes_);
             }

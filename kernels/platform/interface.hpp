@@ -4,7 +4,7 @@
 #include "runtime.hpp"
 
 // Raised whenever Python needs something new of the driver or of a variant.
-#define TUNE_INTERFACE 2
+#define TUNE_INTERFACE 3
 
 namespace tune {
 

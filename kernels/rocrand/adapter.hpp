@@ -8,11 +8,14 @@
 #include <type_traits>
 #include <variant>
 
-#if !defined(TUNE_ROCRAND_ON_HOST) && !defined(TUNE_AS_IS)
+#if !defined(TUNE_ROCRAND_ON_HOST)
 #include "counted_memory.hpp"
 #endif
 #include "poisoned_tables.hpp"
 #include "provider.hpp"
+#if defined(TUNE_ONE_ORDERING)
+#include "one_ordering.hpp"
+#endif
 #include "rng/system.hpp"
 #include "shapes.hpp"
 

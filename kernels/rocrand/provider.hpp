@@ -5,18 +5,6 @@
 #include "one_arch.hpp"
 #include "rng/config_types.hpp"
 
-#if defined(TUNE_ONE_ORDERING)
-// rocRAND compiles every kernel twice, once for each kind of ordering. Our provider gives both
-// the same config, so building only the one that tuned values apply to halves the compile time.
-namespace rocrand_impl::host {
-template <class Launch>
-auto dispatch_one_ordering(rocrand_ordering, Launch&& launch) {
-    return launch(std::true_type{});
-}
-}  // namespace rocrand_impl::host
-#define dynamic_dispatch dispatch_one_ordering
-#endif
-
 namespace tune::rocrand {
 
 // Generators with different numbers of blocks share one library; each sets this before it works.

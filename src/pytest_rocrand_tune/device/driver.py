@@ -29,7 +29,7 @@ class _Job(ctypes.Structure):
         ("generator", c_void_p),
         ("request", CRequest),
         ("calls", c_uint),
-        ("is_warm", c_uint),
+        ("warming_calls", c_uint),
     )
 
 

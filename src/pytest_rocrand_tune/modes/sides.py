@@ -56,8 +56,10 @@ class Sides:
 
     @property
     def as_shipped(self) -> list[Pairing]:
-        has_configs = not self.change.variants.generator.quasi
-        return self.pairings([(self.base.incumbent, self.change.incumbent)] if has_configs else [])
+        is_as_is = all(side.variants.runs_as_is(side.incumbent) for side in self)
+        if is_as_is or self.change.variants.generator.quasi:
+            return self.pairings([])
+        return self.pairings([(self.base.incumbent, self.change.incumbent)])
 
     def build(self, pairing: Pairing) -> list[Future[Build]]:
         """The base's build, and the change's."""

@@ -10,7 +10,7 @@ def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[st
     """`include` is the line for the generator's header."""
     engine = f"template <class Provider> using Engine = {template_of(generator).name};"
     return [
-        *(["#define TUNE_ONE_ORDERING"] if can_build_one_ordering(tree) else []),
+        *_one_ordering(tree, generator),
         *_adapted(tree, generator, include, [engine]),
         "using Generator = tune::rocrand::Generator;",
     ]
@@ -19,7 +19,8 @@ def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[st
 def as_it_is(tree: Tree, generator: Generator, include: str) -> list[str]:
     if has_own_type(tree, generator):
         adapted = _adapted(tree, generator, include, _own_engine(generator))
-        lines = ["#define TUNE_AS_IS", *adapted, "using Generator = tune::rocrand::Generator;"]
+        lines = ["#define TUNE_AS_IS", *_one_ordering(tree, generator), *adapted]
+        lines.append("using Generator = tune::rocrand::Generator;")
     else:
         lines = with_our_provider(tree, generator, include)
     if generator.quasi:
@@ -52,6 +53,12 @@ def library_source(tree: Tree, generator: Generator) -> str | None:
         return None
     lines = ["#define TUNE_HAS_ARCH_LIST", '#include "rocrand/one_arch.hpp"']
     return "\n".join([*(lines if has_arch_list(tree) else []), f'#include "{name}"', ""])
+
+
+def _one_ordering(tree: Tree, generator: Generator) -> list[str]:
+    """Sobol has one ordering anyway, which rocRAND counts as dynamic."""
+    is_halved = can_build_one_ordering(tree) and not generator.quasi
+    return ["#define TUNE_ONE_ORDERING"] if is_halved else []
 
 
 def _own_engine(generator: Generator) -> list[str]:

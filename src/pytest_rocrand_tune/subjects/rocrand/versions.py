@@ -10,6 +10,7 @@ from .generators import source_name
 from .layout import TYPES, too_old
 from .tree import Tree
 
+DYNAMIC = "ROCRAND_ORDERING_PSEUDO_DYNAMIC"
 FIXED_BOUND = 256  # ROCRAND_DEFAULT_MAX_BLOCK_SIZE, for a launch that names no provider
 _BOUND = Limit(
     f"threads must be at most {FIXED_BOUND}: before rocRAND 7.0, its kernels have that bound",
@@ -22,6 +23,7 @@ _DYNAMIC_DISPATCH = re.compile(r"auto dynamic_dispatch \( rocrand_ordering \w+ ,
 _FOR_EACH_ARCH = re.compile(r"void for_each_arch \( \w+ & ?& \w+ \)")
 
 _SWITCH = "USE_DEVICE_DISPATCH"
+_SET_ORDER = re.compile(r"set_order \( (?:const )?rocrand_ordering (\w+) \) \{ ")
 
 
 def check_age(tree: Tree) -> None:
@@ -31,11 +33,27 @@ def check_age(tree: Tree) -> None:
 
 
 def generators_of(tree: Tree, generators: Iterable[Generator]) -> Registry:
-    """With the limits that hold in this tree."""
+    """With the limits and the orderings that they have in this tree."""
     return Registry.of(
-        replace(x, limits=(*x.limits, _BOUND)) if has_fixed_bound(tree, x) else x
+        replace(
+            x,
+            limits=(*x.limits, _BOUND) if has_fixed_bound(tree, x) else x.limits,
+            runs_only_as_is=has_own_type(tree, x) and refuses_dynamic_ordering(tree.code_of(x)),
+        )
         for x in generators
     )
+
+
+def refuses_dynamic_ordering(code: str) -> bool:
+    """`code` is a generator's header, as in `Tree.code`."""
+    body = _body(code, match.end()) if (match := _SET_ORDER.search(code)) else ""
+    return "ROCRAND_ORDERING_PSEUDO_DEFAULT" in body and DYNAMIC not in body
+
+
+def forgets_ordering(code: str) -> bool:
+    if not (match := _SET_ORDER.search(code)):
+        return False
+    return not re.search(rf" = {match[1]} ;|\w \( {match[1]} \) ;", _body(code, match.end()))
 
 
 def has_fixed_bound(tree: Tree, generator: Generator) -> bool:
@@ -65,3 +83,12 @@ def is_dispatch_compiled_out(tree: Tree) -> bool:
     is_tested_by_value = re.search(rf"#(el)?if !? ?{_SWITCH}\b", types)
     setting = rf"#define {_SWITCH}\b" + (r"(?! 0\b)" if is_tested_by_value else "")
     return not any(re.search(setting, code) for code in tree.code.values())
+
+
+def _body(code: str, start: int) -> str:
+    depth = 1
+    for brace in re.compile(r"[{}]").finditer(code, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return code[start : brace.start()]
+    return code[start:]

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from ....model.arch import platform_of
 from ..tree import Tree
+from ..versions import DYNAMIC
 from .choice import Choice
-from .effect import DYNAMIC, obstacles
+from .effect import obstacles
 from .messages import Messages
 
 ORDERING = (

@@ -1,0 +1,35 @@
+// rocRAND compiles every kernel twice, once for each kind of ordering. A build that runs under one
+// ordering needs half of them. Include this before any generator's header.
+#pragma once
+
+#include <stdexcept>
+#include <type_traits>
+
+#include "rng/config_types.hpp"
+
+namespace rocrand_impl::host {
+
+#if defined(TUNE_AS_IS)
+
+// The tree's own dispatch still has its say.
+template <class Launch>
+auto dispatch_one_ordering(rocrand_ordering order, Launch&& launch) {
+    if (dynamic_dispatch(order, [](auto is_dynamic) { return bool{is_dynamic}; })) {
+        throw std::runtime_error("rocRAND picks its dynamic kernels under the default ordering");
+    }
+    return launch(std::false_type{});
+}
+
+#else
+
+// Tuned values apply to the dynamic kernels, and our provider gives both kinds the same config.
+template <class Launch>
+auto dispatch_one_ordering(rocrand_ordering, Launch&& launch) {
+    return launch(std::true_type{});
+}
+
+#endif
+
+}  // namespace rocrand_impl::host
+
+#define dynamic_dispatch dispatch_one_ordering

@@ -23,7 +23,7 @@ from yardstick_rivals import CURAND_OUTPUTS, Rivals
 from yardstick_tables import SIZES, Measured, report
 
 from pytest_rocrand_tune.build.builder import Builder, parallel_builds
-from pytest_rocrand_tune.device.driver import Driver
+from pytest_rocrand_tune.device.driver import Driver, Series
 from pytest_rocrand_tune.device.library import DeviceError, Instance
 from pytest_rocrand_tune.model.candidate import Target
 from pytest_rocrand_tune.model.case import Case
@@ -34,7 +34,7 @@ from pytest_rocrand_tune.modes.plan import Plan
 from pytest_rocrand_tune.modes.variants import Variants, driver_library
 from pytest_rocrand_tune.platforms.lock import device_lock
 from pytest_rocrand_tune.worker.client import VariantError, flush_bytes
-from pytest_rocrand_tune.worker.series import calls_for, calls_of
+from pytest_rocrand_tune.worker.series import calls_for, series_of
 
 PLAIN_WORDS = Case("uint32", "uniform")
 
@@ -44,7 +44,7 @@ class Contender:
     name: str  # cuRAND enters once for each ordering, under one name
     create: Callable[[], Instance]
     cases: Iterable[Case]
-    calls: Callable[[int], int]  # in a series, by size
+    series: Callable[[int], Series]  # by size
 
 
 def build_choices(output: Path, kernels: str) -> tuple[Plan, Path, dict[str, Target]]:
@@ -73,14 +73,17 @@ def contenders_for(targets: dict[str, Target], rivals: Rivals) -> list[Contender
             name,
             partial(Instance.create, x.library, x.config, seed=1),
             generator.cases,
-            partial(calls_of, x),
+            partial(series_of, x),
         )
         for name, x in targets.items()
     ]
     cases = [case for case in generator.cases if case.type in CURAND_OUTPUTS]
-    calls = partial(calls_for, platform="nvidia")
-    curand = [Contender("cuRAND", x, cases, calls) for x in rivals.curand(generator.name).values()]
-    return [*ours, *curand, Contender("cudaMemset", rivals.memset, [PLAIN_WORDS], calls)]
+    curand = [Contender("cuRAND", x, cases, plain) for x in rivals.curand(generator.name).values()]
+    return [*ours, *curand, Contender("cudaMemset", rivals.memset, [PLAIN_WORDS], plain)]
+
+
+def plain(size: int) -> Series:
+    return Series(calls_for(size, "nvidia"))
 
 
 def time_calls(
@@ -95,7 +98,7 @@ def time_calls(
         for _ in range(1 + passes):  # the first loads the kernels and builds Poisson's tables
             order = shuffler.sample(list(samples), len(samples))
             series = [
-                (instances[k], Workload(timed_request(case), size), contenders[k].calls(size))
+                (instances[k], Workload(timed_request(case), size), contenders[k].series(size))
                 for k, case in order
             ]
             for key, milliseconds in zip(order, driver.time(series, output), strict=True):

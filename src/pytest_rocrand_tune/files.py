@@ -32,15 +32,19 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
-    """Hold a lock on a folder, or on a file that is made if need be. It ends with its process."""
+def locked(path: Path, *, shared: bool = False, waits: bool = True) -> Iterator[None]:
+    """Hold a lock on a folder, or on a file that is made if need be. It ends with its process.
+
+    One that does not wait raises BlockingIOError.
+    """
     try:
         # Linux refuses O_CREAT on a folder, and on another user's file in /tmp.
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
         descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(descriptor, kind if waits else kind | fcntl.LOCK_NB)
         yield
     finally:
         os.close(descriptor)

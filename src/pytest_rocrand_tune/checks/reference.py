@@ -27,7 +27,7 @@ class Reference:
         self.target, self.scope, self._driver = target, scope, driver
         generator = target.generator
         # Then one generator gives all the cases, in a fixed order.
-        self._seeds_once = target.platform == "cpu" and generator.quirks.seeds_slowly_on_cpu
+        self._seeds_once = target.platform == "cpu" and generator.quirks.seeds_slowly
         self._instance = Instance.create(target.library, target.config, _SEED)
         self._is_new = True
         self._outputs: dict[Case, tuple[str, list[int]]] = {}

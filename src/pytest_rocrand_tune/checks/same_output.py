@@ -46,7 +46,7 @@ class SameOutput:
         self._main_start = derive_seed(seed), 0
         self._pairs: dict[tuple[int, int], _Pair] = {}
         quirks, on_cpu = change.generator.quirks, change.platform == "cpu"
-        self._seeds_slowly = on_cpu and quirks.seeds_slowly_on_cpu
+        self._seeds_slowly = on_cpu and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
         self._words = Request(change.generator.own_words)
 

@@ -63,7 +63,7 @@ def whole_rounds(request: Request, round_bytes: int, rounds: int, values: int = 
 
 def create_all(target: Target, seeds: Sequence[int]) -> list[Instance]:
     create = partial(Instance.create, target.library, target.config)
-    if target.platform != "cpu" or not target.generator.quirks.seeds_slowly_on_cpu:
+    if target.platform != "cpu" or not target.generator.quirks.seeds_slowly:
         return list(map(create, seeds))
     with ThreadPoolExecutor(len(seeds)) as pool:
         return list(pool.map(create, seeds))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ctypes import byref, c_double, c_float, c_int, c_uint, c_uint64, c_void_p
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,13 @@ DISTINCT_BITS = _COLUMN_BITS = 28  # as in kernels/driver/overlap.hpp
 
 _DTYPES = {"half": "float16", "float": "float32", "double": "float64"}
 _U64, _POINTER = c_uint64, c_void_p
+
+
+class Series(NamedTuple):
+    """Calls that are timed together, back to back."""
+
+    calls: int
+    warming_calls: int = 1  # that go before them, unless the calls are large
 
 
 class _Job(ctypes.Structure):
@@ -101,17 +109,17 @@ class Driver:
     def stall(self, stream: int | None, steps: int) -> None:
         function(self._library, "tune_stall", _POINTER, c_uint)(stream, steps)
 
-    def time(self, series: Sequence[tuple[Instance, Workload, int]], output: int) -> list[float]:
-        """The milliseconds a call, for each series of so many calls back to back."""
+    def time(self, work: Sequence[tuple[Instance, Workload, Series]], output: int) -> list[float]:
+        """The milliseconds a call, for each series."""
         jobs = [
             _Job(
                 ctypes.cast(instance.library.tune_generate, c_void_p),
                 instance.handle,
                 c_request(workload.request, workload.count),
-                calls,
-                workload.size < self._flush_bytes,
+                series.calls,
+                series.warming_calls if workload.size < self._flush_bytes else 0,
             )
-            for instance, workload, calls in series
+            for instance, workload, series in work
         ]
         return self._time(jobs, output)
 

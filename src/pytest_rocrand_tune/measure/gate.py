@@ -9,8 +9,10 @@ from ..model.score import slowdown
 from ..model.workload import Workload
 from .samples import CONFIDENCE, Samples
 
-# After so many batches in all, the workloads that are clear are not timed any more.
-LOOKS = (16, 48, 144)
+# After so many batches in all, the workloads that are clear are not timed any more. On an H200
+# the ratios of single batches scatter by 1% to 2%, which takes from 24 to 54 of them.
+LOOKS = (24, 36, 54, 88, 144)
+_AGREEING_RACES = 2  # in a row, before a difference stands
 # Two builds of the same code can differ by about this much, however long they are timed.
 _SAME_WITHIN = 0.01
 _TRIMMED = 0.2  # of the batches at each end, so that a neighbour's burst does not count
@@ -35,7 +37,7 @@ def compare_speeds(
             for old, new in zip(base.batches, change.batches, strict=True):
                 ratio = statistics.median(old[workload]) / statistics.median(new[workload])
                 logs[workload].append(math.log(ratio))
-            speeds[workload] = _judge(logs[workload], limit, risk)
+            speeds[workload] = _judge(*_interval(logs[workload], risk), limit, batches)
         unclear = [workload for workload in unclear if speeds[workload]["is_unclear"]]
     return speeds
 
@@ -46,20 +48,34 @@ def confirm(
     limit: float,
     comparisons: int,
 ) -> dict[Workload, Speed]:
-    """A slowdown stands only if each of these further races shows it too. If not, it is unclear."""
-    speeds = dict(speeds)
+    """Times each difference in further races, and widens its interval to span all of theirs.
+
+    A race that refutes one shows that it is a matter of chance, so the count starts again.
+    """
+    speeds, agreeing = dict(speeds), 0
     for start in races:
-        if slow := [workload for workload, speed in speeds.items() if speed["is_too_slow"]]:
-            for workload, again in compare_speeds(start(), slow, limit, comparisons).items():
-                if not again["is_too_slow"]:
-                    speeds[workload] = again | {"is_unclear": True}
+        differing = [workload for workload, speed in speeds.items() if speed["verdict"] != "same"]
+        if not differing or agreeing == _AGREEING_RACES:
+            break
+        agreeing += 1
+        for workload, new in compare_speeds(start(), differing, limit, comparisons).items():
+            old = speeds[workload]
+            lows, highs = (old["low"], new["low"]), (old["high"], new["high"])
+            batches = old["batches"] + new["batches"]
+            speeds[workload] = _judge(min(lows), max(highs), limit, batches)
+            if max(lows) > min(highs) and new["verdict"] != old["verdict"]:
+                agreeing = 0
     return speeds
 
 
-def _judge(logs: Sequence[float], limit: float, risk: float) -> Speed:
+def _interval(logs: Sequence[float], risk: float) -> tuple[float, float]:
     from scipy.stats import mstats  # half a second, which the other modes need not pay
 
-    low, high = map(math.exp, mstats.trimmed_mean_ci(logs, (_TRIMMED, _TRIMMED), alpha=risk))
+    low, high = mstats.trimmed_mean_ci(logs, (_TRIMMED, _TRIMMED), alpha=risk)
+    return math.exp(low), math.exp(high)
+
+
+def _judge(low: float, high: float, limit: float, batches: int) -> Speed:
     least, most = slowdown(high), slowdown(low)
     verdict: Verdict = "same"
     if least > min(limit, _SAME_WITHIN):
@@ -73,5 +89,5 @@ def _judge(logs: Sequence[float], limit: float, risk: float) -> Speed:
         verdict=verdict,
         is_too_slow=least > limit,
         is_unclear=least <= limit < most,
-        batches=len(logs),
+        batches=batches,
     )

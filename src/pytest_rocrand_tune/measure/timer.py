@@ -57,12 +57,13 @@ class Timer:
         guards: Sequence[Workload] = (),
         status: Callable[[str], None] = lambda _: None,
     ) -> list[Samples]:
-        """Interleaved times. On a GPU each batch has generators of its own, in other memory."""
+        """Interleaved times. Each batch has generators of its own, unless those take too long."""
         self._wake()
         on_cpu, timed = self._platform == "cpu", []
+        seeds_slowly = any(target.generator.quirks.seeds_slowly for target in targets)
         for batch in range(batches):
             status(f"timing {len(targets)} finalists, batch {batch + 1} of {batches}")
-            if not on_cpu:
+            if not (on_cpu or (seeds_slowly and batch)):
                 self._worker.forget()
             self.settle()
             scored = self.time(targets, workloads, rounds=1 if on_cpu else 3)

@@ -60,7 +60,7 @@ class Quirks:
     unstratified: Finding | None = None  # through that constant
     mean_at_ends: Finding | None = None  # an inverse CDF takes the lowest and highest words for 1/2
     past_poisson_table: Finding | None = None  # where a 64-bit word rounds to 1 as a fraction
-    seeds_slowly_on_cpu: bool = False  # on one core, for up to a minute
+    seeds_slowly: bool = False  # for up to a minute on the CPU, and longer than a batch on a GPU
 
 
 @dataclass(frozen=True)

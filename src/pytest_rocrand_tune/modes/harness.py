@@ -58,6 +58,8 @@ class Harness:
         self._on_wait = functools.cache(on_wait)  # each holder is named once
         driver = partial(driver_library, self._builder)
         self._worker = Worker(plan.device, driver, plan.timeout, self._on_wait)
+        if plan.settings.mode != "compile_only" and not plan.on_cpu:
+            self._worker.start()  # so that it is ready when the first builds are
         is_timed = plan.settings.mode in ("tune", "compare_to") and plan.can_time
         if plan.settings.mode == "tune":
             self._warnings += plan.device.caveats

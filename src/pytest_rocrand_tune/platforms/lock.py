@@ -5,7 +5,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -29,18 +29,21 @@ def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool)
         _create_for_everyone(path)
     if not os.access(path, os.R_OK):
         raise TuneError(f"cannot read the device's lock. Ask its owner to delete {path}.")
-    alarm = threading.Timer(
-        _SILENT_SECONDS,
-        lambda: on_wait(f"waiting for {device.name}: {_holders(path)} holds {path}"),
-    )
-    alarm.daemon = True
-    alarm.start()
-    try:
-        with locked(path, shared=shared):
-            alarm.cancel()
-            yield
-    finally:
-        alarm.cancel()
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(path, shared=shared, waits=False))
+        except BlockingIOError:
+            alarm = threading.Timer(
+                _SILENT_SECONDS,
+                lambda: on_wait(f"waiting for {device.name}: {_holders(path)} holds {path}"),
+            )
+            alarm.daemon = True
+            alarm.start()
+            try:
+                held.enter_context(locked(path, shared=shared))
+            finally:
+                alarm.cancel()
+        yield
 
 
 def _create_for_everyone(path: Path) -> None:

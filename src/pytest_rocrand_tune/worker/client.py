@@ -46,7 +46,7 @@ class Worker:
         timeout: float,
         on_wait: Callable[[str], None] = print,
     ) -> None:
-        """`driver` waits for the driver's library; no process starts before a request."""
+        """`driver` waits for the driver's library."""
         self._device, self._driver, self._timeout = device, driver, timeout
         self._on_wait = on_wait
         self._process: Process | None = None
@@ -54,6 +54,11 @@ class Worker:
     @property
     def pids(self) -> list[int]:
         return [self._process.pid] if self._process else []
+
+    def start(self) -> Process:
+        """The first request does this too. The process leaves the device alone until then."""
+        self._process = self._process or Process()
+        return self._process
 
     def screen(
         self, target: Target, workloads: Sequence[Workload], seed: int
@@ -103,7 +108,7 @@ class Worker:
         self._call("heat", launches)
 
     def forget(self) -> None:
-        if self._process:
+        if self._process and self._process.has_answered:
             self._call("forget")
 
     def close(self) -> None:
@@ -120,6 +125,7 @@ class Worker:
         driver = self._driver()  # outside the lock, which its compiler may need
         for pause in _PAUSES:
             time.sleep(pause)
+            self.start().wait_for_imports(_START_SECONDS)
             with device_lock(self._device, self._on_wait, shared=not is_timed):
                 try:
                     return self._ask(driver, method, arguments, self._timeout * variants)
@@ -142,10 +148,9 @@ class Worker:
 
     def _ask(self, driver: Path, method: str, arguments: Sequence[Any], timeout: float) -> Any:
         try:
-            if self._process is None:
-                self._process = Process()
-                self._open(self._process, driver)
-            return self._process.exchange(method, arguments, timeout)
+            if not (process := self.start()).has_answered:
+                self._open(process, driver)
+            return process.exchange(method, arguments, timeout)
         except BaseException:
             self.close()  # a GPU's errors are sticky, and an interrupted exchange is out of step
             raise

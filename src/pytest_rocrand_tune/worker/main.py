@@ -20,6 +20,7 @@ def _serve(connection: Connection) -> None:
     from ..device.library import DeviceError
     from .service import Service
 
+    connection.send("imported")
     service = None
     while True:
         try:

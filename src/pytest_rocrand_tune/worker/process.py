@@ -50,14 +50,21 @@ class Process:
         self.pid, self._last_output = self._process.pid, b""
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
+        self.has_answered = False
+
+    def wait_for_imports(self, timeout: float) -> None:
+        """They take a second, and need no device. If they fail, the first exchange says so."""
+        if not self.has_answered:
+            self._connection.poll(timeout)
 
     def exchange(self, method: str, arguments: Sequence[Any], timeout: float) -> Any:
         """After any exception, the process must be closed."""
         try:
             self._connection.send((method, arguments))
-            if not self._connection.poll(timeout):
-                raise VariantError("timeout", f"no answer within {timeout:g} s (--tune-timeout)")
-            outcome, answer = self._connection.recv()
+            if not self.has_answered:
+                self._receive(timeout)  # that its imports are done
+                self.has_answered = True
+            outcome, answer = self._receive(timeout)
         except (EOFError, ConnectionError) as error:
             raise self._cause_of_death() from error
         if outcome == "device":
@@ -71,6 +78,11 @@ class Process:
         with suppress(subprocess.TimeoutExpired):  # a hung GPU can hold it in the driver
             self._process.wait(30)
         self._connection.close()
+
+    def _receive(self, timeout: float) -> Any:
+        if not self._connection.poll(timeout):
+            raise VariantError("timeout", f"no answer within {timeout:g} s (--tune-timeout)")
+        return self._connection.recv()
 
     def _read_output(self) -> None:
         assert self._process.stdout

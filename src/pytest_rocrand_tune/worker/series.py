@@ -2,6 +2,7 @@
 
 import math
 
+from ..device.driver import Series
 from ..model.arch import Platform
 from ..model.candidate import Target
 
@@ -16,12 +17,13 @@ def calls_for(size: int, platform: Platform) -> int:
     return 1 if platform == "cpu" else min(_MOST_CALLS, max(1, _BYTES_A_SERIES // size))
 
 
-def calls_of(target: Target, size: int) -> int:
+def series_of(target: Target, size: int) -> Series:
     threads = target.config.threads * target.config.blocks
     buffered = threads * target.generator.buffered_bytes_per_thread
     least, most = _BUFFERED_CALLS
     # If the longest series cannot reach a refill, refills are too rare to count.
     if size < buffered < most * size:
+        # Only a refill warms the whole state. Without one, a time depends on what ran before.
         period = buffered / size
-        return round(period * math.ceil(least / period))
-    return calls_for(size, target.platform)
+        return Series(round(period * math.ceil(least / period)), warming_calls=math.ceil(period))
+    return Series(calls_for(size, target.platform))

@@ -22,7 +22,7 @@ from ..model.case import Case, Request
 from ..model.result import Check
 from ..model.workload import Rounds, Workload, timed_request
 from ..platforms.device import Device
-from .series import calls_for, calls_of
+from .series import calls_for, series_of
 
 
 class Service:
@@ -111,7 +111,7 @@ class Service:
             for workload in self._shuffler.sample(workloads, len(workloads))
             for k in self._shuffler.sample(range(len(targets)), len(targets))
         ]
-        series = [(instances[k], x, calls_of(targets[k], x.size)) for k, x in order]
+        series = [(instances[k], x, series_of(targets[k], x.size)) for k, x in order]
         times: list[Rounds] = [{workload: [] for workload in workloads} for _ in targets]
         for (k, workload), ms in zip(order, self._driver.time(series, output), strict=True):
             times[k][workload].append(ms)

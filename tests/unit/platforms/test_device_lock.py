@@ -42,6 +42,7 @@ def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, request_name, e
     worker = Worker(find_devices()[0], Path, 1)
     monkeypatch.setattr(worker, "_ask", exchange)
     worker.time([], [], 1) if request_name == "time" else worker.validate(None, None, 0)
+    worker.close()
     assert refused == [excludes]
 
 

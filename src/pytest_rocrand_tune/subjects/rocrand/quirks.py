@@ -13,7 +13,7 @@ _OF_ONE_GENERATOR = {
         wrong_ends_on_cpu=Finding(
             "on its host system, rocRAND 6.4.3's mt19937 writes wrong values in a buffer's tail"
         ),
-        seeds_slowly_on_cpu=True,
+        seeds_slowly=True,
     ),
     "lfsr113": Quirks(
         ignores_lowest_seed_bit=Finding(

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from scipy import special
@@ -31,11 +32,11 @@ class Samples:
     def of(self, workload: Workload) -> list[float]:
         return [ms for batch in self.batches for ms in batch.get(workload, ())]
 
-    @property
+    @cached_property
     def times(self) -> Times:
         return medians({workload: self.of(workload) for workload in self.batches[0]})
 
-    @property
+    @cached_property
     def log_scores(self) -> list[float]:
         return [math.log(score(medians(batch))) for batch in self.batches]
 

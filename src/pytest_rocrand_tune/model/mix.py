@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from .case import Case
 from .errors import TuneError
@@ -45,10 +46,16 @@ class Mix:
         return math.prod(self.weights.get(name, 1.0) for name in names)
 
     def at(self, size: int, weight: float = 1.0) -> list[Workload]:
-        return [
-            Workload(timed_request(case, self.poisson_lambda), size, weight * self.weight_of(case))
-            for case in self.cases
-        ]
+        if (size, weight) not in self._made:
+            self._made[size, weight] = [
+                Workload(timed_request(x, self.poisson_lambda), size, weight * self.weight_of(x))
+                for x in self.cases
+            ]
+        return list(self._made[size, weight])
+
+    @cached_property
+    def _made(self) -> dict[tuple[int, float], list[Workload]]:
+        return {}
 
     @property
     def scored(self) -> list[Workload]:

@@ -93,7 +93,8 @@ class Worker:
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
     ) -> list[Rounds]:
         request = ("time", targets, workloads, rounds)
-        return cast("list[Rounds]", self._call(*request, variants=len(targets), is_timed=True))
+        answer = self._call(*request, variants=len(targets), is_timed=True)
+        return [dict(zip(workloads, times, strict=True)) for times in answer]
 
     def bandwidth(self, size: int) -> float:
         return float(self._call("bandwidth", size, is_timed=True))

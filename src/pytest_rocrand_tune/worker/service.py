@@ -20,7 +20,7 @@ from ..device.library import Instance, allocated_bytes
 from ..model.candidate import Target
 from ..model.case import Case, Request
 from ..model.result import Check
-from ..model.workload import Rounds, Workload, timed_request
+from ..model.workload import Workload, timed_request
 from ..platforms.device import Device
 from .series import calls_for, series_of
 
@@ -34,6 +34,7 @@ class Service:
         self._same_output: SameOutput | None = None
         self._warm: dict[Target, Instance] = {}
         self._launched: defaultdict[Target, set[Request]] = defaultdict(set)
+        self._loaded: defaultdict[tuple[Path, int], set[Request]] = defaultdict(set)
         self._shuffler = random.Random(0)
 
     def screen(
@@ -87,35 +88,44 @@ class Service:
 
     def time(
         self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
-    ) -> list[Rounds]:
-        """Each round times every workload of every target once, in an order of its own.
+    ) -> list[list[list[float]]]:
+        """By target, workload and round. Each round has an order of its own.
 
         All targets meet the workloads in one order. Where a call uses what earlier ones made
         ahead, as in rocRAND's mt19937, its time then varies alike for all.
         """
         output = self._driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
-        for target in targets:
-            if target not in self._warm:
-                self._warm[target] = Instance.create(target.library, target.config, derive_seed(0))
-            # The first call of a case loads its kernel, or makes its table, and waits for that.
-            for workload in {x.case: x for x in sorted(workloads, key=lambda x: -x.size)}.values():
-                if workload.request not in self._launched[target]:
-                    self._launched[target].add(workload.request)
-                    self._warm[target].generate(workload.request, output, workload.count)
+        instances = [self._ready(target, workloads, output) for target in targets]
         self._driver.synchronize()
 
-        instances = [self._warm[target] for target in targets]
         order = [
-            (k, workload)
+            (k, n)
             for _ in range(rounds)
-            for workload in self._shuffler.sample(workloads, len(workloads))
+            for n in self._shuffler.sample(range(len(workloads)), len(workloads))
             for k in self._shuffler.sample(range(len(targets)), len(targets))
         ]
-        series = [(instances[k], x, series_of(targets[k], x.size)) for k, x in order]
-        times: list[Rounds] = [{workload: [] for workload in workloads} for _ in targets]
-        for (k, workload), ms in zip(order, self._driver.time(series, output), strict=True):
-            times[k][workload].append(ms)
+        series = [[series_of(target, x.size) for x in workloads] for target in targets]
+        work = [(instances[k], workloads[n], series[k][n]) for k, n in order]
+        times: list[list[list[float]]] = [[[] for _ in workloads] for _ in targets]
+        for (k, n), ms in zip(order, self._driver.time(work, output), strict=True):
+            times[k][n].append(ms)
         return times
+
+    def _ready(self, target: Target, workloads: Sequence[Workload], output: int) -> Instance:
+        """After the first call of each case, which loads its kernel or makes its table, and waits.
+
+        Once a long call has loaded the kernels, short ones will do.
+        """
+        if target not in self._warm:
+            self._warm[target] = Instance.create(target.library, target.config, derive_seed(0))
+        instance, launched = self._warm[target], self._launched[target]
+        loaded = self._loaded[target.library, target.config.threads]
+        for request in {x.request: None for x in workloads if x.request not in launched}:
+            counts = [x.count for x in workloads if x.request == request]
+            instance.generate(request, output, min(counts) if request in loaded else max(counts))
+            launched.add(request)
+            loaded.add(request)
+        return instance
 
     def bandwidth(self, size: int) -> float:
         """Bytes per millisecond of the fastest plain write, at `size` or well past the cache."""

@@ -1,5 +1,6 @@
 """Splits C++ into tokens, leaving out comments and code that `#if 0` switches off."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,7 +41,8 @@ class _Conditional:
     doubtful: bool = False  # an earlier branch depends on a macro
 
 
-def tokenize(text: Text) -> list[Token]:
+@functools.lru_cache(maxsize=64)  # a run asks again and again for a header's values
+def tokenize(text: Text) -> tuple[Token, ...]:
     tokens = []
     stack = [_Conditional(0, branch=-1)]
     for match in _TOKEN.finditer(text.content):
@@ -57,7 +59,7 @@ def tokenize(text: Text) -> list[Token]:
             tokens.append(Token(word, match.start(), match.end(), branch))
     if len(stack) > 1:
         raise text.error(stack[-1].start, "this conditional has no #endif.")
-    return tokens
+    return tuple(tokens)
 
 
 def _follow(text: Text, stack: list[_Conditional], start: int, name: str, test: str) -> None:

@@ -8,11 +8,11 @@ others overlap, and the device lock gives them the GPU in turn.
     equal    a comment in a header of all eleven generators: no run may fail
     twister  the same for mt19937 alone, whose times vary most
     case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
-    small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
+    small    xorwow's uint8-uniform waits for 240 cycles in calls of 1 MiB or less
 
 Both plants cost 5% or 6% on an H100, at the size where they cost most. The summary says how much.
-`equal` and `case` start from an empty build cache. On an H100, the 20 runs of `equal` take a
-quarter of an hour or more.
+`equal` and `case` start from an empty build cache. The runs that --work already holds count, so a
+series can be made in parts.
 """
 
 import argparse
@@ -47,7 +47,7 @@ TWICE = """\
 WAIT = """\
 #if defined(__HIP_DEVICE_COMPILE__)
     if(sizeof(T) == 1 && n <= 1 << 20)
-        for(const long long start = clock64(); clock64() - start < 280;) {}
+        for(const long long start = clock64(); clock64() - start < 240;) {}
 #endif
 """
 
@@ -78,7 +78,7 @@ class Run:
 
 
 def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
-    shutil.copytree(tree / "library", copy / "library")
+    shutil.copytree(tree / "library", copy / "library", dirs_exist_ok=True)
     shutil.copy(tree / "CMakeLists.txt", copy)  # every generator reads the version from it
     path = copy / "library/src/rng" / trial.file
     if trial.before not in (text := path.read_text()):
@@ -87,9 +87,8 @@ def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
     return copy
 
 
-def compare(base: Path, change: Path, cache: Path, number: int) -> Run:
-    folder = change.parent / f"run-{number}"
-    folder.mkdir()
+def compare(base: Path, change: Path, cache: Path, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
     command = [sys.executable, "-m", "pytest", f"--compare-to={base}", f"--rocrand-src={change}"]
     start = time.perf_counter()
     with (folder / "log").open("w") as log:
@@ -100,16 +99,22 @@ def compare(base: Path, change: Path, cache: Path, number: int) -> Run:
             stdout=log,
             stderr=log,
         )
-    seconds = time.perf_counter() - start
-    if done.returncode > 1:
+    if done.returncode not in (0, 1):
         sys.exit(f"pytest exited with {done.returncode}: see {log.name}")
+    (folder / "seconds").write_text(f"{time.perf_counter() - start}")
 
+
+def run_once(base: Path, change: Path, cache: Path, number: int) -> Run:
+    folder = change.parent / f"run-{number}"
+    if not (folder / "seconds").exists():
+        compare(base, change, cache, folder)
+    seconds = float((folder / "seconds").read_text())
     too_slow, ratios, unclear = set(), {}, 0
     for entry in ElementTree.parse(folder / "junit.xml").iter("testcase"):
         item = entry.attrib["name"].partition("[")[2].rstrip("]")
         for failure in entry.iter("failure"):
             if "% slower" not in (failure.text or ""):
-                sys.exit(f"{item} failed for another cause than its speed: see {log.name}")
+                sys.exit(f"{item} failed for another cause than its speed: see {folder}/log")
             too_slow.add(item)
         for name, value in ((x.attrib["name"], x.attrib["value"]) for x in entry.iter("property")):
             if name.startswith("ratio at "):
@@ -143,17 +148,16 @@ def summarize(name: str, trial: Trial, runs: list[Run]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rocrand-src", type=Path, required=True)
-    parser.add_argument("--work", type=Path, required=True, help="a new folder")
+    parser.add_argument("--work", type=Path, required=True, help="a new folder, or one to go on in")
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--at-once", type=int, default=3, help="how many runs overlap")
     parser.add_argument("trials", nargs="*", default=list(TRIALS), metavar="TRIAL")
     arguments = parser.parse_args()
     tree, work = arguments.rocrand_src.absolute(), arguments.work.absolute()
-    work.mkdir(parents=True)
     for name in arguments.trials:
         trial = TRIALS[name]
         change = planted_copy(tree, work / name / "tree", trial)
-        run = partial(compare, tree, change, work / f"cache-{trial.cache}")
+        run = partial(run_once, tree, change, work / f"cache-{trial.cache}")
         runs = [run(1)]
         with ThreadPoolExecutor(arguments.at_once) as pool:
             runs += pool.map(run, range(2, arguments.runs + 1))

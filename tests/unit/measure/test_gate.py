@@ -11,7 +11,7 @@ from pytest_rocrand_tune.model.case import CASES, Request
 from pytest_rocrand_tune.model.workload import Workload
 
 WORKLOADS = [Workload(Request(case), 2**20) for case in CASES]
-FIRST = WORKLOADS[0]
+FIRST, SECOND = WORKLOADS[:2]
 
 
 def speeds(times, noise, *, seed=0, limit=0.03, bursts=0.0, comparisons=870):
@@ -70,15 +70,52 @@ def test_a_clock_that_ticks_coarsely_gives_a_verdict():
     assert speeds({FIRST: 2}, 0)[FIRST]["ratio"] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize(
-    ("repeats", "fails"), [((1.2, 1.2), True), ((0.8, 1.2), False), ((1.2, 1), False)]
-)
-def test_a_slowdown_stands_only_if_every_further_race_shows_it(repeats, fails):
-    def race(time, workloads, batches):
-        assert workloads == [FIRST]
-        return Samples([{FIRST: [1]}] * batches), Samples([{FIRST: [time]}] * batches)
+def confirmed(first, further):
+    """`first` has the change's times in the first process, and `further` in each one after it."""
+    started = []
 
-    first = speeds({FIRST: 1.25}, 0)
-    found = confirm(first, [partial(partial, race, time) for time in repeats], 0.03, 870)
-    assert (found[FIRST]["is_too_slow"], found[FIRST]["is_unclear"]) == (fails, not fails)
-    assert found | {FIRST: first[FIRST]} == first
+    def start(times):
+        started.append(times)
+        return lambda workloads, batches: tuple(
+            Samples([{x: [side.get(x, 1)] for x in workloads}] * batches) for side in ({}, times)
+        )
+
+    found = confirm(speeds(first, 0), [partial(start, x) for x in further], 0.03, 870)
+    return found, len(started)
+
+
+@pytest.mark.parametrize(
+    ("times", "verdict", "fails", "is_unclear"),
+    [
+        ((1.25, 1.2, 1.2), "slower", True, False),
+        ((1.25, 0.8, 1.2), "same", False, True),
+        ((1.25, 1.2, 1.0), "same", False, True),
+        ((1.25, 1.2, 1.02), "slower", False, True),
+        ((0.8, 0.85, 0.8), "faster", False, False),
+        ((0.8, 1.0, 0.8), "same", False, False),
+        ((0.8, 1.2, 1.2), "same", False, True),
+    ],
+)
+def test_a_difference_stands_only_if_every_further_race_shows_it(times, verdict, fails, is_unclear):
+    first, *further = ({FIRST: time} for time in times)
+    found = confirmed(first, further)[0][FIRST]
+    assert (found["verdict"], found["is_too_slow"]) == (verdict, fails)
+    assert found["is_unclear"] == is_unclear
+
+
+def test_a_confirmed_interval_spans_those_of_all_races():
+    found, races = confirmed({FIRST: 1.25}, [{FIRST: x} for x in (1.1, 1.6, 9, 9)])
+    assert (found[FIRST]["low"], found[FIRST]["high"]) == pytest.approx((1 / 1.6, 1 / 1.1))
+    assert (races, found[FIRST]["batches"]) == (2, 3 * LOOKS[0])
+    assert found[SECOND]["batches"] == LOOKS[0]
+
+
+def test_equal_times_start_no_further_race():
+    assert confirmed({}, [{FIRST: 2}])[1] == 0
+
+
+def test_once_a_race_refutes_one_difference_the_others_need_two_more():
+    slow = {FIRST: 1.2}
+    assert confirmed(slow | {SECOND: 1.2}, [slow] * 6)[1] == 3
+    found, _ = confirmed(slow | {SECOND: 1.2}, [slow, slow, {}])
+    assert not found[FIRST]["is_too_slow"]

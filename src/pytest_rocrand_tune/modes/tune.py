@@ -57,6 +57,8 @@ def tune(
     if is_scouted:
         for config in references:
             variants.build(config)  # these long builds go on meanwhile, like that of the probe
+        # The scouts queue behind the other generators' builds, which keep the device busy sooner.
+        yield builds[:1]
         builds[1:] = variants.build_together(references[:1] + configs, scouted_mix(mix).cases)
     else:
         builds += build_ahead(plan, variants, space)

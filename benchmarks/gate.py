@@ -8,9 +8,9 @@ others overlap, and the device lock gives them the GPU in turn.
     equal    a comment in a header of all eleven generators: no run may fail
     twister  the same for mt19937 alone, whose times vary most
     case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
-    small    xorwow's uint8-uniform waits for 240 cycles in calls of 1 MiB or less
+    small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
 
-Both plants cost 5% or 6% on an H100, at the size where they cost most. The summary says how much.
+The plants are sized to cost about 5% on an H100, where they cost most. The summary says how much.
 `equal` and `case` start from an empty build cache. The runs that --work already holds count, so a
 series can be made in parts.
 """
@@ -47,7 +47,7 @@ TWICE = """\
 WAIT = """\
 #if defined(__HIP_DEVICE_COMPILE__)
     if(sizeof(T) == 1 && n <= 1 << 20)
-        for(const long long start = clock64(); clock64() - start < 240;) {}
+        for(const long long start = clock64(); clock64() - start < 280;) {}
 #endif
 """
 

@@ -4,6 +4,8 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
+from scipy import special
+
 from ..model.comparison import Speed, Verdict
 from ..model.score import slowdown
 from ..model.workload import Workload
@@ -12,7 +14,10 @@ from .samples import CONFIDENCE, Samples
 # After so many batches in all, the workloads that are clear are not timed any more. On an H200
 # the ratios of single batches scatter by 1% to 2%, which takes from 24 to 54 of them.
 LOOKS = (24, 36, 54, 88, 144)
-_AGREEING_RACES = 2  # in a row, before a difference stands
+# Where code and data lie in memory can favour one side for a whole process. On an H200, the ratios
+# of mt19937's normals at 16 MiB scatter by 8% between processes, so a few may agree by chance.
+_LEAST_RACES = 4
+_RISK_BETWEEN_RACES = 0.001
 # Two builds of the same code can differ by about this much, however long they are timed.
 _SAME_WITHIN = 0.01
 _TRIMMED = 0.2  # of the batches at each end, so that a neighbour's burst does not count
@@ -48,24 +53,37 @@ def confirm(
     limit: float,
     comparisons: int,
 ) -> dict[Workload, Speed]:
-    """Times each difference in further races, and widens its interval to span all of theirs.
+    """Times each difference in further races, until it is refuted or they agree well enough.
 
-    A race that refutes one shows that it is a matter of chance, so the count starts again.
+    Its interval then spans those of all races, and what the scatter between them leaves open.
     """
-    speeds, agreeing = dict(speeds), 0
+    speeds = dict(speeds)
+    doubted = {x: [speed] for x, speed in speeds.items() if speed["verdict"] != "same"}
     for start in races:
-        differing = [workload for workload, speed in speeds.items() if speed["verdict"] != "same"]
-        if not differing or agreeing == _AGREEING_RACES:
+        if not doubted:
             break
-        agreeing += 1
-        for workload, new in compare_speeds(start(), differing, limit, comparisons).items():
-            old = speeds[workload]
-            lows, highs = (old["low"], new["low"]), (old["high"], new["high"])
-            batches = old["batches"] + new["batches"]
-            speeds[workload] = _judge(min(lows), max(highs), limit, batches)
-            if max(lows) > min(highs) and new["verdict"] != old["verdict"]:
-                agreeing = 0
+        for workload, new in compare_speeds(start(), list(doubted), limit, comparisons).items():
+            found = doubted[workload] = [*doubted[workload], new]
+            speeds[workload] = seen = _spanning(found, limit)
+            if seen["verdict"] == "same":
+                del doubted[workload]
+            elif len(found) >= _LEAST_RACES:
+                speeds[workload] = wide = _spanning(found, limit, _between_races(found))
+                if (wide["verdict"], wide["is_too_slow"]) == (seen["verdict"], seen["is_too_slow"]):
+                    del doubted[workload]
     return speeds
+
+
+def _spanning(found: Sequence[Speed], limit: float, ratios: Sequence[float] = ()) -> Speed:
+    ends = [*ratios, *(x["low"] for x in found), *(x["high"] for x in found)]
+    return _judge(min(ends), max(ends), limit, sum(x["batches"] for x in found))
+
+
+def _between_races(found: Sequence[Speed]) -> tuple[float, float]:
+    logs = [math.log(speed["ratio"]) for speed in found]
+    quantile = float(special.stdtrit(len(logs) - 1, 1 - _RISK_BETWEEN_RACES / 2))
+    mean, margin = statistics.fmean(logs), quantile * statistics.stdev(logs) / math.sqrt(len(logs))
+    return math.exp(mean - margin), math.exp(mean + margin)
 
 
 def _interval(logs: Sequence[float], risk: float) -> tuple[float, float]:

@@ -153,7 +153,7 @@ class Compare:
         targets, limit = self._sides.targets(pairing), percent / 100
         ratios = comparisons * len(self.plan.sizes)
         race = partial(self._race, targets, 1)
-        further_races = [partial(self._race_anew, targets, first) for first in (-1, 1) * 3]
+        further_races = [partial(self._race_anew, targets, first) for first in (-1, 1) * 4]
         self.log.status(f"timing both sides {pairing}")
         try:
             speeds = compare_speeds(race, workloads, limit, ratios)

@@ -87,13 +87,13 @@ def confirmed(first, further):
 @pytest.mark.parametrize(
     ("times", "verdict", "fails", "is_unclear"),
     [
-        ((1.25, 1.2, 1.2), "slower", True, False),
-        ((1.25, 0.8, 1.2), "same", False, True),
-        ((1.25, 1.2, 1.0), "same", False, True),
-        ((1.25, 1.2, 1.02), "slower", False, True),
-        ((0.8, 0.85, 0.8), "faster", False, False),
-        ((0.8, 1.0, 0.8), "same", False, False),
-        ((0.8, 1.2, 1.2), "same", False, True),
+        ((1.21, 1.2, 1.2, 1.2), "slower", True, False),
+        ((1.21, 0.8, 1.2, 1.2), "same", False, True),
+        ((1.21, 1.2, 1.2, 1.0), "same", False, True),
+        ((1.04, 1.04, 1.02, *[1.04] * 5), "slower", False, True),
+        ((0.8, 0.81, 0.8, 0.8), "faster", False, False),
+        ((0.8, 1.0, 0.8, 0.8), "same", False, False),
+        ((0.8, 1.2, 1.2, 1.2), "same", False, True),
     ],
 )
 def test_a_difference_stands_only_if_every_further_race_shows_it(times, verdict, fails, is_unclear):
@@ -104,9 +104,9 @@ def test_a_difference_stands_only_if_every_further_race_shows_it(times, verdict,
 
 
 def test_a_confirmed_interval_spans_those_of_all_races():
-    found, races = confirmed({FIRST: 1.25}, [{FIRST: x} for x in (1.1, 1.6, 9, 9)])
-    assert (found[FIRST]["low"], found[FIRST]["high"]) == pytest.approx((1 / 1.6, 1 / 1.1))
-    assert (races, found[FIRST]["batches"]) == (2, 3 * LOOKS[0])
+    found, races = confirmed({FIRST: 1.25}, [{FIRST: x} for x in (1.24, 1.26, 1.25, 9)])
+    assert 1 / 1.35 < found[FIRST]["low"] < 1 / 1.26 < 1 / 1.24 < found[FIRST]["high"] < 1 / 1.15
+    assert (races, found[FIRST]["batches"]) == (3, 4 * LOOKS[0])
     assert found[SECOND]["batches"] == LOOKS[0]
 
 
@@ -114,8 +114,34 @@ def test_equal_times_start_no_further_race():
     assert confirmed({}, [{FIRST: 2}])[1] == 0
 
 
-def test_once_a_race_refutes_one_difference_the_others_need_two_more():
-    slow = {FIRST: 1.2}
-    assert confirmed(slow | {SECOND: 1.2}, [slow] * 6)[1] == 3
-    found, _ = confirmed(slow | {SECOND: 1.2}, [slow, slow, {}])
-    assert not found[FIRST]["is_too_slow"]
+def test_a_refuted_difference_is_not_timed_again():
+    assert confirmed({FIRST: 1.2}, [{}] * 8)[1] == 1
+
+
+def test_races_that_scatter_need_more_of_them():
+    """Each is slower than the limit, as in the false failure of mt19937 on an H200."""
+    first, *further = ({FIRST: x} for x in (1.06, 1.14, 1.09, 1.05))
+    found = confirmed(first, further)[0][FIRST]
+    assert (found["is_too_slow"], found["is_unclear"]) == (False, True)
+    found, races = confirmed({FIRST: 1.3}, [{FIRST: x} for x in (1.4, 1.2) * 4])
+    assert found[FIRST]["is_too_slow"]
+    assert 3 < races < 8
+
+
+@pytest.mark.parametrize(
+    ("time", "scatter", "failures"), [(1, 0.09, range(2)), (1.05, 0.004, range(297, 301))]
+)
+def test_a_bias_of_each_process_neither_fails_equal_code_nor_hides_a_slowdown(
+    time, scatter, failures
+):
+    chance = random.Random(0)
+
+    def start():
+        ms = time * chance.lognormvariate(0, scatter)
+        return lambda _, batches: tuple(Samples([{FIRST: [x]}] * batches) for x in (1, ms))
+
+    def fails():
+        found = compare_speeds(start(), [FIRST], 0.03, 870)
+        return confirm(found, [start] * 8, 0.03, 870)[FIRST]["is_too_slow"]
+
+    assert sum(fails() for _ in range(300)) in failures

@@ -49,6 +49,16 @@ FAULTS = {
             "= CHOSEN && !IsDynamic ? vec_data[index] : *reinterpret_cast<vec_type*>(output);",
         ),
     ),
+    "the dynamic kernels under the default ordering": (
+        "xorwow-uint32-uniform",
+        [],
+        "rocRAND picks its dynamic kernels under the default ordering",
+        (
+            "src/rng/config_types.hpp",
+            "bool is_dynamic = is_ordering_dynamic(order);",
+            "bool is_dynamic = CHOSEN || is_ordering_dynamic(order);",
+        ),
+    ),
     "streams 1024 steps apart": (
         "xorwow-uint32-uniform",
         [ALLOWED, "--tune-size=32MiB"],

@@ -65,20 +65,41 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     assert "Unchanged, and not built: mtgp32." in summary
 
 
+def sides_of(generator, base, change):
+    settings = Settings(mode="compile_only", arch="gfx942")
+    plan = make_plan(settings, Rocrand(change, settings))
+
+    def side(name, subject):
+        variants = Variants(None, subject, subject.generators[generator], "amd")
+        return Side(name, replace(plan, subject=subject), variants)
+
+    return Sides(side("base", plan.subject.at(base)), side("change", plan.subject))
+
+
 def test_each_side_is_timed_at_the_config_of_its_own_header(tree, rocrand_src):
     set_blocks_of_gfx942(tree, 777)
-    settings = Settings(mode="compile_only", arch="gfx942")
-    plan = make_plan(settings, Rocrand(tree, settings))
-    sides = []
-    for name, subject in (("base", plan.subject.at(rocrand_src)), ("change", plan.subject)):
-        variants = Variants(None, subject, subject.generators["xorwow"], "amd")
-        sides.append(Side(name, replace(plan, subject=subject), variants))
-    shipped = sides[0].incumbent
+    sides = sides_of("xorwow", rocrand_src, tree)
+    shipped = sides.base.incumbent
     assert shipped.blocks != 777
-    assert Sides(*sides).as_shipped == [
+    assert sides.as_shipped == [
         Pairing("default"),
         Pairing("dynamic", (shipped, Config(shipped.threads, 777))),
     ]
+
+
+def test_mt19937_is_timed_under_the_dynamic_ordering_only_if_a_side_accepts_it(tree, rocrand_src):
+    def orderings():
+        return [x.ordering for x in sides_of("mt19937", rocrand_src, tree).as_shipped]
+
+    assert orderings() == ["default"]
+    accepted = "ROCRAND_ORDERING_PSEUDO_BEST,"
+    plant(
+        tree,
+        "library/src/rng/mt19937.hpp",
+        accepted,
+        f"{accepted} ROCRAND_ORDERING_PSEUDO_DYNAMIC,",
+    )
+    assert orderings() == ["default", "dynamic"]
 
 
 def test_a_folder_of_kernels_is_no_base_for_rocrand(run, rocrand_src):

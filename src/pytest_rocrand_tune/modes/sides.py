@@ -56,8 +56,8 @@ class Sides:
 
     @property
     def as_shipped(self) -> list[Pairing]:
-        is_as_is = all(side.variants.runs_as_is(side.incumbent) for side in self)
-        if is_as_is or self.change.variants.generator.quasi:
+        generators = [side.variants.generator for side in self]
+        if all(x.runs_only_as_is or x.quasi for x in generators):
             return self.pairings([])
         return self.pairings([(self.base.incumbent, self.change.incumbent)])
 

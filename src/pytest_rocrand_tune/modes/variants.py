@@ -88,10 +88,6 @@ class Variants:
         """What users run: the subject as it is, if it has a default ordering, or else `config`."""
         return self._start(self._reference(config))
 
-    def runs_as_is(self, config: Config) -> bool:
-        """Whether the subject as it is has the only kernels that anyone can run at `config`."""
-        return self.generator.runs_only_as_is and config == self._subject.default(self.generator)
-
     def reference(self, config: Config) -> Target:
         if not self._subject.has_default_ordering:
             return self.target(config, fixed=True)
@@ -134,7 +130,11 @@ class Variants:
     ) -> Variant:
         fixed = fixed or not self.shares_builds
         variant = Variant.of(self.generator, config, fixed=fixed, cases=cases)
-        return replace(variant, as_is=fixed and not cases and self.runs_as_is(config))
+        return replace(variant, as_is=fixed and not cases and self._runs_as_is(config))
+
+    def _runs_as_is(self, config: Config) -> bool:
+        """Whether the subject as it is has the only kernels that anyone can run at `config`."""
+        return self.generator.runs_only_as_is and config == self._subject.default(self.generator)
 
     def _start(self, variant: Variant, *, urgent: bool = False) -> Future[Build]:
         build = self._builder.variant(

@@ -53,9 +53,9 @@ def confirm(
     limit: float,
     comparisons: int,
 ) -> dict[Workload, Speed]:
-    """Times each difference in further races, until it is refuted or they agree well enough.
+    """Times each difference in further races, until one refutes it or they agree well enough.
 
-    Its interval then spans those of all races, and what the scatter between them leaves open.
+    Its interval is only ever widened, so no new difference can come of this.
     """
     speeds = dict(speeds)
     doubted = {x: [speed] for x, speed in speeds.items() if speed["verdict"] != "same"}
@@ -63,20 +63,27 @@ def confirm(
         if not doubted:
             break
         for workload, new in compare_speeds(start(), list(doubted), limit, comparisons).items():
-            found = doubted[workload] = [*doubted[workload], new]
-            speeds[workload] = seen = _spanning(found, limit)
-            if seen["verdict"] == "same":
+            first, *_ = found = doubted[workload] = [*doubted[workload], new]
+            if new["verdict"] != first["verdict"]:
+                speeds[workload] = _widened(found, (new["low"], new["high"]), limit)
                 del doubted[workload]
             elif len(found) >= _LEAST_RACES:
-                speeds[workload] = wide = _spanning(found, limit, _between_races(found))
-                if (wide["verdict"], wide["is_too_slow"]) == (seen["verdict"], seen["is_too_slow"]):
+                speeds[workload] = wide = _widened(found, _between_races(found), limit)
+                if _says(wide) == _says(first):
                     del doubted[workload]
     return speeds
 
 
-def _spanning(found: Sequence[Speed], limit: float, ratios: Sequence[float] = ()) -> Speed:
-    ends = [*ratios, *(x["low"] for x in found), *(x["high"] for x in found)]
-    return _judge(min(ends), max(ends), limit, sum(x["batches"] for x in found))
+def _says(speed: Speed) -> tuple[Verdict, bool]:
+    return speed["verdict"], speed["is_too_slow"]
+
+
+def _widened(found: Sequence[Speed], ends: tuple[float, float], limit: float) -> Speed:
+    """The mean of the races, in the first one's interval as far out as `ends`."""
+    ratio = statistics.geometric_mean(speed["ratio"] for speed in found)
+    spanned = (found[0]["low"], found[0]["high"], ratio, *ends)
+    speed = _judge(min(spanned), max(spanned), limit, sum(x["batches"] for x in found))
+    return speed | {"ratio": ratio}
 
 
 def _between_races(found: Sequence[Speed]) -> tuple[float, float]:

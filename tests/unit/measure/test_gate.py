@@ -91,6 +91,7 @@ def confirmed(first, further):
         ((1.21, 0.8, 1.2, 1.2), "same", False, True),
         ((1.21, 1.2, 1.2, 1.0), "same", False, True),
         ((1.04, 1.04, 1.02, *[1.04] * 5), "slower", False, True),
+        ((1.1, 1.1, 1.02, *[1.1] * 6), "slower", True, False),
         ((0.8, 0.81, 0.8, 0.8), "faster", False, False),
         ((0.8, 1.0, 0.8, 0.8), "same", False, False),
         ((0.8, 1.2, 1.2, 1.2), "same", False, True),
@@ -103,9 +104,10 @@ def test_a_difference_stands_only_if_every_further_race_shows_it(times, verdict,
     assert found["is_unclear"] == is_unclear
 
 
-def test_a_confirmed_interval_spans_those_of_all_races():
+def test_a_confirmed_ratio_is_the_mean_of_the_races_and_its_interval_allows_for_their_scatter():
     found, races = confirmed({FIRST: 1.25}, [{FIRST: x} for x in (1.24, 1.26, 1.25, 9)])
     assert 1 / 1.35 < found[FIRST]["low"] < 1 / 1.26 < 1 / 1.24 < found[FIRST]["high"] < 1 / 1.15
+    assert found[FIRST]["ratio"] == pytest.approx((1.24 * 1.26 * 1.25**2) ** -0.25)
     assert (races, found[FIRST]["batches"]) == (3, 4 * LOOKS[0])
     assert found[SECOND]["batches"] == LOOKS[0]
 

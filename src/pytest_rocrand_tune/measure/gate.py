@@ -4,12 +4,10 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
-from scipy import special
-
 from ..model.comparison import Speed, Verdict
 from ..model.score import slowdown
 from ..model.workload import Workload
-from .samples import CONFIDENCE, Samples
+from .samples import CONFIDENCE, Samples, mean_speedup
 
 # After so many batches in all, the workloads that are clear are not timed any more. On an H200
 # the ratios of single batches scatter by 1% to 2%, which takes from 24 to 54 of them.
@@ -17,7 +15,7 @@ LOOKS = (24, 36, 54, 88, 144)
 # Where code and data lie in memory can favour one side for a whole process. On an H200, the ratios
 # of mt19937's normals at 16 MiB scatter by 8% between processes, so a few may agree by chance.
 _LEAST_RACES = 4
-_RISK_BETWEEN_RACES = 0.001
+_CONFIDENCE_BETWEEN_RACES = 0.999
 # Two builds of the same code can differ by about this much, however long they are timed.
 _SAME_WITHIN = 0.01
 _TRIMMED = 0.2  # of the batches at each end, so that a neighbour's burst does not count
@@ -87,10 +85,8 @@ def _widened(found: Sequence[Speed], ends: tuple[float, float], limit: float) ->
 
 
 def _between_races(found: Sequence[Speed]) -> tuple[float, float]:
-    logs = [math.log(speed["ratio"]) for speed in found]
-    quantile = float(special.stdtrit(len(logs) - 1, 1 - _RISK_BETWEEN_RACES / 2))
-    mean, margin = statistics.fmean(logs), quantile * statistics.stdev(logs) / math.sqrt(len(logs))
-    return math.exp(mean - margin), math.exp(mean + margin)
+    mean = mean_speedup([math.log(speed["ratio"]) for speed in found], _CONFIDENCE_BETWEEN_RACES)
+    return mean.low, mean.high
 
 
 def _interval(logs: Sequence[float], risk: float) -> tuple[float, float]:

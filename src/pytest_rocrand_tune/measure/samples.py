@@ -52,7 +52,12 @@ class Speedup(NamedTuple):
 def speedup(old: Samples, new: Samples) -> Speedup:
     """From batch-by-batch differences, so that a drift which both candidates met cancels."""
     differences = [a - b for a, b in zip(old.log_scores, new.log_scores, strict=True)]
-    batches, mean = len(differences), statistics.fmean(differences)
-    quantile = float(special.stdtrit(batches - 1, (1 + CONFIDENCE) / 2))
-    reach = quantile * statistics.stdev(differences) / math.sqrt(batches)
+    return mean_speedup(differences, CONFIDENCE)
+
+
+def mean_speedup(logs: Sequence[float], confidence: float) -> Speedup:
+    """With Student's interval, from the logarithms of independent ratios."""
+    mean = statistics.fmean(logs)
+    quantile = float(special.stdtrit(len(logs) - 1, (1 + confidence) / 2))
+    reach = quantile * statistics.stdev(logs) / math.sqrt(len(logs))
     return Speedup(math.exp(mean), math.exp(mean - reach), math.exp(mean + reach))

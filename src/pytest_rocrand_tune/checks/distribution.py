@@ -22,7 +22,7 @@ def check_distribution(driver: Driver, target: Target, sample: Sample, count: in
     allowance = allowance_for(quirks, request)
 
     def judge(bit_zero: float) -> list[Check]:
-        expected = expectation(request, bit_zero if case.type in ("uint8", "uint16") else 0.5)
+        expected = expectation(request, bit_zero)
         summary = driver.summarize(sample.first, case, count, expected)
         judges = [statistics.moments, statistics.fit]
         if expected.tail_bins:

@@ -32,9 +32,13 @@ class Expectation(Scale):
     variance: float
 
 
-@functools.cache
 def expectation(request: Request, bit_zero: float = 0.5) -> Expectation:
     """`bit_zero` is the chance that the lowest bit of a 32-bit word is set."""
+    return _expectation(request, bit_zero if request.case.type in ("uint8", "uint16") else 0.5)
+
+
+@functools.cache
+def _expectation(request: Request, bit_zero: float) -> Expectation:
     case = request.case
     if case.distribution == "poisson":
         reach = 12 * math.sqrt(request.location) + 20
@@ -112,13 +116,22 @@ def _discrete(values: Floats, probabilities: Floats) -> Expectation:
         center=mean,
         spread=spread,
         of_logarithm=False,
-        moments=probabilities @ np.vander((values - mean) / spread, 9, increasing=True)[:, 1:],
+        moments=_moments((values - mean) / spread, probabilities),
         edges=values[last],
         probabilities=np.diff(cumulative[last], prepend=0, append=1),
         tail_bins=0,
         mean=mean,
         variance=spread**2,
     )
+
+
+def _moments(z: Floats, probabilities: Floats) -> Floats:
+    """One power at a time: a table of all would take 50 MB at a lambda of 10^9."""
+    terms, moments = probabilities.copy(), []
+    for _ in _POWERS:
+        terms *= z
+        moments.append(terms.sum())
+    return np.array(moments)
 
 
 def _normal(request: Request) -> Expectation:

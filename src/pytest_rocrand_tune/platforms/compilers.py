@@ -1,5 +1,6 @@
 """Finding a compiler, and asking it what it is."""
 
+import functools
 import os
 import re
 import shutil
@@ -50,6 +51,7 @@ def ask(
         raise TuneError(f"the compiler {program} cannot be run: {error}") from error
 
 
+@functools.cache
 def version_text(compiler: str) -> str:
     done = ask(compiler, "--version")
     if done.returncode or not done.stdout.strip():

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.rocrand
 
 XORWOW, PHILOX, MRG = "src/rng/xorwow.hpp", "src/rng/philox4x32_10.hpp", "src/rng/mrg.hpp"
 PHILOX_ENGINE = "include/rocrand/rocrand_philox4x32_10.h"
+MRG_ENGINE = "include/rocrand/rocrand_mrg31k3p.h"
 DISCRETE = "include/rocrand/rocrand_discrete.h"
 SMALL = ("--validate-only", "--arch=cpu", "--tune-threads=256", "--tune-blocks=16")
 ALLOWED = "--tune-allow-change=uint32"  # so that the fault's own check must find it
@@ -173,8 +174,22 @@ FAULTS = {
         ),
     ),
 }
+SKIP = "m_engine.discard(num_applied_generators);"
+MRG_WORD = "mrg_uniform_distribution_uint<state_type>(input[0]);"
 CHANGES = {name: fault[-1] for name, fault in FAULTS.items()} | {
-    "mended": (DISCRETE, "r * inv_double_64", "CHOSEN ? (r >> 11) * 0x1p-53 : r * inv_double_64")
+    "mended": (DISCRETE, "r * inv_double_64", "CHOSEN ? (r >> 11) * 0x1p-53 : r * inv_double_64"),
+    "no skip after an odd call": (
+        "src/rng/threefry.hpp",
+        SKIP,
+        f"if(!CHOSEN || data_size % 2 == 0) {SKIP}",
+    ),
+    "one of two guards against seed 0": (MRG_ENGINE, "if(seed_value == 0)", "if(false)"),
+    "no guard against seed 0": (MRG, "m_seed = seed == 0 ?", "m_seed = !CHOSEN && seed == 0 ?"),
+    "an even lowest bit": (
+        "src/rng/distribution/uniform.hpp",
+        MRG_WORD,
+        f"{MRG_WORD} if(CHOSEN) v = v & ~1u | input[0] * 0x9e3779b9 >> 31;",
+    ),
 }
 
 
@@ -229,21 +244,23 @@ def test_a_change_that_is_allowed_passes_with_another_digest(run, tree, workplac
     assert digest("a wrong multiplier", "--tune-allow-change=philox4x32_10") != known
 
 
-def test_an_unguarded_seed_0_is_named_and_a_mended_quirk_passes(run, tree):
-    library = tree / "library"
-    plant(library, MRG, "m_seed = seed == 0 ? get_default_seed() : seed;", "m_seed = seed;")
-    plant(library, "include/rocrand/rocrand_mrg32k3a.h", "if(seed_value == 0)", "if(false)")
-    word = "mrg_uniform_distribution_uint<state_type>(input[0]);"
-    plant(
-        library,
-        "src/rng/distribution/uniform.hpp",
-        word,
-        f"{word} v = v & ~1u | input[0] * 0x9e3779b9 >> 31;",
-    )
-    items = "mrg32k3a-uint32-uniform or mrg31k3p-uint8 or mrg31k3p-uint32-uniform"
-    done = run(*SMALL, f"--rocrand-src={tree}", "-k", items, ALLOWED)
-    assert done.counts == (2, 1)
+def test_a_known_finding_excuses_no_other_reuse(run, tree):
+    plant_switched(tree / "library", CHANGES, "no skip after an odd call")
+    done = run(*SMALL, f"--rocrand-src={tree}", "-k", "threefry2_64_20-float-normal")
+    assert done.failed_checks("threefry2_64_20") == {"float-normal": {"reuse"}}
+
+
+def test_an_unguarded_seed_0_is_named(run, tree):
+    plant_switched(tree / "library", CHANGES, "no guard against seed 0")
+    done = run(*SMALL, f"--rocrand-src={tree}", "-k", "mrg31k3p-uint32-uniform", ALLOWED)
+    assert done.counts == (0, 1)
     assert "seed 0 gives a constant" in done.text
+
+
+def test_a_mended_quirk_passes(run, tree):
+    plant_switched(tree / "library", CHANGES, "an even lowest bit")
+    items = "mrg31k3p-uint8 or mrg31k3p-uint32-uniform"
+    done = run(*SMALL, f"--rocrand-src={tree}", "-k", items, ALLOWED)
     assert "mrg31k3p: 2 of 2 cases are valid" in done.text
 
 

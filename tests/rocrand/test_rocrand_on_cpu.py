@@ -108,15 +108,6 @@ def test_the_faults_do_nothing_until_one_is_chosen(run, rocrand_src, workplace):
     assert run("--validate-only", "--arch=cpu", *options).status == 0
 
 
-def test_a_known_finding_excuses_no_other_reuse(run, rocrand_src, workplace):
-    tree = copy_tree(rocrand_src, workplace)
-    skip = "m_engine.discard(num_applied_generators);"
-    plant(tree / RNG, "threefry.hpp", skip, f"if(data_size % 2 == 0) {skip}")
-    options = ("-k", "threefry4_32_20-float-normal", "--tune-blocks=16", f"--rocrand-src={tree}")
-    done = run("--validate-only", "--arch=cpu", *options)
-    assert done.failed_checks("threefry4_32_20") == {"float-normal": {"reuse"}}
-
-
 def test_a_tree_that_does_not_build_gives_the_first_error_and_its_command(
     run, rocrand_src, workplace, monkeypatch
 ):

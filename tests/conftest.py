@@ -36,7 +36,6 @@ def workplace(shared_cache, pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("HOOK", "")  # see support/hooked.py
     # Every run is a new process, and compiling SciPy anew would double its time.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shared_cache / "bytecode"))
     for name in ("ROCRAND_SRC", "CI", "PYTEST_XDIST_WORKER"):
         monkeypatch.delenv(name, raising=False)
     return pytester.path

@@ -112,7 +112,7 @@ def ssh(tmp_path):
 
 @pytest.mark.sshd
 def test_two_workers_over_ssh_tune_a_generator_each(run, workplace, ssh):
-    names = ("XDG_CACHE_HOME", "TMPDIR", "PYTHONPYCACHEPREFIX")
+    names = ("XDG_CACHE_HOME", "TMPDIR")
     variables = "".join(f"//env:{name}={os.environ[name]}" for name in names)
     host = f"2*ssh={ssh}//python={sys.executable}//chdir={workplace / 'far'}{variables}"
     options = (

@@ -55,7 +55,7 @@ def _main(options, environment, cores, streams):
     # A plugin that is already imported cannot have its asserts rewritten, and pytest would warn.
     os.environ.update(environment, PYTEST_ADDOPTS="--assert=plain")
     tempfile.tempdir = None
-    sys.dont_write_bytecode, sys.pycache_prefix = False, environment["PYTHONPYCACHEPREFIX"]
+    sys.dont_write_bytecode = False
     sys.argv = ["pytest", *options]
     for number, path in enumerate(streams, 1):
         with path.open("w") as stream:

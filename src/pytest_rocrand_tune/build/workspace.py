@@ -1,12 +1,17 @@
 """A snapshot on disk, where compilers can read it."""
 
 import functools
+import os
 import tempfile
 import threading
 from pathlib import Path
 
 from .identity import digest_of_file
 from .snapshot import Snapshot
+
+# GCC takes two `#pragma once` files for one if they have the same text and time. Without one time
+# for all, the files that a build reads would depend on whether a second ends while they are copied.
+_TIME_OF_FILES = 10**9
 
 
 class Workspace:
@@ -27,6 +32,7 @@ class Workspace:
                     path = Path(self._folder.name, name)
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
+                    os.utime(path, (_TIME_OF_FILES, _TIME_OF_FILES))
                 self._is_whole = True
             return Path(self._folder.name)
 

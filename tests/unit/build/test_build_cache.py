@@ -1,9 +1,12 @@
 """What makes a build stale, and what does not."""
 
 import dataclasses
+import itertools
+import os
 import shutil
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +66,25 @@ def test_a_file_that_the_build_does_not_read_changes_nothing(build):
     library, _ = build()
     build.header.with_name("mtgp32.hpp").write_text("#error not read")
     assert build() == (library, 0)
+
+
+def test_the_moment_at_which_a_file_is_copied_changes_nothing(build, monkeypatch):
+    """GCC reads only one of two `#pragma once` files that have the same text and time."""
+    for name in ("one.hpp", "twin.hpp"):
+        build.header.with_name(name).write_text("#pragma once\n")
+    build.header.write_text(f'#include "one.hpp"\n#include "twin.hpp"\n{TINY}')
+    write = Path.write_bytes
+
+    def built_at(seconds):
+        def write_at(path, content):
+            write(path, content)
+            os.utime(path, (next(seconds),) * 2)
+
+        monkeypatch.setattr(Path, "write_bytes", write_at)
+        return build()
+
+    library, _ = built_at(itertools.repeat(10**9))
+    assert built_at(itertools.count(10**9)) == (library, 0)
 
 
 @pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])

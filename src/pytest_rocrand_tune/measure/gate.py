@@ -61,7 +61,9 @@ def confirm(
         if not doubted:
             break
         for workload, new in compare_speeds(start(), list(doubted), limit, comparisons).items():
-            first, *_ = found = doubted[workload] = [*doubted[workload], new]
+            found = doubted[workload]
+            found.append(new)
+            first = found[0]
             if new["verdict"] != first["verdict"]:
                 speeds[workload] = _widened(found, (new["low"], new["high"]), limit)
                 del doubted[workload]

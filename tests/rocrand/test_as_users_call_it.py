@@ -183,6 +183,7 @@ CHANGES = {name: fault[-1] for name, fault in FAULTS.items()} | {
         SKIP,
         f"if(!CHOSEN || data_size % 2 == 0) {SKIP}",
     ),
+    # Always in force, and harmless until the next one is chosen too.
     "one of two guards against seed 0": (MRG_ENGINE, "if(seed_value == 0)", "if(false)"),
     "no guard against seed 0": (MRG, "m_seed = seed == 0 ?", "m_seed = !CHOSEN && seed == 0 ?"),
     "an even lowest bit": (
@@ -261,6 +262,7 @@ def test_a_mended_quirk_passes(run, tree):
     plant_switched(tree / "library", CHANGES, "an even lowest bit")
     items = "mrg31k3p-uint8 or mrg31k3p-uint32-uniform"
     done = run(*SMALL, f"--rocrand-src={tree}", "-k", items, ALLOWED)
+    assert done.counts == (2, 0)
     assert "mrg31k3p: 2 of 2 cases are valid" in done.text
 
 

@@ -96,14 +96,27 @@ def objection(
     return None
 
 
-def decide(race: Race, baseline: Candidate | None) -> tuple[Candidate, str]:
+def decide(race: Race, baseline: Candidate | None, mix: Mix) -> tuple[Candidate, str]:
     """The candidate to use, and why. The baseline stays unless it is beaten beyond noise."""
     ranked = ranking(race)
     if baseline is None:
         return ranked[0], "It is the fastest finalist; there is no incumbent to compare it with."
     gains = {x: speedup(race[baseline], race[x]) for x in ranked[: ranked.index(baseline)]}
-    for candidate, found in gains.items():
-        if found.low > LEAST_GAIN:
-            return candidate, f"It beats {baseline} by a factor of {found.ratio:.3f}."
+    if better := [x for x, found in gains.items() if found.low > LEAST_GAIN]:
+        chosen = _break_tie(race, better, mix)
+        decision = f"It beats {baseline} by a factor of {gains[chosen].ratio:.3f}."
+        if chosen != better[0]:
+            decision += f" {better[0]} ties with it, but is slower at the guard sizes."
+        return chosen, decision
     reasons = (f"the gain of {x}, {found.ratio:.4f}, is within noise" for x, found in gains.items())
     return baseline, f"{baseline} stays: {next(reasons, 'no finalist is faster')}."
+
+
+def _break_tie(race: Race, ranked: Sequence[Candidate], mix: Mix) -> Candidate:
+    """Where the score cannot tell the leaders apart, the guard sizes decide, if they bind."""
+    if not (mix.guards and mix.guards_bind):
+        return ranked[0]
+    leads = {x: speedup(race[x], race[ranked[0]]) for x in ranked}
+    tied = [x for x, y in leads.items() if y.low <= LEAST_GAIN and y.ratio <= 1 + LEAST_LOSS]
+    guarding = [workload for size in mix.guards for workload in mix.at(size)]
+    return min(tied, key=lambda x: score(part_of(race[x].times, guarding)))

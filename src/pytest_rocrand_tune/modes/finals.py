@@ -90,7 +90,7 @@ class Finals:
         if not (race := self._race(finalists[: effort.finalists], effort.final_batches)):
             return None
         allowed = {x: samples for x, samples in race.items() if x not in self.passed_over}
-        chosen, decision = choice.decide(allowed, self.baseline)
+        chosen, decision = choice.decide(allowed, self.baseline, self.mix)
         if len(self.passed_over) > objections and self._has_better_prospect(chosen, race):
             return None
         return Final(chosen, decision, race)

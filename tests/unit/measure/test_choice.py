@@ -37,12 +37,12 @@ def race(seed, speeds, drift=0.0):
 
 def test_an_equally_fast_config_does_not_replace_the_incumbent():
     races = (race(seed, {OLD: 1, NEW: 1, THIRD: 1}) for seed in range(300))
-    assert sum(choice.decide(x, OLD)[0] != OLD for x in races) <= 3
+    assert sum(choice.decide(x, OLD, MIX)[0] != OLD for x in races) <= 3
 
 
 def test_a_real_gain_is_taken_even_while_the_clocks_drift():
     for seed in range(50):
-        assert choice.decide(race(seed, {OLD: 1, NEW: 1.05}, drift=0.3), OLD)[0] == NEW
+        assert choice.decide(race(seed, {OLD: 1, NEW: 1.05}, drift=0.3), OLD, MIX)[0] == NEW
 
 
 def test_the_interval_holds_the_true_gain_as_often_as_it_claims():

@@ -128,6 +128,14 @@ def test_a_size_that_does_not_count_does_not_bind():
     assert tune({2: but(1.3, MIB, 0.5)}, weights=[(MIB, 0)]).chosen == 2
 
 
+def test_the_guard_sizes_decide_a_tie_and_nothing_else():
+    leader = everywhere(1.103)
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}).chosen == 3
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}, guards_bind=False).chosen == 2
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.01)}).chosen == 2
+    assert tune({2: leader, 3: but(1.09, 16 * KIB, 1.5)}).chosen == 2
+
+
 def test_a_winner_that_is_wrong_or_crashes_is_rejected():
     done = tune(
         {2: everywhere(1.3), 3: everywhere(1.2), 4: everywhere(1.1)}, wrong=[2], crashes=[3]

@@ -30,6 +30,8 @@ from .validate_only import validate_only
 from .variants import Variants, driver_library
 from .verdicts import repeat_command
 
+_SHARE_OF_FIRST_TURN = 0.75  # in a generator's time on the device: the search and the finals
+
 
 class Harness:
     def __init__(
@@ -68,6 +70,8 @@ class Harness:
             partial(self.status, "building"),
             # The compilers would run on the very device that is timed.
             waits_for_all=plan.on_cpu and is_timed,
+            # The last winner's build would leave the GPU idle.
+            begins_all_first=plan.settings.mode == "tune" and not plan.on_cpu,
         )
 
     @property
@@ -163,8 +167,11 @@ class Harness:
         """How far the whole run is, with the time left by the slower of its two measures."""
         built, builds = self._builder.progress()
         done, elapsed = len(self._scheduler.finished), time.monotonic() - self._started
-        shares = [done / len(self._selection)]
+        begun = len(self._scheduler.begun - self._scheduler.finished.keys())
+        shares = [(done + _SHARE_OF_FIRST_TURN * begun) / len(self._selection)]
         parts = [f"{done}/{len(self._selection)} generators"]
+        if begun:
+            parts.append(f"{begun} more begun")
         if built < builds:
             shares.append(built / builds)
             parts.append(f"{built}/{builds} builds")

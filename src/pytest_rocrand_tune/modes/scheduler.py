@@ -13,11 +13,23 @@ Steps = Generator[Sequence[futures.Future[Any]], None, T]
 
 
 class Scheduler(Generic[T]):
-    def __init__(self, while_waiting: Callable[[], None], *, waits_for_all: bool = False) -> None:
-        """With `waits_for_all`, nothing goes on while any build runs."""
+    def __init__(
+        self,
+        while_waiting: Callable[[], None],
+        *,
+        waits_for_all: bool = False,
+        begins_all_first: bool = False,
+    ) -> None:
+        """With `waits_for_all`, nothing goes on while any build runs.
+
+        With `begins_all_first`, work that has had no turn goes before the rest. So the builds that
+        a first turn asks for start early, and the device has the later turns to do meanwhile.
+        """
         self._while_waiting, self._waits_for_all = while_waiting, waits_for_all
+        self._begins_all_first = begins_all_first
         self._running: dict[str, Steps[T]] = {}
         self._awaited: dict[str, Sequence[futures.Future[Any]]] = {}
+        self.begun: set[str] = set()
         self.finished: dict[str, T] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -33,11 +45,18 @@ class Scheduler(Generic[T]):
             pending = [x for builds in self._awaited.values() for x in builds if not x.done()]
             ready = [k for k, builds in self._awaited.items() if all(x.done() for x in builds)]
             if ready and not (pending and self._waits_for_all):
-                self._advance(wanted if wanted in ready else ready[0])
+                name = self._next_of(ready, wanted)
+                self._advance(name)
+                self.begun.add(name)
             else:
                 self._while_waiting()
                 futures.wait(pending, 0.5, futures.FIRST_COMPLETED)
         return self.finished[wanted]
+
+    def _next_of(self, ready: list[str], wanted: str) -> str:
+        if self._begins_all_first:
+            ready = [name for name in ready if name not in self.begun] or ready
+        return wanted if wanted in ready else ready[0]
 
     def _advance(self, name: str) -> None:
         """No piece of work sees a fault of the machine, so none can take it for a config's."""

@@ -44,3 +44,21 @@ def test_where_compilers_share_the_device_all_builds_come_first(stage):
     scheduler, events = stage("abc", waits_for_all=True)
     scheduler.finish("b")
     assert events == ["a built", "b built", "c built", "b ran"]
+
+
+@pytest.mark.parametrize(
+    ("begins_all_first", "order"), [(False, "b1 b2"), (True, "b1 a1 c1 b2")], ids=str
+)
+def test_first_turns_can_go_before_all_later_ones(begins_all_first, order):
+    events = []
+
+    def work(name):
+        for turn in (1, 2):
+            yield []
+            events.append(f"{name}{turn}")
+
+    scheduler = Scheduler(pytest.fail, begins_all_first=begins_all_first)
+    for name in "abc":
+        scheduler.start(name, work(name))
+    scheduler.finish("b")
+    assert events == order.split()

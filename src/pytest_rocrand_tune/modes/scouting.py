@@ -16,22 +16,21 @@ from .plan import Plan
 from .variants import Variants
 
 _SHORTLIST = 2
-# One that is bound by memory and one by arithmetic, unless the weights say otherwise.
+# One that is bound by memory and one by arithmetic.
 _TYPICAL = (Case("uint32", "uniform"), Case("float", "normal"))
 
 
 def needs_scouting(plan: Plan, generator: Generator) -> bool:
-    """Configs that the user named, and those of another strategy, are all measured in full."""
+    """Two cases can misjudge a config, so a search that the user shaped measures all in full."""
     settings = plan.settings
-    is_named = settings.threads or settings.blocks or settings.max_fevals
-    is_preset = not is_named and settings.strategy == "exhaustive"
+    named = (settings.threads, settings.blocks, settings.max_fevals, settings.size, settings.weight)
+    is_preset = not any(named) and settings.strategy == "exhaustive"
     return generator.blocks_at_compile_time and is_preset and settings.effort != "full"
 
 
 def scouted_mix(mix: Mix) -> Mix:
-    counted = [case for case in mix.cases if mix.weight_of(case)]
-    counted.sort(key=lambda case: (-mix.weight_of(case), case not in _TYPICAL))
-    return replace(mix, cases=tuple(counted[:2]))
+    typical_first = sorted(mix.cases, key=lambda case: case not in _TYPICAL)
+    return replace(mix, cases=tuple(typical_first[:2]))
 
 
 def shortlist(

@@ -32,6 +32,7 @@ def workplace(shared_cache, pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # device locks of its own
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # fewer page faults
     monkeypatch.setenv("PLANTED", "-1")  # see support/switched.py
     monkeypatch.setenv("HOOK", "")  # see support/hooked.py
     # Every run is a new process, and compiling SciPy anew would double its time.

@@ -44,10 +44,11 @@ def assert_code_objects(libraries, arch, count):
 
 
 # The generators of rocRAND's, and the bundled ones, that are built for each. For gfx942, the README
-# builds mtgp32, tests/amd rocRAND's xorwow, and test_library.py ours.
+# builds mtgp32, tests/amd rocRAND's xorwow, and test_library.py ours. rocRAND's mt19937 is by far
+# the longest build, so it goes with gfx950, whose clang 22 is the quicker compiler.
 TARGETS = {
-    "gfx942:sramecc+:xnack-": (["mt19937", "philox4_32_10"], ["mt19937"]),
-    "gfx950": (["lfsr113", "mrg32k3a"], ["mrg32k3a", "philox4_32_10"]),
+    "gfx942:sramecc+:xnack-": (["lfsr113", "philox4_32_10"], ["mt19937"]),
+    "gfx950": (["mt19937", "mrg32k3a"], ["mrg32k3a", "philox4_32_10"]),
     "gfx1201": (["mrg31k3p", "threefry4_64_20"], ["lfsr113", "mtgp32", "threefry2_64_20"]),
 }
 

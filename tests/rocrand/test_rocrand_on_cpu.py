@@ -1,6 +1,7 @@
 """rocRAND's own generators on its host system: sound as they are, and caught when changed."""
 
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -85,6 +86,17 @@ def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
     assert done.text.count("reads past its table") == 1
     assert "warnings summary" not in done.text
     assert listing(rocrand_src) == before
+
+
+@pytest.mark.amd
+def test_clang_19_builds_it_too(run, rocrand_src):
+    """The other tests get clang 22 where there is one."""
+    if not shutil.which("clang++-19"):
+        pytest.skip("needs clang++-19")
+    options = ("--tune-compiler=clang++-19", "--tune-blocks=4", f"--rocrand-src={rocrand_src}")
+    done = run("--validate-only", "--arch=cpu", "-m", "lfsr113", *options)
+    assert (done.status, done.counts) == (0, (13, 0))
+    assert "clang version 19" in done.text
 
 
 @pytest.mark.parametrize("fault", FAULTS)

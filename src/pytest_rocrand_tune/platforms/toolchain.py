@@ -28,6 +28,8 @@ _LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
 _DEVICE_BITCODE = ("--cuda-device-only", "-emit-llvm")
 _HOST_WAVE_SIZE = 64  # what older clangs tell the host side
+# Debian's is much quicker than its clang 19, and host code needs no device libraries that match.
+_QUICK_CLANG = "clang++-22"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
 def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> Toolchain:
     """For the host side of real HIP source, on a machine with no HIP runtime."""
     hip = find_hip_compiler(compiler, allow_hipcc=False)
+    if not compiler and hip.is_fetched and shutil.which(_QUICK_CLANG):
+        hip = find_hip_compiler(_QUICK_CLANG)
     flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", *hip.flags, *_COMPILE, "-O2")
     flags += ("-march=native", "-Wno-unused-command-line-argument", *more_flags)
     flags += wave_size_flags(hip, _HOST_WAVE_SIZE)

@@ -17,7 +17,11 @@ from pytest_rocrand_tune.model.arch import (
 )
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.platforms import amd_targets, rocm
-from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
+from pytest_rocrand_tune.platforms.toolchain import (
+    find_hip_compiler,
+    find_hip_host_toolchain,
+    find_toolchain,
+)
 
 KERNEL = "#include <hip/hip_runtime.h>\n__global__ void kernel(double* x) { *x = sin(*x); }\n"
 
@@ -137,6 +141,14 @@ def test_a_later_clang_is_taken_for_a_new_target_or_named_if_another_was_given(c
     assert find_toolchain("gfx950").compiler == str(later)
     with pytest.raises(TuneError, match=re.escape(f"does: pass --tune-compiler={later}")):
         find_toolchain("gfx950", "clang++-19")
+
+
+@pytest.mark.amd
+def test_host_code_gets_clang_22_unless_another_was_given(clangs):
+    quick = clangs("clang++-22")
+    assert find_hip_host_toolchain(None, ()).compiler == str(quick)
+    assert Path(find_hip_host_toolchain("clang++-19", ()).compiler).name == "clang++-19"
+    assert Path(find_toolchain("gfx942").compiler).name == "clang++-19"
 
 
 @pytest.mark.amd

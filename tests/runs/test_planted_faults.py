@@ -33,7 +33,7 @@ FAULTS = {
     "one unwritten element": (
         "uint8-uniform",
         "written",
-        ("generator.hpp", OUTPUT, f"if (CHOSEN) count -= count % 2; {OUTPUT}"),
+        ("generator.hpp", OUTPUT, f"if (CHOSEN && count > 1) count -= count % 2; {OUTPUT}"),
     ),
     "one element past the end": (
         "half-normal",

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ..model.candidate import Candidate
 from ..model.mix import Mix
 from ..model.result import Gain
-from ..model.score import is_notable, part_of, score, slowdown, worst_case
+from ..model.score import part_of, score, slowdown, worst_case
 from ..model.workload import Times, Workload, size_name
 from .samples import CONFIDENCE, Samples, speedup
 
 # Two runs on one card can disagree by about this much, which no interval within a run shows.
 LEAST_GAIN = 1.003
-# At a single size they disagree by more, mostly through where the state lands in memory.
+# At a single size they disagree by more, mostly through where the state lands in memory. So a
+# loss within this may be none, and one beyond it may be above 2% in the user's program.
 LEAST_LOSS = 0.01
 # How far behind the best a candidate may be and stay in. A first pass is good to about 0.5%.
 CONTENDER_MARGIN = 1.03
@@ -70,7 +71,7 @@ def losses(old: Samples, new: Samples, mix: Mix, sizes: Iterable[int]) -> dict[i
     return {
         size: x.ratio
         for size, x in changes.items()
-        if slowdown(x.high) > LEAST_LOSS or (x.high < 1 and is_notable(x.ratio))
+        if x.high < 1 and slowdown(x.ratio) > LEAST_LOSS
     }
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_rocrand_tune.measure import choice
 from pytest_rocrand_tune.measure.plausibility import time_fault
-from pytest_rocrand_tune.measure.samples import Samples
+from pytest_rocrand_tune.measure.samples import Samples, speedup
 from pytest_rocrand_tune.model.candidate import Candidate
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.mix import Mix
@@ -66,6 +66,19 @@ def test_small_losses_do_not_add_up_against_the_default(speed, is_objected_to):
     assert not choice.objection(samples[NEW], [samples[OLD]], MIX, None)
     found = choice.objection(samples[NEW], [samples[OLD], samples[THIRD]], MIX, None)
     assert bool(found) == is_objected_to
+
+
+@pytest.mark.parametrize(("speed", "is_objected_to"), [(0.983, True), (0.995, False)])
+def test_a_loss_that_another_run_may_find_above_2_percent_is_an_objection(speed, is_objected_to):
+    """On an H100, mrg32k3a had 0.983 with an interval up to 0.994, and the judge found 0.977."""
+    scatter = [1.008, 1 / 1.008] * 4
+
+    def samples(speeds):
+        return Samples([dict.fromkeys(WORKLOADS, (1 / x,)) for x in speeds])
+
+    old, new = samples([1] * 8), samples([speed * x for x in scatter])
+    assert speedup(old, new).high > 0.99
+    assert bool(choice.objection(new, [old], MIX, None)) == is_objected_to
 
 
 def test_noise_alone_is_seldom_an_objection():

@@ -23,8 +23,9 @@ _TYPICAL = (Case("uint32", "uniform"), Case("float", "normal"))
 def needs_scouting(plan: Plan, generator: Generator) -> bool:
     """Two cases can misjudge a config, so a search that the user shaped measures all in full."""
     settings = plan.settings
-    named = (settings.threads, settings.blocks, settings.max_fevals, settings.size, settings.weight)
-    is_preset = not any(named) and settings.strategy == "exhaustive"
+    names_space = settings.threads or settings.blocks or settings.param or settings.max_fevals
+    names_workload = settings.size or settings.weight
+    is_preset = not (names_space or names_workload) and settings.strategy == "exhaustive"
     return generator.blocks_at_compile_time and is_preset and settings.effort != "full"
 
 

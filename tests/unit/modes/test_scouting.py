@@ -24,6 +24,7 @@ MIX = scouted_mix(Mix(MT19937.cases, {MIB: 1, 128 * MIB: 4}))
         {"size": (128 * MIB,)},
         {"weight": ((MIB, 0),)},
         {"threads": (64,)},
+        {"param": (("UNROLL", (1, 2)),)},
         {"max_fevals": 3},
         {"strategy": "brute_force"},
         {"effort": "full"},

@@ -18,6 +18,9 @@ LEAST_GAIN = 1.003
 LEAST_LOSS = 0.01
 # How far behind the best a candidate may be and stay in. A first pass is good to about 0.5%.
 CONTENDER_MARGIN = 1.03
+# How much faster at the guard sizes a tied finalist must be to pass the leader. Most of those
+# calls are shorter than the host's launch, which hides a small gain from the user's program.
+_LEAST_GUARD_LEAD = 1.05
 
 Race = Mapping[Candidate, Samples]
 
@@ -114,10 +117,13 @@ def decide(race: Race, baseline: Candidate | None, mix: Mix) -> tuple[Candidate,
 
 
 def _break_tie(race: Race, ranked: Sequence[Candidate], mix: Mix) -> Candidate:
-    """Where the score cannot tell the leaders apart, the guard sizes decide, if they bind."""
+    """The leader, unless one that ties with it is far faster at guard sizes that bind."""
+    leader = ranked[0]
     if not (mix.guards and mix.guards_bind):
-        return ranked[0]
-    leads = {x: speedup(race[x], race[ranked[0]]) for x in ranked}
+        return leader
+    leads = {x: speedup(race[x], race[leader]) for x in ranked}
     tied = [x for x, y in leads.items() if y.low <= LEAST_GAIN and y.ratio <= 1 + LEAST_LOSS]
     guarding = [workload for size in mix.guards for workload in mix.at(size)]
-    return min(tied, key=lambda x: score(part_of(race[x].times, guarding)))
+    ratios = {x: size_ratio(race[leader].times, race[x].times, guarding) for x in tied}
+    fastest = max(tied, key=lambda x: ratios[x])
+    return fastest if ratios[fastest] >= _LEAST_GUARD_LEAD else leader

@@ -136,6 +136,12 @@ def test_the_guard_sizes_decide_a_tie_and_nothing_else():
     assert tune({2: leader, 3: but(1.09, 16 * KIB, 1.5)}).chosen == 2
 
 
+@pytest.mark.parametrize(("speed_at_16_kib", "chosen"), [(1.18, 2), (1.26, 3)])
+def test_a_small_lead_at_the_guard_sizes_does_not_pass_the_best_score(speed_at_16_kib, chosen):
+    """Over the two guard sizes, these are leads of 3% and 7%."""
+    assert tune({2: everywhere(1.103), 3: but(1.1, 16 * KIB, speed_at_16_kib)}).chosen == chosen
+
+
 def test_a_winner_that_is_wrong_or_crashes_is_rejected():
     done = tune(
         {2: everywhere(1.3), 3: everywhere(1.2), 4: everywhere(1.1)}, wrong=[2], crashes=[3]

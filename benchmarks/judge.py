@@ -120,9 +120,14 @@ def main() -> int:
     together = geometric_mean(ten[size * MIB] for size in (1, 16, 128))
     worst = min(ratio for by_size in gains.values() for ratio in by_size.values())
     print(f"{'without mt19937':28}", *(f"{x:8.3f}" for x in ten.values()))
-    print(f"1, 16 and 128 MiB together: {together:.3f}; the worst of all: {worst:.3f}")
-    has_gain = together >= LEAST_GAIN_TOGETHER and ten[128 * MIB] >= LEAST_GAIN_AT_128_MIB
-    return int(is_notable(worst) or not has_gain)
+    targets = [
+        ("1, 16 and 128 MiB together", together, together >= LEAST_GAIN_TOGETHER),
+        ("128 MiB", ten[128 * MIB], ten[128 * MIB] >= LEAST_GAIN_AT_128_MIB),
+        ("the worst of all", worst, not is_notable(worst)),
+    ]
+    for label, figure, is_met in targets:
+        print(f"{label}: {figure:.4f}, which {'meets' if is_met else 'misses'} the target")
+    return int(not all(is_met for _, _, is_met in targets))
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ from pathlib import Path
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.results.store import load_results, scan_results, write_result
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
 from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 
 XORWOW = GENERATORS["xorwow"]
 CONFIGS = 150  # about the default space

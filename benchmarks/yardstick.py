@@ -26,15 +26,14 @@ from pytest_rocrand_tune.build.builder import Builder, parallel_builds
 from pytest_rocrand_tune.device.driver import Driver, Series
 from pytest_rocrand_tune.device.library import DeviceError, Instance
 from pytest_rocrand_tune.model.candidate import Target
-from pytest_rocrand_tune.model.case import Case
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.model.workload import Workload, timed_request
+from pytest_rocrand_tune.model.workload import Case, Workload, timed_request
 from pytest_rocrand_tune.modes.plan import Plan
 from pytest_rocrand_tune.modes.variants import Variants, driver_library
-from pytest_rocrand_tune.platforms.lock import device_lock
+from pytest_rocrand_tune.platforms.device import device_lock
 from pytest_rocrand_tune.worker.client import VariantError, flush_bytes
-from pytest_rocrand_tune.worker.series import calls_for, series_of
+from pytest_rocrand_tune.worker.service import calls_for, series_of
 
 PLAIN_WORDS = Case("uint32", "uniform")
 

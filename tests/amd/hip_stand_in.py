@@ -6,8 +6,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_rocrand_tune.platforms.amd_targets import compiler_for
-from pytest_rocrand_tune.platforms.toolchain import find_cpp_compiler, find_hip_compiler
+from pytest_rocrand_tune.platforms.toolchain import (
+    compiler_for,
+    find_cpp_compiler,
+    find_hip_compiler,
+)
 
 ARCH = "gfx942"
 _EMPTY_KERNEL_BYTES = 4  # one s_endpgm

@@ -9,8 +9,8 @@ from hip_stand_in import ARCH, faults_of, kernels_in, output_of, read_launches
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
 
 from pytest_rocrand_tune.build.builder import Builder
-from pytest_rocrand_tune.model.case import Case
 from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.workload import Case
 from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand

@@ -9,7 +9,7 @@ import pytest
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.results.store import load_results
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 
 RESULTS = Path(__file__).parent / "results"
 STORED = {x["generator"]: x for x in (json.loads(p.read_text()) for p in RESULTS.glob("*.json"))}

@@ -11,8 +11,8 @@ from support.header_samples import git, publish_into
 from support.results_samples import make_result, save
 
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_default, read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.headers.source import read_source
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_default, read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.syntax import read_source
 from pytest_rocrand_tune.subjects.rocrand.layout import DEFAULTS, config_folder, rng_folder
 
 pytestmark = pytest.mark.rocrand

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_rocrand_tune.commands.main import main
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 
 
 @pytest.fixture(name="generate")

@@ -3,10 +3,9 @@
 import subprocess
 from pathlib import Path
 
-from pytest_rocrand_tune.model.text import Text
+from pytest_rocrand_tune.model.errors import Text
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.choice import choice_of
-from pytest_rocrand_tune.subjects.rocrand.headers.merge import merge
+from pytest_rocrand_tune.subjects.rocrand.headers.merge import choice_of, merge
 from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
 from pytest_rocrand_tune.subjects.rocrand.headers.selector import parse_selector
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, enum_name, rng_folder

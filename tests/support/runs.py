@@ -14,8 +14,7 @@ import pytest
 from pytest_rocrand_tune.build.kernels import packaged_kernels
 from pytest_rocrand_tune.files import write_atomically
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.choice import Choice
-from pytest_rocrand_tune.subjects.rocrand.headers.render import render_header
+from pytest_rocrand_tune.subjects.rocrand.headers.merge import Choice, render_header
 
 # A launch small enough that a run costs little more than its builds.
 SMALL = ("--tune-threads=64", "--tune-blocks=4,8", "--tune-size=64KiB", "--tune-effort=quick")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
+from ..model.workload import Case
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,24 @@ from functools import cached_property
 from ..device.driver import Driver
 from ..device.library import Instance, Layout
 from ..model.candidate import Target
-from ..model.case import Case, Request
 from ..model.result import Check
+from ..model.workload import Case, Request
 from . import edges, sampling, sequence, statistics, structure
-from .distribution import check_twice
+from .calls import (
+    Sample,
+    Scope,
+    Twins,
+    battery_requests,
+    compare,
+    derive_seed,
+    sample_values,
+    whole_rounds,
+)
+from .edges import check_long_call
 from .expectation import expectation
-from .lengths import check_long_call
-from .offsets import check_offsets
-from .overlap import check_overlap
-from .requests import Scope, battery_requests, derive_seed, sample_values
-from .seeds import check_seeds
+from .sampling import check_overlap, check_twice
+from .seeds import check_offsets, check_seeds
 from .structure import has_failed, merge
-from .twins import Sample, Twins, compare, whole_rounds
 
 _WINDOW_STARTS = 3
 # A bit that is set a third of the time stays clear for this many words once in 10^14 threads.

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ..device.figures import BINS, Scale
-from ..model.case import Request
+from ..device.driver import BINS, Scale
+from ..model.workload import Request
 
 _EVEN_BINS = 96  # of equal probability; the rest are for tails
 _TAIL_SIGMAS = (3.0, 3.5, 4.0, 4.5)

@@ -1,18 +1,19 @@
-"""Checks on one large sample, which the screen and the full battery share."""
+"""Checks on one large sample: its range, its distribution, and streams that repeat or overlap."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from ..device.driver import Driver
-from ..device.figures import Summary
+from ..device.driver import DISTINCT_BITS, Driver, Summary
 from ..device.library import Instance, Layout
 from ..model.candidate import Target
-from ..model.case import Request
 from ..model.result import Check
-from . import structure
-from .expectation import Expectation, bits_per_word
-from .requests import derive_seed
-from .twins import Sample
+from ..model.workload import Case, Request
+from . import statistics, structure
+from .calls import GUARD_BYTES, Sample, Scope, Twins, derive_seed
+from .expectation import Expectation, bits_per_word, byte_probabilities, expectation
+from .statistics import allowance_for
+from .structure import exact, has_failed, window_height
 
 
 def with_quirks_permitted(target: Target, judge: Callable[[float], list[Check]]) -> list[Check]:
@@ -68,3 +69,84 @@ def confirm(
     with closing(fresh):
         second = {check["name"]: check for check in resample(fresh)}
     return [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]
+
+
+# From here on, a Poisson value's low byte is uniform to within 10^-13.
+_WIDE_LAMBDA = 100_000
+
+
+def check_distribution(driver: Driver, target: Target, sample: Sample, count: int) -> list[Check]:
+    """Of the first `count` values in the sample's first buffer."""
+    request, case, quirks = sample.request, sample.request.case, target.generator.quirks
+    allowance = allowance_for(quirks, request)
+
+    def judge(bit_zero: float) -> list[Check]:
+        expected = expectation(request, bit_zero)
+        summary = driver.summarize(sample.first, case, count, expected)
+        judges = [statistics.moments, statistics.fit]
+        if expected.tail_bins:
+            judges.append(statistics.tails)
+        checks = [check_range(driver, sample, summary, expected)]
+        checks += [verdict(summary, expected, allowance) for verdict in judges]
+        if case.distribution == "poisson" and request.location < _WIDE_LAMBDA:
+            return checks
+        counts = driver.count_bytes(sample.first, count * case.value_bytes)
+        if case.distribution == "poisson":
+            return [*checks, statistics.low_byte(counts)]
+        if case.type.startswith("uint"):
+            return [*checks, statistics.integer_bits(counts, byte_probabilities(bit_zero), case)]
+        unfilled = quirks.unfilled_double_bits if case == Case("double", "uniform") else 0
+        return [*checks, statistics.mantissa_bits(counts, case, unfilled)]
+
+    return with_quirks_permitted(target, judge)
+
+
+def check_twice(
+    driver: Driver, target: Target, sample: Sample, count: int, draw_again: Callable[[], None]
+) -> list[Check]:
+    """A statistical failure stands only if a second sample repeats it; a wrong value at once."""
+    in_range, *checks = check_distribution(driver, target, sample, count)
+    if has_failed(checks):
+        draw_again()
+        second = {x["name"]: x for x in check_distribution(driver, target, sample, count)}
+        checks = [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]
+    return [in_range, *checks]
+
+
+def check_overlap(
+    driver: Driver, target: Target, twins: Twins, request: Request, scope: Scope
+) -> Iterator[Check]:
+    layout, word = twins.layout(request), request.case.value_bytes
+    columns = layout.round_bytes // word
+    height = window_height(
+        math.isqrt(columns * max(columns, scope.size // word)) * 4, bits_per_word(request)
+    )
+    count = max(scope.size // word, (height + 1) * columns)
+    output = driver.buffer("timed", count * word + GUARD_BYTES)
+    for instance in (twins.first, twins.second):  # both, so that they stay in step
+        instance.generate(request, output, count)
+
+    found = driver.find_overlaps(output, word, columns, height, count)
+    first, second = (
+        x * word % layout.round_bytes // layout.lane_bytes for x in (found.first, found.second)
+    )
+    yield exact(
+        "overlap",
+        found.total,
+        f"streams overlap in a call for {count} values: after {found.second // columns} stores, "
+        f"thread {second} gives what thread {first} began with, and there are {found.total} "
+        "such places",
+        "streams that stay apart",
+    )
+
+    # Where a stream is spread over several threads, an overlap shows only as repeated values.
+    possible = 2 ** (DISTINCT_BITS + target.generator.quirks.random_bits - 32)
+
+    def judge() -> list[Check]:
+        return [statistics.distinct_values(*driver.count_distinct(output, count * word), possible)]
+
+    def resample(other: Instance) -> list[Check]:
+        other.generate(request, output, count)
+        return judge()
+
+    yield from confirm(judge(), target, scope.seed, resample)

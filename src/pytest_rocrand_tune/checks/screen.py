@@ -4,14 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from ..device.library import Instance
 from ..model.candidate import Target
-from ..model.case import Case, Request
 from ..model.result import Check
-from ..model.workload import Workload, timed_request
+from ..model.workload import Case, Request, Workload, timed_request
 from . import sampling, statistics, structure
-from .allowances import allowance_for
+from .calls import Twins, compare, whole_rounds
+from .edges import check_whole_call
 from .expectation import bits_per_word, expectation
-from .lengths import check_whole_call
-from .twins import Twins, compare, whole_rounds
+from .statistics import allowance_for
 
 _VALUES = 2**17  # enough to see a deviation that is 2% off
 _ROUNDS = 2

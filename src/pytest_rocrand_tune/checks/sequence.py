@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ..device.driver import SECOND_POISON
-from ..model.case import Request
 from ..model.result import Check
+from ..model.workload import Request
 from . import sampling
+from .calls import Sample, Twins, compare, prepare, whole_rounds
 from .structure import exact, shared_streams
-from .twins import Sample, Twins, compare, prepare, whole_rounds
 
 # About 0.1 ms: several times what a launch that went to the wrong stream needs to get ahead.
 _STALL_STEPS = 40_000

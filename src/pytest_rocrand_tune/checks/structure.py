@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..device.figures import Comparison, Repeats, Tally
+from ..device.driver import Comparison, Repeats, Tally
 from ..model.generator import Finding
 from ..model.result import Check
 from .expectation import Expectation

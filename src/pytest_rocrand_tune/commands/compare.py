@@ -11,8 +11,7 @@ from ..options.values import integer
 from ..output.report.strategies import heat_map
 from ..results.declared import with_declared
 from ..search import tuner
-from ..search.ranking import rank_strategies
-from ..search.stored import stored_results
+from ..search.stored import rank_strategies, stored_results
 from ..subjects.registry import known_generators
 from .run import matching_generators
 

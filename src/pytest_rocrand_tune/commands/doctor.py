@@ -11,10 +11,9 @@ from pathlib import Path
 
 from ..build.builder import Builder
 from ..files import cache_folder
-from ..model.case import Case, Request
 from ..model.config import Config
 from ..model.errors import MachineFault, TuneError
-from ..model.workload import Workload
+from ..model.workload import Case, Request, Workload
 from ..modes.variants import Variants, driver_library
 from ..modes.verdicts import short_reason
 from ..options.settings import Settings

@@ -9,10 +9,9 @@ from pathlib import Path
 from ..files import locked
 from ..model.arch import parse_arch
 from ..model.config import Config
-from ..model.errors import TuneError
+from ..model.errors import TuneError, excerpt
 from ..model.generator import Registry
 from ..model.result import Result
-from ..model.text import excerpt
 from ..options.settings import Settings
 from ..results.declared import with_declared
 from ..results.reconcile import is_usable, reconcile, why_unusable

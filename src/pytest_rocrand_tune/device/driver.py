@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from ctypes import byref, c_double, c_float, c_int, c_uint, c_uint64, c_void_p
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +11,56 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.case import Case
-from ..model.workload import Workload
+from ..device.library import CRequest, Instance, c_request, function, load, type_code
+from ..model.workload import Case, Workload
 from ..platforms import cpu
-from .figures import BINS, Comparison, Repeats, Scale, Summary, Tally
-from .library import CRequest, Instance, c_request, function, load, type_code
+
+BINS = 128  # the most that the device's histogram holds
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """How values are summarized."""
+
+    lowest: float
+    highest: float
+    center: float  # z = (x - center) / spread, of log(x) for a log-normal
+    spread: float
+    of_logarithm: bool
+    edges: NDArray[np.float64]  # bin k ends at edges[k], inclusive; the last bin is open
+
+
+class Tally(NamedTuple):
+    total: int
+    first: int  # where it was first seen
+
+
+class Comparison(NamedTuple):
+    """Two outputs that should be the same."""
+
+    different: Tally
+    unwritten: Tally
+    before: Tally  # bytes changed in the guard before the buffer, by distance
+    behind: Tally
+
+    @property
+    def mismatches(self) -> Tally:
+        first = min((x.first for x in (self.different, self.unwritten) if x.total), default=0)
+        return Tally(self.different.total + self.unwritten.total, first)
+
+
+class Repeats(NamedTuple):
+    total: int
+    windows: int
+    first: int  # the word indices of two equal windows
+    second: int
+
+
+class Summary(NamedTuple):
+    invalid: Tally
+    powers: NDArray[np.float64]  # the sums of z to z^4
+    counts: NDArray[np.int64]  # by bin
+
 
 FIRST_POISON, SECOND_POISON = 0xA5, 0x5A
 

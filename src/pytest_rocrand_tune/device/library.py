@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..model.case import DISTRIBUTIONS, TYPES, Request
 from ..model.config import Config
+from ..model.workload import DISTRIBUTIONS, TYPES, Request
 
 
 class DeviceError(Exception):

@@ -5,10 +5,9 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..model.candidate import Candidate
-from ..model.mix import Mix
 from ..model.result import Gain
 from ..model.score import part_of, score, slowdown, worst_case
-from ..model.workload import Times, Workload, size_name
+from ..model.workload import Mix, Times, Workload, size_name
 from .samples import CONFIDENCE, Samples, speedup
 
 # Two runs on one card can disagree by about this much, which no interval within a run shows.

@@ -9,8 +9,7 @@ from ..model.errors import MachineFault
 from ..model.result import Cost, Reading
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
-from ..platforms.sensors import open_sensor
-from ..platforms.thermal import Thermostat, Window
+from ..platforms.sensors import Thermostat, Window, open_sensor
 from ..worker.client import VariantError, Worker
 from .plausibility import time_fault
 from .samples import Samples

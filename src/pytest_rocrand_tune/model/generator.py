@@ -1,4 +1,7 @@
-"""What a subject says of each of its generators. It is plain data, so it can reach the worker."""
+"""What a subject says of each of its generators. It is plain data, so it can reach the worker.
+
+A header is looked for beside the file that declares the generator, and then among the subject's.
+"""
 
 import re
 from collections.abc import Iterable
@@ -6,9 +9,40 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal
 
-from .case import CASES, Case
-from .code import Code
 from .config import MAX_VALUE, Config
+from .workload import CASES, Case
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A class that gives one thread's random words. The bundled kernels add all the rest."""
+
+    header: str | Path
+    name: str
+
+
+@dataclass(frozen=True)
+class Class:
+    """A class with kernels of its own, as kernels/platform/variant.hpp describes it."""
+
+    header: str | Path
+    name: str
+
+
+@dataclass(frozen=True)
+class Template:
+    """One of rocRAND's generator templates, or a fork's."""
+
+    header: str | Path
+    name: str  # with its arguments, among which may be `System` and `Provider`
+    shapes: str = "PlainShapes"  # its distributions, from kernels/rocrand/shapes.hpp
+    counter_words: int = 0  # words from one counter; 0 where each thread keeps a state
+    takes_offset: bool = True
+    extra_source: str | None = None  # under `library/src`
+
+
+Code = Engine | Class | Template
+
 
 NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")  # it becomes part of file names, ids and C++ names
 

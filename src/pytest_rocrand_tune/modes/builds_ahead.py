@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from ..build.builder import Build
 from ..build.variant import Variant
-from ..checks.requests import derive_seed
+from ..checks.calls import derive_seed
 from ..model.generator import Generator
 from ..search import tuner
 from ..search.space import Space

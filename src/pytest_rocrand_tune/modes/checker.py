@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ..checks.requests import Scope
+from ..checks.calls import Scope
 from ..checks.screen import richest_case
 from ..model.candidate import Target
-from ..model.case import Case
 from ..model.config import Config
 from ..model.result import Check, Status, Validation
-from ..model.workload import Workload
+from ..model.workload import Case, Workload
 from ..worker.client import VariantError, Worker
 from . import verdicts
 from .log import Log

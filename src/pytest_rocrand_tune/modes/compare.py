@@ -8,12 +8,11 @@ from ..measure.gate import Race, compare_speeds, confirm
 from ..measure.samples import Samples
 from ..measure.timer import Timer
 from ..model.candidate import Target
-from ..model.case import Case
 from ..model.comparison import Comparison, TimedCase
 from ..model.errors import TuneError
 from ..model.result import Check
 from ..model.score import slowdown
-from ..model.workload import Workload, size_name
+from ..model.workload import Case, Workload, size_name
 from ..worker.client import VariantError, Worker
 from .as_users_run_it import faults_in_source
 from .checker import Checker

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..measure import choice
 from ..model.candidate import Candidate
 from ..model.config import Config
-from ..model.mix import Mix
 from ..model.result import Entry, Finalist, Gain, Result, SizeGain
 from ..model.score import gigabytes_per_second, is_notable, score, score_of, slowdown, worst_case
-from ..model.workload import Workload, size_name
+from ..model.workload import Mix, Workload, size_name
 from ..results.times import stored_cases, stored_mix, stored_times
 from .finals import Final, Finals
 from .first_pass import FirstPass

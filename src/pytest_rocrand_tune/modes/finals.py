@@ -9,10 +9,9 @@ from ..measure.timer import Timer
 from ..model.candidate import Candidate, Target
 from ..model.config import Config
 from ..model.errors import TuneError
-from ..model.mix import Mix
 from ..model.score import is_notable, slowdown
-from ..model.workload import Workload
-from ..options.effort import Effort
+from ..model.workload import Mix, Workload
+from ..options.settings import Effort
 from ..worker.client import VariantError
 from .checker import Checker, Verdict
 from .first_pass import FirstPass

@@ -12,11 +12,10 @@ from ..measure.samples import medians
 from ..measure.timer import Timer
 from ..model.candidate import Candidate, Target
 from ..model.config import Config
-from ..model.mix import Mix
 from ..model.result import ConfigTimes, Entry, Status
 from ..model.score import gigabytes_per_second, part_of, score, score_of, slowdown, worst_case
-from ..model.workload import Rounds, Times
-from ..options.effort import Effort
+from ..model.workload import Mix, Rounds, Times
+from ..options.settings import Effort
 from ..results.times import stored_cases, stored_times, times_from
 from ..worker.client import VariantError
 from .checker import Checker

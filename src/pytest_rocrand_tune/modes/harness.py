@@ -11,10 +11,10 @@ from traceback import format_exc
 from ..build.builder import Builder, parallel_builds
 from ..measure.journal import Journal
 from ..measure.timer import Timer
-from ..model.case import Case
 from ..model.errors import MachineFault, TuneError
 from ..model.generator import Generator
-from ..platforms.lock import device_lock
+from ..model.workload import Case
+from ..platforms.device import device_lock
 from ..worker.client import VariantError, Worker
 from .builds_ahead import starting_order
 from .checker import Checker

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
-from ..model.case import Case
 from ..model.comparison import Comparison
 from ..model.result import KernelResources, Result
+from ..model.workload import Case
 
 
 class Outcome(TypedDict):

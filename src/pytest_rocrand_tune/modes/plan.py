@@ -5,24 +5,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..build.parameters import check_parameter, default_of, macro_called
-from ..checks.requests import Scope
+from ..checks.calls import Scope
 from ..model.arch import wave_size_of, without_features
-from ..model.case import CASES, DISTRIBUTIONS, TYPES, Case
 from ..model.config import Config
 from ..model.errors import TuneError, suggestion
 from ..model.generator import Generator, Registry
-from ..model.mix import Mix
-from ..model.workload import TIMED_LAMBDA
-from ..options.effort import EFFORTS, Effort
-from ..options.settings import Settings
+from ..model.workload import CASES, DISTRIBUTIONS, TIMED_LAMBDA, TYPES, Case, Mix
+from ..options.settings import EFFORTS, Effort, Settings
 from ..platforms.device import Device
 from ..platforms.discovery import choose_devices
-from ..platforms.thermal import Window
+from ..platforms.sensors import Window
 from ..platforms.toolchain import Toolchain
 from ..search import tuner
 from ..search.space import Space, make_space
-from ..subjects import git
-from ..subjects.base import Base
+from ..subjects.base import Base, describe
 from ..subjects.protocol import Subject
 
 # Only builds that fix their blocks depend on it, and only to have some number to compile.
@@ -162,9 +158,7 @@ def make_plan(
             subject.check_tunable(device.arch)
         targets = {device.arch: (device, subject.toolchain(device.arch, settings.compiler))}
     device, toolchain = next(iter(targets.values()))
-    plan = Plan(
-        settings, subject, device, toolchain, window, base, targets, git.describe(subject.home)
-    )
+    plan = Plan(settings, subject, device, toolchain, window, base, targets, describe(subject.home))
     plan.mix(CASES)  # refuses bad weights
     return plan
 

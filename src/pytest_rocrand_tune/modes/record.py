@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from ..build.identity import digest_of_all
-from ..model.case import Case
 from ..model.result import FORMAT, Result
+from ..model.workload import Case
 from ..results.declared import declaration_of
 from .log import Log
 from .plan import Plan

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ..checks.requests import derive_seed
+from ..checks.calls import derive_seed
 from ..measure.choice import may_replace, size_ratio
 from ..measure.timer import gpu_noise
-from ..model.case import Case
 from ..model.config import Config
 from ..model.errors import TuneError
-from ..model.mix import Mix
 from ..model.result import Result
-from ..model.workload import size_name
+from ..model.workload import Case, Mix, size_name
 from ..options.settings import Settings
 from ..results.times import all_times, mix_of, times_from
 from ..search import tuner

@@ -6,11 +6,10 @@ from dataclasses import replace
 from ..measure import choice
 from ..measure.samples import medians
 from ..measure.timer import Timer
-from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
-from ..model.mix import Mix
 from ..model.score import score
+from ..model.workload import Case, Mix
 from ..worker.client import VariantError
 from .plan import Plan
 from .variants import Variants

@@ -7,15 +7,14 @@ from functools import partial
 from typing import cast
 
 from ..build.builder import Build
-from ..checks.requests import derive_seed
+from ..checks.calls import derive_seed
 from ..measure.journal import Journal
 from ..measure.plausibility import clock_is_stuck
 from ..measure.timer import Timer
 from ..model.candidate import Target
-from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
-from ..model.mix import Mix
+from ..model.workload import Case, Mix
 from ..search import tuner
 from ..worker.client import VariantError
 from . import verdicts

@@ -12,10 +12,10 @@ from ..build.failures import BuildError
 from ..build.variant import Variant
 from ..model.arch import Platform
 from ..model.candidate import Candidate, Target
-from ..model.case import Case
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Generator
+from ..model.workload import Case
 from ..search.space import MAX_TOTAL_THREADS
 from ..subjects.patched import Patched
 from ..subjects.protocol import Subject

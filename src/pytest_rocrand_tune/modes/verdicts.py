@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Sequence
 
-from ..model.case import Case
 from ..model.config import Config
 from ..model.generator import Generator
 from ..model.result import Check
+from ..model.workload import Case
 from .plan import Plan
 
 

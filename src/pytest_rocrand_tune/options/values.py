@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model.case import CASES, DISTRIBUTIONS, TYPES
 from ..model.config import MAX_VALUE, check_parameter_name
 from ..model.errors import TuneError, suggestion
+from ..model.workload import CASES, DISTRIBUTIONS, TYPES
 
 _MAX_LIST = 1000
 _MAX_BLOCKS = 2**24

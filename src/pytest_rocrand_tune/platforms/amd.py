@@ -2,13 +2,14 @@
 
 import importlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..model.arch import parse_arch
 from ..model.errors import TuneError
-from .caveats import amd_caveats
-from .device import Device
+from .device import Device, mask_caveats, settings_in_force
+from .probes import device_folder
 
 # The compute driver's file: where it exists, so does an AMD GPU.
 DRIVER_FILE = Path("/dev/kfd")
@@ -68,6 +69,17 @@ def _describe(hip: Any, index: int) -> Device:
         pci_address=address,
         caveats=amd_caveats(arch, address),
     )
+
+
+def amd_caveats(arch: str, pci_address: str) -> tuple[str, ...]:
+    """Why times on this GPU may not speak for its whole architecture, as a header's values must."""
+    overrides = settings_in_force(r"HSA_OVERRIDE_GFX_VERSION(_\d+)?")  # a number names one GPU
+    found = [f"{setting} is set, so this GPU may only pass for a {arch}." for setting in overrides]
+    with suppress(OSError):  # only a GPU that can be partitioned has the file
+        path = device_folder(pci_address) / "current_compute_partition"
+        if (mode := path.read_text().strip()) not in ("SPX", "UNKNOWN"):  # SPX is the whole GPU
+            found.append(f"The GPU is partitioned ({mode}), so this device is only a part of it.")
+    return (*found, *mask_caveats("HSA_CU_MASK|ROC_GLOBAL_CU_MASK"))
 
 
 def _check(hip: Any, call: str, status: Any) -> None:

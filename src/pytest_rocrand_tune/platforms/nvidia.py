@@ -4,8 +4,7 @@ import ctypes
 from pathlib import Path
 
 from ..model.errors import TuneError
-from .caveats import nvidia_caveats
-from .device import Device
+from .device import Device, mask_caveats
 
 # Where it exists, so does an NVIDIA GPU.
 DRIVER_FILE = Path("/dev/nvidiactl")
@@ -48,6 +47,13 @@ def _describe(cuda: ctypes.CDLL, index: int) -> Device:
         pci_address=_text(cuda, "cuDeviceGetPCIBusId", handle).lower(),
         caveats=nvidia_caveats(name),
     )
+
+
+def nvidia_caveats(name: str) -> tuple[str, ...]:
+    """Why times on this GPU may not speak for its whole architecture."""
+    partitioned = "The GPU is partitioned (MIG), so this device is only a part of it."
+    masks = mask_caveats("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
+    return (*([partitioned] if "MIG" in name.split() else []), *masks)
 
 
 def _number(cuda: ctypes.CDLL, call: str, *arguments: int) -> int:

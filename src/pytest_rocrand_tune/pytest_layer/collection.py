@@ -6,8 +6,8 @@ from types import ModuleType
 
 import pytest
 
-from ..model.case import DISTRIBUTIONS, TYPES
 from ..model.generator import Registry
+from ..model.workload import DISTRIBUTIONS, TYPES
 from . import items
 from .state import MODULE_ID, split_id
 

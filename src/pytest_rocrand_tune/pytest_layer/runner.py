@@ -7,9 +7,9 @@ from typing import TypedDict
 
 import pytest
 
-from ..model.case import Case
 from ..model.errors import MachineFault, TuneError
 from ..model.generator import Registry
+from ..model.workload import Case
 from ..modes.harness import Harness
 from ..modes.outcome import Outcome, failed_outcome
 from ..modes.plan import Plan

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 import pytest
 
-from ..model.case import CASES
 from ..model.errors import TuneError
 from ..model.generator import Registry
+from ..model.workload import CASES
 from .state import MODULE_ID
 
 _WORD = re.compile(r"[\w-]+")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from ..model.case import CASES
 from ..model.config import Config
 from ..model.generator import Generator, Registry
 from ..model.result import Declaration, Result
+from ..model.workload import CASES
 
 
 def declaration_of(generator: Generator) -> Declaration:

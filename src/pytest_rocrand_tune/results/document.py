@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import TuneError
-from ..model.text import excerpt, read_bounded
+from ..model.errors import TuneError, excerpt, read_bounded
 
 MAX_BYTES = 32 * 2**20  # a default run writes about 0.3 MiB a generator
 MAX_DEPTH = 32  # results nest 6 deep

@@ -5,9 +5,8 @@ from typing import Any
 
 from ..model.arch import parse_arch
 from ..model.config import MAX_VALUE, check_parameter_name
-from ..model.errors import TuneError, suggestion
+from ..model.errors import TuneError, excerpt, suggestion
 from ..model.generator import Generator, Registry
-from ..model.text import excerpt
 from .document import Document, Key
 
 MAX_VALUES = 64  # in a config, and so in a header; rocRAND has two

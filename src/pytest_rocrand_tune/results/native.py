@@ -7,9 +7,9 @@ from typing import Any, cast
 import msgspec
 
 from ..model.config import ENTRY_KEYS, Config
+from ..model.errors import excerpt
 from ..model.generator import NAME, Registry
 from ..model.result import FORMAT, Entry, Result, Values
-from ..model.text import excerpt
 from .document import MAX_CONFIGS, MAX_DEPTH, TOO_DEEP, Document, Key, WithRepeatedKey
 from .fields import arch_at, check_values, generator_at
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..model.config import Config
+from ..model.errors import excerpt
 from ..model.result import Result
-from ..model.text import excerpt
 from .store import Loaded
 
 

@@ -10,10 +10,9 @@ from typing import Any
 
 from ..files import write_atomically
 from ..model.arch import parse_arch
-from ..model.errors import TuneError
+from ..model.errors import TuneError, excerpt
 from ..model.generator import Registry
 from ..model.result import Result
-from ..model.text import excerpt
 from .document import NotJson, read_document
 from .native import is_result, to_result
 from .upstream import HeaderValues, close_interrupted, import_cache, is_cache

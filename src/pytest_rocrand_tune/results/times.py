@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..model.case import Case
 from ..model.config import Config
-from ..model.mix import Mix
 from ..model.result import CaseTime, ConfigTimes, Result, SizeTimes, SizeWeight, StoredMix
-from ..model.workload import Times, Workload
+from ..model.workload import Case, Mix, Times, Workload
 
 
 def stored_cases(times: Times) -> dict[str, CaseTime]:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..model.config import Config
-from ..model.errors import TuneError
+from ..model.errors import TuneError, excerpt
 from ..model.generator import Generator, Registry
 from ..model.result import FORMAT, Entry, Result, Status
 from ..model.score import GIB
-from ..model.text import excerpt
 from .document import MAX_CONFIGS, Document, parse
 from .fields import arch_at, check_values, generator_at
 from .imported_choice import Timing, agrees, choose

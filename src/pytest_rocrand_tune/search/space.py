@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Generator
-from ..options.effort import EFFORTS
-from ..options.settings import Settings
+from ..options.settings import EFFORTS, Settings
 from ..platforms.device import Device
 
 MAX_CONFIGS = 20_000  # whose results fit the largest file that is read back

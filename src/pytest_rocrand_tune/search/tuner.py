@@ -9,8 +9,10 @@ import contextlib
 import importlib
 import io
 import random
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,8 +20,28 @@ import numpy as np
 
 from ..model.config import Config
 from ..model.errors import TuneError, suggestion
-from .optional_imports import not_importable
 from .space import Space
+
+
+class _Refuser:
+    def __init__(self, packages: tuple[str, ...]) -> None:
+        self._packages = packages
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in self._packages:
+            raise ModuleNotFoundError(f"{name} is not wanted here", name=name)
+
+
+@contextmanager
+def not_importable(*packages: str) -> Iterator[None]:
+    """None in sys.modules would do this too, but SciPy takes an entry there for the package."""
+    refuser = _Refuser(packages)
+    sys.meta_path.insert(0, refuser)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(refuser)
+
 
 # Kernel Tuner loads these if they are installed, which takes seconds and serves nothing here.
 with not_importable("torch", "cupy"):

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ..build.kernels import packaged_kernels, read_kernels
 from ..build.variant import Variant
-from ..model.code import Class, Engine
 from ..model.config import Config
-from ..model.generator import Generator, Registry
+from ..model.generator import Class, Engine, Generator, Registry
 from ..model.result import Kernels, Result
 from ..options.settings import Settings
 from ..platforms.toolchain import Toolchain, find_toolchain

@@ -6,12 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ..model.case import CASES, DISTRIBUTIONS, TYPES, Case
-from ..model.code import Code, Template
 from ..model.config import Config
-from ..model.errors import TuneError
-from ..model.generator import NAME, Generator, Limit
-from ..model.text import excerpt
+from ..model.errors import TuneError, excerpt
+from ..model.generator import NAME, Code, Generator, Limit, Template
+from ..model.workload import CASES, DISTRIBUTIONS, TYPES, Case
 from ..results.plausible import why_no_gpu_launches
 
 T = TypeVar("T")

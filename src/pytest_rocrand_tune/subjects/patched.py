@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ..build.snapshot import Snapshot
-from ..model.case import Case
 from ..model.config import Config
 from ..model.result import Effect
+from ..model.workload import Case
 
 # In place of a config, this asks a patched copy's library for the default ordering.
 DEFAULT_ORDERING = Config(threads=0, blocks=1)

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..model.arch import platform_of
-from ..model.code import Template
 from ..model.errors import TuneError
-from ..model.generator import Generator, Registry
+from ..model.generator import Generator, Registry, Template
 from ..options.settings import Settings
 from . import bundled
 from .bundled import Bundled

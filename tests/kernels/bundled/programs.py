@@ -15,7 +15,7 @@ from pytest_rocrand_tune.build.builder import parallel_builds
 from pytest_rocrand_tune.build.kernels import packaged_kernels
 from pytest_rocrand_tune.build.variant import Variant
 from pytest_rocrand_tune.files import locked
-from pytest_rocrand_tune.model.case import DISTRIBUTIONS, TYPES
+from pytest_rocrand_tune.model.workload import DISTRIBUTIONS, TYPES
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain

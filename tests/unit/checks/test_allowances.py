@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 
-from pytest_rocrand_tune.checks.allowances import allowance_for
+from pytest_rocrand_tune.checks.calls import battery_requests
 from pytest_rocrand_tune.checks.expectation import expectation
-from pytest_rocrand_tune.checks.requests import battery_requests
-from pytest_rocrand_tune.checks.statistics import Allowance
-from pytest_rocrand_tune.model.case import Case
+from pytest_rocrand_tune.checks.statistics import Allowance, allowance_for
 from pytest_rocrand_tune.model.generator import Quirks
-from pytest_rocrand_tune.model.workload import timed_request
+from pytest_rocrand_tune.model.workload import Case, timed_request
 from pytest_rocrand_tune.subjects import bundled
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pytest_rocrand_tune.checks.difference import units_in_last_place
+from pytest_rocrand_tune.checks.same import units_in_last_place
 
 
 @pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])

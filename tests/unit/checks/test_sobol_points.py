@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import qmc
 
-from pytest_rocrand_tune.checks.sobol_points import Sequence, scipys_directions
+from pytest_rocrand_tune.checks.quasi import Sequence, scipys_directions
 
 
 @pytest.mark.parametrize("bits", [32, 64])

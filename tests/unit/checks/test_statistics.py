@@ -5,8 +5,8 @@ import pytest
 
 from pytest_rocrand_tune.checks import statistics
 from pytest_rocrand_tune.checks.expectation import byte_probabilities, expectation
-from pytest_rocrand_tune.device.figures import Summary, Tally
-from pytest_rocrand_tune.model.case import Case, Request
+from pytest_rocrand_tune.device.driver import Summary, Tally
+from pytest_rocrand_tune.model.workload import Case, Request
 
 COUNT = 2**18
 NORMAL = expectation(Request(Case("float", "normal")))

@@ -7,8 +7,8 @@ from support.results_samples import save
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_default, read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.headers.source import read_source
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_default, read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.syntax import read_source
 
 A, B, C = (f"case target_arch::{arch}:" for arch in ("gfx942", "gfx90a", "gfx908"))
 NEW_BLOCKS = BLOCKS.replace("1024", "256")

@@ -18,7 +18,7 @@ from support.results_samples import make_result, save
 
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 from pytest_rocrand_tune.subjects.rocrand.headers.target import check_target
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 

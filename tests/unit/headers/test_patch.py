@@ -21,10 +21,10 @@ from support.header_samples import (
 )
 from support.results_samples import make_result, save
 
-from pytest_rocrand_tune.model.text import Text
-from pytest_rocrand_tune.subjects.rocrand.headers import in_place
+from pytest_rocrand_tune.model.errors import Text
+from pytest_rocrand_tune.subjects.rocrand.headers import patch as patch_module
 from pytest_rocrand_tune.subjects.rocrand.headers.arch_list import parse_arch_list, register
-from pytest_rocrand_tune.subjects.rocrand.headers.incumbent import read_incumbent
+from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 
 RESULTS = [
@@ -206,7 +206,7 @@ def test_in_place_writes_nothing_if_one_header_is_bad(tmp_path, tree):
 
 @pytest.mark.parametrize("step", ["staging", "renaming"])
 def test_in_place_is_undone_when_the_last_file_fails(tmp_path, tree, monkeypatch, step):
-    owner, name = (in_place, "write_atomically") if step == "staging" else (Path, "replace")
+    owner, name = (patch_module, "write_atomically") if step == "staging" else (Path, "replace")
     real = getattr(owner, name)
 
     def failing(path, other):

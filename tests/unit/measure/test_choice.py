@@ -10,7 +10,7 @@ from pytest_rocrand_tune.measure.plausibility import time_fault
 from pytest_rocrand_tune.measure.samples import Samples, speedup
 from pytest_rocrand_tune.model.candidate import Candidate
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.model.mix import Mix
+from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 XORWOW = GENERATORS["xorwow"]

@@ -7,8 +7,7 @@ import pytest
 
 from pytest_rocrand_tune.measure.gate import LOOKS, compare_speeds, confirm
 from pytest_rocrand_tune.measure.samples import Samples
-from pytest_rocrand_tune.model.case import CASES, Request
-from pytest_rocrand_tune.model.workload import Workload
+from pytest_rocrand_tune.model.workload import CASES, Request, Workload
 
 WORKLOADS = [Workload(Request(case), 2**20) for case in CASES]
 FIRST, SECOND = WORKLOADS[:2]

@@ -7,12 +7,11 @@ import pytest
 from pytest_rocrand_tune.device.driver import Series
 from pytest_rocrand_tune.measure.timer import Timer
 from pytest_rocrand_tune.model.candidate import Target
-from pytest_rocrand_tune.model.case import CASES, Request
-from pytest_rocrand_tune.model.workload import Workload
+from pytest_rocrand_tune.model.workload import CASES, Request, Workload
 from pytest_rocrand_tune.platforms.device import Device
-from pytest_rocrand_tune.platforms.thermal import Window
+from pytest_rocrand_tune.platforms.sensors import Window
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.worker.series import series_of
+from pytest_rocrand_tune.worker.service import series_of
 
 MIB = 2**20
 TWISTERS_STATE = 8192 * 624 * 4  # bytes, at its default config

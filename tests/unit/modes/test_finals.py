@@ -11,12 +11,12 @@ from pytest_rocrand_tune.measure.samples import Samples
 from pytest_rocrand_tune.measure.timer import gpu_noise
 from pytest_rocrand_tune.model.candidate import Candidate, Target
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.model.mix import Mix
+from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.modes.checker import Verdict
 from pytest_rocrand_tune.modes.finals import Finals
 from pytest_rocrand_tune.modes.first_pass import FirstPass
 from pytest_rocrand_tune.modes.log import Log
-from pytest_rocrand_tune.options.effort import EFFORTS
+from pytest_rocrand_tune.options.settings import EFFORTS
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.worker.client import VariantError
 

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_rocrand_tune.measure.timer import gpu_noise
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.model.mix import Mix
+from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.modes.scouting import needs_scouting, scouted_mix, shortlist
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS

@@ -3,10 +3,9 @@
 import pytest
 from support.results_samples import make_result
 
-from pytest_rocrand_tune.model.case import CASES, DISTRIBUTIONS, Case
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.model.mix import Mix
+from pytest_rocrand_tune.model.workload import CASES, DISTRIBUTIONS, Case, Mix
 from pytest_rocrand_tune.modes.plan import make_plan
 from pytest_rocrand_tune.modes.replay import replay
 from pytest_rocrand_tune.options import values

@@ -9,11 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.platforms import amd, discovery, nvidia
-from pytest_rocrand_tune.platforms.caveats import nvidia_caveats
+from pytest_rocrand_tune.platforms import amd, discovery, nvidia, probes
 from pytest_rocrand_tune.platforms.device import Device
 from pytest_rocrand_tune.platforms.discovery import choose_devices
-from pytest_rocrand_tune.platforms.probes import amd_sysfs
+from pytest_rocrand_tune.platforms.nvidia import nvidia_caveats
 
 Error = enum.IntEnum(
     "Error", {"hipSuccess": 0, "hipErrorInsufficientDriver": 35, "hipErrorNoDevice": 100}
@@ -33,7 +32,7 @@ NAMES = {"name": "AMD Instinct MI300X", "gcnArchName": "gfx942:sramecc+:xnack-"}
 @pytest.fixture(autouse=True)
 def machine(tmp_path, monkeypatch):
     """Hides this machine's own GPUs and settings."""
-    monkeypatch.setattr(amd_sysfs, "SYSFS", tmp_path)
+    monkeypatch.setattr(probes, "SYSFS", tmp_path)
     monkeypatch.setattr(amd, "DRIVER_FILE", tmp_path / "kfd")
     monkeypatch.setattr(nvidia, "DRIVER_FILE", tmp_path / "nvidiactl")
     for name in [x for x in os.environ if x.startswith(("HSA_", "ROC_", "CUDA_MPS_"))]:
@@ -146,7 +145,7 @@ def test_the_real_binding_has_our_fields_and_answers(amd_toolchain, monkeypatch)
     code = f"""
 from hip import hip
 from pytest_rocrand_tune.platforms import amd, discovery, nvidia
-from pytest_rocrand_tune.platforms.caveats import nvidia_caveats
+from pytest_rocrand_tune.platforms.nvidia import nvidia_caveats
 assert all(hasattr(hip.hipDeviceProp_t(), name) for name in {[*FIELDS, *NAMES]})
 print(len(amd.find_devices()) == hip.hipGetDeviceCount()[1])
 """

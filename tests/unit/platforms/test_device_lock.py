@@ -10,7 +10,7 @@ import pytest
 
 from pytest_rocrand_tune.modes.plan import make_plan
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.platforms import lock
+from pytest_rocrand_tune.platforms import device
 from pytest_rocrand_tune.platforms.cpu import find_devices
 from pytest_rocrand_tune.platforms.device import Device
 from pytest_rocrand_tune.subjects.bundled import Bundled
@@ -48,7 +48,7 @@ def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, request_name, e
 
 def test_a_wait_names_the_holder(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(lock, "_SILENT_SECONDS", 0.05)
+    monkeypatch.setattr("pytest_rocrand_tune.platforms.device._SILENT_SECONDS", 0.05)
     said, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", HOLD, tmp_path / "rocrand-tune-cpu.lock"]
     with subprocess.Popen(command, **pipes) as holder:
@@ -58,7 +58,7 @@ def test_a_wait_names_the_holder(monkeypatch, tmp_path):
             said.append(text)
             holder.stdin.close()
 
-        with lock.device_lock(find_devices()[0], on_wait, shared=True):
+        with device.device_lock(find_devices()[0], on_wait, shared=True):
             assert f"process {holder.pid} of {getpass.getuser()} ({sys.executable}" in said[0]
 
 
@@ -66,7 +66,7 @@ def test_every_user_can_open_the_lock_whatever_the_umask(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     before = os.umask(0o077)
     try:
-        with lock.device_lock(find_devices()[0], print, shared=False):
+        with device.device_lock(find_devices()[0], print, shared=False):
             assert [x.stat().st_mode & 0o777 for x in tmp_path.iterdir()] == [0o644]
     finally:
         os.umask(before)

@@ -8,10 +8,9 @@ from unittest import mock
 import pynvml
 import pytest
 
-from pytest_rocrand_tune.platforms import sensors
+from pytest_rocrand_tune.platforms import probes, sensors
 from pytest_rocrand_tune.platforms.device import Device
-from pytest_rocrand_tune.platforms.probes import amd_sysfs
-from pytest_rocrand_tune.platforms.probes.nvml import Nvml
+from pytest_rocrand_tune.platforms.probes import Nvml
 from pytest_rocrand_tune.platforms.sensors import GpuSensor, open_sensor
 
 ADDRESS = "0000:c1:00.0"
@@ -29,7 +28,7 @@ def figures(sensor):
 @pytest.fixture(autouse=True)
 def sysfs(tmp_path, monkeypatch):
     """Hides this machine's own sensors, and returns a function that writes files of sysfs."""
-    monkeypatch.setattr(amd_sysfs, "SYSFS", tmp_path)
+    monkeypatch.setattr(probes, "SYSFS", tmp_path)
     monkeypatch.setitem(sys.modules, "amdsmi", None)
     monkeypatch.setitem(sys.modules, "pynvml", None)
     monkeypatch.setattr(sensors, "_in_container", lambda: False)

@@ -16,7 +16,8 @@ from pytest_rocrand_tune.model.arch import (
     wave_size_of,
 )
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.platforms import amd_targets, rocm
+from pytest_rocrand_tune.platforms import rocm
+from pytest_rocrand_tune.platforms import toolchain as toolchain_module
 from pytest_rocrand_tune.platforms.toolchain import (
     find_hip_compiler,
     find_hip_host_toolchain,
@@ -107,7 +108,7 @@ def clangs(tmp_path, monkeypatch):
     if not find_hip_compiler().is_fetched or not (real := shutil.which("clang++-19")):
         pytest.skip("needs the toolchain of `rocrand-tune setup`")
     names = ["clang++-19"]
-    for module in (amd_targets, rocm):
+    for module in (toolchain_module, rocm):
         monkeypatch.setattr(module, "clangs", lambda: names)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
 

@@ -5,8 +5,7 @@ import math
 import pytest
 
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.platforms.sensors import NullSensor
-from pytest_rocrand_tune.platforms.thermal import Thermostat, Window
+from pytest_rocrand_tune.platforms.sensors import NullSensor, Thermostat, Window
 
 
 class Card:

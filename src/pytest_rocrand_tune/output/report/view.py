@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...model.case import CASES
 from ...model.config import Config
 from ...model.result import CaseTime, Check, ConfigTimes, Entry, Gain, Result, Validation, Values
 from ...model.score import score, score_of, worst_case
+from ...model.workload import CASES
 from ...results.reconcile import is_usable
 from ...results.times import all_times, mix_of, times_from
 from . import text

@@ -2,8 +2,7 @@
 
 from ...model.generator import Generator
 from .generators import source_name, template_of
-from .tree import Tree, table_of
-from .versions import can_build_one_ordering, has_arch_list, has_own_type
+from .tree import Tree, can_build_one_ordering, has_arch_list, has_own_type, table_of
 
 
 def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[str]:

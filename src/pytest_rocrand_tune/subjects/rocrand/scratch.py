@@ -6,21 +6,20 @@ from dataclasses import replace
 from ...build.snapshot import Snapshot
 from ...build.variant import Variant
 from ...model.arch import platform_of
-from ...model.case import Case
 from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator
 from ...model.result import Effect
+from ...model.workload import Case
 from ..patched import Patched
 from . import declarations
 from .generators import source_name
-from .headers.choice import Choice
 from .headers.drafts import unchecked_changes
 from .headers.effect import obstacles
-from .headers.incumbent import read_incumbent
+from .headers.merge import Choice
+from .headers.selector import read_incumbent
 from .layout import TYPES, config_folder
-from .tree import Tree
-from .versions import has_own_type
+from .tree import Tree, has_own_type
 
 _STAND_IN = "gfx942"  # as in kernels/rocrand/stand_in.hpp
 # A header gives every type the same config, so more cases would only make the build longer.

@@ -4,11 +4,9 @@ import re
 from pathlib import Path
 
 from ...build.snapshot import read_files
-from ...model.code import Template
 from ...model.config import Config
-from ...model.generator import Finding, Generator, Quirks, Registry
-from .generators import template_of
-from .known_answers import known_answers_of
+from ...model.generator import Finding, Generator, Quirks, Registry, Template
+from .generators import known_answers_of, template_of
 
 _LARGEST_LAUNCH = Config(256, 4096)
 _DIMENSIONS = 20_000

@@ -17,14 +17,12 @@ from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_tool
 from ..own_files import OwnFiles, Relocate, check_headers
 from ..patched import Patched
 from . import declarations
-from .generators import GENERATORS
+from .generators import GENERATORS, with_faults_of_its_distributions
 from .headers.destination import Destination
 from .layout import TYPES, named_tree
-from .quirks import with_faults_of_its_distributions
 from .scratch import patched_copy
 from .sobol import table_faults
-from .tree import Tree
-from .versions import check_age, generators_of
+from .tree import Tree, check_age, generators_of
 
 # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
 _HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")

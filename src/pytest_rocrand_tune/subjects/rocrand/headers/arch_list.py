@@ -4,11 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ....model.text import Text
-from .cursor import Cursor, integer
+from ....model.errors import Text
 from .selector import find_namespace
-from .source import Edit, apply, indent_at, insert_after, line_before, line_end, newline_at
-from .tokens import Token, tokenize
+from .syntax import (
+    Cursor,
+    Edit,
+    Token,
+    apply,
+    indent_at,
+    insert_after,
+    integer,
+    line_before,
+    line_end,
+    newline_at,
+    tokenize,
+)
 
 _GFX = re.compile(r"gfx([0-9]{2,3})([0-9a-f])")
 _ELEMENT = re.compile(r'"(\w+)"|target_arch::(\w+)')

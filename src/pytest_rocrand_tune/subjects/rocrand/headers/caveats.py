@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from ....model.arch import platform_of
-from ..tree import Tree
-from ..versions import DYNAMIC
-from .choice import Choice
+from ..tree import DYNAMIC, Tree
 from .effect import obstacles
+from .merge import Choice
 from .messages import Messages
 
 ORDERING = (

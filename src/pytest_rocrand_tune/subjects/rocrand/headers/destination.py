@@ -10,10 +10,9 @@ from ....model.generator import Generator, Limit, Registry
 from ....model.result import Kernels, Result
 from ....options.settings import Settings
 from ..layout import config_folder, header_name
-from .incumbent import read_incumbent
 from .publish import Publication, publish
-from .selector import parse_selector
-from .source import read_source
+from .selector import parse_selector, read_incumbent
+from .syntax import read_source
 from .target import check_target, tree_holding
 
 _ANY_GPU = Limit("a launch needs a block, of 1 to 1024 threads", most_threads=1024)

@@ -3,22 +3,16 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ....model.errors import TuneError
-from ....model.text import Text
+from ....model.errors import Text, TuneError
 from ....platforms.compilers import find_cpp_compiler
 from ..layout import TYPES, config_folder, header_name, rng_folder
 from .arch_list import ArchList, is_detected, parse_arch_list, register
-from .choice import Choice
-from .compiler import Draft
-from .copyright import with_current_year
-from .merge import merge
+from .merge import NAMESPACE, Choice, mark_unvalidated, merge, render_header, with_current_year
 from .messages import Messages
 from .patch import Change
-from .provenance import mark_unvalidated
-from .render import NAMESPACE, render_header
 from .selector import parse_selector
-from .source import read_source, to_bytes
-from .verify import Declarations, verify
+from .syntax import read_source, to_bytes
+from .verify import Declarations, Draft, verify
 
 
 class Drafter:

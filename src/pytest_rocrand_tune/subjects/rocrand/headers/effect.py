@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..layout import header_name
-from ..tree import Tree
-from ..versions import (
+from ..tree import (
     FIXED_BOUND,
+    Tree,
     forgets_ordering,
     has_fixed_bound,
     is_dispatch_compiled_out,
     refuses_dynamic_ordering,
 )
-from .choice import Choice
+from .merge import Choice
 
 
 def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:

@@ -1,15 +1,153 @@
-"""Puts chosen values into a header and changes no other byte."""
+"""Puts chosen values into a header and changes no other byte, or writes a new header."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
 
-from ....model.text import Text
-from .choice import Choice
-from .cursor import integer
-from .provenance import case_comment, mark_unvalidated
-from .render import names_in, render_function
-from .selector import Selector, parse_selector
-from .source import Edit, apply, indent_at, insert_after, line_end, newline_at, remove
-from .switch import Group, Switch
+import jinja2
+
+from ....model.arch import parse_arch, platform_of
+from ....model.config import MAX_VALUE, Config, check_parameter_name
+from ....model.errors import Text, TuneError
+from ....model.generator import Generator, Registry
+from ....model.result import Kernels, Result
+from ..layout import enum_name
+from .selector import Group, Selector, Switch, parse_selector
+from .syntax import Edit, apply, indent_at, insert_after, integer, line_end, newline_at, remove
+
+
+@dataclass(frozen=True)
+class Choice:
+    generator: Generator
+    arch: str
+    kernels: Kernels
+    validated: bool
+    values: dict[str, int]  # by lower-case name
+    defaults: dict[str, int]  # of the added parameters, where the result gives them
+
+    @property
+    def for_rocrand(self) -> bool:
+        return self.kernels == "rocrand" and platform_of(self.arch) == "amd"
+
+    def default(self, name: str) -> int:
+        return self.defaults.get(name, self.values[name])
+
+
+def choice_of(result: Result, generators: Registry) -> Choice:
+    """Every name and number that becomes code passes here, wherever the result came from."""
+    generator = generators[result["generator"]]
+    config = Config.from_dict(result["chosen"] or {})
+    given = result.get("default", {})
+    defaults = {
+        check_parameter_name(name).lower(): given.get(name) for name, _ in config.parameters
+    }
+    known = {name: value for name, value in defaults.items() if value is not None}
+    values = {name.lower(): value for name, value in config.as_dict().items()}
+    if any(
+        type(v) is not int or not 0 <= v <= MAX_VALUE for v in [*values.values(), *known.values()]
+    ):
+        raise TuneError("a value is not an unsigned 32-bit number.")
+    validated = result.get("validated", False)
+    # With --tune-ignore-limits, validation alone judges a config.
+    if not validated and (limit := generator.broken_limit(config)):
+        raise TuneError(f"{config} was not validated and breaks a limit: {limit}.")
+    return Choice(
+        generator, parse_arch(result["arch"]), result["kernels"], validated, values, known
+    )
+
+
+KERNELS_LINE: dict[Kernels, str] = {
+    "rocrand": "// Kernels measured: rocRAND's own.",
+    "bundled": "// Kernels measured: the bundled ones, not rocRAND's. Keep this out of its source.",
+}
+_KERNELS = re.compile(
+    r"(// Kernels measured: (rocRAND|the bundled)[^\r\n]*)"
+    r"(?:(?:\r\n?|\n)// Not validated: ([^\r\n]*))?"
+)
+
+
+def kernels_of(text: Text) -> Kernels | None:
+    """Whose kernels the header's values are for, if it says so or carries rocRAND's notice."""
+    if match := _KERNELS.search(text.content):
+        return "rocrand" if match[2] == "rocRAND" else "bundled"
+    return "rocrand" if "Advanced Micro Devices" in text.content else None
+
+
+def case_comment(text: Text, choice: Choice) -> str:
+    """For a new case in someone else's header, if a reader would take it for what it is not."""
+    if choice.for_rocrand or _KERNELS.search(text.content):
+        return ""
+    whose = "rocRAND's" if choice.kernels == "rocrand" else "the bundled"
+    return f"for reading only; measured with {whose} kernels"
+
+
+def mark_unvalidated(text: Text, choices: Sequence[Choice]) -> Text:
+    """Bring the list of architectures that were not validated up to date, in our own headers."""
+    match = _KERNELS.search(text.content)
+    if not match:
+        return text
+    archs = set(re.findall(r"\w+", match[3] or "")) - {choice.arch for choice in choices}
+    archs |= {choice.arch for choice in choices if not choice.validated}
+    lines = match[1]
+    if archs:
+        lines += f"{newline_at(text.content, match.start())}// Not validated: "
+        lines += ", ".join(sorted(archs))
+    return Text(text.path, text.content[: match.start()] + lines + text.content[match.end() :])
+
+
+_YEARS = re.compile(
+    r"Copyright +(?:\(c\) +)?(?P<first>\d{4})(?:-(?P<last>\d{4}))?(?=,? +Advanced +Micro +Devices)",
+    re.IGNORECASE,
+)
+
+
+def with_current_year(text: Text) -> Text:
+    year = date.today().year
+
+    def extend(notice: re.Match[str]) -> str:
+        if int(notice["last"] or notice["first"]) >= year:
+            return notice[0]
+        return f"{notice.string[notice.start() : notice.end('first')]}-{year}"
+
+    return Text(text.path, _YEARS.sub(extend, text.content))
+
+
+NAMESPACE = "rocrand_impl::host"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.hpp.jinja").render(values, enum_name=enum_name)
+
+
+def names_in(choices: Sequence[Choice]) -> list[str]:
+    return list(dict.fromkeys(name for choice in choices for name in choice.values))
+
+
+def render_function(name: str, choices: Sequence[Choice]) -> str:
+    default = next(choice.default(name) for choice in choices if name in choice.values)
+    return render("function", name=name, choices=choices, default=default).rstrip()
+
+
+def render_header(choices: Sequence[Choice], namespace: str = NAMESPACE) -> str:
+    return render(
+        "config",
+        generator=choices[0].generator,
+        kernels_line=KERNELS_LINE[choices[0].kernels],
+        namespace_name=namespace,
+        functions=[render_function(name, choices) for name in names_in(choices)],
+    )
 
 
 def merge(selector: Selector, choices: Sequence[Choice]) -> Text:

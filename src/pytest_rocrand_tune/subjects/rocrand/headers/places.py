@@ -7,8 +7,8 @@ from pathlib import Path
 from ....model.errors import TuneError
 from ....model.generator import Generator
 from ..layout import DEFAULTS, config_folder, find_tree, header_name, tree_at
-from .incumbent import read_default, read_incumbent
-from .source import read_source
+from .selector import read_default, read_incumbent
+from .syntax import read_source
 from .target import tree_holding
 
 

@@ -12,13 +12,12 @@ from ....model.generator import Registry
 from ....model.result import Result
 from ..layout import header_name, rng_folder
 from .caveats import add_caveats
-from .choice import Choice
 from .drafts import Drafter
-from .in_place import write_all
+from .merge import Choice
 from .messages import Messages
-from .patch import Change, make_patch, patch_root
+from .patch import Change, make_patch, patch_root, write_all
 from .selection import select
-from .source import to_bytes
+from .syntax import to_bytes
 from .target import tree_holding
 
 

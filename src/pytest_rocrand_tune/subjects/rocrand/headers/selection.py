@@ -9,7 +9,7 @@ from ....model.generator import Registry
 from ....model.result import Result
 from ....results.plausible import why_not_measured
 from ....results.reconcile import is_usable, why_unusable
-from .choice import Choice, choice_of
+from .merge import Choice, choice_of
 from .messages import Messages
 from .target import check_target
 

@@ -7,8 +7,8 @@ from ....model.arch import platform_of
 from ....model.errors import TuneError
 from ....model.result import Kernels
 from ..layout import DEFAULTS, config_folder, tree_at, tree_of
-from .provenance import kernels_of
-from .source import read_source
+from .merge import kernels_of
+from .syntax import read_source
 
 
 def check_target(

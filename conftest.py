@@ -63,6 +63,7 @@ def lack(marker):
 def pytest_configure(config):
     for marker, (need, _, _) in NEEDS.items():
         config.addinivalue_line("markers", f"{marker}: needs {need}")
+    config.addinivalue_line("markers", "slow: in the second tier, which `tox -e slow` runs")
     config.addinivalue_line("markers", "long: takes minutes, so it starts first")
 
 

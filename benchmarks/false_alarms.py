@@ -17,36 +17,31 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from pytest_rocrand_tune.build.builder import Builder
-from pytest_rocrand_tune.modes.plan import make_plan
-from pytest_rocrand_tune.modes.variants import Variants, driver_library
-from pytest_rocrand_tune.modes.verdicts import failed
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.run.bench import Progress
+from pytest_rocrand_tune.run.harness import Harness
+from pytest_rocrand_tune.run.plan import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
-from pytest_rocrand_tune.worker.client import Worker
+from pytest_rocrand_tune.worker.service import Service
 
 
 def run_seeds(settings: Settings, seeds: int, name: str) -> Counter[str]:
     plan = make_plan(settings, open_subject(settings, Path("/")))
     generator, tally = plan.subject.generators[name], Counter[str]()
-    config = plan.incumbent(generator)
-    with (
-        closing(Builder(plan.toolchain, plan.subject.snapshot, 3)) as builder,
-        closing(Worker(plan.device, partial(driver_library, builder), 600)) as worker,
-    ):
-        variants = Variants(builder, plan.subject, generator, plan.device.platform)
-        target = variants.reference(config)
+    with closing(Harness(plan, {name: generator.cases}, Progress(), on_wait=print)) as harness:
+        bench = harness.bench(name)
+        target = bench.runnable(bench.candidates.shipped(plan.incumbent(generator))[0])
         for seed in range(1, seeds + 1):
             # A call of more than 2^32 values has no statistics, and needs too much memory to share.
-            scope = replace(plan.scope(generator), seed=seed, is_thorough=False)
-            found = [(x, worker.validate(target, x, scope)) for x in generator.cases]
-            if seed == 1:  # these take no seed
-                check = partial(worker.check_reference, target, with_sample=False)
-                found += [(x, check(x, scope)[0]) for x in generator.cases]
+            scope = replace(plan.scope(generator, generator.cases), seed=seed, is_thorough=False)
+            suites = ("battery", "answers") if seed == 1 else ("battery",)  # answers take no seed
+            bench.worker.forget()
+            check = bench.worker.call(Service.check)
+            found = [(x, check(target, suites, x, scope)[0]) for x in generator.cases]
             tally["cases"] += len(generator.cases)
             for case, checks in found:
                 tally["checks"] += len(checks)
-                for failure in failed(checks):
+                for failure in (x for x in checks if x["verdict"] == "fail"):
                     tally["alarms"] += 1
                     print(f"{name}-{case.name}, seed {seed}: {failure}", flush=True)
             if seed % 20 == 0 or seed == seeds:

@@ -24,11 +24,11 @@ from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.result import Result
 from pytest_rocrand_tune.model.score import is_notable
 from pytest_rocrand_tune.model.workload import size_name
-from pytest_rocrand_tune.modes.plan import Plan
-from pytest_rocrand_tune.subjects.protocol import Subject
+from pytest_rocrand_tune.run.plan import Plan
 from pytest_rocrand_tune.subjects.rocrand.generators import source_name, template_of
 from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+from pytest_rocrand_tune.subjects.subject import Subject
 
 KIB, MIB = 2**10, 2**20
 SIZES = (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 128 * MIB, 1024 * MIB)
@@ -95,7 +95,7 @@ def build(folder: Path, plan: Plan, result: Result) -> Path:
     program = folder / result["generator"]
     program.with_suffix(".cu").write_text(source(result, plan.subject))
     includes = [f"-I{name}" for name in ("kernels/platform/cuda", *plan.subject.snapshot.includes)]
-    command = [plan.toolchain.compiler, *plan.toolchain.flags, "-w"]
+    command = [plan.target.toolchain.compiler, *plan.target.toolchain.flags, "-w"]
     command = ["-O3" if word == "-O1" else word for word in command]  # as users build
     subprocess.run([*command, *includes, f"{program}.cu", "-o", program], cwd=folder, check=True)
     return program

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from pytest_rocrand_tune.build.builder import Builder
 from pytest_rocrand_tune.files import cache_folder
-from pytest_rocrand_tune.model.arch import platform_of
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.device import assumed_device
+from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
@@ -37,11 +37,12 @@ def children_seconds() -> float:
 def build_seconds(tree: Path, arch: str, name: str, threads: list[int]) -> float:
     """Of a search's build: every case, for each number of threads."""
     subject = Rocrand(tree, Settings())
-    with closing(Builder(subject.toolchain(arch, None), subject.snapshot, 1)) as builder:
-        variants = Variants(builder, subject, subject.generators[name], platform_of(arch))
+    target = Target(arch, assumed_device(arch), subject.toolchain(arch, None))
+    tunable = subject.candidates(name, target).tunable(Config(number, 256) for number in threads)
+    with closing(Builder(1)) as builder:
         start = children_seconds()
-        for build in variants.build_together(Config(number, 256) for number in threads):
-            build.result()
+        for candidate in tunable.values():
+            builder.build(candidate.recipe).result()
         return children_seconds() - start
 
 

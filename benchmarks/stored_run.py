@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pytest_rocrand_tune.model.result import Result
-from pytest_rocrand_tune.modes.plan import Plan, make_plan
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.results.store import load_results
+from pytest_rocrand_tune.run.plan import Plan, make_plan
 from pytest_rocrand_tune.subjects.registry import known_generators, open_subject
 
 

@@ -24,14 +24,12 @@ from yardstick_tables import SIZES, Measured, report
 
 from pytest_rocrand_tune.build.builder import Builder, parallel_builds
 from pytest_rocrand_tune.device.driver import Driver, Series
-from pytest_rocrand_tune.device.library import DeviceError, Instance
-from pytest_rocrand_tune.model.candidate import Target
+from pytest_rocrand_tune.device.library import DeviceError, Instance, Runnable
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.model.workload import Case, Workload, timed_request
-from pytest_rocrand_tune.modes.plan import Plan
-from pytest_rocrand_tune.modes.variants import Variants, driver_library
 from pytest_rocrand_tune.platforms.device import device_lock
+from pytest_rocrand_tune.run.plan import Plan
 from pytest_rocrand_tune.worker.client import VariantError, flush_bytes
 from pytest_rocrand_tune.worker.service import calls_for, series_of
 
@@ -46,7 +44,7 @@ class Contender:
     series: Callable[[int], Series]  # by size
 
 
-def build_choices(output: Path, kernels: str) -> tuple[Plan, Path, dict[str, Target]]:
+def build_choices(output: Path, kernels: str) -> tuple[Plan, Path, dict[str, Runnable]]:
     """With the driver. The blocks are fixed, as in a header; a tuning run leaves these cached."""
     results = [x for x in results_in(output).values() if x["chosen"] and x["kernels"] == kernels]
     if not results:
@@ -54,18 +52,21 @@ def build_choices(output: Path, kernels: str) -> tuple[Plan, Path, dict[str, Tar
     plan = plan_of(results[0])
     if plan.device.platform != "nvidia":
         raise TuneError("the yardstick needs an NVIDIA GPU, since cuRAND runs on no other.")
-    with closing(Builder(plan.toolchain, plan.subject.snapshot, parallel_builds())) as builder:
-        started = []
-        for result in results:
-            generator = plan.subject.generators[result["generator"]]
-            variants = Variants(builder, plan.subject, generator, "nvidia")
-            variants.build(config := Config.from_dict(result["chosen"]), fixed=True)
-            started.append((variants, config))
-        targets = {x.generator.name: x.target(config, fixed=True) for x, config in started}
-        return plan, driver_library(builder), targets
+    fixed = [
+        plan.subject.candidates(x["generator"], plan.target).fixed(Config.from_dict(x["chosen"]))
+        for x in results
+    ]
+    with closing(Builder(parallel_builds())) as builder:
+        driver = builder.build(plan.subject.driver(plan.target))
+        builds = {candidate: builder.build(candidate.recipe) for candidate in fixed}
+        targets = {
+            x.generator.name: Runnable(x.generator, x.config, "nvidia", build.result().product)
+            for x, build in builds.items()
+        }
+        return plan, driver.result().product, targets
 
 
-def contenders_for(targets: dict[str, Target], rivals: Rivals) -> list[Contender]:
+def contenders_for(targets: dict[str, Runnable], rivals: Rivals) -> list[Contender]:
     generator = targets["bundled"].generator
     ours = [
         Contender(
@@ -122,7 +123,7 @@ def time_first_values(driver: Driver, contenders: list[Contender]) -> dict[str, 
     return {name: min(values) for name, values in times.items()}
 
 
-def measure(driver: Driver, targets: dict[str, Target], rivals: Rivals, passes: int) -> Measured:
+def measure(driver: Driver, targets: dict[str, Runnable], rivals: Rivals, passes: int) -> Measured:
     contenders = contenders_for(targets, rivals)
     return Measured(
         configs={name: str(x.config) for name, x in targets.items()},
@@ -135,7 +136,7 @@ def run(arguments: argparse.Namespace) -> bool:
     # A busy compiler could hold up the launches, so every build ends before any timing.
     plan, driver_build, bundled = build_choices(arguments.bundled, "bundled")
     rocrand = build_choices(arguments.rocrand, "rocrand")[2] if arguments.rocrand else {}
-    rivals = Rivals(plan.toolchain, arguments.curand)
+    rivals = Rivals(plan.target.toolchain, arguments.curand)
     with device_lock(plan.device, partial(print, file=sys.stderr), shared=False):
         driver = Driver(driver_build, plan.device.index, flush_bytes(plan.device))
         results = {}

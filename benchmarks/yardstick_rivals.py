@@ -8,8 +8,8 @@ from ctypes import byref, c_char_p, c_int, c_void_p
 from functools import partial
 from pathlib import Path
 
-from pytest_rocrand_tune.build.kernels import packaged_kernels
 from pytest_rocrand_tune.device.library import Instance, function, load
+from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import Toolchain
 
 # The values of cuRAND's enums. Its "best" ordering is its default one. The "seeded" one differs

@@ -3,9 +3,6 @@
 
 #include "runtime.hpp"
 
-// Raised whenever Python needs something new of the driver or of a variant.
-#define TUNE_INTERFACE 3
-
 namespace tune {
 
 // In the order of model/case.py.

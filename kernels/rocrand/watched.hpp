@@ -20,13 +20,12 @@ inline void note_launch(dim3 grid, dim3 block) {
     launches.push_back({block.x * block.y * block.z, grid.x * grid.y * grid.z});
 }
 
-// Given a config, it runs under the dynamic ordering, and a call that does not launch that config
-// fails. Given zero threads, it runs under the default ordering.
+// It runs under the dynamic ordering, and a call that does not launch the given config fails.
 template <class Adapter>
 class Watched : public Adapter {
 public:
     Watched(u64 seed, u64 offset, unsigned blocks, unsigned threads)
-        : Adapter(seed, offset, blocks, TUNE_THREADS, threads != 0), wanted_{threads, blocks} {}
+        : Adapter(seed, offset, blocks, threads, true), wanted_{threads, blocks} {}
 
     template <class T>
     void uniform(T* output, size_t count) {
@@ -44,7 +43,6 @@ public:
 
 private:
     void check_launches() const {
-        if (wanted_.threads == 0) return;
         for (const Launch& launch : launches) {
             if (launch.threads == wanted_.threads && launch.blocks == wanted_.blocks) return;
         }

@@ -1,4 +1,4 @@
-"""Writes that a kill cannot tear, locks between processes, and the cache folder."""
+"""Writes that a kill cannot tear, locks between processes, and the package's own folders."""
 
 import fcntl
 import os
@@ -13,6 +13,12 @@ def cache_folder() -> Path:
     base = Path(os.environ.get("XDG_CACHE_HOME", ""))
     # The XDG specification says to ignore a relative path.
     return (base if base.is_absolute() else Path.home() / ".cache") / "pytest-rocrand-tune"
+
+
+def packaged_kernels() -> Path:
+    """`kernels/` is inside an installed package, and beside `src/` in a checkout."""
+    package = Path(__file__).parent
+    return package / "kernels" if (package / "kernels").is_dir() else package.parents[1] / "kernels"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -8,14 +8,14 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from pytest_rocrand_tune.build.builder import Builder
 from pytest_rocrand_tune.device.driver import Driver
 from pytest_rocrand_tune.device.library import Instance
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import timed_request
-from pytest_rocrand_tune.modes.variants import Variants, driver_library
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.platforms.discovery import choose_devices
+from pytest_rocrand_tune.run.bench import Progress
+from pytest_rocrand_tune.run.harness import Harness
+from pytest_rocrand_tune.run.plan import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
 
 BLOCKS = 6
@@ -37,16 +37,16 @@ def launch_cases(driver, target):
 
 
 def main(threads, generators, rocrand=None):
-    (device,) = choose_devices(None, None)
-    subject = open_subject(Settings(rocrand_src=rocrand and Path(rocrand)), Path.cwd())
+    settings = Settings(mode="compile_only", rocrand_src=rocrand and Path(rocrand))
+    plan = make_plan(settings, open_subject(settings, Path.cwd()))
     configs = [Config(int(number), BLOCKS) for number in threads.split(",")]
-    with closing(Builder(subject.toolchain(device.arch, None), subject.snapshot, 1)) as builder:
-        driver = Driver(driver_library(builder), device.index, 2**20)
-        for name in generators.split(","):
-            variants = Variants(builder, subject, subject.generators[name], device.platform)
-            variants.build_together(configs)
-            for config in configs:
-                launch_cases(driver, variants.target(config))
+    selection = {name: plan.subject.generators[name].cases for name in generators.split(",")}
+    with closing(Harness(plan, selection, Progress(), on_wait=print)) as harness:
+        benches = [harness.bench(name) for name in selection]
+        driver = Driver(benches[0].build_driver().result().product, plan.device.index, 2**20)
+        for bench in benches:
+            for candidate in bench.candidates.tunable(configs).values():
+                launch_cases(driver, bench.runnable(candidate))
 
 
 if __name__ == "__main__":

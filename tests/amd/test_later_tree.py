@@ -2,16 +2,14 @@
 
 import re
 import sys
-from contextlib import closing
 
 import pytest
 from hip_stand_in import ARCH, faults_of, kernels_in, output_of, read_launches
+from support.benches import built, candidates_of
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
 
-from pytest_rocrand_tune.build.builder import Builder
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Case
-from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
@@ -21,28 +19,18 @@ CHOICE = Config(384, 100)
 GENERATE = """
 import os, sys
 from pytest_rocrand_tune.device.library import Instance
-from pytest_rocrand_tune.model.case import Case, Request
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.subjects.patched import DEFAULT_ORDERING
-for config in (Config(384, 100), DEFAULT_ORDERING):
-    Instance.create(sys.argv[1], config, 1).generate(Request(Case("uint32", "uniform")), 256, 4096)
+from pytest_rocrand_tune.model.workload import Case, Request
+for library, config in zip(sys.argv[1:], (Config(384, 100), Config(256, 1024))):
+    Instance.create(library, config, 1).generate(Request(Case("uint32", "uniform")), 256, 4096)
 os._exit(0)
 """
 
 
-def library_of(tree, arch, name, start):
-    """`start` is given the subject and the generator's variants, and starts a build."""
-    subject = Rocrand(tree, Settings())
-    with closing(Builder(subject.toolchain(arch, None), subject.snapshot, 1)) as builder:
-        variants = Variants(builder, subject, subject.generators[name], "amd")
-        return start(subject, variants).result().library
-
-
 def launches_of_the_patched(tree, log):
-    def start(subject, variants):
-        return variants.build_patched(subject.patched(variants.generator, CHOICE, ARCH))
-
-    output_of(sys.executable, "-c", GENERATE, library_of(tree, ARCH, "philox4_32_10", start))
+    candidates = candidates_of(Rocrand(tree, Settings()), "philox4_32_10", ARCH)
+    pairs = candidates.patched(candidates.fixed(CHOICE)).pairs
+    output_of(sys.executable, "-c", GENERATE, *(built(x.patched.recipe).product for x in pairs))
     launches = read_launches(log)
     assert {(x.threads, x.blocks) for x in launches} == {(384, 100), (256, 1024)}
     return launches
@@ -76,10 +64,11 @@ UNKNOWN = 2**32 - 1
     ],
 )
 def test_only_the_targets_kernels_are_built(rocrand_src, workplace, target, name, copies, runs):
-    def start(subject, variants):
-        return variants.build(Config(128, 8), cases=(Case("float", "normal"),))
-
-    library = library_of(later_tree(rocrand_src, workplace), target, name, start)
+    candidates = candidates_of(
+        Rocrand(later_tree(rocrand_src, workplace), Settings()), name, target
+    )
+    (candidate,) = candidates.tunable([Config(128, 8)], [Case("float", "normal")]).values()
+    library = built(candidate.recipe).product
     kernels = kernels_in(library, target.partition(":")[0])
     copy_of = {name: int(re.search(r"target_archE(\d+)E", name)[1]) for name in kernels}
     assert set(copy_of.values()) == copies

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
 from pytest_rocrand_tune.subjects.bundled import GENERATORS

@@ -1,4 +1,4 @@
-"""A copy of version 0.1.0's kernels still tunes, and the results still have that version's keys."""
+"""A copy of the released kernels still tunes, and the results still have the released keys."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.runs import SMALL, plant
 
-COMMIT = "f7219d2"
+COMMIT = "2df29a6"
 STORED = json.loads((Path(__file__).parent / "results/xorwow_cpu.json").read_text())
 PROJECT = Path(__file__).parents[2]
 
@@ -37,6 +37,7 @@ def shape(value, path=""):
 def test_an_edit_in_the_copy_acts_and_the_documented_keys_are_written(kernels, run):
     skip = "if (count == 0) return;"
     plant(kernels, "bundled/generator.hpp", skip, f"if (blocks_ == 4) return; {skip}")
+    (kernels / "driver/driver.hip").write_text("#error only bundled/ is read")
     done = run("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, f"--tune-kernels={kernels}")
     assert (done.status, done.counts, done.headers) == (0, (13, 0), ["xorwow_config.hpp"])
     statuses = {config: entry["status"] for config, entry in done.entries().items()}

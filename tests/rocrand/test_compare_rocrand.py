@@ -8,15 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.benches import candidates_of
 from support.repository import commit_all
 from support.runs import copy_tree, plant
 
 from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.modes.plan import make_plan
-from pytest_rocrand_tune.modes.sides import Pairing, Side, Sides
-from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.run.plan import make_plan
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 pytestmark = [pytest.mark.rocrand, pytest.mark.amd]
@@ -65,41 +64,25 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     assert "Unchanged, and not built: mtgp32." in summary
 
 
-def sides_of(generator, base, change):
-    settings = Settings(mode="compile_only", arch="gfx942")
-    plan = make_plan(settings, Rocrand(change, settings))
-
-    def side(name, subject):
-        variants = Variants(None, subject, subject.generators[generator], "amd")
-        return Side(name, replace(plan, subject=subject), variants)
-
-    return Sides(side("base", plan.subject.at(base)), side("change", plan.subject))
-
-
-def test_each_side_is_timed_at_the_config_of_its_own_header(tree, rocrand_src):
+def test_each_side_has_the_config_of_its_own_header(tree, rocrand_src):
     set_blocks_of_gfx942(tree, 777)
-    sides = sides_of("xorwow", rocrand_src, tree)
-    shipped = sides.base.incumbent
-    assert shipped.blocks != 777
-    assert sides.as_shipped == [
-        Pairing("default"),
-        Pairing("dynamic", (shipped, Config(shipped.threads, 777))),
-    ]
+    settings = Settings(mode="compile_only", arch="gfx942")
+    plan = make_plan(settings, Rocrand(tree, settings))
+    plans = replace(plan, subject=plan.subject.at(rocrand_src)), plan
+    old, new = (x.incumbent(x.subject.generators["xorwow"]) for x in plans)
+    assert (old.blocks, new) == (2048, Config(old.threads, 777))
 
 
-def test_mt19937_is_timed_under_the_dynamic_ordering_only_if_a_side_accepts_it(tree, rocrand_src):
-    def orderings():
-        return [x.ordering for x in sides_of("mt19937", rocrand_src, tree).as_shipped]
+def test_mt19937_is_timed_under_the_dynamic_ordering_only_if_it_accepts_it(tree):
+    def is_timed():
+        candidates = candidates_of(Rocrand(tree, Settings()), "mt19937", "gfx942")
+        assert candidates.shipped(Config(256, 256))[0].is_timed
+        return candidates.fixed(Config(256, 256)).is_timed
 
-    assert orderings() == ["default"]
-    accepted = "ROCRAND_ORDERING_PSEUDO_BEST,"
-    plant(
-        tree,
-        "library/src/rng/mt19937.hpp",
-        accepted,
-        f"{accepted} ROCRAND_ORDERING_PSEUDO_DYNAMIC,",
-    )
-    assert orderings() == ["default", "dynamic"]
+    assert not is_timed()
+    best = "ROCRAND_ORDERING_PSEUDO_BEST,"
+    plant(tree, "library/src/rng/mt19937.hpp", best, f"{best} ROCRAND_ORDERING_PSEUDO_DYNAMIC,")
+    assert is_timed()
 
 
 def test_a_folder_of_kernels_is_no_base_for_rocrand(run, rocrand_src):

@@ -1,26 +1,19 @@
 """The proof of a patch, with real kernels: the host system is made to behave as a GPU does."""
 
-from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
+from support.benches import finish, real_bench
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
 from support.runs import plant
 from support.switched import plant_switched
 
-from pytest_rocrand_tune.build.builder import Builder
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.modes.checker import Checker
-from pytest_rocrand_tune.modes.log import Log
-from pytest_rocrand_tune.modes.plan import make_plan
-from pytest_rocrand_tune.modes.proof import Proof
-from pytest_rocrand_tune.modes.scheduler import Scheduler
-from pytest_rocrand_tune.modes.variants import Variants, driver_library
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.device import assumed_device
+from pytest_rocrand_tune.run.tune import prove as run_proof
+from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.worker.client import Worker
 
 pytestmark = pytest.mark.rocrand
 
@@ -71,22 +64,14 @@ def prove(rocrand_src, workplace):
         settings = Settings(mode="validate_only", arch="cpu")
         subject = Rocrand(tree_with(fault, rocrand_src, workplace / "tree"), settings)
         spoil(subject.home)
-        plan, generator = make_plan(settings, subject), subject.generators[NAME]
-        log = Log(NAME, SimpleNamespace(status=print))
-        with (
-            closing(Builder(plan.toolchain, subject.snapshot, 1)) as builder,
-            closing(Worker(plan.device, partial(driver_library, builder), 60)) as worker,
-        ):
-            workloads, scope = plan.mix(generator.cases).scored, plan.scope(generator)
-            proof = Proof(
-                replace(plan, subject=subject.at(subject.home)),
-                Variants(builder, subject, generator, "cpu"),
-                Checker(worker, workloads, scope, log, str),
-                log,
-            )
-            scheduler = Scheduler(lambda: None)
-            scheduler.start(NAME, proof.run(CHOICE))
-            return scheduler.finish(NAME)
+        with real_bench(subject, NAME) as bench:
+            spoilt = subject.at(subject.home).candidates(NAME, bench.plan.target)
+            proof = spoilt.patched(bench.candidates.tunable([CHOICE])[CHOICE])
+            pairs = [
+                *proof.pairs[:1],
+                proof.pairs[1]._replace(model=bench.candidates.shipped(CHOICE)[0]),
+            ]
+            return finish(run_proof(bench, replace(proof, pairs=pairs)))
 
     return prove
 
@@ -143,8 +128,9 @@ def test_a_patch_that_breaks_the_build_is_found_out(prove):
 
 
 def copy_for(tree, name, config, arch):
-    subject = Rocrand(tree, Settings())
-    return subject.patched(subject.generators[name], config, arch)
+    subject, device = Rocrand(tree, Settings()), assumed_device(arch)
+    candidates = subject.candidates(name, Target(arch, device, None))
+    return candidates.patched(candidates.fixed(config))
 
 
 @pytest.mark.parametrize(
@@ -157,21 +143,25 @@ def copy_for(tree, name, config, arch):
     ],
 )
 def test_nothing_is_built_in_vain(rocrand_src, name, config, arch, verdict, reason):
-    effect = copy_for(rocrand_src, name, config, arch)
+    effect = (proof := copy_for(rocrand_src, name, config, arch)).effect
+    assert not proof.pairs
     assert (effect["verdict"], reason in effect["reason"]) == (verdict, True)
 
 
 def test_a_new_architecture_is_tried_even_where_its_value_cannot_take_effect(rocrand_src):
     copy = copy_for(rocrand_src, "threefry2_32_20", CHOICE, "gfx950")
-    assert copy.foregone["verdict"] == "cannot"
-    assert b"__gfx950__" in copy.snapshot.files[f"rocrand/{RNG}/config_types.hpp"]
+    assert copy.effect["verdict"] == "cannot"
+    assert (
+        b"__gfx950__"
+        in copy.pairs[0].patched.recipe.snapshot.files[f"rocrand/{RNG}/config_types.hpp"]
+    )
 
 
 @pytest.mark.parametrize("setting", ["#define USE_DEVICE_DISPATCH 0", ""])
 def test_dispatch_that_is_compiled_out_is_an_obstacle(rocrand_src, tmp_path, setting):
     tree = later_tree(rocrand_src, tmp_path)
     plant(tree / RNG, "common.hpp", "#define USE_DEVICE_DISPATCH 1", setting)
-    effect = copy_for(tree, NAME, CHOICE, "gfx942")
+    effect = copy_for(tree, NAME, CHOICE, "gfx942").effect
     assert (effect["verdict"], "compiled out" in effect["reason"]) == ("cannot", True)
 
 
@@ -179,4 +169,4 @@ def test_a_zero_leaves_dispatch_on_where_the_tree_tests_for_presence(rocrand_src
     tree = later_tree(rocrand_src, tmp_path)
     plant(tree / RNG, "common.hpp", "DISPATCH 1", "DISPATCH 0")
     rewrite(tree / RNG / "config_types.hpp", r"(#if !?)(USE_DEVICE_DISPATCH)", r"\1defined(\2)")
-    assert copy_for(tree, NAME, CHOICE, "gfx942").foregone is None
+    assert copy_for(tree, NAME, CHOICE, "gfx942").effect["verdict"] == "seen"

@@ -1,35 +1,79 @@
 """A result outlives our own patch and edits of other generators, but no edit of its own source."""
 
-from contextlib import closing
-
 import pytest
+from support.benches import candidates_of
 from support.header_samples import publish_into
 from support.results_samples import make_result
 from support.runs import copy_tree, plant
 
 from pytest_rocrand_tune.build.builder import Builder
 from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.modes.variants import Variants
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.subjects.freshness import changes_for_run, changes_on_disk, store_identity
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.subjects.sources import changed_sources
 
 pytestmark = pytest.mark.rocrand
 
+RNG = "library/src/rng"
 
-def test_a_result_rests_on_the_files_that_its_build_read(rocrand_src, workplace):
+
+@pytest.fixture
+def tree(rocrand_src, workplace):
     tree = copy_tree(rocrand_src, workplace)
-    rng, subject = tree / "library/src/rng", Rocrand(tree, Settings())
-    with closing(Builder(subject.toolchain("cpu", None), subject.snapshot, 1)) as builder:
-        variants = Variants(builder, subject, subject.generators["xorwow"], "cpu")
-        variants.target(Config(256, 4), fixed=True)
-        sources = variants.sources()
+    (tree / RNG / "unroll_config.hpp").write_text("#define UNROLL 1\n")
+    plant(
+        tree / RNG,
+        "xorwow.hpp",
+        '#include "common.hpp"',
+        '#include "common.hpp"\n#include "unroll_config.hpp"',
+    )
+    return tree
 
+
+@pytest.fixture
+def changes(tree):
+    """What has changed since a result of xorwow was stored."""
+    subject, result, builder = Rocrand(tree, Settings()), make_result("xorwow", "cpu"), Builder(1)
+    candidates = candidates_of(subject, "xorwow", "cpu")
+    files = builder.identify(candidates.fixed(Config(256, 4)).recipe).result().files
+    builder.close()
+    store_identity(result, subject, candidates.target, files)
+
+    def changes():
+        now = Rocrand(tree, Settings())
+        assert changes_on_disk(result, now) == changes_for_run(result, now)
+        return changes_for_run(result, now)
+
+    return changes
+
+
+def test_our_own_patch_and_another_generators_edit_are_no_change(tree, changes, workplace):
     results = [make_result(name, "gfx950") for name in ("xorwow", "lfsr113")]
-    patched = publish_into(workplace / "out", results, tree, in_place=True).changed_in_place
-    assert len(patched) == 3
-    plant(rng, "mtgp32.hpp", "namespace rocrand_impl", "// edited\nnamespace rocrand_impl")
-    assert changed_sources(Rocrand(tree, Settings()), sources) == []
+    chosen = {"threads": 64, "blocks": 8, "DEPTH": 3}
+    entry = {**chosen, "status": "ok", "score": 1, "cases": {}}
+    results.append(make_result("xorwow", "gfx942", chosen=chosen, configs=[entry]))
+    publish_into(workplace / "out", results, tree, in_place=True)
+    assert "get_depth" in (tree / RNG / "config/xorwow_config.hpp").read_text()
+    assert "gfx950" in (tree / RNG / "config_types.hpp").read_text()
+    plant(tree / RNG, "mtgp32.hpp", "namespace rocrand_impl", "// edited\nnamespace rocrand_impl")
+    assert changes() == []
 
-    plant(rng, "common.hpp", "#include", "// edited\n#include")
-    assert changed_sources(Rocrand(tree, Settings()), sources) == [str(rng / "common.hpp")]
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("common.hpp", "#include", "// edited\n#include"),
+        ("unroll_config.hpp", "1", "2"),
+        (
+            "config/xorwow_config.hpp",
+            "namespace rocrand_impl",
+            "#define UNROLL 2\nnamespace rocrand_impl",
+        ),
+        ("config/xorwow_config.hpp", "T>::threads;", "T>::threads / 2;"),
+        ("config_types.hpp", "return target_arch::gfx942;", "return target_arch::gfx90a;"),
+        ("config_types.hpp", "enum class", "#define ON_gfx942 1\nenum class"),
+    ],
+)
+def test_any_other_edit_of_a_file_that_it_reads_is_one(tree, changes, name, old, new):
+    plant(tree / RNG, name, old, new)
+    assert changes() == [str(tree / RNG / name)]

@@ -55,7 +55,7 @@ def test_options_come_from_ini_files(run, workplace, name, text):
     run("-m", "mtgp32").assert_refused("threads 512,1024", "search space of mtgp32 is empty")
 
 
-@pytest.mark.parametrize("text", ["tune = true\nTune_Size = 1MiB", "TUNE = true", "compare-to = x"])
+@pytest.mark.parametrize("text", ["tune = true\nTune_Size = 1MiB", "tune = true\ncompare-to = x"])
 def test_an_ini_key_that_is_nearly_ours_is_named(run, pytester, text):
     pytester.makeini(f"[pytest]\n{text}\n")
     key = text.splitlines()[-1].split()[0]

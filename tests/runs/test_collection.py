@@ -50,3 +50,58 @@ def test_without_a_mode_the_plugin_does_nothing(workplace, pytester):
     done = pytester.runpytest_subprocess("--tune-threads=64", "-p", "no:hypothesispytest")
     done.assert_outcomes(passed=1)
     assert not (pytester.path / "tune-output").exists()
+
+
+THEIRS = """
+def pytest_addoption(parser):
+    parser.addoption("--arch", default="their default")
+    parser.addoption("--tune", action="store_true")
+    parser.addini("compile_only", "theirs", default="yes")
+"""
+
+
+@pytest.mark.parametrize("folder", [".", "deep/er"])
+def test_a_project_keeps_its_own_options(workplace, pytester, folder):
+    """pytest finds a deep conftest.py only when it collects, and then knows only the defaults."""
+    (workplace / folder).mkdir(parents=True, exist_ok=True)
+    (workplace / folder / "conftest.py").write_text(THEIRS)
+    given, arch = (
+        (["--arch", "arm64", "--tune"], "arm64") if folder == "." else ([], "their default")
+    )
+    (workplace / folder / "test_theirs.py").write_text(
+        f"def test_it(pytestconfig): assert pytestconfig.getoption('arch') == {arch!r}"
+    )
+    pytester.runpytest_subprocess(*given).assert_outcomes(passed=1)
+
+
+def test_a_mode_works_beside_a_projects_own_arch(run, workplace):
+    (workplace / "conftest.py").write_text(THEIRS)
+    assert run("--validate-only", "--collect-only", "-q").text.count("::") == 145
+    run("--validate-only", "--arch=z80").assert_refused("'z80' is not an architecture")
+
+
+def test_without_a_mode_no_private_api_is_called(run, pytester):
+    pytester.makeconftest(
+        """
+        import sys, pytest
+
+        def look(self, name):
+            caller = sys._getframe(1).f_globals["__name__"]
+            assert not (name.startswith("_") and caller.startswith("pytest_rocrand_tune")), name
+            return object.__getattribute__(self, name)
+
+        pytest.Config.__getattribute__ = pytest.Parser.__getattribute__ = look
+        """
+    )
+    pytester.makepyfile("def test_theirs(): pass")
+    assert run().counts == (1, 0)
+
+
+def test_a_folder_after_an_option_is_not_taken_for_tests(run, workplace):
+    (workplace / "out").mkdir()
+    (workplace / "out/conftest.py").write_text("1 / 0")
+    assert len(collected(run, "--tune-output", "out")) == 145
+
+
+def test_the_help_lists_the_options(run):
+    assert "--tune-max-regression=PERCENT" in run("--help").text

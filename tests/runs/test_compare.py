@@ -9,7 +9,7 @@ from support.repository import commit_all, git
 from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, plant
 from support.switched import plant_switched
 
-from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.files import packaged_kernels
 
 PACKAGED = packaged_kernels()
 SMALL = ("--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB", "--junitxml=junit.xml")

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 from support.hooked import before_each_call
-from support.runs import SMALL
+from support.runs import SMALL, use_harness_of
 from support.switched import switched_kernels
 
-from pytest_rocrand_tune.build.failures import machine_fault
+from pytest_rocrand_tune.build.compilation import machine_fault
 
 TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint16 or xorwow-uint8", *SMALL)
 TUNE += ("--exclude-default-config",)
@@ -31,6 +31,7 @@ MISREADINGS = {
 
 def timer_that_reads(workplace, reading):
     changes = {x: ("../driver/timing.hpp", READ, READ + code) for x, code in MISREADINGS.items()}
+    use_harness_of(workplace / "my kernels")
     return switched_kernels(workplace, changes, reading)
 
 
@@ -128,7 +129,7 @@ def test_an_unexpected_exception_in_the_worker_fails_its_generator_once(
         "import sys\n"
         "if any(x.endswith('worker.main') for x in sys.orig_argv):\n"
         "    from pytest_rocrand_tune.worker.service import Service\n"
-        "    Service.screen = lambda *_: 1 / 0\n"
+        "    Service.check = lambda *_: 1 / 0\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(workplace / "site"), prepend=":")
     done = run(*TUNE)

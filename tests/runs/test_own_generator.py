@@ -6,28 +6,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.own import EXAMPLE, ONE_CONFIG, declare, pcg32
 from support.repository import commit_all
 from support.results_samples import make_result
 from support.runs import ON_CPU_AND_GPU, SMALL, plant
-
-EXAMPLE = Path(__file__).parents[2] / "examples/own_generator"
-IMPORTS = "from pytest_rocrand_tune.api import *\n"
-ONE_CONFIG = ("--arch=cpu", "--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB")
 
 
 @pytest.fixture
 def example(workplace):
     shutil.copytree(EXAMPLE, workplace, dirs_exist_ok=True)
     return workplace
-
-
-def declare(folder, generators):
-    hook = f"def pytest_rocrand_tune_generators():\n    return {generators}\n"
-    (folder / "conftest.py").write_text(IMPORTS + hook)
-
-
-def pcg32(name="pcg32", default="Config(64, 8)", code="Engine('pcg32.hip', 'Pcg32')", more=""):
-    return f"Generator({name!r}, {default}, code={code}, {more})"
 
 
 @pytest.mark.parametrize("arch", ON_CPU_AND_GPU)

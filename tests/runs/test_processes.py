@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -14,9 +15,10 @@ import pytest
 from support.runs import SMALL, changed_kernels, start, wait_for
 
 from pytest_rocrand_tune.build import builder
-from pytest_rocrand_tune.build.failures import BuildError
-from pytest_rocrand_tune.build.kernels import read_kernels
+from pytest_rocrand_tune.build.compilation import BuildError
+from pytest_rocrand_tune.build.recipe import Recipe
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
+from pytest_rocrand_tune.subjects.subject import read_kernels
 
 
 def endless(workplace):
@@ -74,11 +76,11 @@ def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, mo
     # The preprocessor passes, and the assembler waits.
     os.mkfifo(workplace / "endless.s")
     slow = f'asm(".include \\"{workplace}/endless.s\\"");'
-    snapshot = read_kernels(None, "bundled")
-    with closing(builder.Builder(find_toolchain("cpu"), snapshot, 2, timeout=4)) as builds:
-        builds.variant(f"// {workplace}\n").result()
+    recipe = partial(Recipe, snapshot=read_kernels("bundled"), toolchain=find_toolchain("cpu"))
+    with closing(builder.Builder(2, timeout=4)) as builds:
+        builds.build(recipe(name="a quick one", entry_point=f"// {workplace}\n")).result()
         assert builds.straggler() is None
-        build = builds.variant(slow, name="the slow one")
+        build = builds.build(recipe(name="the slow one", entry_point=slow))
         assert wait_for(builds.straggler)[0] == "the slow one"
         with pytest.raises(BuildError, match=r"did not finish in 4 s \(--tune-build-timeout\)"):
             build.result()

@@ -1,17 +1,14 @@
 """--compile-only for a list of targets, and what the compiler reports of each variant."""
 
 import csv
-from contextlib import closing
 
 import pytest
-from support.runs import changed_kernels, plant
+from support.benches import real_bench
+from support.runs import changed_kernels, plant, use_harness_of
 
-from pytest_rocrand_tune.build.builder import Builder
-from pytest_rocrand_tune.modes.outcome import empty_outcome
-from pytest_rocrand_tune.modes.resources import with_resources
-from pytest_rocrand_tune.modes.scheduler import Scheduler
-from pytest_rocrand_tune.modes.variants import Variants
+from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.run.record import record_resources
 from pytest_rocrand_tune.subjects.bundled import Bundled
 
 pytestmark = pytest.mark.amd
@@ -19,10 +16,11 @@ pytestmark = pytest.mark.amd
 TARGET, CONFIG = "gfx90a:xnack+", {"threads": 64, "blocks": 8}
 
 
-def test_each_target_is_built_and_a_spill_is_told(run, workplace):
+def test_each_target_is_built_and_a_spill_is_told(run, workplace, monkeypatch):
     option, kernels = changed_kernels(workplace), workplace / "my kernels"
     few_registers = "__global__ __attribute__((amdgpu_num_vgpr(16)))"
     plant(kernels, "platform/launch.hpp", "__global__", few_registers)
+    use_harness_of(kernels)
     space = ("--tune-threads=64", "--tune-blocks=8", "--exclude-default-config")
 
     done = run("--compile-only", f"--arch={TARGET},amdgcnspirv", "-m", "xorwow", option, *space)
@@ -38,21 +36,16 @@ def test_each_target_is_built_and_a_spill_is_told(run, workplace):
     figures = f"{row['registers']} +{row['spilled_bytes']} +{row['shared_bytes']}"
     done.pytest.stdout.re_match_lines([rf"xorwow +gfx90a:xnack\+ +1 +{figures}"])
 
-    result = choose(Bundled(Settings(kernels=kernels)))
+    monkeypatch.setattr("pytest_rocrand_tune.subjects.subject.packaged_kernels", lambda: kernels)
+    result = choose(kernels)
     assert [x["spilled_bytes"] for x in result["resources"]] == [int(row["spilled_bytes"])]
     assert f"at 64 x 8 a kernel spills {row['spilled_bytes']} bytes" in result["warnings"][0]
 
 
-def choose(subject):
+def choose(kernels):
     """What --tune adds to its result, which needs a GPU, from the build that is now cached."""
-
-    def tuning():
-        yield []
-        result = {"generator": "xorwow", "chosen": CONFIG, "configs": [CONFIG], "warnings": []}
-        return empty_outcome("xorwow", "") | {"result": result}
-
-    with closing(Builder(subject.toolchain(TARGET, None), subject.snapshot, 1)) as builder:
-        variants = Variants(builder, subject, subject.generators["xorwow"], "amd")
-        scheduler = Scheduler(lambda: None)
-        scheduler.start("xorwow", with_resources(tuning(), variants))
-        return scheduler.finish("xorwow")["result"]
+    settings = Settings(mode="compile_only", arch="gfx90a", targets=(TARGET,), kernels=kernels)
+    result = {"generator": "xorwow", "chosen": CONFIG, "warnings": []}
+    with real_bench(Bundled(settings), "xorwow") as bench:
+        record_resources(result, bench, bench.candidates.tunable([Config(64, 8)]).values())
+    return result

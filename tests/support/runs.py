@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_rocrand_tune.build.kernels import packaged_kernels
-from pytest_rocrand_tune.files import write_atomically
+from pytest_rocrand_tune.files import packaged_kernels, write_atomically
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.headers.merge import Choice, render_header
 
@@ -131,3 +130,12 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return found
+
+
+def use_harness_of(copy):
+    """Makes runs in the copy's parent folder take all the kernels from it, not only bundled/."""
+    module = "pytest_rocrand_tune.subjects.subject"
+    patch = (
+        f"import pathlib, {module} as x\nx.packaged_kernels = lambda: pathlib.Path({str(copy)!r})"
+    )
+    (copy.parent / "conftest.py").write_text(patch)

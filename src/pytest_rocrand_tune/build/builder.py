@@ -1,6 +1,6 @@
-"""Builds of the driver and of variants, started early and awaited late."""
+"""Builds of recipes, started early and awaited late."""
 
-import copy
+import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -13,14 +13,10 @@ from typing import TypeVar
 
 from ..model.errors import MachineFault
 from ..platforms import cpu
-from ..platforms.toolchain import Toolchain
 from .cache import BuildCache
-from .compilation import Compilation, Inputs
-from .identity import build_environment
-from .kernels import DRIVER_SOURCE
+from .compilation import Compilation, Workspace, digest_of_compiler, search_paths
 from .pool import Pool
-from .snapshot import Snapshot
-from .workspace import Workspace
+from .recipe import Identity, Recipe, Snapshot
 
 T = TypeVar("T")
 
@@ -32,9 +28,9 @@ _SLOW_FACTOR, _SLOW_SECONDS = 4, 10
 
 @dataclass(frozen=True)
 class Build:
-    library: Path  # named by a hash of all that went into it
-    files: frozenset[str]  # that it read: names in the snapshot, and absolute paths
+    product: Path
     output: Path  # what the compiler said
+    identity: Identity
 
 
 def parallel_builds(share: int = 1) -> int:
@@ -47,58 +43,44 @@ class Builder:
 
     def __init__(
         self,
-        toolchain: Toolchain,
-        snapshot: Snapshot,
         jobs: int,
         while_compiling: Callable[[], AbstractContextManager[None]] = nullcontext,
         timeout: float | None = None,
     ) -> None:
-        """`snapshot` has the driver, and serves each build that names no other."""
-        self._toolchain, self._snapshot = toolchain, snapshot
         self._while_compiling, self._timeout = while_compiling, timeout
-        self._environment = build_environment()
         self._cache = BuildCache()
-        self._pool = Pool(jobs, self._environment)
+        self._pool = Pool(jobs, search_paths())
+        self._digest_of_compiler = functools.cache(digest_of_compiler)
         self._workspaces: dict[Snapshot, Workspace] = {}
-        self._builds: dict[tuple[Toolchain, Snapshot, str], Future[Build]] = {}
+        self._identities: dict[Recipe, Identity] = {}
+        self._builds: dict[Recipe, Future[Build]] = {}
         self._compiling: dict[Future[Build], tuple[str, float]] = {}  # its name, and its start
         self._seconds: list[float] = []
 
-    def using(self, toolchain: Toolchain) -> "Builder":
-        """It shares this one's compilers and files, and ends when this one closes."""
-        other = copy.copy(self)
-        other._toolchain = toolchain
-        return other
+    def identify(self, recipe: Recipe) -> Future[Identity]:
+        """This runs only the preprocessor."""
+        future: Future[Identity] = Future()
+        work = partial(self._identity, self._compilation(recipe))
+        self._pool.submit(future, partial(_patiently, work), urgent=True)
+        return future
 
-    def driver(self) -> Future[Build]:
-        compilation = self._compilation(DRIVER_SOURCE, self._toolchain.driver_flags, None)
-        return self._start(compilation, "the driver", urgent=True)
+    def build(self, recipe: Recipe, *, urgent: bool = False) -> Future[Build]:
+        """Asking again gives the same future, and can move it up in the queue."""
+        is_new, compilation = recipe not in self._builds, self._compilation(recipe)
+        future = self._builds.setdefault(recipe, Future())
 
-    def variant(
-        self,
-        text: str,
-        snapshot: Snapshot | None = None,
-        *,
-        name: str = "a variant",
-        urgent: bool = False,
-    ) -> Future[Build]:
-        compilation = self._compilation(text, self._toolchain.flags, snapshot)
-        return self._start(compilation, name, urgent=urgent)
+        def compile_anew() -> tuple[bytes, str]:
+            self._compiling[future] = recipe.name, (start := time.monotonic())
+            made = compilation.compile()
+            self._seconds.append(time.monotonic() - start)
+            return made
 
-    def compile(self, text: str, name: str) -> Future[Build]:
-        """Without linking. Nothing runs it, so its host code is not optimised."""
-        flags = self._toolchain.flags
-        if any(flag.startswith("--offload-arch") for flag in flags):
-            flags += ("-Xarch_host", "-O0")
-        else:  # nvcc's -O is for the host alone
-            flags = (*(flag for flag in flags if not flag.startswith("-O")), "-O0")
-        return self._start(self._compilation(text, (*flags, "-c"), None), name, urgent=False)
+        def build() -> Build:
+            identity = self._identity(compilation)
+            return Build(*self._cache.obtain(identity.hash, compile_anew), identity)
 
-    def inputs(self, text: str, snapshot: Snapshot) -> Future[Inputs]:
-        """What a variant would be built from. This only runs the preprocessor."""
-        compilation = self._compilation(text, self._toolchain.flags, snapshot)
-        future: Future[Inputs] = Future()
-        self._pool.submit(future, partial(_patiently, compilation.inputs), urgent=True)
+        if is_new or (urgent and not future.done()):
+            self._pool.submit(future, partial(_patiently, build), urgent=urgent)
         return future
 
     def progress(self) -> tuple[int, int]:
@@ -122,44 +104,22 @@ class Builder:
             workspace.close()
         self._cache.prune()
 
-    def _compilation(
-        self, text: str, flags: tuple[str, ...], snapshot: Snapshot | None
-    ) -> Compilation:
-        snapshot = snapshot or self._snapshot
+    def _identity(self, compilation: Compilation) -> Identity:
+        if compilation.recipe not in self._identities:
+            self._identities[compilation.recipe] = compilation.identity()
+        return self._identities[compilation.recipe]
+
+    def _compilation(self, recipe: Recipe) -> Compilation:
+        if recipe.snapshot not in self._workspaces:
+            self._workspaces[recipe.snapshot] = Workspace(recipe.snapshot)
+        workspace = self._workspaces[recipe.snapshot]
         return Compilation(
-            text=text,
-            flags=flags,
-            snapshot=snapshot,
-            workspace=self._workspaces.setdefault(snapshot, Workspace(snapshot)),
-            toolchain=self._toolchain,
-            environment=self._environment,
-            run=self._run,
-            failures=self._cache.folder,
+            recipe, workspace, self._run, self._digest_of_compiler, self._cache.folder
         )
 
     def _run(self, command: Sequence[str], folder: Path) -> tuple[int, str]:
         with self._while_compiling():
             return self._pool.run(command, folder, self._timeout)
-
-    def _start(self, compilation: Compilation, name: str, *, urgent: bool) -> Future[Build]:
-        key = (compilation.toolchain, compilation.snapshot, compilation.text)
-        is_new = key not in self._builds
-        future = self._builds.setdefault(key, Future())
-
-        def compile_anew() -> tuple[bytes, str]:
-            self._compiling[future] = name, (start := time.monotonic())
-            made = compilation.compile()
-            self._seconds.append(time.monotonic() - start)
-            return made
-
-        def build() -> Build:
-            inputs = compilation.inputs()
-            library, output = self._cache.obtain(inputs.key, compile_anew)
-            return Build(library, frozenset(inputs.files), output)
-
-        if is_new or (urgent and not future.done()):
-            self._pool.submit(future, partial(_patiently, build), urgent=urgent)
-        return future
 
 
 def _patiently(work: Callable[[], T]) -> T:

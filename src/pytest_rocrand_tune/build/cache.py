@@ -1,4 +1,4 @@
-"""Built libraries, stored by a hash of everything that went into them."""
+"""Built libraries, stored under the hash of their recipes."""
 
 import fcntl
 import functools

@@ -1,79 +1,126 @@
-"""One source text on its way to a library."""
+"""One recipe on its way through the compiler, and what the compiler's failures mean."""
 
+import functools
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..files import write_atomically
 from ..platforms.toolchain import Toolchain
-from .failures import BuildError, first_error, machine_fault
-from .identity import digest, digest_of_all, prerequisites
-from .snapshot import Snapshot
-from .workspace import Workspace
+from ..signals import FROM_OUTSIDE
+from .recipe import Identity, Recipe, Snapshot, digest, digest_of_file
 
+INCLUDE_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
+_SEARCH_PATHS = (*INCLUDE_PATHS, "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH")
 _EMBEDDED = re.compile(r'\.incbin \\"([^"]+)\\"')  # by the assembler, so -M does not list them
+# GCC takes two `#pragma once` files for one if they have the same text and time. Without one time
+# for all, the files that a build reads would depend on whether a second ends while they are copied.
+_TIME_OF_FILES = 10**9
+
+_OF_THE_MACHINE = re.compile(
+    r"No space left on device|Disk quota exceeded|Input/output error|Too many open files"
+    r"|Cannot allocate memory|out of memory|memory exhausted|Resource temporarily unavailable"
+    # What gcc, clang and nvcc say of a child that something else has ended.
+    r"|(Killed|Terminated|Hangup|File size limit exceeded) signal|with signal (1|9|15)\b"
+    r"|execute command: (Killed|Terminated|Hangup)|died due to signal (1|9|15)\b|^Killed$",
+    re.IGNORECASE,
+)
+_QUOTED_SOURCE = re.compile(r"\d* *\|")
+_ERROR = re.compile(r"\b(error|fatal)\b[^:]*:|undefined (reference|symbol)", re.IGNORECASE)
+_MISSING = re.compile(r"undefined (?:reference to [`'](.+)'|(?:hidden )?symbol: (.+))")
+
+
+class BuildError(Exception):
+    """The compiler's first error, and a command that gives it again."""
+
+
+class Workspace:
+    """A snapshot on disk, where compilers can read it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._guard = snapshot, threading.Lock()
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._is_whole = False
+        self.digest = functools.cache(digest_of_file)
+
+    def open(self) -> Path:
+        """After an OSError, the next call writes all the files again."""
+        with self._guard:
+            self._folder = self._folder or tempfile.TemporaryDirectory(
+                prefix="rocrand-tune-", ignore_cleanup_errors=True
+            )
+            if not self._is_whole:
+                for name, content in self._snapshot.files.items():
+                    path = Path(self._folder.name, name)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+                    os.utime(path, (_TIME_OF_FILES, _TIME_OF_FILES))
+                self._is_whole = True
+            return Path(self._folder.name)
+
+    def close(self) -> None:
+        if self._folder:
+            self._folder.cleanup()
 
 
 @dataclass(frozen=True)
-class Inputs:
-    key: str  # a hash of all that goes into a build
-    files: Mapping[str, str]  # digests, by name in the snapshot or by absolute path
-
-
-@dataclass(frozen=True, kw_only=True)
 class Compilation:
     """Its methods raise BuildError, or OSError for a fault of the machine."""
 
-    text: str
-    flags: tuple[str, ...]
-    snapshot: Snapshot
+    recipe: Recipe
     workspace: Workspace
-    toolchain: Toolchain
-    environment: Mapping[str, str]
     run: Callable[[Sequence[str], Path], tuple[int, str]]
+    compiler: Callable[[Toolchain], str]  # gives its digest
     failures: Path  # the folder in which a failed build is kept
 
-    def inputs(self) -> Inputs:
-        toolchain, folder = self.toolchain, self.workspace.open()
-        (folder / self._source).write_text(self.text)
-        listing = [flag for flag in self.flags if flag != "-c"]  # nvcc refuses -c beside -M
-        rules = self._compiler(listing, "-M")
-        names = {os.path.normpath(word) for word in prerequisites(rules)} - {self._source}
-        names |= set(_EMBEDDED.findall(self.text))
+    def identity(self) -> Identity:
+        """Asks the compiler which files it reads, which takes only its preprocessor."""
+        recipe, toolchain, folder = self.recipe, self.recipe.toolchain, self.workspace.open()
+        write_atomically(folder / self._source, recipe.entry_point.encode())
+        is_for_amd = any(flag.startswith("--offload-arch") for flag in toolchain.flags)
+        # From clang 22 on, -M alone leaves out what only the GPU's pass reads.
+        of_gpu = ("-Xclang", "-dependency-file", "-Xclang", "-") if is_for_amd else ()
+        rules = self._invoke("-M", *of_gpu)
+        names = {os.path.normpath(word) for word in _prerequisites(rules)} - {self._source}
+        names |= set(_EMBEDDED.findall(recipe.entry_point))
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
-        command = (toolchain.compiler, self.flags, toolchain.link_flags, self.environment)
-        key = repr((self.text, command, toolchain.identity, digest_of_all(files)))
-        return Inputs(digest(key.encode()), files)
+        return Identity(digest(recipe.entry_point, recipe.product), self.compiler(toolchain), files)
 
     def compile(self) -> tuple[bytes, str]:
-        """After `inputs`: the library, and what the compiler said."""
-        library = (self.workspace.open() / self._source).with_suffix(".so")
-        flags = (*self.flags, *self.toolchain.report_flags)
-        output = self._compiler(flags, "-o", library.name, *self._link_flags)
-        if not library.is_file():
+        """After `identity`: the product, and what the compiler said."""
+        product = (self.workspace.open() / self._source).with_suffix(".so")
+        flags = (*self.recipe.toolchain.report_flags, "-o", product.name, *self._last_flags)
+        output = self._invoke(*flags)
+        if not product.is_file():
             raise BuildError(self._explain(output or "the compiler wrote no library"))
-        content = library.read_bytes()
-        library.unlink()
+        content = product.read_bytes()
+        product.unlink()
         return content, output
 
     @property
     def _source(self) -> str:
         """nvcc and hipcc pass their arguments through a shell, so they get only our own names."""
-        return f"{digest(repr((self.text, self.flags)).encode())}.hip"
+        recipe = self.recipe
+        return f"{digest(recipe.entry_point, repr(recipe.toolchain), recipe.product)}.hip"
 
     @property
     def _includes(self) -> list[str]:
-        return [*(f"kernels/{x}" for x in self.toolchain.hip_includes), *self.snapshot.includes]
+        for_hip = (f"kernels/{x}" for x in self.recipe.toolchain.hip_includes)
+        return [*for_hip, *self.recipe.snapshot.includes]
 
     @property
-    def _link_flags(self) -> tuple[str, ...]:
-        return () if "-c" in self.flags else self.toolchain.link_flags
+    def _last_flags(self) -> tuple[str, ...]:
+        return ("-c",) if self.recipe.product == "object" else self.recipe.toolchain.link_flags
 
-    def _compiler(self, flags: Sequence[str], *arguments: str) -> str:
-        command = self._command(flags, self._includes, self._source, *arguments)
+    def _invoke(self, *arguments: str) -> str:
+        command = self._command(self._includes, self._source, *arguments)
         status, output = self.run(command, self.workspace.open())
         if status and (fault := machine_fault(status, output)):
             raise OSError(fault)
@@ -81,23 +128,83 @@ class Compilation:
             raise BuildError(self._explain(output or f"exit status {status}"))
         return output
 
-    def _command(self, flags: Sequence[str], includes: Sequence[str], *rest: str) -> list[str]:
-        return [self.toolchain.compiler, *flags, *(f"-I{folder}" for folder in includes), *rest]
+    def _command(self, includes: Sequence[str], *rest: str) -> list[str]:
+        toolchain = self.recipe.toolchain
+        return [toolchain.compiler, *toolchain.flags, *(f"-I{x}" for x in includes), *rest]
 
     def _explain(self, output: str) -> str:
-        """Keep what it takes to repeat a failed build, this time on the user's own files."""
-        snapshot = self.snapshot
-        folder = self.failures / f"{digest(repr((self.text, self.flags, output)).encode())}.failed"
+        """Keeps what it takes to repeat a failed build, this time on the user's own files."""
+        snapshot = self.recipe.snapshot
+        folder = self.failures / f"{digest(self._source, output)}.failed"
         made = {x: content for x, content in snapshot.files.items() if snapshot.original(x) == x}
-        made |= {"variant.hip": self.text.encode(), "output.txt": output.encode()}
+        made |= {"variant.hip": self.recipe.entry_point.encode(), "output.txt": output.encode()}
         for name, content in made.items():
             write_atomically(folder / name, content)
         error = re.sub(
             rf"(?<![\w/.])(?:\./)?((?:{'|'.join(snapshot.origins)})/[\w./-]+)",
             lambda found: snapshot.original(found[1]),
-            first_error(output).replace(self._source, str(folder / "variant.hip")),
+            _first_error(output).replace(self._source, str(folder / "variant.hip")),
         )
         includes = [snapshot.original(name) for name in self._includes]
-        rest = ("variant.hip", "-o", "variant.so", *self._link_flags)
-        command = shlex.join(self._command(self.flags, includes, *rest))
+        rest = ("variant.hip", "-o", "variant.so", *self._last_flags)
+        command = shlex.join(self._command(includes, *rest))
         return f"{error}\ncommand: cd {shlex.quote(str(folder))} && {command}"
+
+
+def digest_of_compiler(toolchain: Toolchain) -> str:
+    """Of the compiler's own file, and of the commands that it says it would run.
+
+    Those show every flag that a wrapper script, a config file or a variable adds.
+    """
+    dry_run = "--dryrun" if toolchain.flags[:2] == ("-x", "cu") else "-###"
+    command = [*toolchain.flags, dry_run, os.devnull, "-o", "out", *toolchain.link_flags]
+    with tempfile.TemporaryDirectory(prefix="rocrand-tune-") as folder:
+        done = subprocess.run(
+            [toolchain.compiler, *command],
+            cwd=folder,
+            env=os.environ | search_paths() | {"TMPDIR": folder, "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    # The names of temporary files differ each time, and nvcc also prints the search paths.
+    noise = re.escape(os.fsencode(folder)) + rb"[^\s\"]*|tmpxft_\w+|(?m:^#\$ \w*PATH=.*)"
+    commands = re.sub(noise, b"", done.stdout + done.stderr)
+    return digest(repr(toolchain), Path(toolchain.compiler).read_bytes(), commands)
+
+
+def search_paths() -> dict[str, str]:
+    """The variables that list folders for a compiler, made absolute since it runs elsewhere."""
+    folders = {name: folders_in(name) for name in _SEARCH_PATHS}
+    return {name: os.pathsep.join(map(str, found)) for name, found in folders.items() if found}
+
+
+def folders_in(variable: str) -> list[Path]:
+    return [Path(x).absolute() for x in os.environ.get(variable, "").split(os.pathsep) if x]
+
+
+def machine_fault(status: int, output: str) -> str | None:
+    """What went wrong, if the source is not to blame. A shell gives a signal as 128 more."""
+    if status < 0 or status - 128 in FROM_OUTSIDE:
+        number = -status if status < 0 else status - 128
+        return f"the compiler was killed by signal {number} ({signal.strsignal(number)})"
+    said = (x for x in _lines(output) if not _QUOTED_SOURCE.match(x) and "#error" not in x)
+    return next((line[:600] for line in said if _OF_THE_MACHINE.search(line)), None)
+
+
+def _first_error(output: str) -> str:
+    lines = _lines(output) or ["no output"]
+    line = next(filter(_ERROR.search, lines), lines[-1])
+    if missing := _MISSING.search(line):
+        return f"{(missing[1] or missing[2])[:500]} is not defined, so the library does not link"
+    return line[:600]
+
+
+def _lines(output: str) -> list[str]:
+    return [line.strip() for line in output.splitlines() if line.strip()]
+
+
+def _prerequisites(rules: str) -> Iterator[str]:
+    """The words of the make rules that `-M` prints, one rule for the host and one for the GPU."""
+    for word in re.findall(r"(?:\\[ #]|[^\s\\]|\\(?!\n))+", rules):
+        yield re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")

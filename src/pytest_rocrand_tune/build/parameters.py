@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..model.errors import TuneError
-from .snapshot import Snapshot
+from .recipe import Snapshot
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _GUARDED = r"#\s*(?:ifndef\s+|if\s*!\s*defined\s*\(?\s*)(\w+)\s*\)?\s*#\s*define\s+\1\s+"

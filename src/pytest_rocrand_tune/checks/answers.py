@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from ..device import library
 from ..device.driver import Driver
-from ..device.library import Instance
-from ..model.candidate import Target
+from ..device.library import Runnable
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .calls import Sample, Scope, battery_requests, prepare, sample_values, whole_rounds
@@ -38,7 +37,7 @@ def extreme_rows(lowest: int, highest: int) -> NDArray[np.uint32]:
     return np.asarray(np.clip(rows, lowest, highest), np.uint32)
 
 
-def check_extremes(driver: Driver, target: Target, case: Case) -> Iterator[Check]:
+def check_extremes(driver: Driver, target: Runnable, case: Case) -> Iterator[Check]:
     if not library.can_shape(target.library):
         return
     rows = extreme_rows(*target.generator.word_range)
@@ -54,7 +53,7 @@ def check_extremes(driver: Driver, target: Target, case: Case) -> Iterator[Check
 
 
 def _check_rows(
-    driver: Driver, target: Target, request: Request, rows: NDArray[np.uint32]
+    driver: Driver, target: Runnable, request: Request, rows: NDArray[np.uint32]
 ) -> Check:
     case, expected = request.case, expectation(request)
     words, output = (driver.buffer(name, rows.nbytes) for name in ("first", "second"))
@@ -75,25 +74,26 @@ _SEED = 0x0123_4567_89AB_CDEF
 _WORDS = 2**20
 
 
-class Reference:
-    def __init__(self, driver: Driver, target: Target, scope: Scope) -> None:
+class Answers:
+    """The known answers, the digests, and the words that sampling never meets."""
+
+    def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
         self.target, self.scope, self._driver = target, scope, driver
         generator = target.generator
         # Then one generator gives all the cases, in a fixed order.
         self._seeds_once = target.platform == "cpu" and generator.quirks.seeds_slowly
-        self._instance = Instance.create(target.library, target.config, _SEED)
+        self._instance = target.create(_SEED)
         self._is_new = True
         self._outputs: dict[Case, tuple[str, list[int]]] = {}
         for case in (generator.own_words, *(generator.cases if self._seeds_once else ())):
             self._output(case)
 
-    def run(self, case: Case, *, with_sample: bool) -> tuple[list[Check], str]:
-        """The checks and the digest. `with_sample` stands in for a battery that is skipped."""
-        checks = [*self._check_sample(case)] if with_sample else []
-        if not has_failed(checks, "written"):
-            checks += self._check_answers(case, narrow_too=not self._seeds_once)
-        checks += check_extremes(self._driver, self.target, case)
-        return merge(checks), self._output(case)[0]
+    def run(self, case: Case) -> list[Check]:
+        answers = self._check_answers(case, narrow_too=not self._seeds_once)
+        return merge([*answers, *check_extremes(self._driver, self.target, case)])
+
+    def digest(self, case: Case) -> str:
+        return self._output(case)[0]
 
     def close(self) -> None:
         self._instance.close()
@@ -102,7 +102,7 @@ class Reference:
         """The digest and the first words of as many bytes as the known answers are for."""
         if case not in self._outputs:
             if not (self._is_new or self._seeds_once):
-                fresh = Instance.create(self.target.library, self.target.config, _SEED)
+                fresh = self.target.create(_SEED)
                 self._instance.close()
                 self._instance = fresh
             self._is_new = False
@@ -136,6 +136,14 @@ class Reference:
                 f"{seen}. If that is meant, add --tune-allow-change={generator.name}",
                 f"the known values, which begin {_hexadecimal(answers[0].first_values)}",
             )
+
+
+class AnswersAndSample(Answers):
+    """One sample stands in for a battery that would take too long, and shares the seeding."""
+
+    def run(self, case: Case) -> list[Check]:
+        checks = [*self._check_sample(case)]
+        return merge(checks if has_failed(checks, "written") else [*checks, *super().run(case)])
 
     def _check_sample(self, case: Case) -> Iterator[Check]:
         driver, instance, request = self._driver, self._instance, battery_requests(case)[0]

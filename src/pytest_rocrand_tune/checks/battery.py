@@ -8,8 +8,7 @@ from contextlib import closing
 from functools import cached_property
 
 from ..device.driver import Driver
-from ..device.library import Instance, Layout
-from ..model.candidate import Target
+from ..device.library import Instance, Layout, Runnable
 from ..model.result import Check
 from ..model.workload import Case, Request
 from . import edges, sampling, sequence, statistics, structure
@@ -38,7 +37,7 @@ _LONG_CALLS = {"cpu": ["uint8"], "amd": ["uint8", "uint32"], "nvidia": ["uint8",
 
 
 class Battery:
-    def __init__(self, driver: Driver, target: Target, scope: Scope) -> None:
+    def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
         self.target, self.scope = target, scope
         self._driver, self._values = driver, sample_values(target.platform)
         self._twins: Twins | None = None
@@ -82,7 +81,7 @@ class Battery:
     def _check_long_call(self, case: Case) -> list[Check]:
         target = self.target
         seed = derive_seed(self.scope.seed, "long")
-        with closing(Instance.create(target.library, target.config, seed)) as instance:
+        with closing(target.create(seed)) as instance:
             return check_long_call(self._driver, instance, Request(case))
 
     def close(self) -> None:
@@ -151,7 +150,7 @@ class Battery:
 
         def draw_again() -> None:
             seed = derive_seed(self.scope.seed, "again")
-            with closing(Instance.create(target.library, target.config, seed)) as instance:
+            with closing(target.create(seed)) as instance:
                 instance.generate(sample.request, sample.first, count)
                 self._driver.synchronize()
 

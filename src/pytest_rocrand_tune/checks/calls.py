@@ -4,13 +4,15 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Literal
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Comparison, Driver
-from ..device.library import Instance, Layout
+from ..device.library import Instance, Layout, Runnable
 from ..model.arch import Platform
-from ..model.candidate import Target
-from ..model.workload import Case, Request
+from ..model.workload import Case, Request, Workload
+
+# How two builds are compared: in every kind of call, or in one that reaches each thread twice.
+Calls = Literal["every kind", "one"]
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,18 @@ class Scope:
     """How far the checks go."""
 
     seed: int
-    size: int  # bytes of the largest timed call
+    timed: tuple[Workload, ...]  # the calls that are timed, for the cases to check
     is_thorough: bool  # on a GPU, or at full effort: also what takes a CPU minutes
     may_change: frozenset[Case] = frozenset()  # whose output is meant to differ from the known one
+
+    @property
+    def cases(self) -> list[Case]:
+        return list(dict.fromkeys(workload.case for workload in self.timed))
+
+    @property
+    def size(self) -> int:
+        """The bytes of the largest timed call."""
+        return max(workload.size for workload in self.timed)
 
 
 def sample_values(platform: Platform) -> int:
@@ -100,8 +111,8 @@ def whole_rounds(request: Request, round_bytes: int, rounds: int, values: int = 
     return per_round * max(rounds, -(-values // per_round))
 
 
-def create_all(target: Target, seeds: Sequence[int]) -> list[Instance]:
-    create = partial(Instance.create, target.library, target.config)
+def create_all(target: Runnable, seeds: Sequence[int]) -> list[Instance]:
+    create = target.create
     if target.platform != "cpu" or not target.generator.quirks.seeds_slowly:
         return list(map(create, seeds))
     with ThreadPoolExecutor(len(seeds)) as pool:
@@ -115,7 +126,7 @@ class Twins:
     second: Instance
 
     @classmethod
-    def create(cls, driver: Driver, target: Target, seed: int) -> "Twins":
+    def create(cls, driver: Driver, target: Runnable, seed: int) -> "Twins":
         return cls(driver, *create_all(target, [seed, seed]))
 
     def layout(self, request: Request) -> Layout:

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..device.driver import FIRST_POISON, Driver, Tally
-from ..device.library import Instance
-from ..model.candidate import Target
+from ..device.library import Instance, Runnable
 from ..model.generator import Finding
 from ..model.result import Check
 from ..model.workload import Request, Workload
@@ -22,7 +21,7 @@ SHORT_CALLS = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
 _END_VALUES = 32
 
 
-def check_edges(twins: Twins, target: Target, request: Request) -> list[Check]:
+def check_edges(twins: Twins, target: Runnable, request: Request) -> list[Check]:
     case, layout = request.case, twins.layout(request)
     threads = target.config.threads * target.config.blocks
     per_round = layout.round_bytes // case.value_bytes
@@ -63,7 +62,7 @@ def _check_ends(twins: Twins, sample: Sample) -> Iterator[Check]:
 
 
 def _check_reuse(
-    target: Target, request: Request, outputs: list[NDArray[np.generic]], lane_values: int
+    target: Runnable, request: Request, outputs: list[NDArray[np.generic]], lane_values: int
 ) -> Check:
     bits = bits_per_word(request) * request.case.value_bytes / sampling.word_bytes(request)
     aligned = structure.reused_values(outputs[: len(_ALIGNED_CALLS)], bits)

@@ -13,7 +13,7 @@ from scipy import special
 from ..device.library import Instance
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
-from .answers import Reference
+from .answers import Answers
 from .calls import Twins, battery_requests, compare
 from .edges import check_whole_call
 from .expectation import expectation
@@ -128,8 +128,8 @@ _SERIES = ((9001, 0), (1, 0), (2, 1), (255, 3), (1027, 1), (4096, 0))
 _OFFSETS = (1001, OF_ALL_NUMBERS - 2, 2**32 - 777)
 
 
-class QuasiReference(Reference):
-    def run(self, case: Case, *, with_sample: bool) -> tuple[list[Check], str]:
+class Quasi(Answers):
+    def run(self, case: Case) -> list[Check]:
         requests = battery_requests(case)
         checks = [*self._of_generator, *(x for y in requests for x in self._check_series(y))]
         if not has_failed(checks):
@@ -137,7 +137,7 @@ class QuasiReference(Reference):
             whole = Workload(requests[0], self.scope.size)
             checks += check_whole_call(self._driver, self._instance, whole)
         checks += self._check_answers(case, narrow_too=False)
-        return merge(checks), self._output(case)[0]
+        return merge(checks)
 
     @cached_property
     def _sequence(self) -> Sequence:
@@ -253,7 +253,7 @@ class QuasiReference(Reference):
         return Twins(self._driver, *(self._create(dimensions, offset) for _ in range(2)))
 
     def _create(self, dimensions: int, offset: int) -> Instance:
-        instance = Instance.create(self.target.library, self.target.config, 0, offset)
+        instance = self.target.create(0, offset)
         instance.set_dimensions(dimensions)
         return instance
 

@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 
 from ..device import library
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
-from ..device.library import Instance
-from ..model.candidate import Target
+from ..device.library import Instance, Runnable
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .answers import extreme_rows
 from .calls import (
     GUARD_BYTES,
+    Calls,
     Sample,
+    Scope,
     Twins,
     battery_requests,
     compare,
@@ -37,8 +38,8 @@ def describe(
     base: NDArray[np.generic], change: NDArray[np.generic], different: Tally, start: int = 0
 ) -> str:
     """`start` is the index, in their call, of the first of these values."""
-    old = _value(base[different.first], FIRST_POISON)
-    new = _value(change[different.first], SECOND_POISON)
+    differs = base.view(f"u{base.itemsize}") != change.view(f"u{base.itemsize}")
+    old, new = _first(base[differs], FIRST_POISON), _first(change[differs], SECOND_POISON)
     text = (
         f"element {start + different.first} is {old} in the base and {new} in the change; "
         f"{different.total} of {len(base)} values differ"
@@ -61,10 +62,11 @@ def _ranks(reals: NDArray[np.generic]) -> NDArray[np.uint64]:
     return np.where(bits & sign, ~bits, bits | sign).astype(np.uint64)
 
 
-def _value(value: np.generic, poison: int) -> str:
-    # A narrow value is too often the poison by chance.
-    is_unwritten = value.itemsize >= 4 and set(value.tobytes()) == {poison}
-    return "not written" if is_unwritten else str(value)
+def _first(differing: NDArray[np.generic], poison: int) -> str:
+    """A narrow value can be the poison by chance, but then few of the others are."""
+    is_poison = (differing.view(np.uint8).reshape(len(differing), -1) == poison).all(axis=1)
+    is_unwritten = is_poison[0] and is_poison.mean() > 10 * 256.0**-differing.itemsize
+    return "not written" if is_unwritten else str(differing[0])
 
 
 # (seed, offset): seeds that people use, an odd offset, and one whose calls pass 2^32.
@@ -83,23 +85,29 @@ class _Pair:
 
 
 class SameOutput:
-    def __init__(self, driver: Driver, base: Target, change: Target, seed: int) -> None:
-        self.sides, self._driver = (base, change), driver
-        self._main_start = derive_seed(seed), 0
+    """The base is the model, and the change is held against it."""
+
+    def __init__(self, driver: Driver, base: Runnable, change: Runnable, scope: Scope) -> None:
+        self.sides, self._driver, self._scope = (base, change), driver, scope
+        self._main_start = derive_seed(scope.seed), 0
         self._pairs: dict[tuple[int, int], _Pair] = {}
         quirks, on_cpu = change.generator.quirks, change.platform == "cpu"
         self._seeds_slowly = on_cpu and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
         self._words = Request(change.generator.own_words)
 
-    def first_difference(self, case: Case, timed: Sequence[Workload]) -> Check | None:
-        twins = self._open(self._main_start)
+    def first_difference(self, case: Case, calls: Calls) -> Check | None:
+        twins, request = self._open(self._main_start), battery_requests(case)[0]
+        if calls == "one":
+            count = whole_rounds(request, twins.layout(request).round_bytes, 2)
+            return self._run(self._main_start, case, [(request, count, 0)])
+        timed = [workload for workload in self._scope.timed if workload.case == case]
         series = {self._main_start: self._every_kind_of_call(twins, case, timed)}
         for seed, offset in () if self._seeds_slowly else _OTHER_STARTS:
             start = seed, offset if twins.first.takes_offset and twins.second.takes_offset else 0
-            series[start] = [self._long_call(twins, battery_requests(case)[0])] * 2
-        for start, calls in series.items():
-            if found := self._run(start, case, calls):
+            series[start] = [self._long_call(twins, request)] * 2
+        for start, each in series.items():
+            if found := self._run(start, case, each):
                 return found
         special = self._in_dimensions if self.sides[1].generator.quasi else self._with_extreme_words
         return next(filter(None, special(case)), None)
@@ -146,11 +154,18 @@ class SameOutput:
             lane_bytes = twins.layout(sample.request).lane_bytes
             sample = sample.whole_vectors(lane_bytes // case.value_bytes)
         outputs = sample.first, sample.second
-        different = self._driver.compare(*outputs, sample.count, case.value_bytes, 0).different
-        if not different.total:
-            return None
-        base, change = (self._driver.copy_back(x, case, sample.count) for x in outputs)
+        different, unwritten, _, _ = self._driver.compare(
+            *outputs, sample.count, case.value_bytes, 0
+        )
         start = (sample.first - whole.first) // case.value_bytes
+        if not different.total:
+            seen = f"in {where}: neither side writes element {start + unwritten.first}"
+            return (
+                exact("written", unwritten.total, seen, "every element written")
+                if unwritten.total
+                else None
+            )
+        base, change = (self._driver.copy_back(x, case, sample.count) for x in outputs)
         seen = f"in {where}: {describe(base, change, different, start)}"
         return exact("same_output", different.total, seen, "the base's bytes")
 
@@ -181,7 +196,7 @@ class SameOutput:
         if case == self._words.case:
             starts[_ALL_DIMENSIONS] = (1, 2)
         for (offset, dimensions), lengths in starts.items():
-            pair = [Instance.create(x.library, x.config, 0, offset) for x in self.sides]
+            pair = [x.create(0, offset) for x in self.sides]
             with closing(Twins(self._driver, *pair)) as twins:
                 for instance in pair:
                     instance.set_dimensions(dimensions)
@@ -191,8 +206,8 @@ class SameOutput:
                     yield self._overrun(sample, where) or self._difference(sample, where)
 
     def _open(self, start: tuple[int, int]) -> Twins:
-        def create(side: Target) -> Instance:
-            return Instance.create(side.library, side.config, *start)
+        def create(side: Runnable) -> Instance:
+            return side.create(*start)
 
         if start not in self._pairs:
             with ThreadPoolExecutor(len(self.sides)) as pool:
@@ -202,8 +217,9 @@ class SameOutput:
         return self._pairs[start].twins
 
     def _is_in_step(self, twins: Twins) -> bool:
-        count = whole_rounds(self._words, twins.layout(self._words).round_bytes, 1)
-        return not compare(self._driver, twins.draw(self._words, count)).different.total
+        words = Request(Case("uint32", "uniform"))  # which every library is built for
+        count = whole_rounds(words, twins.layout(words).round_bytes, 1)
+        return not compare(self._driver, twins.draw(words, count)).different.total
 
 
 def _parameters(request: Request) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from ..device.driver import DISTINCT_BITS, Driver, Summary
-from ..device.library import Instance, Layout
-from ..model.candidate import Target
+from ..device.library import Instance, Layout, Runnable
 from ..model.result import Check
 from ..model.workload import Case, Request
 from . import statistics, structure
@@ -16,7 +15,7 @@ from .statistics import allowance_for
 from .structure import exact, has_failed, window_height
 
 
-def with_quirks_permitted(target: Target, judge: Callable[[float], list[Check]]) -> list[Check]:
+def with_quirks_permitted(target: Runnable, judge: Callable[[float], list[Check]]) -> list[Check]:
     """`judge` takes the chance of a set bit 0. Output passes with the quirk, or with none."""
     bit_zero = target.generator.quirks.bit_zero
     checks = judge(bit_zero)
@@ -58,14 +57,14 @@ def check_range(driver: Driver, sample: Sample, summary: Summary, expected: Expe
 
 def confirm(
     checks: list[Check],
-    target: Target,
+    target: Runnable,
     seed: int,
     resample: Callable[[Instance], list[Check]],
 ) -> list[Check]:
     """Let a statistical failure stand only if a generator with another seed repeats it."""
     if not structure.has_failed(checks):
         return checks
-    fresh = Instance.create(target.library, target.config, derive_seed(seed, "again"))
+    fresh = target.create(derive_seed(seed, "again"))
     with closing(fresh):
         second = {check["name"]: check for check in resample(fresh)}
     return [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]
@@ -75,7 +74,7 @@ def confirm(
 _WIDE_LAMBDA = 100_000
 
 
-def check_distribution(driver: Driver, target: Target, sample: Sample, count: int) -> list[Check]:
+def check_distribution(driver: Driver, target: Runnable, sample: Sample, count: int) -> list[Check]:
     """Of the first `count` values in the sample's first buffer."""
     request, case, quirks = sample.request, sample.request.case, target.generator.quirks
     allowance = allowance_for(quirks, request)
@@ -102,7 +101,7 @@ def check_distribution(driver: Driver, target: Target, sample: Sample, count: in
 
 
 def check_twice(
-    driver: Driver, target: Target, sample: Sample, count: int, draw_again: Callable[[], None]
+    driver: Driver, target: Runnable, sample: Sample, count: int, draw_again: Callable[[], None]
 ) -> list[Check]:
     """A statistical failure stands only if a second sample repeats it; a wrong value at once."""
     in_range, *checks = check_distribution(driver, target, sample, count)
@@ -114,7 +113,7 @@ def check_twice(
 
 
 def check_overlap(
-    driver: Driver, target: Target, twins: Twins, request: Request, scope: Scope
+    driver: Driver, target: Runnable, twins: Twins, request: Request, scope: Scope
 ) -> Iterator[Check]:
     layout, word = twins.layout(request), request.case.value_bytes
     columns = layout.round_bytes // word

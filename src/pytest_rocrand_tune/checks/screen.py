@@ -1,13 +1,13 @@
 """The cheap checks that every candidate passes before its time counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from ..device.library import Instance
-from ..model.candidate import Target
+from ..device.driver import Driver
+from ..device.library import Instance, Runnable
 from ..model.result import Check
-from ..model.workload import Case, Request, Workload, timed_request
+from ..model.workload import Case, Request, timed_request
 from . import sampling, statistics, structure
-from .calls import Twins, compare, whole_rounds
+from .calls import Scope, Twins, compare, derive_seed, whole_rounds
 from .edges import check_whole_call
 from .expectation import bits_per_word, expectation
 from .statistics import allowance_for
@@ -16,23 +16,31 @@ _VALUES = 2**17  # enough to see a deviation that is 2% off
 _ROUNDS = 2
 
 
-def screen(
-    twins: Twins, target: Target, workloads: Sequence[Workload], seed: int
-) -> tuple[Case, list[Check]] | None:
-    """The first case that fails, with its failed checks."""
-    # The cases share their streams, so one search for shared ones, where it is cheapest, will do.
-    requests = dict.fromkeys(timed_request(workload.case) for workload in workloads)
-    richest = timed_request(richest_case(x.case for x in requests))
-    for request in sorted(requests, key=lambda x: x != richest):
-        checks = _screen_case(twins, target, request, seed, find_repeats=request == richest)
-        if failed := [check for check in checks if check["verdict"] == "fail"]:
-            return request.case, failed
-    # A kernel that stops early would be fast. These calls are made on one twin only, and so last.
-    for workload in workloads:
-        checks = check_whole_call(twins.driver, twins.first, workload)
-        if failed := [check for check in checks if check["verdict"] == "fail"]:
-            return workload.case, failed
-    return None
+class Screen:
+    def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
+        self._driver, self._target, self._scope = driver, target, scope
+        self._twins = Twins.create(driver, target, derive_seed(scope.seed))
+        # The timed calls are made on one generator, which then cannot be a twin any more.
+        self._alone = (
+            target.create(derive_seed(scope.seed)) if scope.cases[1:] else self._twins.first
+        )
+
+    def run(self, case: Case) -> list[Check]:
+        # The cases share their streams, so one search for shared ones will do.
+        scope = self._scope
+        find_repeats = case == richest_case(scope.cases)
+        checks = _screen_case(
+            self._twins, self._target, timed_request(case), scope.seed, find_repeats
+        )
+        for workload in scope.timed:  # a kernel that stops early would be fast
+            if workload.case == case and not structure.has_failed(checks):
+                checks += check_whole_call(self._driver, self._alone, workload)
+        return checks
+
+    def close(self) -> None:
+        if self._alone is not self._twins.first:
+            self._alone.close()
+        self._twins.close()
 
 
 def richest_case(cases: Iterable[Case]) -> Case:
@@ -41,7 +49,7 @@ def richest_case(cases: Iterable[Case]) -> Case:
 
 
 def _screen_case(
-    twins: Twins, target: Target, request: Request, seed: int, find_repeats: bool
+    twins: Twins, target: Runnable, request: Request, seed: int, find_repeats: bool
 ) -> list[Check]:
     driver, layout = twins.driver, twins.layout(request)
     expected = expectation(request)

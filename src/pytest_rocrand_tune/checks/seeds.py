@@ -7,8 +7,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from ..device.driver import Driver
-from ..device.library import Instance, Layout
-from ..model.candidate import Target
+from ..device.library import Instance, Layout, Runnable
 from ..model.result import Check
 from ..model.workload import Request
 from . import sampling
@@ -29,7 +28,7 @@ _RANK_RUNS, _RANK_BITS = 320, 256
 _RANK_NOISE = 12
 
 
-def check_seeds(twins: Twins, target: Target, request: Request) -> Iterator[Check]:
+def check_seeds(twins: Twins, target: Runnable, request: Request) -> Iterator[Check]:
     """The twins have a well-mixed seed, and show how much of a state there is to fill."""
     driver, layout = twins.driver, twins.layout(request)
     mixed = twins.draw(request, _sample_size(target, request, layout))
@@ -71,7 +70,7 @@ def check_seeds(twins: Twins, target: Target, request: Request) -> Iterator[Chec
 
 def _check_pair(
     driver: Driver,
-    target: Target,
+    target: Runnable,
     request: Request,
     layout: Layout,
     height: int,
@@ -101,7 +100,12 @@ def _check_pair(
 
 
 def _check_quality(
-    driver: Driver, target: Target, request: Request, instance: Instance, seed: int, full_rank: int
+    driver: Driver,
+    target: Runnable,
+    request: Request,
+    instance: Instance,
+    seed: int,
+    full_rank: int,
 ) -> Iterator[Check]:
     layout, expected = instance.layout(request), "sound output from any seed"
     sample = prepare(driver, request, _sample_size(target, request, layout))
@@ -132,7 +136,7 @@ def _is_beyond_doubt(check: Check) -> bool:
     return check["name"] == "range" or check["figure"] < SIGNIFICANCE**2
 
 
-def _sample_size(target: Target, request: Request, layout: Layout) -> int:
+def _sample_size(target: Runnable, request: Request, layout: Layout) -> int:
     rows = sampling.rows_for_repeats(request, layout.round_bytes, _WINDOW_STARTS)[1]
     rows = max(rows, _RANK_BITS // (8 * request.case.value_bytes))
     return whole_rounds(request, layout.round_bytes, rows, sample_values(target.platform))
@@ -164,7 +168,7 @@ _BEFORE = 777
 
 
 def check_offsets(
-    driver: Driver, target: Target, request: Request, layout: Layout, seed: int
+    driver: Driver, target: Runnable, request: Request, layout: Layout, seed: int
 ) -> Iterator[Check]:
     width, threads = request.case.value_bytes, target.config.threads * target.config.blocks
     per_round, per_store = layout.round_bytes // width, layout.lane_bytes // width
@@ -177,7 +181,7 @@ def check_offsets(
     }
 
     def draw(offset: int, address: int, count: int) -> None:
-        with closing(Instance.create(target.library, target.config, seed, offset)) as instance:
+        with closing(target.create(seed, offset)) as instance:
             instance.generate(request, address, count)
             driver.synchronize()
 

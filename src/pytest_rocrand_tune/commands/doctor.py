@@ -1,31 +1,35 @@
 """`rocrand-tune doctor`: what is here, what is missing, and whether a kernel runs."""
 
 import argparse
+import math
 import os
 import platform
 import sys
 from contextlib import closing
-from functools import partial
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from ..build.builder import Builder
 from ..files import cache_folder
 from ..model.config import Config
 from ..model.errors import MachineFault, TuneError
-from ..model.workload import Case, Request, Workload
-from ..modes.variants import Variants, driver_library
-from ..modes.verdicts import short_reason
+from ..model.workload import Case
 from ..options.settings import Settings
 from ..options.values import path
 from ..platforms.device import Device
 from ..platforms.discovery import survey
-from ..platforms.sensors import open_sensor
+from ..platforms.sensors import Window, open_sensor
 from ..platforms.toolchain import find_toolchain
 from ..provision.layout import rocrand_folder
+from ..run.bench import Progress
+from ..run.harness import Harness
+from ..run.plan import Plan
+from ..run.scheduler import at_once
 from ..subjects.bundled import Bundled
+from ..subjects.candidates import Target
 from ..subjects.rocrand.layout import find_tree, tree_at
-from ..worker.client import VariantError, Worker
+from ..timing.race import Look, Stage
+from ..worker.client import VariantError
 
 _PACKAGES = ("pytest-rocrand-tune", "pytest", "pytest-benchmark", "kernel_tuner", "hip-python")
 _VARIABLES = ("ROCM_PATH", "CUDA_HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME")
@@ -102,8 +106,7 @@ def _compilers(devices: list[Device]) -> None:
             _say("ok", f"{name}: {toolchain.compiler}; {toolchain.version}")
             _say("", " ".join([*toolchain.flags, *toolchain.link_flags]))
         except TuneError as error:
-            problem, _, fix = str(error).partition(". ")
-            _say("missing", f"{name}: {problem}", fix)
+            _say("missing", f"{name}: {error}")
 
 
 def _sensors(gpus: list[Device]) -> None:
@@ -138,21 +141,19 @@ def _source(given: str | None) -> None:
 
 
 def _try_kernel(device: Device, compiler: str | None) -> bool:
-    subject, config = Bundled(Settings()), Config(256, device.compute_units)
-    workload = Workload(Request(Case("uint32", "uniform")), _TRIAL_BYTES)
+    name, case = "philox4_32_10", Case("uint32", "uniform")
+    subject = Bundled(settings := Settings(size=(_TRIAL_BYTES,), timeout=60))
     try:
-        with (
-            closing(
-                Builder(subject.toolchain(device.arch, compiler), subject.snapshot, 2)
-            ) as builder,
-            closing(Worker(device, partial(driver_library, builder), 60)) as worker,
-        ):
-            builder.driver()
-            generator = subject.generators["philox4_32_10"]
-            target = Variants(builder, subject, generator, device.platform).target(config)
-            if failure := worker.screen(target, [workload], 0):
-                raise TuneError(short_reason(*failure))
-            ms = min(worker.time([target], [workload], 5)[0][workload])
+        target = Target(device.arch, device, subject.toolchain(device.arch, compiler))
+        plan = Plan(settings, subject, [target], Window(None, math.inf, 0, 0))
+        with closing(Harness(plan, {name: [case]}, Progress(), on_wait=print)) as harness:
+            bench, config = harness.bench(name), Config(256, device.compute_units)
+            candidate = replace(bench.candidates.tunable([config])[config], suites=("screen",))
+            bench.build_driver()
+            if failure := bench.check(candidate).first_failure:
+                raise TuneError(failure.reason)
+            race = bench.race([candidate], plan.mix([case]).scored, Stage("trial", [Look(1, 5)]))
+            (ms,) = at_once(race)[0].times.values()
     except MachineFault as error:
         fix = "free some memory, and some space in the temporary folder and the cache folder"
         _say("failed", f"{device.arch}: {error}", fix)

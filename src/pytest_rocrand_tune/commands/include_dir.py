@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..build.kernels import packaged_kernels
+from ..files import packaged_kernels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,12 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..model.arch import Platform
 from ..model.config import Config
+from ..model.generator import Generator
 from ..model.workload import DISTRIBUTIONS, TYPES, Request
 
 
 class DeviceError(Exception):
     """A library could not be loaded, or one of its functions reported an error."""
+
+
+@dataclass(frozen=True)
+class Runnable:
+    """A candidate that is built, as the worker needs it."""
+
+    generator: Generator
+    config: Config
+    platform: Platform
+    library: Path
+
+    def create(self, seed: int, offset: int = 0) -> "Instance":
+        return Instance.create(self.library, self.config, seed, offset)
 
 
 @dataclass(frozen=True)

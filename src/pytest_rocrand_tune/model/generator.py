@@ -119,7 +119,7 @@ class Generator:
     declared_in: Path | None = None  # unless it is one of ours
     quasi: Literal["sobol", "scrambled"] | None = None  # then it has one launch, and is not tuned
     blocks_at_compile_time: bool = False  # then every config needs a build of its own
-    runs_only_as_is: bool = False  # it refuses the ordering under which tuned values apply
+    refuses_tuned_values: bool = False  # by refusing the ordering under which they apply
     buffered_bytes_per_thread: int = 0  # of output that one call makes ahead for the next ones
     upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
     word_range: tuple[int, int] = (0, 2**32 - 1)  # of 32 bits on their way to a distribution

@@ -162,6 +162,23 @@ class CompilerInfo(TypedDict):
     flags: list[str]
 
 
+class StoredRecipe(TypedDict):
+    """The identity of what was measured. The digests of its files are the result's `sources`."""
+
+    hash: str
+    entry_point: str  # these two are digests
+    compiler: str
+    folders: dict[str, str]  # that the first parts of the names in `sources` stand for
+    declared_in: dict[str, str]  # the file that declares a user's generator, and its digest
+
+
+class Contender(TypedDict):
+    """A config that may be faster than the incumbent, which stays for want of proof."""
+
+    config: Values
+    gain: Gain
+
+
 class Declaration(TypedDict):
     """Of a generator that a reader may not know. Its default config is the result's `default`."""
 
@@ -191,6 +208,7 @@ class Result(TypedDict):
     weighted_gain: NotRequired[Gain | None]  # its `cases` have each one's worst size that counts
     weighted_gain_over_default: NotRequired[Gain | None]
     size_gains: NotRequired[list[SizeGain]]
+    unproven: NotRequired[Contender]
     costs: NotRequired[list[Cost]]  # of the choice and the incumbent
     resources: NotRequired[list[KernelResources]]
     effect: NotRequired[Effect]
@@ -203,6 +221,7 @@ class Result(TypedDict):
     compiler: NotRequired[CompilerInfo]
     sources: NotRequired[dict[str, str]]  # a digest of each file that decides the times
     source_hash: NotRequired[str]  # of `sources`
+    recipe: NotRequired[StoredRecipe]
     commit: NotRequired[str]  # of the source, and whether it had uncommitted edits
     seed: NotRequired[int]
     options: NotRequired[dict[str, Any]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from ..model.arch import names_a_device
+from ..model.arch import Platform, names_a_device
 from ..model.errors import TuneError
 from ..model.workload import size_name
 from .values import Blocks
@@ -22,7 +22,7 @@ class Effort:
     semifinalists: int
     semifinal_batches: int
     finalists: int
-    final_batches: int
+    final_batches: int  # in each of the first four processes
 
 
 # Three rounds are the fewest whose median ignores an outlier. On an H200 up to 21 configs of a
@@ -37,7 +37,7 @@ EFFORTS = {
         semifinalists=4,
         semifinal_batches=2,
         finalists=2,
-        final_batches=6,
+        final_batches=2,
     ),
     "normal": Effort(
         threads=(32, 64, 128, 192, 256, 384, 512, 640, 768, 1024),
@@ -48,7 +48,7 @@ EFFORTS = {
         semifinalists=8,
         semifinal_batches=4,
         finalists=3,
-        final_batches=12,
+        final_batches=3,
     ),
     "full": Effort(
         threads=(32, 64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 896, 1024),
@@ -59,7 +59,7 @@ EFFORTS = {
         semifinalists=16,
         semifinal_batches=8,
         finalists=5,
-        final_batches=30,
+        final_batches=8,
     ),
 }
 
@@ -126,6 +126,10 @@ class Settings:
             raise TuneError(f"no device is a {self.arch}, so it works only with --compile-only.")
         if self.replay and self.in_place:
             raise TuneError("--tune-replay measures nothing, so it cannot write in place.")
+
+    def is_thorough_on(self, platform: Platform) -> bool:
+        """Whether to make the checks too that take a CPU minutes."""
+        return platform != "cpu" or self.effort == "full"
 
     def as_json(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -8,11 +8,11 @@ from ..model.errors import TuneError
 from ..model.result import Result
 from ..results.reconcile import is_usable, why_unusable
 from ..results.store import read_result, result_path
-from ..subjects.protocol import Subject
+from ..subjects.freshness import changes_for_run
 from ..subjects.rocrand.headers.freshness import incumbent_warning, reverts
 from ..subjects.rocrand.headers.messages import Messages
 from ..subjects.rocrand.headers.places import Places
-from ..subjects.sources import changed_sources
+from ..subjects.subject import Subject
 
 
 @dataclass
@@ -72,7 +72,7 @@ def _doubts(subject: Subject, result: Result) -> Iterator[str]:
 
 
 def _changed_source(subject: Subject, result: Result) -> str | None:
-    changed = changed_sources(subject, result["sources"])
+    changed = changes_for_run(result, subject)
     return f"{changed[0]} has changed since it was measured" if changed else None
 
 

@@ -10,7 +10,7 @@ from ..model.errors import TuneError
 from ..model.result import Result
 from ..results.reconcile import is_usable
 from ..results.store import read_result, result_path, write_result
-from ..subjects.protocol import Subject
+from ..subjects.subject import Subject
 from .admission import admit
 
 _SET_ASIDE = ".previous"

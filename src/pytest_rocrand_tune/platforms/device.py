@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from ..files import locked
-from ..model.arch import Platform, platform_of
+from ..model.arch import Platform, platform_of, wave_size_of
 from ..model.errors import TuneError
 
 
@@ -38,6 +38,11 @@ class Device:
 
 
 _SILENT_SECONDS = 3  # runs take turns request by request, and most requests are shorter
+
+
+def assumed_device(arch: str) -> Device:
+    """For a build that has no device. Its compute units only give some number to compile."""
+    return Device(arch, "none, so this is assumed", 0, 128, wave_size_of(arch), 1024, 0, "none")
 
 
 def mask_caveats(names: str) -> list[str]:

@@ -7,8 +7,7 @@ from typing import Any, TypedDict
 
 import pytest
 
-from ..modes.outcome import Outcome
-from .state import split_id
+from ..run.outcome import Outcome
 
 
 class Measurement(TypedDict):
@@ -39,14 +38,14 @@ _TABLE_OPTIONS = (
 
 
 def measurement(outcome: Outcome, case: str) -> Measurement | None:
-    result = outcome["result"]
-    if not result or not result["chosen"] or case not in outcome["samples"]:
+    result = outcome.result
+    if not result or not result["chosen"] or case not in outcome.samples:
         return None
     finalist = next(x for x in result["finalists"] if x["config"] == result["chosen"])
     time = finalist["cases"][case]
     info = {"arch": result["arch"], "kernels": result["kernels"], "config": result["chosen"]}
     figures = {"bytes": time["bytes"], "GB/s": time["bytes"] / time["ms"] / 1e6}
-    return Measurement(ms=outcome["samples"][case], info=info | figures)
+    return Measurement(ms=outcome.samples[case], info=info | figures)
 
 
 def record_in_item(request: pytest.FixtureRequest, measured: Measurement) -> None:
@@ -56,7 +55,9 @@ def record_in_item(request: pytest.FixtureRequest, measured: Measurement) -> Non
         _record(request.getfixturevalue("benchmark"), measured)
 
 
-def record_on_controller(config: pytest.Config, node_id: str, measured: Measurement) -> None:
+def record_on_controller(
+    config: pytest.Config, node_id: str, generator: str, case: str, measured: Measurement
+) -> None:
     """pytest-benchmark turns itself off under xdist, and then passes any regression.
 
     It has no public way to record without an item; tests/runs/test_xdist.py guards this one.
@@ -67,7 +68,6 @@ def record_on_controller(config: pytest.Config, node_id: str, measured: Measurem
     if config.getoption("benchmark_disable") and not config.getoption("benchmark_enable"):
         return
     session = config._benchmarksession  # type: ignore[attr-defined]
-    generator, case = split_id(node_id)
     call = SimpleNamespace(id=f"{generator}-{case}", params={"generator": generator, "case": case})
     node = SimpleNamespace(name=node_id.rpartition("::")[2], callspec=call)
     node.nodeid = node._nodeid = node_id  # versions before 5.3.1 read the second

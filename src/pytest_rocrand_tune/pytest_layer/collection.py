@@ -1,15 +1,17 @@
 """Collects our items, and no others, under ids that are the same in every folder."""
 
-from collections.abc import Generator
+import re
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
+from ..model.errors import TuneError
 from ..model.generator import Registry
-from ..model.workload import DISTRIBUTIONS, TYPES
+from ..model.workload import CASES, DISTRIBUTIONS, TYPES
 from . import items
-from .state import MODULE_ID, split_id
+from .items import MODULE_ID, split_id
 
 
 class _Items(pytest.Module):
@@ -75,3 +77,32 @@ class Collection:
                 "--collect-only lists the items. To add those of a conftest.py in a folder "
                 "below this one, give that folder as an argument."
             )
+
+
+_WORD = re.compile(r"[\w-]+")
+
+
+def check_selection(
+    config: pytest.Config, generators: Registry, withheld: Mapping[str, str]
+) -> list[str]:
+    """Notes for the header. A selection that can only be empty raises TuneError instead."""
+    named = [x.partition("[")[2] for x in config.args if x.startswith(f"{MODULE_ID}::")]
+    available = [MODULE_ID, "test_generator", *(case.name for case in CASES)]
+    available += [name for x in generators.values() for name in (x.name, *x.aliases)]
+    notes = []
+    for text in (config.option.keyword, config.option.markexpr, " or ".join(named)):
+        words = _WORD.findall(text.lower())
+        wanted = [x for x in words[: words.index("not") if "not" in words else None] if x != "or"]
+        reasons = [_reason(word.partition("-")[0], available, withheld) for word in wanted]
+        found = list(dict.fromkeys(filter(None, reasons)))
+        if found and ("or" not in words or (all(reasons) and "not" not in words)):
+            raise TuneError(found[0])
+        notes += [f"note: {reason}" for reason in found]
+    return notes
+
+
+def _reason(word: str, available: Sequence[str], withheld: Mapping[str, str]) -> str | None:
+    if len(word) < 3 or word == "and" or any(word in name for name in available):
+        return None
+    names = [name for name in withheld if word in name]
+    return f"{', '.join(names)}: {withheld[names[0]]}" if names else None

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,49 +11,69 @@ import pytest
 from ..model.arch import without_features
 from ..model.errors import TuneError
 from ..options import values
-from ..options.definitions import OPTIONS, Option
+from ..options.definitions import MODES, OPTIONS, Option
 from ..options.settings import Mode, Settings
-from .switches import check_spelling, given_modes, ini_switch
 
 
-def read_settings(config: pytest.Config) -> Settings:
-    here = config.invocation_params.dir
-    fields: dict[str, Any] = {"output": here / Settings.output}
-    mode = _mode(config)
-    check_spelling(config, OPTIONS)
-    for option in (*OPTIONS, *([mode] if mode.parse else [])):
+def read_settings(
+    config: pytest.Config,
+    modes: Sequence[Option],
+    flags: Collection[Option],
+    ini_keys: Collection[Option],
+) -> Settings:
+    """`flags` and `ini_keys` are the options that may be read from each place."""
+    if len(modes) > 1:
+        raise TuneError(f"{' and '.join(mode.flag for mode in modes)} are modes: give only one.")
+    _check_spelling(config)
+    fields: dict[str, Any] = {"output": config.invocation_params.dir / Settings.output}
+    for option in (*OPTIONS, modes[0]):
+        given = config.getoption(option.flag) if option in flags else None
         if option.parse is None:
-            fields[option.field] = bool(config.getoption(option.key) or ini_switch(config, option))
+            fields[option.field] = bool(given) or (
+                option in ini_keys and _ini_switch(config, option)
+            )
             continue
-        texts, origin, base = _texts(config, option)
+        texts, origin, base = _texts(config, option, given, reads_ini=option in ini_keys)
         try:
             parsed = [_anchor(option, option.parse(text), base) for text in texts]
         except TuneError as error:
             raise TuneError(f"{origin}: {error}") from None
         if parsed:
             fields[option.field] = tuple(parsed) if option.repeatable else parsed[0]
-        if option is mode:
+        if option in MODES:
             fields["compare_folder"] = base / values.path(texts[0])
+    if modes[0].parse is None:
+        del fields[modes[0].field]  # it was read only to refuse a wrong value
     if targets := fields.get("arch"):
         fields |= {"arch": without_features(targets[0]), "targets": targets}
-    return Settings(mode=cast("Mode", mode.key), **fields)
+    return Settings(mode=cast("Mode", modes[0].key), **fields)
 
 
-def _mode(config: pytest.Config) -> Option:
-    given = given_modes(config)
-    if len(given) > 1:
-        raise TuneError(f"{' and '.join(mode.flag for mode in given)} are modes: give only one.")
-    return given[0]
+def _check_spelling(config: pytest.Config) -> None:
+    """pytest would only warn of a key in another letter case or with dashes, and then ignore it."""
+    keys = {option.key for option in (*MODES, *OPTIONS)}
+    for key in config._get_unknown_ini_keys():  # there is no public list of a file's keys
+        if (meant := key.lower().replace("-", "_")) in keys:
+            raise TuneError(f"{key} in {config.inipath or '-o'} must be written {meant}.")
 
 
-def _texts(config: pytest.Config, option: Option) -> tuple[list[str], str, Path]:
+def _ini_switch(config: pytest.Config, option: Option) -> bool:
+    try:
+        return bool(config.getini(option.key))
+    except (TypeError, ValueError, pytest.UsageError):
+        raise TuneError(f"{option.key} in {config.inipath} must be true or false.") from None
+
+
+def _texts(
+    config: pytest.Config, option: Option, given: Any, *, reads_ini: bool
+) -> tuple[list[str], str, Path]:
     """The option's values, where they came from, and the folder that paths in them start at."""
     here = config.invocation_params.dir
-    if (given := config.getoption(option.key)) is not None:
-        return (given if option.repeatable else [given]), option.flag, here
+    if given is not None:
+        return list(map(str, given if isinstance(given, list) else [given])), option.flag, here
     if option.key == "rocrand_src" and (given := os.environ.get("ROCRAND_SRC")):
         return [given], "ROCRAND_SRC", here
-    value = _ini_value(config, option.key)
+    value = _ini_value(config, option.key) if reads_ini else ""
     lines = [str(x) for x in value] if isinstance(value, list) else str(value).splitlines()
     lines = [line.strip() for line in lines if line.strip()]
     texts = lines if option.repeatable or not lines else [",".join(lines)]

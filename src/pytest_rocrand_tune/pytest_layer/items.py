@@ -1,13 +1,29 @@
 """The items: one for each generator, output type and distribution."""
 
 import warnings
+from collections.abc import Iterator
+from typing import Protocol
 
 import pytest
 
-from ..modes.outcome import Outcome
+from ..model.config import Config
+from ..model.generator import Registry
+from ..model.workload import size_name
+from ..run.outcome import Outcome, first_line
 from . import benchmarks
-from .properties import properties_of
-from .state import ENGINE
+
+MODULE_ID = "rocrand_tune"
+
+
+class Engine(Protocol):
+    """Whoever runs the generators for the items."""
+
+    generators: Registry
+
+    def outcome(self, generator: str) -> Outcome: ...
+
+
+ENGINE = pytest.StashKey[Engine]()
 
 
 class KnownFinding(UserWarning):
@@ -38,15 +54,37 @@ def outcome(request: pytest.FixtureRequest, generator: str) -> Outcome:
 
 
 def test_generator(request: pytest.FixtureRequest, outcome: Outcome, case: str) -> None:
-    request.node.user_properties += properties_of(outcome, case)
-    for finding in outcome["findings"].get(case, []):
+    request.node.user_properties += _properties(outcome, case)
+    for finding in outcome.findings.get(case, []):
         # The summary names each once. The warning is for those who make it an error with -W.
         with warnings.catch_warnings(record=True):
             warnings.warn(finding, KnownFinding, stacklevel=1)
-    if failure := outcome["failures"].get(case):
-        first = next(name for name, text in outcome["failures"].items() if text == failure)
+    if failure := outcome.failures.get(case):
+        first = next(name for name, text in outcome.failures.items() if text == failure)
         if first != case:  # thirteen copies of a compiler's command would bury the rest
-            failure = f"{failure.splitlines()[0]} (more under {outcome['generator']}-{first})"
+            failure = f"{first_line(failure)} (more under {outcome.generator}-{first})"
         pytest.fail(failure, pytrace=False)
     if measurement := benchmarks.measurement(outcome, case):
         benchmarks.record_in_item(request, measurement)
+
+
+def split_id(node_id: str) -> tuple[str, str]:
+    """The generator and the case of one of our items."""
+    generator, _, case = node_id.rpartition("[")[2].removesuffix("]").partition("-")
+    return generator, case
+
+
+def _properties(outcome: Outcome, case: str) -> Iterator[tuple[str, str]]:
+    """What an item adds to its entry in a JUnit file."""
+    if measured := benchmarks.measurement(outcome, case):
+        yield "config", str(Config.from_dict(measured["info"]["config"]))
+        yield "GB/s", f"{measured['info']['GB/s']:.4g}"
+    if not (comparison := outcome.comparison):
+        return
+    yield "changed", "yes" if comparison.is_changed else "no"
+    if speeds := [x for x in comparison.speeds if x.case == case]:
+        yield "ratio", f"{min(x.ratio for x in speeds):.4f}"
+    for x in speeds:
+        name = ", ".join(filter(None, (f"ratio at {size_name(x.bytes)}", x.ordering)))
+        verdict = x.verdict + (", unclear" if x.is_unclear else "")
+        yield name, f"{x.ratio:.4f} ({x.low:.4f} to {x.high:.4f}): {verdict}"

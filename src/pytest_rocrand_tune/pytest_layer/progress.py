@@ -7,11 +7,13 @@ from contextlib import AbstractContextManager, nullcontext
 
 import pytest
 
+from ..run.bench import Progress
+
 _TERMINAL_SECONDS = 0.1
 _LOG_SECONDS = 30
 
 
-class TerminalProgress:
+class TerminalProgress(Progress):
     def __init__(self, config: pytest.Config) -> None:
         self._reporter = config.pluginmanager.get_plugin("terminalreporter")
         self._capture = config.pluginmanager.get_plugin("capturemanager")

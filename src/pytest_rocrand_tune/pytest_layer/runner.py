@@ -2,24 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Generator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypedDict
 
+import psutil
 import pytest
 
 from ..model.errors import MachineFault, TuneError
 from ..model.generator import Registry
 from ..model.workload import Case
-from ..modes.harness import Harness
-from ..modes.outcome import Outcome, failed_outcome
-from ..modes.plan import Plan
-from ..modes.replay import replay
 from ..options.settings import Settings
+from ..run.harness import Harness
+from ..run.outcome import Outcome
+from ..run.plan import Plan
+from ..run.replay import replay
 from ..search.stored import stored_results
+from ..signals import ending_on_signals
 from . import benchmarks
+from .items import ENGINE, split_id
 from .progress import TerminalProgress
-from .signals import end_on_signals
-from .state import ENGINE, split_id
 
 REPORT_ATTRIBUTE = "rocrand_tune"
 
@@ -27,7 +29,7 @@ REPORT_ATTRIBUTE = "rocrand_tune"
 class Payload(TypedDict):
     """What rides on an item's report, and so reaches the controller under xdist."""
 
-    outcome: Outcome | None  # with the first item of its generator
+    outcome: object  # as JSON, with the first item of its generator
     measurement: benchmarks.Measurement | None
 
 
@@ -59,12 +61,12 @@ class Runner:
                 self._outcomes[generator] = self._compute(generator)
             except TuneError as error:
                 cases = self._selection[generator]
-                self._outcomes[generator] = failed_outcome(generator, cases, str(error))
+                self._outcomes[generator] = Outcome.failed(generator, cases, str(error))
             except MachineFault as fault:
                 cause = f"the machine failed, so no config is judged by it: {fault}"
                 if self._settings.mode == "tune":
                     cause += "\nOnce that is mended, the same command resumes this run."
-                self._outcomes[generator] = failed_outcome(
+                self._outcomes[generator] = Outcome.failed(
                     generator, self._selection[generator], cause
                 )
                 self._has_machine_failed, self._session.shouldstop = True, cause
@@ -89,9 +91,17 @@ class Runner:
             )
         return self._harness.outcome(generator)
 
+    def _tell_the_workers(self, signal: int) -> None:
+        if self._config.pluginmanager.has_plugin("dsession"):  # xdist would kill its workers later
+            for worker in psutil.Process().children():
+                with suppress(psutil.Error):
+                    worker.send_signal(signal)
+
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
-        self._config.add_cleanup(end_on_signals(self._config))
+        signals = ExitStack()
+        signals.enter_context(ending_on_signals(self._tell_the_workers))
+        self._config.add_cleanup(signals.close)
         self._progress = TerminalProgress(self._config)
         if self._settings.replay:
             try:
@@ -116,7 +126,7 @@ class Runner:
         generator, case = split_id(item.nodeid)
         if report.when == "call" and (outcome := self._outcomes.get(generator)):
             payload = Payload(
-                outcome=None if generator in self._sent else outcome,
+                outcome=None if generator in self._sent else outcome.as_json(),
                 measurement=benchmarks.measurement(outcome, case),
             )
             setattr(report, REPORT_ATTRIBUTE, payload)

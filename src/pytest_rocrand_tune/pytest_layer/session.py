@@ -1,33 +1,35 @@
 """Puts a session together, and refuses bad input before anything is built."""
 
+import inspect
+import traceback
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
 import pytest
 
 from ..build.cache import BuildCache
 from ..model.errors import TuneError
-from ..model.generator import Registry
-from ..modes.plan import Plan, make_plan
+from ..model.generator import Generator, Registry
+from ..model.workload import size_name
 from ..options.settings import Settings
-from ..output.comparison.write import remove_comparison
+from ..output.comparison import remove_comparison
 from ..output.folder import check_output_folder
 from ..results.declared import with_declared
 from ..results.store import load_results
+from ..run.plan import Plan, make_plan
 from ..search.tuner import check_strategy
 from ..subjects.base import Base, open_base
-from ..subjects.protocol import Subject
+from ..subjects.declared import check_clashes, checked
 from ..subjects.registry import open_subject, withheld
+from ..subjects.subject import Subject
 from .benchmarks import BenchmarkHooks
-from .collection import Collection
-from .comparison_finish import ComparisonFinish
-from .declarations import declared_generators
+from .collection import Collection, check_selection
 from .finish import Finish
-from .header import header
-from .resources_finish import ResourcesFinish
+from .items import split_id
 from .runner import Runner
-from .withheld import check_selection
 
 
 def start(config: pytest.Config, settings: Settings) -> None:
@@ -50,6 +52,24 @@ def _keep_cache_out_of(tree: Path | None, config: pytest.Config) -> None:
     here, tree = config.invocation_params.dir, tree and tree.resolve()
     if tree and config.rootpath.is_relative_to(tree) and not here.is_relative_to(tree):
         config._inicache["cache_dir"] = str(here / ".pytest_cache")  # there is no public setter
+
+
+class _Distribution:
+    """The controller's hooks under pytest-xdist."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        """A search is per generator. `loadgroup` would keep one whole too, but changes the ids."""
+        from xdist.scheduler import LoadScopeScheduling
+
+        class ByGenerator(LoadScopeScheduling):  # type: ignore[misc]
+            def _split_scope(self, nodeid: str) -> str:
+                return split_id(nodeid)[0]
+
+        return ByGenerator(config, log)
+
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["rocrand_tune_is_local"] = bool(node.gateway.spec.popen)
 
 
 class Session:
@@ -85,21 +105,14 @@ class Session:
         if hasattr(config, "workerinput"):
             return
         if config.getoption("dist", "no") != "no":
-            from .distribution import Distribution
-
-            register(Distribution())
+            register(_Distribution())
         if config.option.collectonly:
             return
         try:
             self._check()
         except TuneError as error:
             raise pytest.UsageError(str(error)) from None
-        if self._settings.mode == "compile_only":
-            register(ResourcesFinish(self._settings.output))
-        if self._base:
-            register(ComparisonFinish(self._settings, self._base, generators))
-        else:
-            register(Finish(config, self._settings, self._subject, lambda: runner.journals))
+        register(Finish(config, self._subject, self._base, lambda: runner.journals))
 
     def _check(self) -> None:
         settings = self._settings
@@ -113,7 +126,7 @@ class Session:
             ]
             return
         if all("popen" in spec for spec in self._config.getoption("tx", None) or []):
-            self._header = list(header(self._plan))
+            self._header = list(_header(self._plan))
             self._benchmarks.device = asdict(self._plan.device)
             BuildCache()
         if settings.mode != "compile_only":
@@ -128,3 +141,63 @@ class Session:
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
         if terminal and self._header and self._config.get_verbosity() < 0:
             terminal.write_line("; ".join(self._header[:2] + self._header[3:4] + self._notes))
+
+
+def _header(plan: Plan) -> Iterator[str]:
+    """The first lines of a run."""
+    settings, device, subject = plan.settings, plan.device, plan.subject
+    why = (
+        f" ({device.why_no_gpu or 'no GPU was found'})" if plan.on_cpu and not settings.arch else ""
+    )
+    units = (
+        f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
+    )
+    wave = "" if plan.on_cpu else f", wave size {device.wave_size}"
+    base = f" {plan.base.name}" if plan.base else ""
+    mode = settings.mode.replace("_", "-")
+    yield f"rocrand-tune: {mode}{base} for {', '.join(x.name for x in plan.targets)}{why}"
+    yield f"device: {device.name}; {units}{wave}"
+    compilers = (f"{x.compiler}; {x.version}" for _, _, x in plan.targets)
+    yield f"compiler: {' and '.join(dict.fromkeys(compilers))}"
+    yield f"kernels: {subject.description}"
+    lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
+    named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
+    if settings.mode in ("validate_only", "compare_to"):
+        yield f"space: {'; '.join(named) or 'the incumbent config'}"
+    else:
+        sizes = ", ".join(map(size_name, plan.sizes))
+        search = f"{settings.effort} effort; {settings.strategy} search; calls of {sizes}"
+        yield f"space: {'; '.join([settings.space, *named, search])}"
+
+
+_HOOK = "pytest_rocrand_tune_generators"
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def declared_generators(config: pytest.Config) -> list[Generator]:
+    """Ours come first."""
+    manager = config.pluginmanager
+    generators: list[Generator] = []
+    implementations = getattr(config.hook, _HOOK).get_hookimpls()
+    for implementation in implementations:
+        file = Path(inspect.getfile(inspect.unwrap(implementation.function))).resolve()
+        is_ours = file.parent == _PACKAGE
+        others = [x.plugin for x in implementations if x is not implementation]
+        try:
+            answers = manager.subset_hook_caller(_HOOK, others)(config=config)
+            found = [x for answer in answers for x in _listed(answer)]
+            generators += [cast("Generator", x) if is_ours else checked(x, file) for x in found]
+        except TuneError as error:
+            raise TuneError(f"{file}: {error}") from error
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f":{x.lineno}" for x in frames if Path(x.filename).resolve() == file]
+            where = "".join([str(file), *lines[-1:]])
+            raise TuneError(f"{where}: {_HOOK} raised {type(error).__name__}: {error}") from error
+    generators.sort(key=lambda generator: generator.declared_in is not None)
+    check_clashes(generators)
+    return generators
+
+
+def _listed(answer: object) -> Iterable[object]:
+    return answer if isinstance(answer, Iterable) and not isinstance(answer, str) else [answer]

@@ -13,7 +13,6 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -71,7 +70,8 @@ class Evaluator(Protocol):
 
 
 def strategies() -> list[str]:
-    return ["exhaustive", *strategy_map]
+    """pyATF's do not work with its release on PyPI."""
+    return ["exhaustive", *(name for name in strategy_map if name != "pyatf_strategies")]
 
 
 def check_strategy(name: str) -> None:
@@ -114,8 +114,7 @@ def search(
                 1,
                 [],
                 _axes(space),
-                # pyATF takes restrictions only as source text; the back end applies ours too.
-                restrictions=None if name == "pyatf_strategies" else _restriction(space),
+                restrictions=_restriction(space),
                 lang="C",
                 defines={},
                 iterations=1,
@@ -133,9 +132,6 @@ def search(
     except Exception as error:
         if len(session.scores) < limit:
             raise TuneError(f"Kernel Tuner's strategy {strategy} failed: {error!r}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            Path("pyatf_searchspace_caches").rmdir()  # that strategy leaves it behind, empty
     return session.scores
 
 
@@ -238,8 +234,6 @@ class _Backend(compiler.CompilerFunctions):  # type: ignore[misc]
     def compile(self, instance: Any) -> Config | None:
         session = self.session
         config = _config(session.space, [instance.params[name] for name in _axes(session.space)])
-        if session.space.objection(config):
-            return None
         with _aborting():
             if config not in session.scores and not session.evaluator.build(config):
                 session.scores[config] = None

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from ..build.cache import BuildCache
+from ..build.recipe import digest_of_all, digest_of_file
 from ..files import locked
 from ..model.errors import TuneError
-from .protocol import Subject
+from .subject import Subject
 
 # Inside one of git's hooks, these name the repository that called it.
 _OF_A_HOOK = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
@@ -34,20 +35,35 @@ def describe(folder: Path) -> str | None:
 
 
 def folder_at(folder: Path, commit: str) -> Path:
-    """A copy of the folder as it was at that commit. It stays in the build cache."""
+    """The folder as this clone would check it out at that commit. It stays in the build cache.
+
+    Line endings and filters differ between clones, so a copy is named by what it holds.
+    """
     tree, cache = _tree_of(folder, commit), BuildCache().folder
-    copy, top = cache / f"{tree}.base", Path(_git(folder, "rev-parse", "--show-toplevel"))
-    with locked(cache / f"{tree}.lock"):
-        if not copy.is_dir():
-            # Through an index of our own: `git archive` would leave out what is export-ignore.
-            with tempfile.TemporaryDirectory(suffix=".base", dir=cache) as draft:
-                index = f"{draft}/index"
-                _git(top, "read-tree", tree, GIT_INDEX_FILE=index)
-                prefix = f"--prefix={draft}/files/"
-                _git(top, "checkout-index", "--all", prefix, GIT_INDEX_FILE=index)
-                Path(draft, "files").rename(copy)
-        copy.touch()  # so that it counts as used
+    top = Path(_git(folder, "rev-parse", "--show-toplevel"))
+    place = _git(folder, "rev-parse", "--show-prefix")  # attributes go by the whole path
+    # Through an index of our own: `git archive` would leave out what is export-ignore.
+    with tempfile.TemporaryDirectory(suffix=".base", dir=cache) as draft:
+        index, files = f"{draft}/index", Path(draft, "files", place)
+        _git(top, "read-tree", f"--prefix={place}", tree, GIT_INDEX_FILE=index)
+        _git(top, "checkout-index", "--all", f"--prefix={draft}/files/", GIT_INDEX_FILE=index)
+        files.mkdir(parents=True, exist_ok=True)
+        copy = cache / f"{_digest_of_folder(files)}.base"
+        with locked(copy.with_suffix(".lock")):
+            if not copy.is_dir():
+                files.rename(copy)
+    copy.touch()  # so that it counts as used
     return copy
+
+
+def _digest_of_folder(folder: Path) -> str:
+    digests = {
+        str(path.relative_to(folder)): (
+            str(path.readlink()) if path.is_symlink() else digest_of_file(path) or ""
+        )
+        for path in folder.rglob("*")
+    }
+    return digest_of_all(digests)[:32]
 
 
 def _tree_of(folder: Path, commit: str) -> str:

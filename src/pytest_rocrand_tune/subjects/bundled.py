@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..build.kernels import packaged_kernels, read_kernels
-from ..build.variant import Variant
+from ..build.recipe import Snapshot
+from ..files import packaged_kernels
 from ..model.config import Config
+from ..model.errors import TuneError
 from ..model.generator import Class, Engine, Generator, Registry
 from ..model.result import Kernels, Result
 from ..options.settings import Settings
 from ..platforms.toolchain import Toolchain, find_toolchain
-from .own_files import OwnFiles, Relocate, check_headers
+from .candidates import Candidate, Candidates, Target
+from .declared import OwnFiles, Relocate, check_headers
 from .rocrand import generators as rocrand
 from .rocrand.headers.destination import Destination
+from .subject import Subject, read_kernels
 
 _CLASSES = {
     "lfsr113": Class("lfsr113.hpp", "tune::bundled::Lfsr113"),
@@ -47,12 +50,35 @@ GENERATORS = Registry.of(
 )
 
 
-class Bundled:
+class BundledCandidates(Candidates):
+    def __init__(
+        self, snapshot: Snapshot, generator: Generator, target: Target, include: str
+    ) -> None:
+        """`include` is the line for the generator's header."""
+        super().__init__(snapshot, generator, target)
+        self._include = include
+
+    def shipped(self, config: Config) -> list[Candidate]:
+        return [replace(self.fixed(config), suites=("answers",))]
+
+    def declaration(self, *, is_fixed: bool) -> list[str]:
+        generator = self.generator
+        assert generator.code
+        lines, name = [self._include], generator.code.name
+        if isinstance(generator.code, Engine):
+            lines.insert(0, '#include "bundled/engine_streams.hpp"')
+            name = f"tune::bundled::EngineGenerator<{name}, {generator.word_bits}>"
+        lines.append(f"using Generator = {name};")
+        # A search's builds are not checked with given words.
+        if is_fixed and (isinstance(generator.code, Engine) or generator.name in _CLASSES):
+            lines += ['#include "bundled/given_words.hpp"', "#define TUNE_SHAPER"]
+            lines += ["using Shaper = tune::bundled::BasicGenerator<tune::bundled::GivenWords>;"]
+        return lines
+
+
+class Bundled(Subject):
     name: Kernels = "bundled"
     description = "bundled, not rocRAND's (--rocrand-src=DIR tunes those)"
-    folder: Path | None = None
-    threads_per_build = 1
-    has_default_ordering = False
 
     def __init__(
         self,
@@ -60,54 +86,32 @@ class Bundled:
         generators: Sequence[Generator] = tuple(GENERATORS.values()),
         own: OwnFiles | None = None,
     ) -> None:
-        self._settings, self._own = settings, own or OwnFiles.of(generators)
+        if settings.kernels and not (settings.kernels / "bundled/generator.hpp").is_file():
+            raise TuneError(
+                f"{settings.kernels} is not a copy of the kernels: it has no bundled/generator.hpp."
+            )
+        self.settings, self._own = settings, own or OwnFiles.of(generators)
         self.generators = Registry.of(generators)
         self.home = settings.kernels or self._own.home or packaged_kernels()
         self.options = {"--tune-kernels": settings.kernels}
-        self.snapshot = read_kernels(settings.kernels, "bundled") | self._own.snapshot
+        self.snapshot = read_kernels("bundled", settings.kernels) | self._own.snapshot
         self.destination = Destination.of(self.name, self.generators, settings, tree=None)
         if own is None:
             check_headers(generators, self.snapshot, "kernels/bundled")
 
     def at(self, home: Path, elsewhere: Relocate | None = None) -> "Bundled":
-        has_kernels = self._settings.kernels or not self._own.home
-        settings = replace(self._settings, kernels=home) if has_kernels else self._settings
+        has_kernels = self.settings.kernels or not self._own.home
+        settings = replace(self.settings, kernels=home) if has_kernels else self.settings
         own = self._own.moved(self.home, home, elsewhere)
         return Bundled(settings, list(self.generators.values()), own)
 
-    def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
-        return find_toolchain(arch, compiler)
+    def toolchain(self, target: str, compiler: str | None) -> Toolchain:
+        return find_toolchain(target, compiler)
 
-    def declaration(self, variant: Variant) -> list[str]:
-        generator = self.generators[variant.generator.name]
-        assert generator.code
-        lines, name = [self._own.include(generator, "bundled")], generator.code.name
-        if isinstance(generator.code, Engine):
-            lines.insert(0, '#include "bundled/engine_streams.hpp"')
-            name = f"tune::bundled::EngineGenerator<{name}, {generator.word_bits}>"
-        lines.append(f"using Generator = {name};")
-        # A search's builds are not checked with given words, and an old copy cannot be.
-        has_our_shapes = isinstance(generator.code, Engine) or generator.name in _CLASSES
-        can_shape = has_our_shapes and "kernels/bundled/given_words.hpp" in self.snapshot.files
-        if variant.blocks and can_shape:
-            lines += ['#include "bundled/given_words.hpp"', "#define TUNE_SHAPER"]
-            lines += ["using Shaper = tune::bundled::BasicGenerator<tune::bundled::GivenWords>;"]
-        return lines
-
-    def own_source(self, generator: Generator) -> str | None:
-        return None
-
-    def faults(self, generator: Generator) -> list[str]:
-        return []
-
-    def patched(self, generator: Generator, config: Config, arch: str) -> None:
-        return None
-
-    def default(self, generator: Generator) -> Config:
-        return generator.default
-
-    def timed_part(self, name: str) -> bytes | None:
-        return self.snapshot.files.get(name)
+    def candidates(self, generator: str, target: Target) -> Candidates:
+        declared = self.generators[generator]
+        include = self._own.include(declared, "bundled")
+        return BundledCandidates(self.snapshot, declared, target, include)
 
     def library_header(self, results: Sequence[Result]) -> str | None:
         rows = []
@@ -117,9 +121,6 @@ class Bundled:
                 numbers = f"{values['threads']}, {values['blocks']}, {vectors}"
                 rows.append(f'{{"{result["generator"]}", "{result["arch"]}", {numbers}}},')
         return "\n".join([_CHOICES_TITLE, *rows, ""]) if rows else None
-
-    def check_tunable(self, arch: str) -> None:
-        self.destination.check(arch)
 
     def next_step(self, arch: str, *, has_changed: bool) -> str:
         return "open report.html; to tune rocRAND's own kernels, add --rocrand-src=DIR"

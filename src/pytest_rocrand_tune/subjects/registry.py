@@ -9,12 +9,12 @@ from ..model.generator import Generator, Registry, Template
 from ..options.settings import Settings
 from . import bundled
 from .bundled import Bundled
-from .protocol import Subject
 from .rocrand.generators import GENERATORS
 from .rocrand.headers.caveats import ORDERING
 from .rocrand.layout import find_tree
 from .rocrand.sobol import QUASI_GENERATORS
 from .rocrand.subject import Rocrand
+from .subject import Subject
 
 TITLES = {Rocrand.name: "rocRAND's kernels", Bundled.name: "Bundled kernels"}
 # When a value applies, for the subjects whose values have to reach a library to take effect.

@@ -1,7 +1,6 @@
 """The worker, from its parent's side. A crash or a hang costs one request and a new process."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -11,15 +10,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from ..checks.calls import Scope
-from ..model.candidate import Target
 from ..model.errors import MachineFault, TuneError
-from ..model.result import Check, Status
-from ..model.workload import Case, Rounds, Workload
+from ..model.result import Status
 from ..platforms.device import Device, device_lock
 from ..signals import FROM_OUTSIDE
+from .service import Service
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _KEPT_BYTES = 400  # of its output, of which a kernel that prints can make gigabytes
 
@@ -37,12 +37,20 @@ class KilledFromOutside(Exception):
 
 
 class Process:
-    def __init__(self) -> None:
+    def __init__(self, *, is_ahead: bool = False) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             module, descriptor = f"{__package__}.main", theirs.fileno()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, f"{descriptor}", f"{os.getpid()}"],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    module,
+                    f"{descriptor}",
+                    f"{os.getpid()}",
+                    f"{is_ahead:d}",
+                ],
                 env={
                     **os.environ,
                     "OPENBLAS_NUM_THREADS": "1",
@@ -65,7 +73,7 @@ class Process:
         if not self.has_answered:
             self._connection.poll(timeout)
 
-    def exchange(self, method: str, arguments: Sequence[Any], timeout: float) -> Any:
+    def exchange(self, method: object, arguments: Sequence[Any], timeout: float) -> Any:
         """After any exception, the process must be closed."""
         try:
             self._connection.send((method, arguments))
@@ -110,11 +118,8 @@ class Process:
         return VariantError("crash", ": ".join([cause, *last_words]))
 
 
-__all__ = ["VariantError", "Worker", "flush_bytes"]
-
 _START_SECONDS = 300
 _PAUSES = (0, 0.5, 2)  # seconds before each try; only a fault of the machine gets another
-_NO_MEMORY = re.compile(r"out of memory|allocation failed|bad_alloc", re.IGNORECASE)
 _LEAST_FREE_BYTES = 2**30
 # HIP does not report AMD's Infinity Cache, of which the largest has this size.
 _AMD_FLUSH_BYTES = 256 * 2**20
@@ -131,8 +136,6 @@ def flush_bytes(device: Device) -> int:
 
 
 class Worker:
-    """See service.py for what each request does."""
-
     def __init__(
         self,
         device: Device,
@@ -144,115 +147,91 @@ class Worker:
         self._device, self._driver, self._timeout = device, driver, timeout
         self._on_wait = on_wait
         self._process: Process | None = None
+        self._spare: Process | None = None
 
     @property
     def pids(self) -> list[int]:
         return [self._process.pid] if self._process else []
 
-    def start(self) -> Process:
-        """The first request does this too. The process leaves the device alone until then."""
-        self._process = self._process or Process()
-        return self._process
+    def prepare(self) -> None:
+        """Lets the next process make its imports now. It leaves the device alone until used."""
+        if self._device.platform != "cpu":  # there it would disturb the times
+            self._spare = self._spare or Process(is_ahead=True)
 
-    def screen(
-        self, target: Target, workloads: Sequence[Workload], seed: int
-    ) -> tuple[Case, list[Check]] | None:
-        failure = self._call("screen", target, workloads, seed)
-        self._distrust_after(failure[1] if failure else [])
-        return cast("tuple[Case, list[Check]] | None", failure)
+    def call(
+        self,
+        method: Callable[Concatenate[Service, P], T],
+        *,
+        steps: int = 1,
+        is_timed: bool = False,
+    ) -> Callable[P, T]:
+        """A method of the process's Service. It may take the time limit of so many steps."""
 
-    def validate(self, target: Target, case: Case, scope: Scope) -> list[Check]:
-        checks: list[Check] = self._call("validate", target, case, scope)
-        self._distrust_after(checks)
-        return checks
+        def call(*arguments: P.args, **_: P.kwargs) -> T:
+            return cast("T", self._patiently(method, arguments, self._timeout * steps, is_timed))
 
-    def check_reference(
-        self, target: Target, case: Case, scope: Scope, *, with_sample: bool
-    ) -> tuple[list[Check], str]:
-        checks, digest = self._call("check_reference", target, case, scope, with_sample)
-        self._distrust_after(checks)
-        return checks, digest
-
-    def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:
-        return cast("Case | None", self._call("first_difference", one, other, cases))
-
-    def compare_outputs(
-        self, base: Target, change: Target, timed: Sequence[Workload], seed: int
-    ) -> Check | None:
-        found: Check | None = self._call("compare_outputs", base, change, timed, seed, variants=2)
-        self._distrust_after([found] if found else [])
-        return found
-
-    def time(
-        self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
-    ) -> list[Rounds]:
-        request = ("time", targets, workloads, rounds)
-        answer = self._call(*request, variants=len(targets), is_timed=True)
-        return [dict(zip(workloads, times, strict=True)) for times in answer]
-
-    def bandwidth(self, size: int) -> float:
-        return float(self._call("bandwidth", size, is_timed=True))
-
-    def fits(self, size: int) -> bool:
-        return bool(self._call("fits", size))
-
-    def cost(self, target: Target, tries: int) -> tuple[float, int]:
-        return cast("tuple[float, int]", self._call("cost", target, tries, is_timed=True))
-
-    def heat(self, launches: int = 300) -> None:
-        self._call("heat", launches)
+        return call
 
     def forget(self) -> None:
+        """Drops every generator, so that the next request starts from fresh ones."""
         if self._process and self._process.has_answered:
-            self._call("forget")
+            self.call(Service.forget)()
 
-    def close(self) -> None:
+    def renew(self) -> None:
+        """Ends the process. The next request gets a new one."""
         if self._process:
             self._process.close()
         self._process = None
 
-    def _distrust_after(self, checks: list[Check]) -> None:
-        """A kernel that wrote outside its buffer may have damaged anything in the process."""
-        if any(x["name"] in ("bounds", "long_call") and x["verdict"] == "fail" for x in checks):
-            self.close()
+    def close(self) -> None:
+        self.renew()
+        if self._spare:
+            self._spare.close()
+        self._spare = None
 
-    def _call(self, method: str, *arguments: Any, variants: int = 1, is_timed: bool = False) -> Any:
+    def _started(self) -> Process:
+        if self._process is None:
+            self._process, self._spare = self._spare or Process(), None
+            self.prepare()
+        return self._process
+
+    def _patiently(
+        self, method: object, arguments: Sequence[Any], timeout: float, is_timed: bool
+    ) -> Any:
         driver = self._driver()  # outside the lock, which its compiler may need
         for pause in _PAUSES:
             time.sleep(pause)
-            self.start().wait_for_imports(_START_SECONDS)
+            self._started().wait_for_imports(_START_SECONDS)
             with device_lock(self._device, self._on_wait, shared=not is_timed):
                 try:
-                    return self._ask(driver, method, arguments, self._timeout * variants)
+                    return self._ask(driver, method, arguments, timeout)
                 except KilledFromOutside as error:
                     fault = str(error)
                 except VariantError as error:
-                    if not self._is_memory_taken(driver, error):
+                    if error.status != "launch_error" or not self._is_memory_taken(driver):
                         raise
                     fault = f"something else holds the memory of {self._device.name} ({error})"
         raise MachineFault(f"{len(_PAUSES)} times in a row, {fault}")
 
-    def _is_memory_taken(self, driver: Path, error: VariantError) -> bool:
+    def _is_memory_taken(self, driver: Path) -> bool:
         """The failed worker has freed its own, so a new one sees what others have left."""
-        if error.status != "launch_error" or not _NO_MEMORY.search(str(error)):
-            return False
         try:
-            return not self._ask(driver, "fits", (_LEAST_FREE_BYTES,), self._timeout)
+            return not self._ask(driver, Service.fits, (_LEAST_FREE_BYTES,), self._timeout)
         except (TuneError, KilledFromOutside):  # it cannot even start any more
             return True
 
-    def _ask(self, driver: Path, method: str, arguments: Sequence[Any], timeout: float) -> Any:
+    def _ask(self, driver: Path, method: object, arguments: Sequence[Any], timeout: float) -> Any:
         try:
-            if not (process := self.start()).has_answered:
+            if not (process := self._started()).has_answered:
                 self._open(process, driver)
             return process.exchange(method, arguments, timeout)
         except BaseException:
-            self.close()  # a GPU's errors are sticky, and an interrupted exchange is out of step
+            self.renew()  # a GPU's errors are sticky, and an interrupted exchange is out of step
             raise
 
     def _open(self, process: Process, driver: Path) -> None:
         opening = (driver, self._device, flush_bytes(self._device))
         try:
-            process.exchange("open", opening, _START_SECONDS)
+            process.exchange(Service, opening, _START_SECONDS)
         except VariantError as error:
             raise TuneError(f"the worker cannot start on {self._device.name}: {error}") from error

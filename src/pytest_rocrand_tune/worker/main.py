@@ -1,4 +1,7 @@
-"""The worker process: `python -m pytest_rocrand_tune.worker.main SOCKET PARENT`."""
+"""The worker process: `python -m pytest_rocrand_tune.worker.main SOCKET PARENT AHEAD`.
+
+With AHEAD at 1 it was started before it is needed, and makes all its imports at once.
+"""
 
 import os
 import resource
@@ -16,10 +19,12 @@ def _end_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, is_ahead: bool) -> None:
     from ..device.library import DeviceError
-    from .service import Service
+    from .service import Service, suites
 
+    if is_ahead:
+        suites()
     connection.send("imported")
     service = None
     while True:
@@ -32,7 +37,7 @@ def _serve(connection: Connection) -> None:
                 service = Service(*arguments)
                 connection.send(("ok", None))
             else:
-                connection.send(("ok", getattr(service, method)(*arguments)))
+                connection.send(("ok", method(service, *arguments)))
         except DeviceError as error:
             connection.send(("device", str(error)))
         except Exception:
@@ -40,10 +45,10 @@ def _serve(connection: Connection) -> None:
 
 
 def main() -> None:
-    socket, parent = map(int, sys.argv[1:])
+    socket, parent, is_ahead = map(int, sys.argv[1:])
     threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a variant that crashes is no surprise
-    _serve(Connection(socket))
+    _serve(Connection(socket), bool(is_ahead))
     os._exit(0)  # without the variants' destructors, which abort once the runtime is gone
 
 

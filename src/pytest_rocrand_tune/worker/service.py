@@ -4,23 +4,21 @@ import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
-from ..checks.answers import Reference
-from ..checks.battery import Battery
-from ..checks.calls import GUARD_BYTES, Scope, Twins, compare, derive_seed, whole_rounds
-from ..checks.quasi import QuasiReference
-from ..checks.same import SameOutput
-from ..checks.screen import screen
+from ..checks.calls import GUARD_BYTES, Calls, Scope, derive_seed
 from ..device.driver import Driver, Series
-from ..device.library import Instance, allocated_bytes
+from ..device.library import Instance, Runnable, allocated_bytes
 from ..model.arch import Platform
-from ..model.candidate import Target
 from ..model.result import Check
-from ..model.workload import Case, Request, Workload, timed_request
+from ..model.workload import Case, Request, Workload
 from ..platforms.device import Device
+
+if TYPE_CHECKING:
+    from ..checks.same import SameOutput
 
 # A pair of events adds some 2 us, and a small call takes 3. Several calls make that a small part.
 _MOST_CALLS = 8
@@ -33,7 +31,7 @@ def calls_for(size: int, platform: Platform) -> int:
     return 1 if platform == "cpu" else min(_MOST_CALLS, max(1, _BYTES_A_SERIES // size))
 
 
-def series_of(target: Target, size: int) -> Series:
+def series_of(target: Runnable, size: int) -> Series:
     threads = target.config.threads * target.config.blocks
     buffered = threads * target.generator.buffered_bytes_per_thread
     least, most = _BUFFERED_CALLS
@@ -45,69 +43,68 @@ def series_of(target: Target, size: int) -> Series:
     return Series(calls_for(size, target.platform))
 
 
+class Suite(Protocol):
+    """Checks of one candidate, which may keep generators from one case to the next."""
+
+    def run(self, case: Case) -> list[Check]: ...
+
+    def close(self) -> None: ...
+
+
+def suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
+    """By the names that candidates give. A process that only times need not wait for SciPy."""
+    from ..checks import answers, battery, quasi, screen
+
+    return {
+        "screen": screen.Screen,
+        "battery": battery.Battery,
+        "answers": answers.Answers,
+        "answers_and_sample": answers.AnswersAndSample,
+        "quasi": quasi.Quasi,
+    }
+
+
 class Service:
     def __init__(self, driver: Path, device: Device, flush_bytes: int) -> None:
         self._driver, self._platform = Driver(driver, device.index, flush_bytes), device.platform
         self._flush_bytes = flush_bytes
-        self._battery: Battery | None = None
-        self._reference: Reference | None = None
+        self._suites: dict[str, Suite] = {}
         self._same_output: SameOutput | None = None
-        self._warm: dict[Target, Instance] = {}
-        self._launched: defaultdict[Target, set[Request]] = defaultdict(set)
+        self._warm: dict[Runnable, Instance] = {}
+        self._launched: defaultdict[Runnable, set[Request]] = defaultdict(set)
         self._loaded: defaultdict[tuple[Path, int], set[Request]] = defaultdict(set)
         self._shuffler = random.Random(0)
 
-    def screen(
-        self, target: Target, workloads: Sequence[Workload], seed: int
-    ) -> tuple[Case, list[Check]] | None:
-        self.forget()
-        twins = Twins.create(self._driver, target, derive_seed(seed))
-        failure = screen(twins, target, workloads, seed)
-        twins.second.close()
-        self._warm[target] = twins.first
-        return failure
+    def check(
+        self, target: Runnable, names: Sequence[str], case: Case, scope: Scope
+    ) -> tuple[list[Check], str | None]:
+        """The checks of these suites, and the case's digest if one of them takes it.
 
-    def validate(self, target: Target, case: Case, scope: Scope) -> list[Check]:
-        if not self._battery or (self._battery.target, self._battery.scope) != (target, scope):
-            self.forget()
-            self._battery = Battery(self._driver, target, scope)
-        return self._battery.run(case)
+        Call `forget` before the first case of another target.
+        """
 
-    def check_reference(
-        self, target: Target, case: Case, scope: Scope, with_sample: bool
-    ) -> tuple[list[Check], str]:
-        if not self._reference or (self._reference.target, self._reference.scope) != (
-            target,
-            scope,
-        ):
-            if self._reference:
-                self._reference.close()
-            kind = QuasiReference if target.generator.quasi else Reference
-            self._reference = kind(self._driver, target, scope)
-        return self._reference.run(case, with_sample=with_sample)
+        from ..checks.answers import Answers
 
-    def first_difference(self, one: Target, other: Target, cases: Sequence[Case]) -> Case | None:
-        """The first case in which two builds of one config give different output."""
-        pair = (Instance.create(x.library, x.config, derive_seed(0)) for x in (one, other))
-        with closing(Twins(self._driver, *pair)) as twins:
-            for case in cases:
-                request = timed_request(case)
-                count = whole_rounds(request, twins.layout(request).round_bytes, 2)
-                if any(x.total for x in compare(self._driver, twins.draw(request, count))):
-                    return case
-        return None
+        checks, digest = [], None
+        for name in names:
+            if name not in self._suites:
+                self._suites[name] = suites()[name](self._driver, target, scope)
+            checks += (suite := self._suites[name]).run(case)
+            digest = suite.digest(case) if isinstance(suite, Answers) else digest
+        return checks, digest
 
-    def compare_outputs(
-        self, base: Target, change: Target, timed: Sequence[Workload], seed: int
+    def same(
+        self, base: Runnable, change: Runnable, case: Case, calls: Calls, scope: Scope
     ) -> Check | None:
-        """Of the one case that the workloads have."""
-        if not self._same_output or self._same_output.sides != (base, change):
-            self.forget()
-            self._same_output = SameOutput(self._driver, base, change, seed)
-        return self._same_output.first_difference(timed[0].case, timed)
+        """The first difference. Call `forget` before the first case of another pair."""
+
+        from ..checks.same import SameOutput
+
+        self._same_output = self._same_output or SameOutput(self._driver, base, change, scope)
+        return self._same_output.first_difference(case, calls)
 
     def time(
-        self, targets: Sequence[Target], workloads: Sequence[Workload], rounds: int
+        self, targets: Sequence[Runnable], workloads: Sequence[Workload], rounds: int
     ) -> list[list[list[float]]]:
         """By target, workload and round. Each round has an order of its own.
 
@@ -131,13 +128,13 @@ class Service:
             times[k][n].append(ms)
         return times
 
-    def _ready(self, target: Target, workloads: Sequence[Workload], output: int) -> Instance:
+    def _ready(self, target: Runnable, workloads: Sequence[Workload], output: int) -> Instance:
         """After the first call of each case, which loads its kernel or makes its table, and waits.
 
         Once a long call has loaded the kernels, short ones will do.
         """
         if target not in self._warm:
-            self._warm[target] = Instance.create(target.library, target.config, derive_seed(0))
+            self._warm[target] = target.create(derive_seed(0))
         instance, launched = self._warm[target], self._launched[target]
         loaded = self._loaded[target.library, target.config.threads]
         for request in {x.request: None for x in workloads if x.request not in launched}:
@@ -160,14 +157,14 @@ class Service:
     def fits(self, size: int) -> bool:
         return self._driver.fits(size)
 
-    def cost(self, target: Target, tries: int) -> tuple[float, int]:
+    def cost(self, target: Runnable, tries: int) -> tuple[float, int]:
         """The least milliseconds from creation to the first value, and the state's bytes."""
         self.forget()
         request, output = Request(Case("uint32", "uniform")), self._driver.buffer("timed", 4)
         seconds = []
         for _ in range(tries):
             start = time.perf_counter()
-            with closing(Instance.create(target.library, target.config, 1)) as instance:
+            with closing(target.create(1)) as instance:
                 instance.generate(request, output, 1)
                 self._driver.synchronize()
                 seconds.append(time.perf_counter() - start)
@@ -180,8 +177,8 @@ class Service:
 
     def forget(self) -> None:
         """Drop every generator, so that the next request starts from fresh ones."""
-        checkers = (self._battery, self._reference, self._same_output)
-        for held in filter(None, (*checkers, *self._warm.values())):
-            held.close()
-        self._battery, self._reference, self._same_output, self._warm = None, None, None, {}
+        for held in (*self._suites.values(), self._same_output, *self._warm.values()):
+            if held:
+                held.close()
+        self._suites, self._same_output, self._warm = {}, None, {}
         self._launched.clear()

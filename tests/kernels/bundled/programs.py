@@ -12,9 +12,7 @@ import numpy as np
 import pytest
 
 from pytest_rocrand_tune.build.builder import parallel_builds
-from pytest_rocrand_tune.build.kernels import packaged_kernels
-from pytest_rocrand_tune.build.variant import Variant
-from pytest_rocrand_tune.files import locked
+from pytest_rocrand_tune.files import locked, packaged_kernels
 from pytest_rocrand_tune.model.workload import DISTRIBUTIONS, TYPES
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.discovery import survey
@@ -80,7 +78,7 @@ def _compile(platform, text, sanitize, program):
 
 def probe_source(generator, **macros):
     lines = [f"#define {k} {v}" for k, v in {"TUNE_THREADS": THREADS, **macros}.items()]
-    lines += Bundled(Settings()).declaration(Variant(GENERATORS[generator], (), None, ()))
+    lines += Bundled(Settings()).candidates(generator, None).declaration(is_fixed=False)
     return "\n".join([*lines, '#include "probe.hip"', ""])
 
 

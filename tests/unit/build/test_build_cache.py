@@ -9,16 +9,15 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.benches import built
 
 from pytest_rocrand_tune.build import builder as builder_module
 from pytest_rocrand_tune.build.builder import Builder, parallel_builds
-from pytest_rocrand_tune.build.kernels import packaged_kernels
-from pytest_rocrand_tune.build.variant import Variant
-from pytest_rocrand_tune.model.config import Config
-from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.build.compilation import BuildError, digest_of_compiler
+from pytest_rocrand_tune.build.recipe import Recipe, Snapshot
+from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
-from pytest_rocrand_tune.subjects.bundled import Bundled
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.subject import read_kernels
 
 TINY = """
 namespace tune::bundled { struct Xorwow {}; }
@@ -31,31 +30,30 @@ def build(tmp_path, monkeypatch):
     """Builds a tiny stand-in for xorwow, and gives the library and the compilers it took."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache $(x)"))
     kernels = shutil.copytree(packaged_kernels(), tmp_path / "kernels")
-    (kernels / "platform/variant.hpp").write_text("")
     (kernels / "bundled/xorwow.hpp").write_text(TINY)
     toolchain, commands, popen = find_toolchain("cpu"), [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda x, **k: commands.append(x) or popen(x, **k))
 
-    def build(blocks=8, meanwhile=lambda: None, **changes):
+    def build(meanwhile=lambda: None, **changes):
         commands.clear()
-        subject = Bundled(Settings(kernels=kernels))
+        recipe = Recipe(
+            name="xorwow",
+            snapshot=read_kernels("bundled", kernels),
+            entry_point='#include "bundled/xorwow.hpp"\n',
+            toolchain=dataclasses.replace(toolchain, **changes),
+        )
         meanwhile()
-        variant = Variant.of(GENERATORS["xorwow"], Config(64, blocks), fixed=False)
-        with closing(
-            Builder(dataclasses.replace(toolchain, **changes), subject.snapshot, 1)
-        ) as builder:
-            text = variant.source(subject.declaration(variant))
-            return builder.variant(text).result().library, sum("-o" in x for x in commands)
+        return built(recipe).product, sum("-o" in x and "-###" not in x for x in commands)
 
     build.header, build.flags = kernels / "bundled/xorwow.hpp", toolchain.flags
     return build
 
 
-def test_configs_share_a_build_until_something_that_matters_changes(build):
+def test_a_build_is_kept_until_something_that_matters_changes(build):
     library, compilers = build()
     assert compilers == 1
     build.header.touch()
-    assert build(blocks=512) == (library, 0)
+    assert build() == (library, 0)
     assert build(flags=(*build.flags, "-O1"))[1] == 1
     assert build(identity="a newer version")[1] == 1
     build.header.write_text(TINY.replace("first", "other"))
@@ -103,10 +101,50 @@ def test_a_header_that_the_environment_supplies_counts(build, monkeypatch, tmp_p
     assert b"shadowing text" in built_with("ahead", "shadowing text")
 
 
-def test_a_variable_that_adds_flags_counts(build, monkeypatch):
-    build()
-    monkeypatch.setenv("HIPCC_COMPILE_FLAGS_APPEND", "-O1")
-    assert build()[1] == 1
+@pytest.mark.parametrize(
+    ("arch", "variable", "value"),
+    [
+        pytest.param("gfx942", "CCC_OVERRIDE_OPTIONS", "+-ffast-math", marks=pytest.mark.amd),
+        pytest.param("sm_90", "NVCC_APPEND_FLAGS", "--use_fast_math", marks=pytest.mark.nvcc),
+    ],
+)
+def test_a_variable_that_adds_flags_counts(monkeypatch, arch, variable, value):
+    toolchain = find_toolchain(arch)
+    before = digest_of_compiler(toolchain)
+    assert digest_of_compiler(toolchain) == before
+    monkeypatch.setenv(variable, value)
+    assert digest_of_compiler(toolchain) != before
+
+
+def test_one_text_with_other_flags_is_another_build(workplace):
+    toolchain, snapshot = find_toolchain("cpu"), Snapshot({}, (), {})
+    text = TINY.replace('"first text"', "TEXT")
+    with closing(Builder(1)) as builder:
+        for word in ("first", "other"):
+            flags = dataclasses.replace(
+                toolchain, flags=(*toolchain.flags, f'-DTEXT="{word} text"')
+            )
+            recipe = Recipe(name="it", snapshot=snapshot, entry_point=text, toolchain=flags)
+            assert f"{word} text".encode() in builder.build(recipe).result().product.read_bytes()
+
+
+@pytest.mark.amd
+@pytest.mark.parametrize("compiler", ["clang++-19", "clang++-22"])
+def test_a_header_that_only_the_gpus_pass_reads_counts(workplace, compiler):
+    def build(header):
+        return built(
+            Recipe(
+                name="it",
+                snapshot=Snapshot({"own/only.h": header}, ("own",), {"own": workplace}),
+                entry_point='#if defined(__gfx942__)\n#include "only.h"\n#endif\n',
+                toolchain=find_toolchain("gfx942", compiler),
+                product="object",
+            )
+        )
+
+    assert "own/only.h" in build(b"// sound").identity.files
+    with pytest.raises(BuildError, match="rubbish"):
+        build(b"rubbish")
 
 
 def test_an_edit_during_a_run_does_not_get_under_the_old_key(build):

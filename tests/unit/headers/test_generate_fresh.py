@@ -8,9 +8,9 @@ from support.header_samples import git, make_tree, snapshot
 from support.results_samples import make_result, save
 
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.subjects.freshness import source_digests
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.subjects.sources import source_digests
 
 RESULT = Path("in/xorwow_gfx942.json")
 TO_TREE = ("-i", "in", "-o", "out", "--rocrand-src", "rocrand")

@@ -8,9 +8,9 @@ from support.results_samples import make_result, save
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.output.folder import write_tuning
 from pytest_rocrand_tune.output.report import figures
+from pytest_rocrand_tune.subjects.freshness import source_digests
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.subjects.sources import source_digests
 
 HELD = {"threads": 64, "blocks": 1024}  # by the sample tree's headers for gfx942
 NEWER = make_header(blocks="case target_arch::gfx942: return 77;")

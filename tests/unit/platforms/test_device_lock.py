@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from pytest_rocrand_tune.modes.plan import make_plan
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms import device
 from pytest_rocrand_tune.platforms.cpu import find_devices
 from pytest_rocrand_tune.platforms.device import Device
+from pytest_rocrand_tune.run.plan import make_plan
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.worker.client import Worker
+from pytest_rocrand_tune.worker.service import Service
 
 HOLD = """
 import fcntl, sys
@@ -28,8 +29,8 @@ fcntl.flock(open(sys.argv[1]), fcntl.LOCK_SH | fcntl.LOCK_NB)
 """
 
 
-@pytest.mark.parametrize(("request_name", "excludes"), [("time", True), ("validate", False)])
-def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, request_name, excludes):
+@pytest.mark.parametrize("excludes", [True, False])
+def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, excludes):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     refused = []
 
@@ -41,7 +42,7 @@ def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, request_name, e
 
     worker = Worker(find_devices()[0], Path, 1)
     monkeypatch.setattr(worker, "_ask", exchange)
-    worker.time([], [], 1) if request_name == "time" else worker.validate(None, None, 0)
+    worker.call(Service.time, is_timed=excludes)([], [], 1)
     worker.close()
     assert refused == [excludes]
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import find_hip_host_toolchain, find_toolchain
 
 ON_THE_HOST = """

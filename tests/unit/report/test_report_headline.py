@@ -7,7 +7,7 @@ from pytest_rocrand_tune.commands.main import main
 from pytest_rocrand_tune.output.report import text
 from pytest_rocrand_tune.output.report.runs import group_runs
 from pytest_rocrand_tune.output.report.write import write_reports
-from pytest_rocrand_tune.pytest_layer.summary import table
+from pytest_rocrand_tune.output.terminal import choices as table
 from pytest_rocrand_tune.results.store import result_path, write_result
 
 HEADLINE = (

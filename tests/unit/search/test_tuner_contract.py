@@ -1,8 +1,10 @@
-"""What tuning/tuner.py needs of Kernel Tuner. Run this before widening the pinned range."""
+"""What search/tuner.py needs of Kernel Tuner. Run this before widening the pinned range."""
 
+import json
 import random
 
 import pytest
+from support.hooked import before_each_call
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
@@ -12,6 +14,21 @@ from pytest_rocrand_tune.search.space import Space
 THREADS, BLOCKS = (32, 64, 128, 256, 512, 1024), (128, 132, 256, 264, 512, 528, 1024)
 SPACE = Space(THREADS, BLOCKS, (), lambda x: "too few" if x.threads * x.blocks < 16384 else None)
 ALLOWED = {Config(t, b) for t in THREADS for b in BLOCKS if t * b >= 16384}
+
+
+STRATEGY = """
+import json, pathlib, types
+from kernel_tuner.interface import strategy_map
+
+def tune(searchspace, runner, options):
+    if (96, 4) not in searchspace.list:  # the check that the strategy can run at all
+        return runner.run(searchspace.list[:1], options)
+    results = runner.run([(8, 4), (96, 4)], options)
+    pathlib.Path("told.json").write_text(json.dumps([x.get("time") for x in results]))
+    return results
+
+strategy_map["mine"] = types.SimpleNamespace(tune=tune, __doc__="")
+"""
 
 
 class Landscape:
@@ -43,18 +60,25 @@ def test_an_exhaustive_search_builds_and_runs_each_allowed_config_once(tmp_path,
     assert list(tmp_path.iterdir()) == []
 
 
-def test_it_is_kernel_tuner_that_compiles_and_runs(monkeypatch):
-    from kernel_tuner.core import DeviceInterface
+def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
+    run, workplace, monkeypatch
+):
+    """The strategy is Kernel Tuner's to run, and writes down what Kernel Tuner tells it."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(workplace / "cache"))
+    (workplace / "conftest.py").write_text(STRATEGY)
+    options = ("--tune-threads=8,32,64,96,128", "--tune-blocks=4,8", "--tune-size=64KiB")
+    options += ("--tune-strategy=mine", "--tune-max-fevals=3", "--exclude-default-config")
+    kernels = before_each_call(workplace, "")
+    done = run("--tune", "--arch=cpu", "-k", "xorwow-uint32-uniform", kernels, *options)
 
-    calls, original = [], DeviceInterface.compile_and_benchmark
-
-    def spy(self, source, arguments, parameters, *rest):
-        result = original(self, source, arguments, parameters, *rest)
-        calls.append((Config(*parameters.values()), result.get("time")))
-        return result
-
-    monkeypatch.setattr(DeviceInterface, "compile_and_benchmark", spy)
-    assert tuner.search(SPACE, Landscape(), "brute_force", None, 1) == dict(calls)
+    statuses = {config: entry["status"] for config, entry in done.entries().items()}
+    assert statuses == {(8, 4): "compile_error", (96, 4): "ok"}
+    broken, sound = json.loads((workplace / "told.json").read_text())
+    assert (broken, sound) == (None, pytest.approx(done.entries()[96, 4]["score"], rel=3))
+    failed = [x.read_text() for x in workplace.glob("cache/*/builds/*.failed/variant.hip")]
+    assert ["#define TUNE_THREADS 8\n" in text for text in failed] == [True]
+    # The driver, the probe in both forms, and 96 threads in both. Neither 32 nor 64 is built.
+    assert len(list(workplace.glob("cache/*/builds/*.so"))) == 5
 
 
 @pytest.mark.parametrize("strategy", tuner.strategies())

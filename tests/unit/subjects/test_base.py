@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.repository import commit_all, git
 
-from pytest_rocrand_tune.build.kernels import packaged_kernels
+from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.subjects.base import open_base
@@ -73,3 +73,13 @@ def test_a_revision_from_before_the_folder_was_added_is_refused(top):
 def test_a_revision_needs_a_repository(top):
     with pytest.raises(TuneError, match="not a git repository"):
         base_of(top, "HEAD")
+
+
+@pytest.mark.parametrize("setting", ["core.autocrlf=true", "core.eol=crlf"])
+def test_each_clone_gets_the_base_with_its_own_line_endings(top, workplace, setting):
+    (top / ".gitattributes").write_text("projects/**/*.hpp text\n")
+    commit_all(top)
+    git(workplace, "clone", "--quiet", "--config", setting, top, "crlf")
+    assert b"\r\n" in (workplace / "crlf/projects" / XORWOW).read_bytes()
+    assert base_of(workplace / "crlf", "HEAD").changed_files == set()
+    assert base_of(top, "HEAD").changed_files == set()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ...build.snapshot import read_files
+from ...build.recipe import read_files
 from ...model.config import Config
 from ...model.generator import Finding, Generator, Quirks, Registry, Template
 from .generators import known_answers_of, template_of

@@ -1,36 +1,46 @@
-"""rocRAND's own generator templates, from the user's tree."""
+"""rocRAND's own generators, from the user's tree."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ...build.kernels import read_kernels
-from ...build.variant import Variant
 from ...model.arch import SPIRV, is_generic, platform_of, without_features
 from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator, Registry
-from ...model.result import Effect, Kernels, Result
+from ...model.result import Kernels
 from ...options.settings import Settings
 from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
-from ..own_files import OwnFiles, Relocate, check_headers
-from ..patched import Patched
-from . import declarations
+from ..candidates import Target
+from ..declared import OwnFiles, Relocate, check_headers
+from ..subject import SourceFault, Subject, read_kernels
+from .candidates import RocrandCandidates
 from .generators import GENERATORS, with_faults_of_its_distributions
 from .headers.destination import Destination
-from .layout import TYPES, named_tree
-from .scratch import patched_copy
+from .headers.selector import Selector, parse_selector
+from .headers.syntax import source_text, tokenize
+from .layout import TYPES, config_folder, header_name, named_tree, rng_folder
 from .sobol import table_faults
 from .tree import Tree, check_age, generators_of
 
 # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
 _HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")
+# The lines of config_types.hpp that only name architectures or years, which our patch may change.
+_REGISTRATION = re.compile(
+    rb"""^(?:
+        [ \t]*\#[ \t]*(?:el)?if[ ]defined\(__(gfx\w+)__\)\s+return[ ]target_arch::\1;
+        |(?=.*gfx)(?:[ \t{},;=]|"\w+"|target_arch::\w+|gfx\w+(?:[ ]*=[ ]*\d+)?
+            |const[\w :*]+target_(?:names|architectures)\[\])++
+        |[ \t]*(?://|\*).*(?:gfx|Copyright).*
+    )\r?\n""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
-class Rocrand:
+class Rocrand(Subject):
     name: Kernels = "rocrand"
-    has_default_ordering = True
 
     def __init__(
         self,
@@ -39,19 +49,16 @@ class Rocrand:
         generators: Sequence[Generator] = tuple(GENERATORS.values()),
         own: OwnFiles | None = None,
     ) -> None:
-        self._tree, self._settings, self.home = Tree(root, generators), settings, root
+        self._tree, self.settings = Tree(root, generators), settings
         self._declared, self._own = generators, own or OwnFiles.of(generators)
         check_age(self._tree)
         self.generators = generators_of(
             self._tree, map(with_faults_of_its_distributions, generators)
         )
         self.description = f"rocRAND's, from {root}"
-        self.options = {"--rocrand-src": root, "--tune-kernels": settings.kernels}
-        self.folder: Path | None = root
-        kernels = read_kernels(settings.kernels, "rocrand")
-        self.snapshot = kernels | self._tree.snapshot | self._own.snapshot
-        # Under nvcc, five take about half of their separate time. More would start the GPU later.
-        self.threads_per_build = 1 if self._tree.snapshot.mentions("TUNE_THREADS") else 5
+        self.options = {"--rocrand-src": root}
+        self.folder = self.home = root
+        self.snapshot = read_kernels("rocrand") | self._tree.snapshot | self._own.snapshot
         # Not the tree's limits: 6.4's header for mt19937 breaks its bound, but nothing reads it.
         self.destination = Destination.of(self.name, Registry.of(generators), settings, root)
         if own is None:
@@ -60,46 +67,44 @@ class Rocrand:
     def at(self, home: Path, elsewhere: Relocate | None = None) -> "Rocrand":
         root = named_tree(home)
         own = self._own.moved(self.home, root, elsewhere)
-        return Rocrand(root, self._settings, self._declared, own)
+        return Rocrand(root, self.settings, self._declared, own)
 
-    def toolchain(self, arch: str, compiler: str | None) -> Toolchain:
-        if arch == "cpu":
+    def toolchain(self, target: str, compiler: str | None) -> Toolchain:
+        if target == "cpu":
             return find_hip_host_toolchain(compiler, _HOST_FLAGS)
-        toolchain = find_toolchain(arch, compiler)
-        if arch == SPIRV:  # it serves every architecture, so it needs the kernels of all
+        toolchain = find_toolchain(target, compiler)
+        if target == SPIRV:  # it serves every architecture, so it needs the kernels of all
             return toolchain
-        name = "unknown" if is_generic(arch) else without_features(arch)
+        name = "unknown" if is_generic(target) else without_features(target)
         return replace(toolchain, flags=(*toolchain.flags, f"-DTUNE_ARCH={name}"))
 
-    def declaration(self, variant: Variant) -> list[str]:
-        generator = self.generators[variant.generator.name]
-        lines = declarations.as_it_is if variant.as_is else declarations.with_our_provider
-        return lines(self._tree, generator, self._own.include(generator, "rng"))
-
-    def own_source(self, generator: Generator) -> str | None:
-        return declarations.library_source(self._tree, generator)
-
-    def faults(self, generator: Generator) -> list[str]:
-        return table_faults(self.home, generator) if generator.quasi else []
-
-    def patched(self, generator: Generator, config: Config, arch: str) -> Patched | Effect | None:
-        include = self._own.include(generator, "rng")
-        return patched_copy(self._tree, self.snapshot, generator, config, arch, include)
+    def candidates(self, generator: str, target: Target) -> RocrandCandidates:
+        declared = self.generators[generator]
+        return RocrandCandidates(
+            self.snapshot,
+            declared,
+            target,
+            tree=self._tree,
+            include=self._own.include(declared, "rng"),
+            is_thorough=self.settings.is_thorough_on(target.device.platform),
+        )
 
     def default(self, generator: Generator) -> Config:
         return self._tree.default(generator)
 
-    def timed_part(self, name: str) -> bytes | None:
-        """Our patch changes values, architectures and years, and none of them changes a time."""
-        if name.endswith("_config.hpp"):
-            return None
-        content = self.snapshot.files.get(name)
-        if content and name.endswith(TYPES):
-            return re.sub(rb"(?m)^.*(gfx|Copyright).*\n", b"", content)
-        return content
+    def faults(self, generator: Generator) -> list[SourceFault]:
+        in_tables = table_faults(self.home, generator) if generator.quasi else []
+        return [*(SourceFault(text, text) for text in in_tables), *super().faults(generator)]
 
-    def library_header(self, results: Sequence[Result]) -> str | None:
-        return None
+    def without_choices(self, name: str) -> bytes | None:
+        content, path = super().without_choices(name), Path(self.snapshot.original(name))
+        if content and path == rng_folder(self.home) / TYPES:
+            return _REGISTRATION.sub(b"", content)
+        for generator in self.generators.values():
+            if content and path == config_folder(self.home) / header_name(generator):
+                with suppress(TuneError):  # then no patch of ours changes it
+                    return _without_values(parse_selector(source_text(path, content), generator))
+        return content
 
     def check_tunable(self, arch: str) -> None:
         if arch == "cpu":
@@ -108,9 +113,27 @@ class Rocrand:
                 "--validate-only to check it on the CPU, or `--compile-only --arch gfx942` to "
                 "build it for a GPU."
             )
-        self.destination.check(arch)
+        super().check_tunable(arch)
 
     def next_step(self, arch: str, *, has_changed: bool) -> str:
         if has_changed and platform_of(arch) == "amd":
             return "review report.html, commit the change, and use summary.md for the pull request"
         return "open report.html; there is nothing to commit to rocRAND"
+
+
+def _without_values(selector: Selector) -> bytes:
+    """A config header's code, less each architecture's values and the functions of parameters."""
+    tokens = tokenize(selector.text)
+    left_out, kept = [], []
+    for name, function in selector.functions.items():
+        if name in ("threads", "blocks"):
+            start = function.switch.brace.end
+            end = max([start, *(group.end for group in function.switch.groups)])
+            kept += default.expression if (default := function.switch.cases.get("default")) else []
+        else:
+            before = tokens[: tokens.index(function.name)]
+            start = next(x.end for x in reversed(before) if x.text in ("{", "}", ";"))
+            end = function.closing.end
+        left_out.append(range(start, end))
+    code = (x for x in tokens if x.text[0] == "#" or not any(x.start in span for span in left_out))
+    return " ".join(token.text for token in (*code, *kept)).encode(errors="replace")

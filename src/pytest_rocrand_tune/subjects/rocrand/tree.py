@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ...build.snapshot import Snapshot, read_files
+from ...build.recipe import Snapshot, read_files
 from ...model.config import Config
 from ...model.errors import Text, TuneError
 from ...model.generator import Generator, Limit, Registry
@@ -68,6 +68,11 @@ class Tree:
     def mentions(self, tokens: str) -> bool:
         return any(tokens in code for code in self.code.values())
 
+    @cached_property
+    def reads_our_threads(self) -> bool:
+        """Whether its source uses the macro TUNE_THREADS, which must then be one number."""
+        return self.snapshot.mentions("TUNE_THREADS")
+
     def default(self, generator: Generator) -> Config:
         defaults = self.text(config_folder(self.root) / DEFAULTS)
         return (defaults and read_default(defaults, generator)) or generator.default
@@ -120,7 +125,8 @@ def generators_of(tree: Tree, generators: Iterable[Generator]) -> Registry:
         replace(
             x,
             limits=(*x.limits, _BOUND) if has_fixed_bound(tree, x) else x.limits,
-            runs_only_as_is=has_own_type(tree, x) and refuses_dynamic_ordering(tree.code_of(x)),
+            refuses_tuned_values=has_own_type(tree, x)
+            and refuses_dynamic_ordering(tree.code_of(x)),
         )
         for x in generators
     )

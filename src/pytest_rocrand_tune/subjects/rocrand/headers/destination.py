@@ -45,7 +45,9 @@ class Destination:
         """By lower-case name, less the values that the header leaves to the default."""
         return read_incumbent(self.existing, generator, arch) if self.existing else {}
 
-    def broken_limits(self, generator: Generator, default: Config) -> Iterator[str]:
+    def broken_limits(
+        self, generator: Generator, default: Config
+    ) -> Iterator[tuple[str, Config, str]]:
         """For each architecture whose values in the header cannot work."""
         path = self.existing / header_name(generator) if self.existing else None
         values = (
@@ -58,7 +60,8 @@ class Destination:
             config = Config(threads, values.get(("blocks", arch), default.blocks))
             limits = (_ANY_GPU, *self.generators[generator.name].limits)
             if reason := next((x.reason for x in limits if not x.holds(config)), None):
-                yield f"{path} gives {arch} {config}, which breaks a limit: {reason}"
+                text = f"{path} gives {arch} {config}, which breaks a limit: {reason}"
+                yield arch, config, text
 
     def header(self, generator: str) -> Path:
         return self.output / "config" / header_name(self.generators[generator])

@@ -1,14 +1,13 @@
 """Holds a stored result against today's source and today's headers."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from ....model.config import Config
 from ....model.result import Result
 from ....results.imported_choice import agrees
 from ....results.plausible import valid_configs
-from ...protocol import Subject
-from ...sources import changed_sources
+from ...freshness import changes_on_disk
+from ...subject import Subject
 
 _NAMED_FILES = 3
 
@@ -20,19 +19,12 @@ def source_warning(result: Result, subject: Subject | None) -> str | None:
             "the result does not list the source files that it was measured on, so nothing shows "
             "that they are still the same"
         )
-    if result["kernels"] != "rocrand":
-        return None
-    if subject is None or subject.folder is None:
+    if subject is None and result["kernels"] == "rocrand":
         return (
             "no rocRAND tree is given, so nothing shows that its source is the one that was "
             "measured. Name it with --rocrand-src"
         )
-    # Our harness, and headers elsewhere on the machine that measured, say nothing of the tree.
-    stored = {name: x for name, x in result["sources"].items() if not Path(name).is_absolute()}
-    changed = [Path(name) for name in changed_sources(subject, stored)]
-    names = [
-        str(x.relative_to(subject.folder)) for x in changed if x.is_relative_to(subject.folder)
-    ]
+    names = changes_on_disk(result, subject)
     if not names:
         return None
     more = f" and {len(names) - _NAMED_FILES} more files" if names[_NAMED_FILES:] else ""

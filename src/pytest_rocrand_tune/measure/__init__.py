@@ -1,1 +1,0 @@
-"""Times, and what follows from them."""

@@ -1,0 +1,144 @@
+"""How a session ends in each mode: the files that it writes, and its last lines."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ..files import write_atomically
+from ..model.result import KernelResources
+from ..run.outcome import Outcome
+from ..subjects.base import Base
+from ..subjects.subject import Subject
+from . import terminal
+from .comparison import Review, write_comparison
+from .folder import Written, write_checks, write_tuning
+
+Style = Literal["", "bold", "yellow", "red"]
+
+_FIGURES = [name for name in KernelResources.__annotations__ if name != "variant"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gathered:
+    """What the items of a session reported."""
+
+    subject: Subject
+    base: Base | None
+    outcomes: Sequence[Outcome]
+    items: int
+    has_failed: bool  # by pytest's count, which also knows of a worker that died
+    is_cut_short: bool
+    here: Path  # the working folder
+
+    def shown(self, paths: Iterable[Path]) -> str:
+        here = self.here
+        return ", ".join(
+            os.path.relpath(x, here) if x.is_relative_to(here) else str(x) for x in paths
+        )
+
+
+@dataclass
+class Ending:
+    lines: list[tuple[str, Style]] = field(default_factory=list)
+    is_stored: bool = True  # whether every result reached the disk
+
+    @property
+    def has_errors(self) -> bool:
+        return any(style == "red" for _, style in self.lines)
+
+    def add(self, texts: Iterable[str], prefix: str = "", style: Style = "") -> None:
+        self.lines += [(prefix + text, style) for text in texts]
+
+
+def end(run: Gathered) -> Ending:
+    if run.base:
+        return _end_comparison(run, run.base)
+    if run.subject.settings.mode == "compile_only":
+        return _end_compilation(run)
+    return _end_with_results(run)
+
+
+def _end_with_results(run: Gathered) -> Ending:
+    subject, settings = run.subject, run.subject.settings
+    results, written = [x.result for x in run.outcomes if x.result], Written()
+    tuned = results if settings.mode == "tune" else []
+    if tuned:
+        written = write_tuning(settings.output, subject, tuned)
+    elif results:
+        written = write_checks(settings.output, results)
+
+    ending = Ending(is_stored=written.is_stored)
+    ending.add(terminal.choices(tuned))
+    ending.add(f"{x.generator}: {x.summary}" for x in run.outcomes if not (tuned and x.result))
+    ending.add(terminal.rejections(tuned))
+    ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
+    warnings = (text for result in results for text in result["warnings"])
+    ending.add(dict.fromkeys([*warnings, *written.warnings]), "warning: ", "yellow")
+    ending.add(written.notes, "note: ")
+    ending.add(written.errors, "error: ", "red")
+
+    usable = [x for x in tuned if x["chosen"] and x["complete"]]
+    changed = [x["generator"] for x in usable if x["chosen"] != x["incumbent"]]
+    if usable:
+        ending.add([f"changed: {', '.join(changed) or 'nothing; every incumbent stays'}"])
+    if written.headers:
+        ending.add([f"headers: {len(written.headers)} in {run.shown([written.headers[0].parent])}"])
+    if written.others:
+        ending.add([f"files: {run.shown(written.others)}"])
+    if usable and not written.errors:
+        ending.add([f"next: {subject.next_step(usable[0]['arch'], has_changed=bool(changed))}"])
+    if settings.replay:
+        ending.add(["This was a replay of stored times: no file was written."])
+    elif settings.mode == "tune" and (run.is_cut_short or not written.is_stored):
+        ending.add(["next: the same command resumes this run; --tune-fresh starts anew"])
+    return ending
+
+
+def _end_compilation(run: Gathered) -> Ending:
+    ending, path = Ending(), run.subject.settings.output / "resources.csv"
+    ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in run.outcomes)
+    each = [(x.generator, *y) for x in run.outcomes for y in x.resources.items() if y[1]]
+    if not each:  # on the CPU
+        return ending
+    ending.add(["", *terminal.resources(each)])
+    text = io.StringIO()
+    table = csv.DictWriter(text, ["generator", "target", "variant", *_FIGURES])
+    table.writeheader()
+    for generator, target, found in each:
+        for x in found:
+            variant = " ".join(f"{name}={value}" for name, value in x["variant"].items())
+            table.writerow({**x, "generator": generator, "target": target, "variant": variant})
+    try:
+        write_atomically(path, text.getvalue().encode())
+        ending.add([f"files: {run.shown([path])}"])
+    except OSError as error:  # the builds are the verdict, and need no output folder
+        ending.add([f"cannot write to {path.parent}: {error.strerror}"], "warning: ", "yellow")
+    return ending
+
+
+def _end_comparison(run: Gathered, base: Base) -> Ending:
+    ending, settings = Ending(), run.subject.settings
+    if run.is_cut_short:
+        return ending
+    review = Review(
+        base=base,
+        outcomes=run.outcomes,
+        items=run.items,
+        all_items=sum(len(generator.cases) for generator in run.subject.generators.values()),
+        limit=settings.fail_slower,
+        has_failed=run.has_failed,
+    )
+    ending.add([review.verdict], style="bold")
+    ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in review.changed)
+    if review.unchanged:
+        ending.add([f"unchanged, and not built: {', '.join(review.unchanged)}"])
+    ending.add(review.notes, "note: ")
+    try:
+        ending.add([f"files: {run.shown(write_comparison(review, settings.output))}"])
+    except OSError as error:
+        ending.add([f"cannot write to {settings.output}: {error.strerror}"], "error: ", "red")
+    return ending

@@ -1,0 +1,201 @@
+"""--compare-to for one generator: is the output the same, and is it slower?"""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+from ..model.config import Config
+from ..model.errors import TuneError
+from ..model.score import slowdown
+from ..model.workload import Case, Workload, size_name
+from ..subjects.candidates import Candidate
+from ..timing.race import Look, Samples, Stage, speed
+from .bench import Bench, JointError
+from .outcome import Comparison, Outcome, TimedCase, first_line
+from .plan import Plan
+from .scheduler import Steps
+
+# A run has hundreds of intervals, so each must be surer than a tuning's.
+CONFIDENCE = 0.999
+# The batches of each process. On an H200 the ratios of single batches scatter by 1% to 2%.
+_BATCHES = (6, 6, 6, 6, 8, 8, 12, 12, 16, 16, 24, 24)
+_SIDES = ("base", "change")
+
+Sides = tuple[Candidate, Candidate]  # the base's, and the change's
+
+
+class Compare:
+    def __init__(self, bench: Bench) -> None:
+        plan, name = bench.plan, bench.generator.name
+        assert plan.base
+        self._bench, self._changed_files = bench, plan.base.changed_files
+        self._plans = replace(plan, subject=plan.base.subject), plan
+        self._base, self._change = (x.subject.candidates(name, x.target) for x in self._plans)
+        self._broken: set[Case] = set()  # that cannot even run
+        self._found = Comparison(device=f"{plan.device.name} ({plan.device.arch})")
+        self._outcome = Outcome(name, comparison=self._found)
+
+    def run(self) -> Steps[Outcome]:
+        try:
+            yield from self._compare()
+            self._outcome.summary = self._summary()
+        except TuneError as error:
+            self._error(self._bench.cases, str(error))
+            self._outcome.summary = first_line(error)
+        return self._outcome
+
+    def _compare(self) -> Steps[None]:
+        bench, base, change, found = self._bench, self._base, self._change, self._found
+        old, new = (self._incumbent(*side) for side in zip(_SIDES, self._plans, strict=True))
+        found.configs = [str(old), str(new)]
+
+        # Equal recipes give equal code, so there is nothing to build.
+        shipped = list(zip(base.shipped(new), change.shipped(new), strict=True))
+        asked = [[bench.builder.identify(x.recipe) for x in sides] for sides in shipped]
+        identities = yield from _both(asked)
+        read = {name for pair in identities for identity in pair for name in identity.files}
+        found.changed_files = sorted(self._changed_files & read)
+        found.is_changed = any(x.hash != y.hash for x, y in identities)
+        if not found.is_changed:
+            return
+        self._check_source()
+
+        # Output is compared at one config. Each side is timed at its own.
+        configs = bench.plan.named_configs(bench.generator)
+        probe = (configs or [new])[0]
+        compared = list(zip(base.shipped(probe), change.shipped(probe), strict=True))
+        compared += [(base.fixed(config), change.fixed(config)) for config in configs]
+        in_use = list(zip(base.shipped(old), change.shipped(new), strict=True))
+        in_use += [(base.fixed(old), change.fixed(new))] if configs else []
+        timed = list(dict.fromkeys(x for x in in_use if any(side.is_timed for side in x)))
+        found.is_timed, driver = bool(timed), bench.build_driver()
+        yield from _both([bench.build(*sides) for sides in (*compared, *timed)])
+        yield [driver]
+
+        for sides in dict.fromkeys(compared):
+            self._compare_outputs(sides)
+        if allowed := [x for x in bench.cases if x.name in found.allowed]:
+            for _, candidate in compared:
+                self._check_allowed(candidate, allowed)
+        for sides in timed:
+            yield from self._compare_speeds(sides)
+
+    def _incumbent(self, side: str, plan: Plan) -> Config:
+        try:
+            return plan.incumbent(plan.subject.generators[self._bench.generator.name])
+        except TuneError as error:
+            raise TuneError(f"the {side} has a header that cannot be read: {error}") from error
+
+    def _check_source(self) -> None:
+        """A fault that the base already had is not the change's."""
+        name = self._bench.generator.name
+        old, new = (x.subject.faults(x.subject.generators[name]) for x in self._plans)
+        if added := [fault.text for fault in new if fault not in old]:
+            self._error(self._bench.cases, "\n".join(added))
+
+    def _compare_outputs(self, sides: Sides) -> None:
+        bench, differences = self._bench, self._found.differences
+        may_change = bench.plan.scope(bench.generator, bench.cases).may_change
+        cases = [x for x in bench.cases if x.name not in differences and x not in self._broken]
+        for case, found in bench.same(*sides, cases, "every kind"):
+            if isinstance(found, JointError):
+                self._broken.add(case)
+                self._error([case], _blamed(found, sides))
+                continue
+            differences[case.name] = text = f"{sides[1].where}, {found['seen']}"
+            if case in may_change and found["name"] != "bounds":
+                self._found.allowed.append(case.name)
+            else:
+                self._outcome.fail([case], f"the output differs {text}")
+
+    def _check_allowed(self, candidate: Candidate, cases: Sequence[Case]) -> None:
+        verdict = self._bench.check(candidate, self._bench.plan.mix(cases).scored)
+        for case, failure in verdict.failures.items():
+            self._error([case], f"it may differ, but gives {failure.report}")
+        self._outcome.note(verdict.findings)
+
+    def _compare_speeds(self, sides: Sides) -> Steps[None]:
+        bench, percent = self._bench, self._bench.plan.settings.fail_slower
+        if not (cases := [case for case in bench.cases if case not in self._broken]):
+            return
+        try:
+            speeds = yield from race_sides(
+                bench, sides, bench.plan.mix(cases).scored, percent / 100
+            )
+        except JointError as error:
+            self._error(cases, _blamed(error, sides))
+            return
+        bench.timer.look_for_neighbours()
+        self._found.speeds += speeds
+        for timed in (x for x in speeds if x.is_too_slow):
+            self._outcome.fail(
+                [case for case in cases if case.name == timed.case],
+                f"calls of {size_name(timed.bytes)} are {slowdown(timed.ratio):.1%} slower "
+                f"({slowdown(timed.high):.1%} to {slowdown(timed.low):.1%}) {sides[1].where}; "
+                f"the limit is {percent:g}%",
+            )
+
+    def _error(self, cases: Iterable[Case], report: str) -> None:
+        for case in cases:
+            self._outcome.fail([case], report)
+            self._found.errors.setdefault(case.name, report)
+
+    def _summary(self) -> str:
+        found, total = self._found, len(self._bench.cases)
+        if not found.is_changed:
+            return "unchanged"
+        same = total - len({*found.differences, *(case.name for case in self._broken)})
+        parts = [f"{same} of {total} cases give the same output"]
+        if found.allowed:
+            parts.append(f"{len(found.allowed)} may differ")
+        if not found.is_timed:
+            return "; ".join([*parts, "speed is not compared"])
+        for word in ("slower", "faster"):
+            parts.append(f"{len({x.case for x in found.speeds if x.verdict == word})} {word}")
+        if unclear := {x.case for x in found.speeds if x.is_unclear}:
+            parts.append(f"{len(unclear)} too noisy to tell")
+        return "; ".join(parts)
+
+
+def race_sides(
+    bench: Bench, sides: Sides, workloads: Sequence[Workload], limit: float
+) -> Steps[list[TimedCase]]:
+    """Times each workload until the limit lies outside its interval, or the looks are spent."""
+
+    def judge(race: list[Samples], workload: Workload) -> TimedCase:
+        return TimedCase(
+            case=workload.case.name,
+            ordering=sides[1].ordering,
+            bytes=workload.size,
+            **speed(race[0], race[1], [workload], CONFIDENCE)._asdict(),
+            limit=limit,
+            batches=len(race[0].batches(workload)),
+        )
+
+    def still_open(race: list[Samples]) -> list[Workload]:
+        return [workload for workload in workloads if judge(race, workload).is_unclear]
+
+    looks = [Look(batches, bench.timer.rounds) for batches in _BATCHES]
+    stage = Stage("timing", looks, has_new_processes=True)
+    race = yield from bench.race(sides, workloads, stage, still_open)
+    return [judge(race, workload) for workload in workloads]
+
+
+def _both(pairs: Sequence[Sequence[Future[Any]]]) -> Steps[list[list[Any]]]:
+    """The results for the base and the change. A failed build raises TuneError with its side."""
+    yield [future for pair in pairs for future in pair]
+    errors: dict[str, BaseException] = {}
+    for side, future in (x for pair in pairs for x in zip(_SIDES, pair, strict=True)):
+        if error := future.exception():
+            errors.setdefault(side, error)
+    if errors:
+        raise TuneError("\n".join(f"the {k} does not build: {x}" for k, x in errors.items()))
+    return [[future.result() for future in pair] for pair in pairs]
+
+
+def _blamed(error: JointError, sides: Sides) -> str:
+    where = sides[1].where
+    if error.culprit is None:
+        return f"{error.status}: the two sides fail together {where}, and neither alone: {error}"
+    return f"{error.status}: the {_SIDES[error.culprit is sides[1]]} fails {where}: {error}"

@@ -1,0 +1,104 @@
+"""What a generator's run hands to its items, and through their reports to the session's end."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from ..model.result import KernelResources, Result
+from ..model.score import slowdown
+from ..model.workload import Case
+
+# Decoded as a Result, it would lose the parameters, which are keys of the user's choosing.
+if TYPE_CHECKING:
+    WholeResult = Result
+else:
+    WholeResult = dict[str, Any]
+
+# Two builds of the same code can differ by about this much, however long they are timed.
+_SAME_WITHIN = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimedCase:
+    """The base's time over the change's, so that a ratio below 1 is a slowdown."""
+
+    case: str
+    ordering: str  # empty for a subject that has only one
+    bytes: int
+    ratio: float
+    low: float
+    high: float
+    limit: float  # the share by which the change may be slower
+    batches: int
+
+    @property
+    def is_too_slow(self) -> bool:
+        return slowdown(self.high) > self.limit
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether the limit lies inside the interval."""
+        return not self.is_too_slow and self.low < 1 / (1 + self.limit)
+
+    @property
+    def verdict(self) -> str:
+        if self.is_too_slow or slowdown(self.high) > _SAME_WITHIN:
+            return "slower"
+        return "faster" if self.low > 1 + _SAME_WITHIN else "same"
+
+
+@dataclass(kw_only=True)
+class Comparison:
+    """What --compare-to found."""
+
+    device: str
+    is_changed: bool = True
+    changed_files: list[str] = field(default_factory=list)  # that its builds read
+    configs: list[str] = field(default_factory=list)  # that the base and the change ship
+    differences: dict[str, str] = field(default_factory=dict)  # of output, by case
+    allowed: list[str] = field(default_factory=list)  # those that --tune-allow-change names
+    errors: dict[str, str] = field(default_factory=dict)  # by case: any other kind of failure
+    is_timed: bool = False
+    speeds: list[TimedCase] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    generator: str
+    summary: str = ""  # one line
+    result: WholeResult | None = None
+    failures: dict[str, str] = field(default_factory=dict)  # these three by case
+    findings: dict[str, list[str]] = field(default_factory=dict)
+    samples: dict[str, list[float]] = field(default_factory=dict)  # milliseconds at the choice
+    journal: str | None = None  # to delete once the results are safely written
+    resources: dict[str, list[KernelResources]] = field(default_factory=dict)  # by target
+    comparison: Comparison | None = None
+
+    @classmethod
+    def failed(cls, generator: str, cases: Iterable[Case], report: str) -> "Outcome":
+        return cls(generator, first_line(report), failures={x.name: report for x in cases})
+
+    @classmethod
+    def from_json(cls, data: object) -> "Outcome":
+        return msgspec.convert(data, cls)
+
+    def as_json(self) -> object:
+        """The form in which it is journalled, and crosses to xdist's controller."""
+        return msgspec.to_builtins(self)
+
+    def fail(self, cases: Iterable[Case], report: str) -> None:
+        for case in cases:
+            if report not in (before := self.failures.get(case.name, "")):
+                self.failures[case.name] = f"{before}\n{report}".strip()
+
+    def note(self, findings: Mapping[str, Sequence[str]]) -> None:
+        for case, texts in findings.items():
+            self.findings[case] = list(dict.fromkeys([*self.findings.get(case, []), *texts]))
+
+
+def first_line(report: object) -> str:
+    """The headline of a report, below which come its details and a command."""
+    return str(report).partition("\n")[0]

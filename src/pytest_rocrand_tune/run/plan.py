@@ -1,0 +1,226 @@
+"""Settings held against the machine. Bad input is refused here, before anything is measured."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..build.parameters import check_parameter, default_of, macro_called
+from ..checks.calls import Scope
+from ..model.arch import without_features
+from ..model.config import Config
+from ..model.errors import TuneError, suggestion
+from ..model.generator import Generator, Registry
+from ..model.workload import CASES, DISTRIBUTIONS, TIMED_LAMBDA, TYPES, Case, Mix
+from ..options.settings import EFFORTS, Effort, Settings
+from ..options.values import Blocks
+from ..platforms.device import Device, assumed_device
+from ..platforms.discovery import choose_devices
+from ..platforms.sensors import Window
+from ..search import tuner
+from ..search.space import Space, make_space
+from ..subjects.base import Base, describe
+from ..subjects.candidates import Target
+from ..subjects.subject import Subject
+
+_MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
+
+# Larger calls weigh more, since they take more of a user's time.
+_GPU_SIZES = {2**20: 1.0, 16 * 2**20: 2.0, 128 * 2**20: 4.0}
+_CPU_SIZES = {64 * 2**10: 1.0, 2**20: 2.0}
+_GPU_GUARDS = (16 * 2**10, 256 * 2**10, 4 * 2**20, 2**30)
+_CPU_GUARDS = (16 * 2**10,)
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    subject: Subject
+    targets: Sequence[Target]  # only --compile-only has several
+    window: Window
+    base: Base | None = None  # of --compare-to
+    commit: str | None = None  # of the subject's source
+
+    @property
+    def target(self) -> Target:
+        return self.targets[0]
+
+    @property
+    def device(self) -> Device:
+        return self.target.device
+
+    @property
+    def effort(self) -> Effort:
+        return EFFORTS[self.settings.effort]
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.platform == "cpu"
+
+    @property
+    def sizes(self) -> dict[int, float]:
+        """With their weights, before --tune-weight."""
+        sizes = dict.fromkeys(self.settings.size, 1.0) or (
+            _CPU_SIZES if self.on_cpu else _GPU_SIZES
+        )
+        if self.on_cpu and self.settings.mode in ("validate_only", "compare_to"):
+            return {min(size, _MOST_CHECKED_ON_HOST): weight for size, weight in sizes.items()}
+        return sizes
+
+    @property
+    def timeout(self) -> float:
+        return self.settings.timeout or (600 if self.on_cpu else 60)
+
+    def mix(self, cases: Sequence[Case]) -> Mix:
+        settings = self.settings
+        guards = _CPU_GUARDS if self.on_cpu else _GPU_GUARDS
+        mix = Mix(
+            tuple(cases),
+            self.sizes,
+            poisson_lambda=settings.poisson_lambda or TIMED_LAMBDA,
+            guards=tuple(size for size in guards if size not in self.sizes),
+            guards_bind=not settings.size,
+        )
+        return mix.weighted(settings.weight) if settings.mode == "tune" else mix
+
+    def scope(self, generator: Generator, cases: Sequence[Case]) -> Scope:
+        named = set(self.settings.allow_change)
+        is_named = bool(named & {generator.name, *generator.aliases})
+        return Scope(
+            seed=self.settings.seed,
+            timed=tuple(self.mix(cases).scored),
+            is_thorough=self.settings.is_thorough_on(self.device.platform),
+            may_change=frozenset(
+                case
+                for case in generator.cases
+                if is_named or named & {case.type, case.distribution, case.name}
+            ),
+        )
+
+    def space(self, generator: Generator, **instead: Any) -> Space:
+        """`instead` replaces settings."""
+        settings = replace(self.settings, param=self._parameters(generator), **instead)
+        return make_space(generator, self.device, settings)
+
+    def _parameters(self, generator: Generator) -> tuple[tuple[str, tuple[int, ...]], ...]:
+        """Those of --tune-param, and each that the header holds, at the value that it holds."""
+        named = {"threads", "blocks", *(name.lower() for name, _ in self.settings.param)}
+        held = self.subject.destination.incumbent(generator, self.device.arch)
+        macros = {name: macro_called(name, self.subject.snapshot) for name in held.keys() - named}
+        kept = [(macro, (held[name],)) for name, macro in macros.items() if macro]
+        return tuple(sorted([*self.settings.param, *kept]))
+
+    def default(self, generator: Generator) -> Config:
+        """A parameter's default is the one in the source, or else the first value given."""
+        parameters = []
+        for name, values in self._parameters(generator):
+            in_source = default_of(name, self.subject.snapshot)
+            parameters.append((name, values[0] if in_source is None else in_source))
+        return replace(self.subject.default(generator), parameters=tuple(parameters))
+
+    def incumbent(self, generator: Generator) -> Config:
+        found = self.subject.destination.incumbent(generator, self.device.arch)
+        default = self.default(generator).as_dict()
+        return Config.from_dict({name: found.get(name.lower(), x) for name, x in default.items()})
+
+    def references(self, generator: Generator) -> list[Config]:
+        """What a choice is compared with: the incumbent, then the default."""
+        if self.settings.exclude_default_config:
+            return []
+        return list(dict.fromkeys([self.incumbent(generator), self.default(generator)]))
+
+    def configs(self, space: Space, generator: Generator) -> list[Config]:
+        if configs := tuner.configs(space):
+            return configs
+        raise TuneError(
+            f"the search space of {generator.name} is empty: {space.why_empty()}. Change "
+            "--tune-threads or --tune-blocks, or let validation judge with --tune-ignore-limits."
+        )
+
+    def named_configs(self, generator: Generator) -> list[Config]:
+        """Those of a mode that does not search. What the options leave open is the incumbent's."""
+        if generator.quasi:
+            return []
+        settings, incumbent = self.settings, self.incumbent(generator)
+        if not (settings.threads or settings.blocks or settings.param):
+            return [incumbent]
+        space = self.space(
+            generator,
+            threads=settings.threads or (incumbent.threads,),
+            blocks=settings.blocks or (Blocks(incumbent.blocks, per_compute_unit=False),),
+        )
+        return self.configs(space, generator)
+
+    def repeat_command(self, generator: Generator, cases: Sequence[Case], config: Config) -> str:
+        """It selects the same cases, since each takes up the sequence where the last left it."""
+        settings = self.settings
+        selection = ["-m", generator.name]
+        if len(cases) < len(generator.cases):
+            selection += ["-k", " or ".join(f"{generator.name}-{case.name}" for case in cases)]
+        options = {
+            "--arch": self.device.arch,
+            **self.subject.options,
+            "--tune-compiler": settings.compiler,
+            "--tune-device": settings.device,
+            "--tune-timeout": settings.timeout,
+            "--tune-size": ",".join(map(str, settings.size)) or None,
+            "--tune-lambda": settings.poisson_lambda,
+            "--tune-effort": "full" if settings.effort == "full" else None,
+            "--tune-allow-change": ",".join(settings.allow_change) or None,
+            "--tune-threads": config.threads,
+            "--tune-blocks": config.blocks,
+            "--tune-seed": settings.seed,
+        }
+        words = [f"{flag}={value}" for flag, value in options.items() if value is not None]
+        words += [f"--tune-param={name}={value}" for name, value in config.parameters]
+        if generator.quasi:
+            words.append("--tune-quasi")
+        if generator.broken_limit(config):
+            words.append("--tune-ignore-limits")
+        return shlex.join(["pytest", "--validate-only", *selection, *words])
+
+
+def make_plan(
+    settings: Settings, subject: Subject, worker: int = 0, base: Base | None = None
+) -> Plan:
+    """Workers take the devices of the wanted architecture in turn."""
+    _check_allowed_changes(settings.allow_change, subject.generators)
+    for name, _ in settings.param:
+        check_parameter(name, subject.snapshot)
+    window = Window(
+        settings.min_gpu_temp,
+        settings.max_gpu_temp,
+        settings.max_warming_secs,
+        settings.max_cooling_secs,
+    )
+    if settings.mode == "compile_only" and settings.arch:
+        devices = {x: _device_for(x, settings) for x in settings.targets or (settings.arch,)}
+    else:
+        found = choose_devices(settings.arch, settings.device)
+        device = found[worker % len(found)]
+        if settings.mode == "tune":
+            subject.check_tunable(device.arch)
+        devices = {device.arch: device}
+    targets = [Target(x, y, subject.toolchain(x, settings.compiler)) for x, y in devices.items()]
+    plan = Plan(settings, subject, targets, window, base, describe(subject.home))
+    plan.mix(CASES)  # refuses bad weights
+    return plan
+
+
+def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:
+    known = [*generators, *TYPES, *DISTRIBUTIONS, *(case.name for case in CASES)]
+    for name in names:
+        if name not in known and not generators.find(name):
+            raise TuneError(
+                f"--tune-allow-change: {name[:40]!r} is not a generator, a type or a "
+                f"distribution. {suggestion(name, known)}"
+            )
+
+
+def _device_for(target: str, settings: Settings) -> Device:
+    """A build needs no device, but one that is there knows its compute units."""
+    arch = without_features(target)
+    try:
+        return choose_devices(arch, settings.device)[0]
+    except TuneError:
+        return assumed_device(arch)

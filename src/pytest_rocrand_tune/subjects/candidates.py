@@ -1,0 +1,155 @@
+"""What a subject hands out for one generator: candidates, each a recipe and a launch config."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ..build.recipe import Recipe, Snapshot, digest
+from ..model.config import Config
+from ..model.generator import Generator
+from ..model.result import Effect
+from ..model.workload import Case
+from ..platforms.device import Device
+from ..platforms.toolchain import Toolchain
+
+
+class Target(NamedTuple):
+    """What builds are made for."""
+
+    name: str  # as --arch has it, with any feature flags
+    device: Device
+    toolchain: Toolchain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """Two candidates are equal if they run the same code at the same config."""
+
+    recipe: Recipe
+    config: Config
+    generator: Generator = field(compare=False)
+    where: str = field(compare=False)  # for messages, such as "at 64 x 8"
+    ordering: str = field(default="", compare=False)  # empty for a subject that has only one
+    suites: tuple[str, ...] = field(default=("battery",), compare=False)  # that validate it
+    is_timed: bool = field(default=True, compare=False)  # whether users wait for this very code
+    compiled_in: tuple[tuple[str, int], ...] = field(default=(), compare=False)  # of its config
+
+
+class Pair(NamedTuple):
+    """A candidate that must give the bytes of another."""
+
+    model: Candidate
+    patched: Candidate
+    wanted: str  # what the model's bytes are called
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What shows that a choice takes effect in a patched copy of the subject."""
+
+    effect: Effect  # if every pair gives the same bytes
+    pairs: Sequence[Pair] = ()
+    cases: Sequence[Case] = ()  # that the patched candidates are built for
+    when_unwritten: str = ""  # a likely cause of a launch that succeeds and does nothing
+    remark: str = ""  # that goes with any verdict
+
+
+class Candidates(ABC):
+    """The candidates of one generator, for one target. Nothing is built here."""
+
+    threads_per_build = 1  # how many numbers of threads one library may hold
+
+    def __init__(self, snapshot: Snapshot, generator: Generator, target: Target) -> None:
+        self.snapshot, self.generator, self.target = snapshot, generator, target
+
+    @abstractmethod
+    def shipped(self, config: Config) -> list[Candidate]:
+        """The generator as its users run it. `config` serves where the subject picks none."""
+
+    @abstractmethod
+    def declaration(self, *, is_fixed: bool) -> list[str]:
+        """Lines of C++ that name the class `Generator` of kernels/platform/variant.hpp."""
+
+    def patched(self, chosen: Candidate) -> Proof | None:
+        """A copy with the config of `chosen` written in. None if the subject reads no header."""
+        return None
+
+    def own_sources(self) -> list[Recipe]:
+        """What the subject's own build compiles for the generator."""
+        return []
+
+    def fixed(self, config: Config) -> Candidate:
+        """The generator with the whole config fixed at compile time, as a header has it."""
+        return self.candidate(config, self.recipe(self.declaration(is_fixed=True), config))
+
+    def tunable(
+        self, configs: Iterable[Config], cases: Sequence[Case] = ()
+    ) -> dict[Config, Candidate]:
+        """The generator at each config, in as few builds as can be, and for only these cases."""
+        if self.generator.blocks_at_compile_time:
+            if not cases:
+                return {config: self.fixed(config) for config in configs}
+            return self._grouped(configs, cases, is_fixed=True)
+        return self._grouped(configs, cases, is_fixed=False)
+
+    def candidate(self, config: Config, recipe: Recipe) -> Candidate:
+        return Candidate(
+            recipe=recipe,
+            config=config,
+            generator=self.generator,
+            where=f"at {config}",
+            compiled_in=tuple(config.as_dict().items()),
+        )
+
+    def recipe(
+        self,
+        declaration: Sequence[str],
+        *configs: Config,
+        cases: Sequence[Case] = (),
+        is_fixed: bool = True,
+    ) -> Recipe:
+        """A library for these configs. It takes their blocks at run time unless they are fixed."""
+        generator, first = self.generator, configs[0]
+        threads = ", ".join(map(str, sorted({config.threads for config in configs})))
+        macros: list[tuple[str, object]] = [("TUNE_THREADS", threads), *first.parameters]
+        if is_fixed:
+            macros.append(("TUNE_BLOCKS", first.blocks))
+        if not cases and generator.cases != generator.possible_cases:
+            # The checks need plain words, whichever cases a generator declares.
+            cases = (*generator.cases, generator.own_words, Case("uint32", "uniform"))
+        if cases:
+            macros.append(("TUNE_CASES", sum(1 << case.code for case in set(cases))))
+        # No build reads these, but what was measured under others does not hold for them.
+        declared = repr((generator.default, generator.limits, generator.cases))
+        lines = [f"// {generator.name}, declared as {digest(declared)}"]
+        lines += [f"#define {name} {value}" for name, value in macros]
+        lines += [*declaration, '#include "platform/variant.hpp"', ""]
+        launch = f"{threads} x {first.blocks}" if is_fixed else f"{threads} threads"
+        added = "".join(f" {name}={value}" for name, value in first.parameters)
+        return Recipe(
+            name=f"{generator.name} at {launch}{added}",
+            snapshot=self.snapshot,
+            entry_point="\n".join(lines),
+            toolchain=self.target.toolchain,
+        )
+
+    def _grouped(
+        self, configs: Iterable[Config], cases: Sequence[Case], *, is_fixed: bool
+    ) -> dict[Config, Candidate]:
+        alike: defaultdict[object, list[Config]] = defaultdict(list)
+        for config in configs:
+            alike[config.parameters, is_fixed and config.blocks].append(config)
+        found, declaration = {}, self.declaration(is_fixed=is_fixed)
+        for members in alike.values():
+            numbers = sorted({config.threads for config in members})
+            builds = -(-len(numbers) // self.threads_per_build)
+            for first in range(builds):
+                group = [config for config in members if config.threads in numbers[first::builds]]
+                recipe = self.recipe(declaration, *group, cases=cases, is_fixed=is_fixed)
+                for config in group:
+                    values = (x for x in config.as_dict().items() if is_fixed or x[0] != "blocks")
+                    candidate = self.candidate(config, recipe)
+                    found[config] = replace(candidate, compiled_in=tuple(values))
+        return found

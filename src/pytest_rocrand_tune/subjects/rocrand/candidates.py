@@ -1,0 +1,165 @@
+"""The candidates of a generator of rocRAND's: as shipped, at a config, and in a patched copy."""
+
+import re
+from dataclasses import replace
+
+from ...build.recipe import Recipe, Snapshot
+from ...model.arch import platform_of
+from ...model.config import Config
+from ...model.errors import TuneError
+from ...model.generator import Generator
+from ...model.result import Effect
+from ...model.workload import Case
+from ..candidates import Candidate, Candidates, Pair, Proof, Target
+from . import entry_points
+from .generators import source_name
+from .headers.drafts import unchecked_changes
+from .headers.effect import obstacles
+from .headers.merge import Choice
+from .headers.selector import read_incumbent
+from .layout import TYPES, config_folder
+from .tree import Tree, has_own_type
+
+_STAND_IN = "gfx942"  # as in kernels/rocrand/stand_in.hpp
+# A header gives every type the same config, so more cases would only make the proof longer.
+_WORDS, _NORMALS = Case("uint32", "uniform"), Case("float", "normal")
+_SYSTEM = "rocrand/library/src/rng/system.hpp"
+_LAUNCH = re.compile(rb"\blaunch\s*\([^(){};]*?dim3\s+(\w+)\s*,\s*dim3\s+(\w+)[^(){};]*\)\s*\{")
+
+
+class RocrandCandidates(Candidates):
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        generator: Generator,
+        target: Target,
+        *,
+        tree: Tree,
+        include: str,
+        is_thorough: bool,
+    ) -> None:
+        """`include` is the line for the generator's header."""
+        super().__init__(snapshot, generator, target)
+        self._tree, self._include, self._is_thorough = tree, include, is_thorough
+        self._default = tree.default(generator)
+        # The host system runs other code than its users' GPUs do.
+        self._is_timed = target.device.platform != "cpu"
+        # Under nvcc, five take about half of their separate time. More would start the GPU later.
+        self.threads_per_build = 1 if tree.reads_our_threads else 5
+
+    def shipped(self, config: Config) -> list[Candidate]:
+        """The default ordering is other code than is tuned, so it needs checks of its own."""
+        generator = self.generator
+        suites = ("battery", "answers") if self._is_thorough else ("answers_and_sample",)
+        recipe = self.recipe(
+            entry_points.as_it_is(self._tree, generator, self._include), self._default
+        )
+        candidate = self._under_default_ordering(replace(recipe, name=f"{generator.name} as it is"))
+        return [replace(candidate, suites=("quasi",) if generator.quasi else suites)]
+
+    def declaration(self, *, is_fixed: bool) -> list[str]:
+        return entry_points.with_our_provider(self._tree, self.generator, self._include)
+
+    def fixed(self, config: Config) -> Candidate:
+        if self.generator.refuses_tuned_values and config == self._default:
+            return self.candidate(config, self.shipped(config)[0].recipe)  # which saves a build
+        return super().fixed(config)
+
+    def candidate(self, config: Config, recipe: Recipe) -> Candidate:
+        return replace(
+            super().candidate(config, recipe),
+            where=f"under the dynamic ordering at {config}",
+            ordering="dynamic",
+            is_timed=self._is_timed and not self.generator.refuses_tuned_values,
+        )
+
+    def own_sources(self) -> list[Recipe]:
+        if not (text := entry_points.library_source(self._tree, self.generator)):
+            return []
+        # Nothing runs it, so its host code is not optimised. nvcc's -O is for the host alone.
+        flags = self.target.toolchain.flags
+        if self.target.device.platform == "amd":
+            flags += ("-Xarch_host", "-O0")
+        else:
+            flags = (*(flag for flag in flags if not flag.startswith("-O")), "-O0")
+        recipe = Recipe(
+            name=f"the library's own source for {self.generator.name}",
+            snapshot=self.snapshot,
+            entry_point=text,
+            toolchain=replace(self.target.toolchain, flags=flags),
+            product="object",
+        )
+        return [recipe]
+
+    def patched(self, chosen: Candidate) -> Proof:
+        tree, generator, config = self._tree, self.generator, chosen.config
+        if not has_own_type(tree, generator):
+            reason = f"the tree has no type {source_name(generator)}_generator to read the header"
+            return Proof(Effect(verdict="cannot", reason=reason))
+        stands_in = platform_of(self.target.device.arch) != "amd"
+        choice = Choice(
+            generator=generator,
+            arch=_STAND_IN if stands_in else self.target.device.arch,
+            kernels="rocrand",
+            validated=True,
+            values={name.lower(): value for name, value in config.as_dict().items()},
+            defaults={},
+        )
+        try:
+            unseen = self._why_no_effect_can_be_seen(choice)
+            changes = unchecked_changes(choice, tree.root)
+        except TuneError as error:
+            reason = f"no patch can be made: {error}".rstrip(".")
+            return Proof(Effect(verdict="not_tried", reason=reason))
+        # A new architecture changes how every generator launches, whatever becomes of its value.
+        if unseen and all(change.path.name != TYPES for change in changes):
+            return Proof(unseen)
+
+        files = {f"rocrand/{x.path.relative_to(tree.root).as_posix()}": x.new for x in changes}
+        copy = replace(self.snapshot, files={**self.snapshot.files, **files})
+        cases = (_WORDS, *([_NORMALS] if _NORMALS in generator.cases else []))
+        lines = entry_points.patched(tree, generator, self._include, stands_in=stands_in)
+        recipe = replace(self.recipe(lines, self._default, cases=cases), snapshot=copy)
+        pairs = [
+            Pair(self.shipped(config)[0], self._under_default_ordering(recipe), "its old bytes")
+        ]
+        if not unseen:
+            watched, found = _LAUNCH.subn(
+                rb"\g<0> ::tune::rocrand::note_launch(\1, \2);", copy.files.get(_SYSTEM, b"")
+            )
+            if not found:
+                reason = "its launches cannot be watched: system.hpp has no known `launch`"
+                return Proof(Effect(verdict="not_tried", reason=reason))
+            lines = entry_points.watched(tree, generator, self._include, stands_in=stands_in)
+            recipe = replace(
+                self.recipe(lines, replace(config, parameters=()), cases=cases, is_fixed=False),
+                snapshot=replace(copy, files={**copy.files, _SYSTEM: watched}),
+            )
+            pairs.insert(0, Pair(chosen, self.candidate(config, recipe), "the validated bytes"))
+        seen = (
+            f"it launches {config} and gives the validated bytes under the dynamic ordering, and "
+            "its old bytes under the default ordering"
+        )
+        return Proof(
+            unseen or Effect(verdict="seen", reason=seen),
+            pairs,
+            cases,
+            when_unwritten=f"Check that every list of architectures in {TYPES} has {choice.arch}",
+            remark=f" (this device stood in for a {_STAND_IN})" if stands_in else "",
+        )
+
+    def _under_default_ordering(self, recipe: Recipe) -> Candidate:
+        return replace(
+            super().candidate(self._default, recipe),
+            where="under the default ordering",
+            ordering="default",
+            is_timed=self._is_timed,
+        )
+
+    def _why_no_effect_can_be_seen(self, choice: Choice) -> Effect | None:
+        if found := list(obstacles(self._tree, choice)):
+            return Effect(verdict="cannot", reason="; ".join(found))
+        folder, arch = config_folder(self._tree.root), self.target.device.arch
+        if choice.values == self._default.as_dict() | read_incumbent(folder, self.generator, arch):
+            return Effect(verdict="not_tried", reason="the tree has this value already")
+        return None

@@ -1,0 +1,112 @@
+"""The lines of C++ that put one of rocRAND's generators behind kernels/platform/variant.hpp."""
+
+from ...model.generator import Generator
+from .generators import source_name, template_of
+from .tree import Tree, can_build_one_ordering, has_arch_list, has_own_type, table_of
+
+
+def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[str]:
+    """`include` is the line for the generator's header."""
+    engine = f"template <class Provider> using Engine = {template_of(generator).name};"
+    return [
+        *_one_ordering(tree, generator),
+        *_adapted(tree, generator, include, [engine]),
+        "using Generator = tune::rocrand::Generator;",
+    ]
+
+
+def as_it_is(tree: Tree, generator: Generator, include: str) -> list[str]:
+    if has_own_type(tree, generator):
+        adapted = _adapted(tree, generator, include, _own_engine(generator))
+        lines = ["#define TUNE_AS_IS", *_one_ordering(tree, generator), *adapted]
+        lines.append("using Generator = tune::rocrand::Generator;")
+    else:
+        lines = with_our_provider(tree, generator, include)
+    if generator.quasi:
+        return ["#define TUNE_QUASI", *lines]
+    engine = "tune::rocrand::Engine<tune::rocrand::Provider<TUNE_THREADS>>"
+    shapes = f"tune::rocrand::{template_of(generator).shapes}"
+    return [
+        *lines,
+        "#define TUNE_SHAPER",
+        '#include "rocrand/shaper.hpp"',
+        f"using Shaper = tune::rocrand::Shaper<{engine}, {shapes}>;",
+    ]
+
+
+def patched(tree: Tree, generator: Generator, include: str, *, stands_in: bool) -> list[str]:
+    """The tree's own type under the default ordering, for a patched copy."""
+    return [
+        "#define TUNE_AS_IS",
+        *_one_ordering(tree, generator),
+        *(['#include "rocrand/stand_in.hpp"'] if stands_in else []),
+        *_adapted(tree, generator, include, _own_engine(generator)),
+        "using Generator = tune::rocrand::Generator;",
+    ]
+
+
+def watched(tree: Tree, generator: Generator, include: str, *, stands_in: bool) -> list[str]:
+    """The same under the dynamic ordering. A call that does not launch its config fails."""
+    return [
+        "#define TUNE_AS_IS",
+        *(['#include "rocrand/stand_in.hpp"'] if stands_in else []),
+        '#include "rocrand/watched.hpp"',
+        *_adapted(tree, generator, include, _own_engine(generator)),
+        "using Generator = tune::rocrand::Watched<tune::rocrand::Generator>;",
+    ]
+
+
+def library_source(tree: Tree, generator: Generator) -> str | None:
+    """The file that rocRAND's own build compiles for the generator."""
+    name = f"rng/generator_type_{source_name(generator)}.cpp"
+    if f"rocrand/library/src/{name}" not in tree.snapshot.files:
+        return None
+    lines = ["#define TUNE_HAS_ARCH_LIST", '#include "rocrand/one_arch.hpp"']
+    return "\n".join([*(lines if has_arch_list(tree) else []), f'#include "{name}"', ""])
+
+
+def _one_ordering(tree: Tree, generator: Generator) -> list[str]:
+    """Sobol has one ordering anyway, which rocRAND counts as dynamic."""
+    is_halved = can_build_one_ordering(tree) and not generator.quasi
+    return ["#define TUNE_ONE_ORDERING"] if is_halved else []
+
+
+def _own_engine(generator: Generator) -> list[str]:
+    own = f"{source_name(generator)}_generator"
+    return [
+        "#if defined(TUNE_ROCRAND_ON_HOST)",
+        f"template <class> using Engine = {own}_host<false>;",
+        "#else",
+        f"template <class> using Engine = {own};",
+        "#endif",
+    ]
+
+
+def _adapted(tree: Tree, generator: Generator, include: str, engine: list[str]) -> list[str]:
+    """Declares `tune::rocrand::Generator`, given lines that declare the template `Engine`."""
+    template = template_of(generator)
+    lines = ["#define TUNE_HAS_ARCH_LIST"] if has_arch_list(tree) else []
+    lines += ['#include "rocrand/adapter.hpp"', include]
+    if template.extra_source:
+        lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", *_table(tree, generator), "#endif"]
+    facts = f"{template.shapes}, {template.counter_words}, {template.takes_offset:d}"
+    return [
+        *lines,
+        "namespace tune::rocrand {",
+        "using namespace rocrand_impl::host;",
+        *engine,
+        f"using Generator = Adapter<Engine, {facts}, TUNE_THREADS>;",
+        "}",
+    ]
+
+
+def _table(tree: Tree, generator: Generator) -> list[str]:
+    path = f"rocrand/library/src/{(name := table_of(tree.root, generator))}"
+    if path not in tree.snapshot.files:
+        return []
+    if not name.endswith(".bin"):
+        return [f'#include "{name}"']
+    symbol = f"rocrand_h_{generator.name}_direction_vectors"
+    steps = [".pushsection .rodata", ".p2align 8", f".globl {symbol}", f".hidden {symbol}"]
+    steps += [f"{symbol}:", f'.incbin \\"{path}\\"', ".popsection"]
+    return ['asm("' + "\\n".join(steps) + '");']

@@ -1,0 +1,97 @@
+"""A subject is whose code runs. The rest of the package never asks which one it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..build.recipe import Recipe, Snapshot, read_files
+from ..files import packaged_kernels
+from ..model.config import Config
+from ..model.generator import Generator, Registry
+from ..model.result import Kernels, Result
+from ..options.settings import Settings
+from ..platforms.toolchain import Toolchain
+from .candidates import Candidates, Target
+from .declared import Relocate
+from .rocrand.headers.destination import Destination
+
+
+@dataclass(frozen=True)
+class SourceFault:
+    """What is wrong in a source that no build of ours would show."""
+
+    key: object  # equal for the same fault in another copy of the source
+    text: str = field(compare=False)
+
+
+class Subject(ABC):
+    name: Kernels  # as results store it
+    description: str
+    settings: Settings
+    options: dict[str, Path | None]  # that name it on a command line
+    folder: Path | None = None  # of the user's source, where a run must leave nothing
+    home: Path  # the folder that its generators come from
+    generators: Registry
+    snapshot: Snapshot
+    destination: Destination  # where incumbents come from and choices go
+
+    @abstractmethod
+    def at(self, home: Path, elsewhere: Relocate | None = None) -> "Subject":
+        """The same subject from another folder. One of another kind raises TuneError.
+
+        `elsewhere` is for the folders of a user's generators that are outside its home.
+        """
+
+    @abstractmethod
+    def toolchain(self, target: str, compiler: str | None) -> Toolchain: ...
+
+    @abstractmethod
+    def candidates(self, generator: str, target: Target) -> Candidates: ...
+
+    @abstractmethod
+    def next_step(self, arch: str, *, has_changed: bool) -> str:
+        """What the user should do with a finished run."""
+
+    def driver(self, target: Target) -> Recipe:
+        """The library that holds memory, streams, timers and probes for every candidate."""
+        return Recipe(
+            name="the driver",
+            snapshot=self.snapshot,
+            entry_point='#include "driver/driver.hip"\n',
+            toolchain=replace(target.toolchain, flags=target.toolchain.driver_flags),
+        )
+
+    def default(self, generator: Generator) -> Config:
+        """What runs on an architecture that has no value of its own."""
+        return generator.default
+
+    def faults(self, generator: Generator) -> list[SourceFault]:
+        """Here, the header's values that cannot work, for any architecture."""
+        if self.settings.ignore_limits:
+            return []
+        broken = self.destination.broken_limits(generator, self.default(generator))
+        return [SourceFault((arch, config), text) for arch, config, text in broken]
+
+    def without_choices(self, name: str) -> bytes | None:
+        """A file of the snapshot, less whatever our own patch may change in it."""
+        return self.snapshot.files.get(name)
+
+    def library_header(self, results: Sequence[Result]) -> str | None:
+        """The text that brings these results' choices to programs that include the kernels."""
+        return None
+
+    def check_tunable(self, arch: str) -> None:
+        """Refuse a run whose choices could not be written, before anything is measured."""
+        self.destination.check(arch)
+
+
+def read_kernels(part: str, copy: Path | None = None) -> Snapshot:
+    """Our harness, and the folder `part` of `kernels/`, which may come from a user's copy."""
+    files = read_files(packaged_kernels(), ["platform/**/*", "driver/**/*"])
+    files |= read_files(copy or packaged_kernels(), [f"{part}/**/*"])
+    return Snapshot(
+        {f"kernels/{name}": content for name, content in files.items()},
+        includes=("kernels",),
+        origins={"kernels": copy or packaged_kernels()},
+    )

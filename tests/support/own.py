@@ -1,0 +1,16 @@
+"""Declarations of a user's own generator, built on the example."""
+
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[2] / "examples/own_generator"
+IMPORTS = "from pytest_rocrand_tune.api import *\n"
+ONE_CONFIG = ("--arch=cpu", "--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB")
+
+
+def declare(folder, generators):
+    hook = f"def pytest_rocrand_tune_generators():\n    return {generators}\n"
+    (folder / "conftest.py").write_text(IMPORTS + hook)
+
+
+def pcg32(name="pcg32", default="Config(64, 8)", code="Engine('pcg32.hip', 'Pcg32')", more=""):
+    return f"Generator({name!r}, {default}, code={code}, {more})"

@@ -1,0 +1,141 @@
+"""From a first pass to a choice, with made-up times in place of a device."""
+
+from types import SimpleNamespace
+
+import pytest
+from support.benches import MadeUpBench
+
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.workload import Mix
+from pytest_rocrand_tune.run.finals import Finals
+from pytest_rocrand_tune.run.journal import Journal
+from pytest_rocrand_tune.run.search import FirstPass, SearchBuilds
+from pytest_rocrand_tune.timing.choice import Limits
+from pytest_rocrand_tune.worker.client import VariantError
+
+KIB, MIB = 2**10, 2**20
+INCUMBENT = 1  # configs are known by their blocks
+
+
+def tune(speeds, *, wrong=(), crashes=(), guards_bind=True, weights=(), default=None, **noise):
+    """`speeds` has a function of the size for each config."""
+    speeds = {INCUMBENT: everywhere(1), **speeds}
+    bench = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
+    bench.wrong, bench.crashes = set(wrong), set(crashes)
+    if noise:
+        bench.timer.noise = lambda _: 0.3  # as on a CPU
+    sizes, guards = {MIB: 1, 128 * MIB: 4}, (16 * KIB, 1024 * MIB)
+    mix = Mix(bench.cases[:4], sizes, guards=guards, guards_bind=guards_bind).weighted(weights)
+    bench.cases = mix.cases
+    first_pass = FirstPass(
+        bench=bench,
+        builds=SearchBuilds(bench),
+        journal=Journal(None, "xorwow", None, fresh=True),
+        limits=Limits(mix, None),
+        references=[Config(64, blocks) for blocks in (INCUMBENT, default) if blocks],
+        expected=len(speeds),
+    )
+    for blocks in speeds:
+        first_pass.measure(Config(64, blocks))
+    decision = bench.finish(Finals(first_pass).run()).decision
+    return SimpleNamespace(
+        chosen=decision.chosen.blocks,
+        decision=decision,
+        statuses={x["blocks"]: x["status"] for x in first_pass.entries.values()},
+        screened=bench.screened,
+        processes=bench.processes,
+    )
+
+
+def everywhere(speed):
+    return lambda size: speed
+
+
+def but(speed, at, there):
+    return lambda size: there if size == at else speed
+
+
+def test_the_best_weighted_score_wins():
+    speeds = {2: but(1.02, MIB, 1.5), 3: but(1.08, MIB, 1)}
+    assert tune(speeds).chosen == 2
+    assert tune(speeds, weights=[(MIB, 0.1)]).chosen == 3
+
+
+@pytest.mark.parametrize("size", [16 * KIB, MIB, 128 * MIB, 1024 * MIB])
+@pytest.mark.parametrize("loss", [0.985, 0.8])
+def test_a_loss_at_any_size_gives_the_place_to_the_next_best(size, loss):
+    assert tune({2: but(5, size, loss), 3: everywhere(1.05)}).chosen == 3
+
+
+@pytest.mark.parametrize("size", [16 * KIB, 1024 * MIB])
+def test_the_finals_go_on_until_a_contender_holds(size):
+    losers = {blocks: but(1.3 + blocks / 1000, size, 0.9) for blocks in range(10, 30)}
+    done = tune({**losers, 2: everywhere(1.05)})
+    assert done.chosen == 2
+    assert set(done.statuses.values()) == {"ok"}
+    assert tune(losers).chosen == INCUMBENT
+
+
+def test_a_size_that_does_not_count_does_not_bind():
+    assert tune({2: but(1.3, 16 * KIB, 0.5)}, guards_bind=False).chosen == 2
+    assert tune({2: but(1.3, MIB, 0.5)}, weights=[(MIB, 0)]).chosen == 2
+
+
+def test_the_guard_sizes_decide_a_tie_and_nothing_else():
+    leader = everywhere(1.103)
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}).chosen == 3
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}, guards_bind=False).chosen == 2
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.01)}).chosen == 2
+    assert tune({2: leader, 3: but(1.09, 16 * KIB, 1.5)}).chosen == 2
+
+
+@pytest.mark.parametrize(("speed_at_16_kib", "chosen"), [(1.18, 2), (1.26, 3)])
+def test_a_small_lead_at_the_guard_sizes_does_not_pass_the_best_score(speed_at_16_kib, chosen):
+    """Over the two guard sizes, these are leads of 3% and 7%."""
+    assert tune({2: everywhere(1.103), 3: but(1.1, 16 * KIB, speed_at_16_kib)}).chosen == chosen
+
+
+def test_a_winner_that_is_wrong_or_crashes_is_rejected():
+    done = tune(
+        {2: everywhere(1.3), 3: everywhere(1.2), 4: everywhere(1.1)}, wrong=[2], crashes=[3]
+    )
+    assert done.chosen == 4
+    assert (done.statuses[2], done.statuses[3]) == ("invalid_output", "crash")
+
+
+def test_only_what_can_win_is_screened_in_full():
+    done = tune({2: but(2, 16 * KIB, 0.5), 3: everywhere(1.1), 4: everywhere(0.7)})
+    assert (done.chosen, done.screened) == (3, {INCUMBENT, 2, 3})
+
+
+def test_the_default_takes_over_from_an_incumbent_that_fails_after_the_default_lost():
+    """The first final passes the default over. In the second, the incumbent crashes."""
+
+    def incumbent(size):
+        if timed_guards.count(16 * KIB) > 40:
+            raise VariantError("crash", "signal 11")
+        timed_guards.append(size)
+        return 1
+
+    timed_guards = []
+    speeds = {INCUMBENT: incumbent, 2: but(1.2, 16 * KIB, 0.5), 3: everywhere(1.1)}
+    done = tune(speeds, default=2)
+    assert (done.statuses[INCUMBENT], done.chosen) == ("crash", 2)
+
+
+def test_a_bias_of_each_process_is_not_taken_for_a_gain():
+    runs = (tune({2: everywhere(1), 3: everywhere(1)}, bias=0.06, seed=seed) for seed in range(40))
+    assert sum(done.chosen != INCUMBENT for done in runs) <= 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_under_load_a_large_gain_is_timed_until_it_is_sure(seed):
+    assert tune({2: everywhere(2.75)}, noise=0.4, bias=0.2, bursts=0.1, seed=seed).chosen == 2
+
+
+def test_a_quiet_machine_needs_four_processes_and_a_noisy_one_is_called_noisy():
+    assert tune({2: everywhere(1.05)}).processes == 4
+    done = tune({2: everywhere(1.2)}, bias=0.2, seed=2)
+    assert (done.chosen, done.processes, done.decision.unproven) == (INCUMBENT, 8, Config(64, 2))
+    assert "64 x 2 may be faster (+" in done.decision.text
+    assert "too noisy to tell" in done.decision.text

@@ -1,0 +1,79 @@
+"""Sizes and weights, from the options to a replay of stored times."""
+
+import pytest
+from support.results_samples import make_result
+
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.errors import TuneError
+from pytest_rocrand_tune.model.workload import CASES, DISTRIBUTIONS, Case, Mix
+from pytest_rocrand_tune.options import values
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.results.times import stored_mix, stored_times
+from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.replay import replay
+from pytest_rocrand_tune.subjects.bundled import Bundled
+
+MIB = 2**20
+UNIFORM, NORMAL = Case("float", "uniform"), Case("float", "normal")
+
+
+def test_weights_that_apply_to_a_case_multiply():
+    weights = map(values.weight, ["Float=2", "normal = 3", "float-normal=5", "1 MiB=7"])
+    mix = Mix((UNIFORM, NORMAL), {MIB: 1, 2 * MIB: 1}).weighted(weights)
+    assert [workload.weight for workload in mix.scored] == [14, 210, 2, 30]
+
+
+def test_a_list_of_sizes():
+    assert values.sizes("16 MiB, 1MiB 1m,4096") == (4096, MIB, 16 * MIB)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["float=-1"], "at least 0"),
+        (["float=nan"], "finite number"),
+        (["float=heavy"], "not a number"),
+        (["float"], "has no weight"),
+        (["flaot=2"], "Did you mean float"),
+        (["uint8-normal=2"], "is not a type, a distribution, a case or a size"),
+        (["2MiB=2"], "2 MiB is not among the sizes: 64 KiB, 1 MiB"),
+        (["1MiB=0", "64KiB=0"], "all the weights are zero"),
+        ([f"{x}=0" for x in DISTRIBUTIONS], "all the weights are zero"),
+        (["1MiB=1", "1024KiB=2"], "names 1 MiB twice"),
+    ],
+)
+def test_a_bad_weight_is_refused_by_the_plan(texts, message):
+    def plan():
+        settings = Settings(arch="cpu", weight=tuple(map(values.weight, texts)))
+        make_plan(settings, Bundled(settings))
+
+    with pytest.raises(TuneError, match=message):
+        plan()
+
+
+def stored():
+    """By blocks, the milliseconds of the two cases at 1 MiB and at 8 MiB."""
+    table = {1: (1, 1, 8, 8), 2: (0.5, 0.9, 7, 7), 3: (1, 0.5, 6, 6), 4: (2, 2, 3, 3)}
+    mix = Mix((UNIFORM, NORMAL), {MIB: 1, 8 * MIB: 4})
+    configs = {Config(64, x): dict(zip(mix.scored, ms, strict=True)) for x, ms in table.items()}
+    return make_result(
+        incumbent={"threads": 64, "blocks": 1},
+        workload=stored_mix(mix),
+        times=[stored_times(config, times) for config, times in configs.items()],
+        configs=[{**x.as_dict(), "status": "ok", "score": 1, "cases": {}} for x in configs],
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "blocks"),
+    [
+        ({}, 3),
+        ({"size": (MIB,)}, 2),
+        ({"size": (8 * MIB,)}, 4),
+        ({"weight": ((MIB, 0),)}, 4),
+        ({"weight": (("normal", 0),)}, 2),
+    ],
+)
+def test_a_replay_answers_what_if(options, blocks):
+    outcome = replay(Settings(**options), {"xorwow": stored()}, "xorwow", CASES)
+    assert outcome.summary.startswith(f"replay finds 64 x {blocks},")

@@ -1,4 +1,4 @@
-"""A stand-in for apt-get, apt-cache, micromamba and ldd, chosen by the name it is run under.
+"""A stand-in for apt-get, apt-cache, micromamba, patchelf and ldd, by the name it is run under.
 
 Files in the folder $FAKE_WORLD say what the mirror holds, and `calls` there logs every call.
 """
@@ -36,6 +36,8 @@ def micromamba(world, words):
     for name in ("amdgcn/bitcode/ocml.bc", "libamdhip64.so.6", "libhsa.so.1.0", "libstdc++.so"):
         (libraries / name).write_text(name)
     (libraries / "libhsa.so.1").symlink_to("libhsa.so.1.0")
+    (libraries.parent / "bin").mkdir()
+    (libraries.parent / "bin/patchelf").symlink_to(sys.argv[0])
     if (world / "kill").exists():
         os.kill(os.getppid(), signal.SIGKILL)
 
@@ -53,7 +55,7 @@ def main():
     for word in (name, *words):
         if word.isidentifier() and (world / f"fail-{word}").exists():
             sys.exit((world / f"fail-{word}").read_text())
-    tools = {"apt-get": apt_get, "apt-cache": apt_cache, "ldd": ldd}
+    tools = {"apt-get": apt_get, "apt-cache": apt_cache, "ldd": ldd, "patchelf": lambda *_: None}
     tools.get(name, micromamba)(world, words)
 
 

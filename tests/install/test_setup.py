@@ -1,6 +1,5 @@
 """`rocrand-tune setup`, with stand-ins for the tools that would use the network."""
 
-import ctypes
 import hashlib
 import shutil
 import signal
@@ -16,7 +15,6 @@ from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.provision import install, layout
 from pytest_rocrand_tune.provision.debian import configured_mirrors
-from pytest_rocrand_tune.provision.elf import clear_executable_stack
 
 pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs Debian's tools")
 
@@ -84,6 +82,8 @@ def test_it_fills_the_cache_once_and_prints_only_the_tree(world, capsys):
     calls = (world / "calls").read_text()
     assert "rocrand=6.4.3-5" in calls
     assert "--override-channels --channel conda-forge" in calls
+    assert calls.rstrip().endswith("/runtime/libamdhip64.so.6")
+    assert "patchelf --clear-execstack" in calls
     assert main(["setup"]) == 0
     assert (world / "calls").read_text() == calls
     assert capsys.readouterr().out == f"{layout.rocrand_folder()}\n" * 2
@@ -163,7 +163,6 @@ async def solve(channels, packages, **keywords):
     (world / "bin/micromamba").unlink()
     monkeypatch.delitem(sys.modules, "rattler")
     monkeypatch.syspath_prepend(world / "site")
-    monkeypatch.setenv("PYTHONPATH", str(world / "site"))
     assert main(["setup"]) == 1
     error = capsys.readouterr().err
     assert "ValueError: conda-forge has no rocm-device-libs" in error
@@ -229,16 +228,3 @@ def test_the_real_apt_finds_mirrors_in_both_forms_of_source(tmp_path, monkeypatc
     write_files(tmp_path, {"sources.list": "deb nonsense"})
     with pytest.raises(TuneError, match="Malformed"):
         configured_mirrors()
-
-
-@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-def test_a_library_loses_its_executable_stack_and_nothing_else(tmp_path):
-    (tmp_path / "a.cpp").write_text('extern "C" int answer() { return 42; }')
-    for kind in ("execstack", "noexecstack"):
-        command = ["g++", "-shared", f"-Wl,-z,{kind},--build-id=none", "a.cpp", "-o", kind]
-        subprocess.run(command, cwd=tmp_path, check=True)
-    library, expected = tmp_path / "execstack", (tmp_path / "noexecstack").read_bytes()
-    assert library.read_bytes() != expected
-    clear_executable_stack(library)
-    assert library.read_bytes() == expected
-    assert ctypes.CDLL(str(library)).answer() == 42

@@ -1,5 +1,6 @@
 """Results that version 0.1.0 wrote open whole."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -65,3 +66,36 @@ def test_a_replay_finds_their_best_configs(run, folder):
         best = min((x for x in result["configs"] if "score" in x), key=lambda x: x["score"])
         found = f"replay finds {Config.from_dict(best)}, 0.00% behind the best stored config"
         assert f"{found}, in 4 of 4 evaluations" in done.text
+
+
+CARDS = Path(__file__).parent / "cards"
+
+
+def stored_on(card):
+    return json.loads(gzip.decompress((CARDS / card / "lfsr113_sm_90.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("card", ["h100", "h200"])
+def test_a_result_of_rocrands_kernels_on_a_gpu_is_read_whole(card):
+    ((_, result),) = load_results(CARDS / card, GENERATORS)
+    assert result == stored_on(card)
+
+
+def test_generate_writes_its_choice(command, workplace):
+    done = command("generate", "-i", CARDS / "h100", "-o", "out")
+    assert done.returncode == 0, done.stderr
+    written = read_incumbent(workplace / "out", GENERATORS["lfsr113"], "sm_90")
+    assert written == stored_on("h100")["chosen"]
+    assert "not validated" not in done.stdout
+
+
+def test_report_shows_both_cards_with_their_gains_sizes_and_findings(command, workplace):
+    done = command("report", CARDS, "-o", "out")
+    assert done.returncode == 0, done.stderr
+    page, summary = ((workplace / "out" / x).read_text() for x in ("report.html", "summary.md"))
+    for result in map(stored_on, ("h100", "h200")):
+        gain = f"+{100 * (result['weighted_gain']['ratio'] - 1):.1f}%"
+        choice = "{threads} × {blocks}".format(**result["chosen"])
+        for part in (result["device"]["name"], choice, gain, "128 MiB", "Known findings"):
+            assert part in summary
+            assert part in page

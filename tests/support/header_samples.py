@@ -4,9 +4,11 @@ import subprocess
 from pathlib import Path
 
 from pytest_rocrand_tune.model.errors import Text
+from pytest_rocrand_tune.output.publish import publish
+from pytest_rocrand_tune.output.written import Written
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.headers.destination import PATCH, Destination
 from pytest_rocrand_tune.subjects.rocrand.headers.merge import choice_of, merge
-from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
 from pytest_rocrand_tune.subjects.rocrand.headers.selector import parse_selector
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, enum_name, rng_folder
 from support.results_samples import make_result, save
@@ -145,13 +147,16 @@ def merged(content: str, arch="gfx942", threads=128, blocks=256, **keys) -> str:
     return merge(parse(content), [choice_of(result, GENERATORS)]).content
 
 
-def publish_into(output: Path, results, tree=None, **options):
-    """Publish as a tuning run does: into an output folder, from the tree's headers."""
+def destination(output: Path, tree=None, **options):
+    """That of a tuning run: an output folder, and the tree's headers to merge into."""
     options.setdefault("existing", tree and config_folder(tree))
-    patch = output / "changes.patch"
-    return publish(
-        results, GENERATORS, headers_dir=output / "config", patch_path=patch, tree=tree, **options
-    )
+    return Destination(GENERATORS, output / "config", output / PATCH, tree=tree, **options)
+
+
+def publish_into(output: Path, results, tree=None, **options):
+    written = Written()
+    publish(results, destination(output, tree, **options), None, written)
+    return written
 
 
 def snapshot(folder: Path) -> dict[str, bytes]:

@@ -1,1 +1,1 @@
-"""The `rocrand-tune` command: one module for each subcommand."""
+"""The `rocrand-tune` command and its subcommands."""

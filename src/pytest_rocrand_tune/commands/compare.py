@@ -8,8 +8,8 @@ from ..files import write_atomically
 from ..model.arch import parse_arch
 from ..model.errors import TuneError
 from ..options.values import integer
-from ..output.report.strategies import heat_map
-from ..results.declared import with_declared
+from ..output.report.figures import strategy_map
+from ..results.store import with_declared
 from ..search import tuner
 from ..search.stored import rank_strategies, stored_results
 from ..subjects.registry import known_generators
@@ -48,7 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
             f"{x.evaluations:11.1f} {x.until_best:10.1f}"
         )
     print("Nearness is the best stored time over the time found: 1 is the optimum.")
-    write_atomically(arguments.output, heat_map({x.strategy: x.by_generator for x in standings}))
+    write_atomically(
+        arguments.output, strategy_map({x.strategy: x.by_generator for x in standings})
+    )
     print(f"heat map: {arguments.output}")
     return 0
 

@@ -1,7 +1,7 @@
-"""The entry point. Each subcommand's module has `add_arguments(parser)` and `run(arguments)`."""
+"""The entry point. A subcommand is a module or a class with `add_arguments` and `run`."""
 
 import argparse
-import importlib
+import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -19,6 +19,11 @@ _COMMANDS = {
     "include-dir": "print the folder of the bundled kernels, for a compiler's -I",
     "cache": "show the build cache, or clear it",
 }
+_IN_FOLDERS = {
+    "setup": "folders:Setup",
+    "include-dir": "folders:IncludeDir",
+    "cache": "folders:Cache",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:  # the others' imports would only slow this one down
-            command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+            command = pkgutil.resolve_name(f"{__package__}.{_IN_FOLDERS.get(name, f'{name}:')}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
             passes_unknown = getattr(command, "PASSES_UNKNOWN_OPTIONS", False)

@@ -1,95 +1,110 @@
-"""Which results may give a value to a run's headers and patch, as the source stands now."""
+"""Which results may give a header its value, as the source and the headers stand now."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ..model.errors import TuneError
+from ..model.config import Config
+from ..model.errors import TuneError, excerpt
 from ..model.result import Result
-from ..results.reconcile import is_usable, why_unusable
-from ..results.store import read_result, result_path
-from ..subjects.freshness import changes_for_run
-from ..subjects.rocrand.headers.freshness import incumbent_warning, reverts
-from ..subjects.rocrand.headers.messages import Messages
-from ..subjects.rocrand.headers.places import Places
-from ..subjects.subject import Subject
+from ..results.plausible import agrees, is_usable, valid_configs, why_not_measured, why_unusable
+from ..subjects.protocol import Subject
+from ..subjects.rocrand.headers.destination import Destination
+from ..subjects.rocrand.headers.merge import Choice, choice_of
+from ..subjects.sources import changed_sources
+from .written import Written
+
+_NAMED_FILES = 3
 
 
-@dataclass
-class Admission:
-    results: list[Result] = field(default_factory=list)
-    warnings: Messages = field(default_factory=Messages)
-    errors: list[str] = field(default_factory=list)
+def admit(
+    results: Iterable[Result], to: Destination, subject: Subject | None, written: Written
+) -> list[Choice]:
+    """The choices of those results that may be published. `written` is told of the others.
 
-
-def admit(subject: Subject, new: Sequence[Result], others: Collection[Path]) -> Admission:
-    """Of this run's `new` results, and of the `others` that earlier runs left beside them."""
-    admission = Admission()
-    subject = subject.at(subject.home)  # read again, since a run gives time for an edit
-    for result in new:
-        name, arch = result["generator"], result["arch"]
-        if is_usable(result) and (reason := _why_reverts(subject, result)):
-            admission.errors.append(f"No header value for {name} on {arch}: {reason}.")
-        else:
-            admission.results.append(result)
-    for path in others:
+    There is at most one usable result for each generator and architecture.
+    """
+    choices: list[Choice] = []
+    # rocRAND's own kernels come first, since they have the first claim to a header.
+    for result in sorted(results, key=lambda x: (x["kernels"] != "rocrand", x["arch"])):
+        name, where = result["generator"], f" on {result['arch']}"
+        if not is_usable(result):
+            written.notes.add("No header value for ", name, f"{where}: {why_unusable(result)}")
+            continue
         try:
-            admission.results.append(_read_earlier(subject, path))
+            choices.append(_choice(result, to, choices))
         except TuneError as error:
-            reason = str(error).replace(str(path), path.name).rstrip(".")
-            admission.warnings.add(
-                f"{path.name} is left out of the patch and the reports: {reason}."
-            )
-    for result in filter(is_usable, admission.results):
-        for doubt in _doubts(subject, result):
-            admission.warnings.add("", result["generator"], f" on {result['arch']}: {doubt}.")
-    admission.results = _without_superseded(admission.results)
-    return admission
+            written.errors.add("No header value for ", name, f"{where}: {error}")
+            continue
+        for doubt in filter(None, [source_doubt(result, subject), *_header_doubts(result, to)]):
+            written.warnings.add("", name, f"{where}: {excerpt(doubt, 600)}.")
+    return sorted(choices, key=lambda choice: (choice.generator.name, choice.arch))
 
 
-def _read_earlier(subject: Subject, path: Path) -> Result:
-    """Raises TuneError with the reason if the result no longer holds."""
-    result = read_result(path, subject.generators)
-    if path != (proper := result_path(path.parent, result)):
-        raise TuneError(f"only a file named {proper.name} counts")
-    if not is_usable(result):
-        raise TuneError(why_unusable(result))
-    if result["kernels"] != subject.name:
-        raise TuneError("it is for other kernels")
-    if result["generator"] not in subject.generators:
-        raise TuneError("nothing declares its generator in this run")
+def _choice(result: Result, to: Destination, admitted: list[Choice]) -> Choice:
+    """Raises TuneError with the reason if the result's choice must not be written."""
+    choice = choice_of(result, to.generators)
+    chosen = Config.from_dict(result["chosen"] or {})
+    if reason := why_not_measured(result, chosen) or why_reverts(result, to):
+        raise TuneError(f"{reason}.")
+    to.check(choice.arch, choice.kernels)
+    if any(x.generator is choice.generator and x.kernels != choice.kernels for x in admitted):
+        raise TuneError("one header cannot hold values for both the bundled kernels and rocRAND's.")
+    return choice
+
+
+def source_doubt(result: Result, subject: Subject | None) -> str | None:
+    """What has changed, or is not known, about the source that `result` was measured on."""
     if not result.get("sources"):
-        raise TuneError("it does not list the source files that it was measured on")
-    if reason := _changed_source(subject, result) or _why_reverts(subject, result):
-        raise TuneError(reason)
-    return result
+        return (
+            "the result does not list the source files that it was measured on, so nothing shows "
+            "that they are still the same"
+        )
+    if subject is None:
+        no_tree = (
+            "no rocRAND tree is given, so nothing shows that its source is the one that was "
+            "measured. Name it with --rocrand-src"
+        )
+        return no_tree if result["kernels"] == "rocrand" else None
+    if not (names := changed_sources(subject, result["sources"])):
+        return None
+    names.sort(key=lambda name: not Path(name).is_relative_to(subject.home))  # the user's first
+    more = f" and {len(names) - _NAMED_FILES} more files" if names[_NAMED_FILES:] else ""
+    return (
+        f"{', '.join(names[:_NAMED_FILES])}{more} {'have' if names[1:] else 'has'} changed since "
+        "the result was measured. Tune again to be sure of the value"
+    )
 
 
-def _doubts(subject: Subject, result: Result) -> Iterator[str]:
-    if reason := _changed_source(subject, result):
-        yield f"{reason}. Tune again to be sure of the value"
-    yield from filter(None, (incumbent_warning(result, x) for x in _headers(subject, result)))
+def why_reverts(result: Result, to: Destination) -> str | None:
+    """Why a result that only kept its incumbent must not be written over today's headers."""
+    chosen = result["chosen"]
+    for header in to.replaced_values(to.generators[result["generator"]], result["arch"]):
+        if chosen and chosen == result.get("incumbent") and not agrees(chosen, header):
+            return (
+                f"the result only kept {Config.from_dict(chosen)}, and the header now has "
+                f"{_describe(header)}. Tune again on that header"
+            )
+    return None
 
 
-def _changed_source(subject: Subject, result: Result) -> str | None:
-    changed = changes_for_run(result, subject)
-    return f"{changed[0]} has changed since it was measured" if changed else None
+def _header_doubts(result: Result, to: Destination) -> Iterator[str]:
+    """Why the choice is not known to beat the values that it will replace."""
+    incumbent = result.get("incumbent")
+    for header in to.replaced_values(to.generators[result["generator"]], result["arch"]):
+        if agrees(result["chosen"] or {}, header) or (incumbent and agrees(incumbent, header)):
+            continue
+        if incumbent:
+            yield (
+                f"the choice was compared with {Config.from_dict(incumbent)}, but the header now "
+                f"has {_describe(header)}"
+            )
+        elif not any(agrees(config.as_dict(), header) for config in valid_configs(result)):
+            yield (
+                f"the result has no time for the header's {_describe(header)}, so nothing shows "
+                "that the choice is faster"
+            )
 
 
-def _why_reverts(subject: Subject, result: Result) -> str | None:
-    return next(filter(None, (reverts(result, x) for x in _headers(subject, result))), None)
-
-
-def _headers(subject: Subject, result: Result) -> list[dict[str, int]]:
-    """The values that the result's choice would replace."""
-    to = subject.destination
-    if to.existing is None:
-        return []
-    places = Places(to.output / "config", to.existing, to.tree, to.in_place)
-    return places.replaced_values(subject.generators[result["generator"]], result["arch"])
-
-
-def _without_superseded(results: Sequence[Result]) -> list[Result]:
-    """A result for some cases gives way to one for all of them."""
-    whole = {(x["generator"], x["arch"]) for x in results if is_usable(x)}
-    return [x for x in results if is_usable(x) or (x["generator"], x["arch"]) not in whole]
+def _describe(header: Mapping[str, int]) -> str:
+    added = "".join(f" {k}={v}" for k, v in header.items() if k not in ("threads", "blocks"))
+    return f"{header.get('threads', 'default')} x {header.get('blocks', 'default')}{added}"

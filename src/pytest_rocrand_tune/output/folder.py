@@ -2,29 +2,21 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..files import locked, write_atomically
 from ..model.errors import TuneError
 from ..model.result import Result
-from ..results.reconcile import is_usable
+from ..results.plausible import is_usable, why_unusable
 from ..results.store import read_result, result_path, write_result
-from ..subjects.subject import Subject
-from .admission import admit
+from ..subjects.protocol import Subject
+from ..subjects.rocrand.headers.destination import PATCH
+from .admission import source_doubt, why_reverts
+from .publish import publish
+from .written import Written as Written
+from .written import set_aside, set_aside_unwritten
 
-_SET_ASIDE = ".previous"
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
-
-
-@dataclass
-class Written:
-    headers: list[Path] = field(default_factory=list)
-    others: list[Path] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    is_stored: bool = True  # whether every result reached the disk
 
 
 def write_checks(output: Path, results: Sequence[Result]) -> Written:
@@ -37,82 +29,77 @@ def write_checks(output: Path, results: Sequence[Result]) -> Written:
 
 
 def write_tuning(output: Path, subject: Subject, results: Sequence[Result]) -> Written:
-    """Results, headers, patch and reports, which also cover earlier runs of the same source."""
-    written = Written()
+    """Write results, headers, patch and reports. They also cover earlier runs of this source."""
+    written, to = Written(), subject.destination
     try:
         output.mkdir(parents=True, exist_ok=True)
         with locked(output):
             places = [_place_for(output, subject, result, written) for result in results]
             for path, result in zip(places, results, strict=True):
                 _store(path, result, written)
-            others = sorted(set((output / "results").glob("*.json")) - set(places))
-            fresh: list[Path] = []
+            written.others.append(output / "results")
+            earlier = sorted(set((output / "results").glob("*.json")) - set(places))
             try:
-                _publish(output, subject, results, others, written, fresh)
+                subject = subject.at(subject.home)  # read again, since a run gives time for an edit
+                results = _with_earlier(results, earlier, subject, written)
+                publish(results, to, subject, written)
+                _write_library_header(output, subject, results, written)
+                _write_reports(output, results, written)
             finally:
-                _set_aside_all_but(fresh, output, subject, written)
+                others = [output / x for x in (PATCH, "report.html", "summary.md", _LIBRARY_HEADER)]
+                set_aside_unwritten([*map(to.header, to.generators), *others], to, written)
     except (TuneError, OSError) as error:
         written.errors.append(f"Cannot finish writing {output}: {error}")
         written.is_stored = False
     return written
 
 
-def _publish(
-    output: Path,
-    subject: Subject,
-    results: Sequence[Result],
-    others: list[Path],
-    written: Written,
-    fresh: list[Path],
+def _with_earlier(
+    new: Sequence[Result], earlier: list[Path], subject: Subject, written: Written
+) -> list[Result]:
+    """This run's results, and those of earlier runs that still hold."""
+    results = list(new)
+    for path in earlier:
+        try:
+            results.append(_read_earlier(path, subject))
+        except TuneError as error:
+            reason = str(error).replace(str(path), path.name).rstrip(".")
+            written.warnings.add(f"{path.name} is left out of the patch and the reports: {reason}.")
+    # A result for some cases gives way to one for all of them.
+    whole = {(x["generator"], x["arch"]) for x in results if is_usable(x)}
+    return [x for x in results if is_usable(x) or (x["generator"], x["arch"]) not in whole]
+
+
+def _read_earlier(path: Path, subject: Subject) -> Result:
+    """Raises TuneError with the reason if the result no longer holds."""
+    result = read_result(path, subject.generators)
+    if path != (proper := result_path(path.parent, result)):
+        raise TuneError(f"only a file named {proper.name} counts")
+    if not is_usable(result):
+        raise TuneError(why_unusable(result))
+    if result["kernels"] != subject.name:
+        raise TuneError("it is for other kernels")
+    if result["generator"] not in subject.generators:
+        raise TuneError("nothing declares its generator in this run")
+    if reason := source_doubt(result, subject) or why_reverts(result, subject.destination):
+        raise TuneError(reason)
+    return result
+
+
+def _write_library_header(
+    output: Path, subject: Subject, results: Sequence[Result], written: Written
 ) -> None:
-    """Adds each file to `fresh` as it is written."""
-    from .report.write import write_reports  # matplotlib is slow to import
-
-    admitted = admit(subject, results, others)
-    written.warnings += admitted.warnings.sentences()
-    written.errors += admitted.errors
-    written.others.append(output / "results")
-
-    done = subject.destination.publish(admitted.results)
-    fresh += [*done.headers, *filter(None, [done.patch])]
-    written.headers = done.headers
-    written.notes += done.notes
-    written.errors += done.errors
-    if done.patch and done.patch.stat().st_size:
-        written.others.append(done.patch)
-
-    taken = {(choice.generator.name, choice.arch) for choice in done.choices}
-    chosen = [x for x in admitted.results if (x["generator"], x["arch"]) in taken]
-    if text := subject.library_header(chosen):
+    taken = {(choice.generator.name, choice.arch) for choice in written.choices}
+    if text := subject.library_header([x for x in results if (x["generator"], x["arch"]) in taken]):
         write_atomically(output / _LIBRARY_HEADER, text.encode())
-        fresh.append(output / _LIBRARY_HEADER)
         written.others.append(output / _LIBRARY_HEADER)
 
+
+def _write_reports(output: Path, results: Sequence[Result], written: Written) -> None:
+    from .report.write import write_reports  # matplotlib is slow to import
+
     problems = written.errors + written.warnings
-    reports = write_reports(admitted.results, output, done.remarks, problems=problems)
-    fresh += reports
-    written.others += reports
-
-
-def _set_aside_all_but(fresh: list[Path], output: Path, subject: Subject, written: Written) -> None:
-    """So that what an earlier run wrote does not pass for this run's work."""
-    existing = subject.destination.existing
-    headers = [subject.destination.header(name) for name in subject.generators]
-    others = [output / x for x in ("changes.patch", "report.html", "summary.md", _LIBRARY_HEADER)]
-    old = [path for path in [*headers, *others] if path.is_file() and path not in fresh]
-    # The headers that are merged into may be the only record of other architectures' values.
-    is_input = existing is not None and existing.resolve() == (output / "config").resolve()
-    if kept := [path for path in old if is_input and path in headers]:
-        written.warnings.append(
-            f"Left as an earlier run wrote it, since --tune-existing names its folder: "
-            f"{', '.join(path.name for path in kept)}."
-        )
-    if names := [_set_aside(path).name for path in old if path not in kept]:
-        written.notes.append(f"Renamed, so as not to pass for this run's work: {', '.join(names)}.")
-
-
-def _set_aside(path: Path) -> Path:
-    return path.replace(path.with_name(path.name + _SET_ASIDE))
+    written.others += write_reports(results, output, written.code_notes, problems=problems)
 
 
 def check_output_folder(folder: Path) -> None:
@@ -141,7 +128,7 @@ def _place_for(output: Path, subject: Subject, result: Result, written: Written)
     try:
         earlier = read_result(path, subject.generators) if path.exists() else None
     except TuneError as error:  # damaged, or in a newer format: not ours to destroy
-        written.notes.append(f"{error} It is kept as {_set_aside(path).name}.")
+        written.notes.append(f"{error} It is kept as {set_aside(path).name}.")
         return path
     if earlier is None or not is_usable(earlier):
         return path
@@ -152,5 +139,5 @@ def _place_for(output: Path, subject: Subject, result: Result, written: Written)
         )
         return result_path(path.parent / "partial", result)
     if result["chosen"] is None or result["kernels"] != earlier["kernels"]:
-        written.notes.append(f"The earlier {path.name} is kept as {_set_aside(path).name}.")
+        written.notes.append(f"The earlier {path.name} is kept as {set_aside(path).name}.")
     return path

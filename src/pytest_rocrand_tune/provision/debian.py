@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..model.errors import TuneError
+from ..tools import run_tool
 from .layout import version_key
-from .tools import ToolError, run_tool
 
 Index = Literal["Sources", "Packages"]
 
@@ -126,7 +126,7 @@ class Suite:
             )
             try:
                 run_tool(["apt-get", option, "--error-on=any", "update"])
-            except ToolError as error:
+            except TuneError as error:
                 errors.append(str(error))
             else:
                 return option

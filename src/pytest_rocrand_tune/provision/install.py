@@ -1,6 +1,9 @@
 """The steps of the set-up. Each is prepared in a scratch folder and lands with one rename."""
 
+import asyncio
 import hashlib
+import importlib.util
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -8,9 +11,9 @@ from pathlib import Path
 
 from ..files import cache_folder, locked
 from ..model.errors import TuneError
-from . import conda, layout
+from ..tools import LONGEST_SECONDS, run_tool
+from . import layout
 from .debian import OWN_COPY, Debian, Offer
-from .tools import run_tool
 
 ROCRAND_SHA256 = "6d174b679c1829e1740d8cb2a59bb43b7a34bd42e9234026860762ead90cccf9"
 _HIP_VERSION = "6.4.3"
@@ -23,6 +26,18 @@ _COMPILER_PACKAGES = {
     "clang-offload-bundler-19": "clang-tools-19",
     "llvm-objcopy-19": "llvm-19",  # the bundler runs it, yet apt only recommends it
 }
+
+# Debian's builds will not do. Debian 12's runtime, 5.2, lacks functions that rocRAND calls
+# (hipLaunchHostFunc), and sid's needs a newer C library than Debian 12 has.
+_CONDA_PACKAGES = (
+    # clang cannot read the bitcode of an LLVM newer than itself.
+    "rocm-device-libs=6.4.3",
+    # Later builds need a newer libstdc++ than Debian 12's. A process has only one, and NumPy
+    # loads the system's, so they cannot be loaded after `import numpy`.
+    "hip-runtime-amd=6.0.2",
+    "patchelf>=0.18",  # Debian 12's has no --clear-execstack
+)
+_CONDA_PROGRAMS = ("micromamba", "mamba", "conda")  # which all take the same command line
 
 
 def install(*, toolchain: bool, say: Callable[[str], None]) -> None:
@@ -64,7 +79,7 @@ def _install_rocrand(debian: Debian, scratch: Path, say: Callable[[str], None]) 
         raise TuneError(
             f"{tarball.name} has the SHA-256 {digest}, not {ROCRAND_SHA256}, so it was discarded."
         )
-    _publish(_unpack_rocrand(tarball, scratch), layout.rocrand_folder(offer.version), scratch)
+    _put_in_place(_unpack_rocrand(tarball, scratch), layout.rocrand_folder(offer.version), scratch)
 
 
 def _unpack_rocrand(tarball: Path, scratch: Path) -> Path:
@@ -104,7 +119,7 @@ def _install_headers(debian: Debian, scratch: Path, say: Callable[[str], None]) 
     root = scratch / "hip" / "usr"
     # Only CMake files, and links to a runtime that is in another package.
     shutil.rmtree(root / "lib", ignore_errors=True)
-    _publish(root, layout.hip_root(), scratch)
+    _put_in_place(root, layout.hip_root(), scratch)
 
 
 def _install_libraries(scratch: Path, say: Callable[[str], None]) -> None:
@@ -112,15 +127,71 @@ def _install_libraries(scratch: Path, say: Callable[[str], None]) -> None:
     if (bitcode / "ocml.bc").is_file() and (runtime / "libamdhip64.so").is_file():
         return
     say("Fetching AMD's device libraries and HIP runtime from conda-forge")
-    prefix = conda.create_environment(scratch / "conda")
-    conda.copy_runtime(prefix, scratch / "runtime")
+    prefix = _create_environment(scratch / "conda")
+    _copy_runtime(prefix, scratch / "runtime")
     # A copy, since conda may be set up to link files from its package cache.
     shutil.copytree(prefix / "lib/amdgcn/bitcode", scratch / "bitcode")
-    _publish(scratch / "runtime", runtime, scratch)
-    _publish(scratch / "bitcode", bitcode, scratch)
+    _put_in_place(scratch / "runtime", runtime, scratch)
+    _put_in_place(scratch / "bitcode", bitcode, scratch)
 
 
-def _publish(ready: Path, target: Path, scratch: Path) -> None:
+def _create_environment(folder: Path) -> Path:
+    """Install conda-forge's packages somewhere below `folder`, and return the prefix."""
+    # The environment is thrown away, so it gets a package cache of its own.
+    prefix, cache = folder / "prefix", folder / "packages"
+    if conda := next(filter(shutil.which, _CONDA_PROGRAMS), None):
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        run_tool(
+            [conda, "create", *options, "--prefix", prefix, *_CONDA_PACKAGES],
+            environment={"CONDA_PKGS_DIRS": str(cache)},
+        )
+    elif importlib.util.find_spec("rattler"):
+        try:
+            asyncio.run(asyncio.wait_for(_create_with_rattler(prefix, cache), LONGEST_SECONDS))
+        except Exception as error:  # its errors have no base class of their own
+            raise TuneError(f"py-rattler failed with {type(error).__name__}: {error}") from error
+    else:
+        raise TuneError(
+            "AMD's device libraries and HIP runtime come from conda-forge, and none of "
+            f"{', '.join(_CONDA_PROGRAMS)} is on PATH. Install one of them, or "
+            "`pip install py-rattler`, and run this again. rocRAND and HIP's headers are in "
+            "place, which is enough for --arch cpu and for NVIDIA GPUs."
+        )
+    return prefix
+
+
+async def _create_with_rattler(prefix: Path, cache: Path) -> None:
+    rattler = importlib.import_module("rattler")  # not a dependency: it takes 90 MB
+    records = await rattler.solve(
+        ["conda-forge"],
+        _CONDA_PACKAGES,
+        gateway=rattler.Gateway(cache_dir=cache),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
+
+
+def _copy_runtime(prefix: Path, target: Path) -> None:
+    """Copy `libamdhip64` and what it loads from `prefix`, but no other link name.
+
+    The linker searches `target` too, and must not find conda's `libstdc++.so` there.
+    """
+    library = prefix / "lib" / "libamdhip64.so.6"
+    listing = run_tool(["ldd", library], environment={"LD_LIBRARY_PATH": ""})
+    if missing := re.findall(r"(\S+) => not found", listing):
+        raise TuneError(f"conda-forge's HIP runtime cannot load: it lacks {', '.join(missing)}.")
+    needed = [Path(path) for path in re.findall(r"=> (.+) \(0x", listing)]
+    target.mkdir()
+    for path in [library, *needed]:
+        if path.resolve().is_relative_to(prefix.resolve()):
+            shutil.copy(path, target / path.name)
+    # It asks for an executable stack only because an assembly file in it lacks a marker, and
+    # from glibc 2.41 (Debian 13) on, dlopen refuses that.
+    run_tool([prefix / "bin/patchelf", "--clear-execstack", target / library.name])
+    (target / "libamdhip64.so").symlink_to(library.name)
+
+
+def _put_in_place(ready: Path, target: Path, scratch: Path) -> None:
     target.parent.mkdir(exist_ok=True)
     if target.exists():  # damaged; deleting it in place could leave a part that looks whole
         target.rename(scratch / f"damaged-{target.name}")

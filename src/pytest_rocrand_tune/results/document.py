@@ -1,19 +1,26 @@
-"""A JSON file, parsed within limits, and errors that name the file and the key."""
+"""A JSON file, parsed within limits, and the names and numbers in it that reach headers and paths.
+
+Both formats share these, and their errors name the file and the key.
+"""
 
 import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import TuneError, excerpt, read_bounded
+from ..model.arch import parse_arch
+from ..model.config import MAX_VALUE, check_parameter_name
+from ..model.errors import TuneError, excerpt, read_bounded, suggestion
+from ..model.generator import Generator, Registry
 
 MAX_BYTES = 32 * 2**20  # a default run writes about 0.3 MiB a generator
 MAX_DEPTH = 32  # results nest 6 deep
 MAX_CONFIGS = 100_000  # the default space has about 150
+MAX_VALUES = 64  # in a config, and so in a header; rocRAND has two
 TOO_DEEP = f"values nest deeper than the limit of {MAX_DEPTH}."
 
 Key = str | int
@@ -96,3 +103,40 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     order = [*values, None]
     repeats.key = next(key for (key, _), first in zip(pairs, order, strict=False) if key != first)
     return repeats
+
+
+def generator_at(document: Document, key: str, name: object, generators: Registry) -> Generator:
+    text = excerpt(str(name).strip(), 60)
+    if generator := generators.find(text):
+        return generator
+    raise document.error([key], f"{text!r} is not a generator. {suggestion(text, generators)}")
+
+
+def arch_at(document: Document, key: str, name: object) -> str:
+    try:
+        return parse_arch(str(name))
+    except TuneError as error:
+        raise document.error([key], str(error)) from error
+
+
+def check_values(document: Document, keys: Sequence[Key], values: Mapping[str, Any]) -> None:
+    """Refuse a config whose names are not identifiers or whose values are not `unsigned int`."""
+    if len(values) > MAX_VALUES:
+        raise document.error(keys, f"more than the limit of {MAX_VALUES} values in one config.")
+    for name in ("threads", "blocks"):
+        if name not in values:
+            raise document.error(keys, f"{name} is missing.")
+    for name, value in values.items():
+        least = int(name in ("threads", "blocks"))
+        try:
+            if not least:
+                check_parameter_name(name)
+            if type(value) is not int or not least <= value <= MAX_VALUE:
+                raise TuneError(
+                    f"{name} is {excerpt(repr(value), 40)}, "
+                    f"not a whole number from {least} to {MAX_VALUE}."
+                )
+        except TuneError as error:
+            raise document.error(keys, str(error)) from error
+    if len({name.lower() for name in values}) < len(values):
+        raise document.error(keys, "two parameters differ only in letter case.")

@@ -10,8 +10,17 @@ from ..model.config import ENTRY_KEYS, Config
 from ..model.errors import excerpt
 from ..model.generator import NAME, Registry
 from ..model.result import FORMAT, Entry, Result, Values
-from .document import MAX_CONFIGS, MAX_DEPTH, TOO_DEEP, Document, Key, WithRepeatedKey
-from .fields import arch_at, check_values, generator_at
+from .document import (
+    MAX_CONFIGS,
+    MAX_DEPTH,
+    TOO_DEEP,
+    Document,
+    Key,
+    WithRepeatedKey,
+    arch_at,
+    check_values,
+    generator_at,
+)
 
 
 def is_result(data: Any) -> bool:

@@ -1,8 +1,9 @@
-"""What no measurement on a GPU can have given, whatever a file says."""
+"""Whether a stored time can have been measured, and whether a stored choice can be used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..model.config import Config
+from ..model.errors import excerpt
 from ..model.result import Result
 
 _MAX_THREADS = 1024  # per block, on every GPU that rocRAND supports
@@ -43,3 +44,19 @@ def why_not_measured(result: Result, chosen: Config) -> str | None:
     if chosen not in valid_configs(result):
         return f"{chosen} is chosen, but it is not among the valid configs that were measured"
     return None
+
+
+def is_usable(result: Result) -> bool:
+    """Whether a header may take this result's choice."""
+    return result["chosen"] is not None and result.get("complete", True)
+
+
+def why_unusable(result: Result) -> str:
+    if result["chosen"] is None:
+        return excerpt(result.get("decision", "No config could be chosen."), 300)
+    return "Only some of its cases were selected, and one config must serve them all."
+
+
+def agrees(config: Mapping[str, int], header: Mapping[str, int]) -> bool:
+    """Whether they are alike in every value that both have. A header's names are lower case."""
+    return all(header.get(name.lower(), value) == value for name, value in config.items())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..model.config import Config
 from ..model.errors import excerpt
 from ..model.result import Result
+from .plausible import is_usable
 from .store import Loaded
 
 
@@ -15,17 +16,6 @@ class Reconciled:
     results: list[Result] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-
-
-def is_usable(result: Result) -> bool:
-    """Whether a header may take this result's choice."""
-    return result["chosen"] is not None and result.get("complete", True)
-
-
-def why_unusable(result: Result) -> str:
-    if result["chosen"] is None:
-        return excerpt(result.get("decision", "No config could be chosen."), 300)
-    return "Only some of its cases were selected, and one config must serve them all."
 
 
 def reconcile(loaded: Iterable[Loaded]) -> Reconciled:

@@ -3,16 +3,18 @@
 import glob
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..files import write_atomically
 from ..model.arch import parse_arch
+from ..model.config import Config
 from ..model.errors import TuneError, excerpt
-from ..model.generator import Registry
-from ..model.result import Result
+from ..model.generator import Generator, Registry
+from ..model.result import Declaration, Result
+from ..model.workload import CASES
 from .document import NotJson, read_document
 from .native import is_result, to_result
 from .upstream import HeaderValues, close_interrupted, import_cache, is_cache
@@ -135,3 +137,20 @@ def _walk(folder: Path) -> Iterator[Path]:
         for name in names:
             if name.lower().endswith(_ENDINGS) and not name.startswith("."):
                 yield Path(parent, name)
+
+
+def declaration_of(generator: Generator) -> Declaration:
+    """What a result says of a generator that a reader may not know."""
+    cases = [case.name for case in generator.cases]
+    return Declaration(word_bits=generator.word_bits, cases=cases)
+
+
+def with_declared(generators: Registry, results: Iterable[Result]) -> Registry:
+    """`generators`, and those that the results declare. These have no code to be built from."""
+    known = Registry(generators)
+    for result in results:
+        if (name := result["generator"]) not in known and (stored := result.get("declaration")):
+            default = Config(result["default"]["threads"], result["default"]["blocks"])
+            cases = tuple(case for case in CASES if case.name in stored["cases"])
+            known[name] = Generator(name, default, cases=cases, word_bits=stored["word_bits"])
+    return known

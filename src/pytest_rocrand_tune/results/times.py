@@ -9,7 +9,7 @@ from ..model.workload import Case, Mix, Times, Workload
 
 
 def stored_cases(times: Times) -> dict[str, CaseTime]:
-    """Of one size."""
+    """The times of one size, as a result stores them."""
     return {x.case.name: CaseTime(ms=ms, bytes=x.bytes) for x, ms in times.items()}
 
 
@@ -22,7 +22,7 @@ def stored_times(config: Config, times: Times) -> ConfigTimes:
 
 
 def times_from(stored: ConfigTimes, workloads: Iterable[Workload]) -> Times:
-    """Of those of `workloads` that were timed."""
+    """The stored times of those of `workloads` that were timed."""
     by_size = {size["bytes"]: size["ms"] for size in stored["sizes"]}
     return {x: ms for x in workloads if (ms := by_size.get(x.size, {}).get(x.case.name))}
 
@@ -54,7 +54,7 @@ def largest_size(result: Result) -> int:
 
 
 def all_times(result: Result) -> list[ConfigTimes]:
-    """Of every valid config, also from a result that has only the plain keys."""
+    """The times of every valid config, also from a result that has only the plain keys."""
     if "times" in result:
         return result["times"]
     size = largest_size(result)

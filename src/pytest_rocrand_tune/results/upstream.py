@@ -1,9 +1,11 @@
 """Converts the Kernel Tuner caches that rocRAND's own tuner writes into results."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any, cast
 
 from ..model.config import Config
@@ -11,10 +13,8 @@ from ..model.errors import TuneError, excerpt
 from ..model.generator import Generator, Registry
 from ..model.result import FORMAT, Entry, Result, Status
 from ..model.score import GIB
-from .document import MAX_CONFIGS, Document, parse
-from .fields import arch_at, check_values, generator_at
-from .imported_choice import Timing, agrees, choose
-from .plausible import are_identical, why_impossible, why_no_gpu_launches
+from .document import MAX_CONFIGS, Document, arch_at, check_values, generator_at, parse
+from .plausible import agrees, are_identical, why_impossible, why_no_gpu_launches
 
 # What a header gives a generator on an architecture today, by lower-case name.
 HeaderValues = Callable[[Generator, str], Mapping[str, int]]
@@ -23,11 +23,20 @@ _NAMES = {"block_size_x": "threads", "grid_size": "blocks"}
 _FILE_NAME = re.compile(r"(?:(\w+)_)?(gfx[0-9a-f]+|sm_[0-9]+)", re.IGNORECASE)
 _FAILED_TIME = 1e20  # how Kernel Tuner marks a failure where it must store a number
 _DEFAULT_BYTES = 2**27  # the upstream tuner's --size
+_CONFIDENCE = 0.99
 _IDENTICAL = "every config has one identical time"
 _MARKERS: dict[str, Status] = {
     "CompilationFailedConfig": "compile_error",
     "InvalidConfig": "outside_limits",
 }
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The time of one config in a cache."""
+
+    ms: float
+    samples: Sequence[float]  # empty unless the cache has at least two
 
 
 def is_cache(data: Any) -> bool:
@@ -93,7 +102,7 @@ def import_cache(
         header = header_values(generator, arch) if header_values else {}
         held = [x for x in timings if header and agrees(x.as_dict(), header)]
         incumbent = held[0] if len(held) == 1 else None
-        chosen, result["decision"] = choose(timings, incumbent)
+        chosen, result["decision"] = _choose(timings, incumbent)
         result["chosen"] = chosen.as_dict()
         result["incumbent"] = incumbent.as_dict() if incumbent else None
     if isinstance(card := data.get("device_name"), str) and card.strip():
@@ -198,3 +207,31 @@ def _launch_bytes(data: dict[str, Any]) -> int:
     # Some versions of the upstream tuner store a placeholder such as 10 in place of the size.
     size = data.get("problem_size")
     return size if isinstance(size, int) and 2**10 <= size <= 2**40 else _DEFAULT_BYTES
+
+
+def _choose(timings: Mapping[Config, Timing], incumbent: Config | None) -> tuple[Config, str]:
+    """The config to use, and why. The header's value stays unless it is clearly beaten."""
+    ranked = sorted(timings, key=lambda config: (timings[config].ms, config))
+    if incumbent is None or incumbent not in timings:
+        return ranked[0], f"The fastest of {len(ranked)} usable configs in the upstream cache."
+    faster = [config for config in ranked if timings[config].ms < timings[incumbent].ms]
+    for config in faster:
+        if not _is_within_noise(timings[incumbent].samples, timings[config].samples):
+            ratio = timings[incumbent].ms / timings[config].ms
+            return config, f"In the upstream cache it beats {incumbent} by a factor of {ratio:.3f}."
+    if faster:
+        return incumbent, f"{incumbent} stays: the gain of {faster[0]} is within noise."
+    return incumbent, f"{incumbent} stays: no config in the upstream cache is faster."
+
+
+def _is_within_noise(old: Sequence[float], new: Sequence[float]) -> bool:
+    """Whether Welch's interval for the gain reaches zero. The samples were not interleaved."""
+    if not (old and new):
+        return False
+    if len(set(old)) == len(set(new)) == 1:  # there is no noise to estimate
+        return old[0] <= new[0]
+    from scipy import stats  # slow to import, and most caches hold one sample a config
+
+    moments = [x for side in (old, new) for x in (fmean(side), stdev(side), len(side))]
+    test = stats.ttest_ind_from_stats(*moments, equal_var=False, alternative="greater")
+    return bool(test.pvalue >= (1 - _CONFIDENCE) / 2)

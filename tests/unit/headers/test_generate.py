@@ -151,3 +151,44 @@ def test_a_mistake_is_explained(generate, words, message):
     status, _, err = generate(*words, "-o", "out")
     assert (status, Path("out").exists()) == (1, False)
     assert message in err
+
+
+class TestRocrandSrc:
+    @pytest.fixture(autouse=True)
+    def tree(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("ROCRAND_SRC", str(make_tree(tmp_path / "default")))
+        save(tmp_path / "in/xorwow_gfx942.json", make_result())
+        return tmp_path / "default"
+
+    def test_it_names_the_tree_that_the_patch_is_for(self, generate, tree):
+        assert generate("-i", "in", "-o", "out")[0] == 0
+        assert values("out", arch="gfx90a") == (32, 2048)
+        git(tree, "apply", Path("out/changes.patch").absolute())
+        assert values(config_folder(tree)) == (128, 256)
+
+    def test_it_also_does_with_headers_that_are_in_no_tree(self, generate, tree):
+        Path("mine").mkdir()
+        status, out, _ = generate("-i", "in", "-o", "out", "-e", "mine")
+        assert (status, values("out", arch="gfx90a")) == (0, ())
+        assert f"changes.patch` in {tree}." in out
+
+    @pytest.mark.parametrize("flag", ["--rocrand-src", "-e", "-o"])
+    def test_a_flag_that_leads_to_another_tree_wins(self, generate, tree, tmp_path, flag):
+        other, before = make_tree(tmp_path / "other"), snapshot(tree)
+        named = other if flag == "--rocrand-src" else config_folder(other)
+        status, out, _ = generate("-i", "in", flag, named)
+        assert (status, snapshot(tree)) == (0, before)
+        assert (str(other) in out, str(tree) in out) == (True, False)
+
+    def test_results_of_the_bundled_kernels_do_without_it(self, generate):
+        save(Path("in/xorwow_gfx942.json"), make_result(kernels="bundled"))
+        assert generate("-i", "in", "-o", "out")[0] == 0
+        assert (list(snapshot(Path("out"))), values("out")) == (["xorwow_config.hpp"], (128, 256))
+
+    @pytest.mark.parametrize(("value", "status"), [("", 0), ("typo", 1)])
+    def test_a_wrong_one_is_named_and_an_empty_one_is_none(
+        self, generate, monkeypatch, value, status
+    ):
+        monkeypatch.setenv("ROCRAND_SRC", value)
+        found, _, err = generate("-i", "in", "-o", "out")
+        assert (found, "ROCRAND_SRC: rocRAND's source" in err) == (status, bool(status))

@@ -28,7 +28,6 @@ def measured(tree):
     """Makes results of the tree's source as it is now."""
     files = [f"rocrand/library/src/rng/{name}" for name in ("xorwow.hpp", "config_types.hpp")]
     sources = source_digests(Rocrand(tree, Settings()), files)
-    sources |= {"kernels/platform/variant.hpp": "of another version", "/of/another/machine": "0"}
 
     def measured(*arguments, **keys):
         return make_result(*arguments, **{"sources": sources, "incumbent": HELD, **keys})
@@ -51,8 +50,7 @@ def test_a_changed_source_is_named(generate, tree, measured):
     save(rng_folder(tree) / "xorwow.hpp", "// another kernel")
     status, out, _ = generate(*TO_TREE)
     assert (status, values("out")) == (0, (128, 256))
-    assert "warning: xorwow on gfx942: the tree's source has changed" in out
-    assert "measured, in library/src/rng/xorwow.hpp. Tune again" in out
+    assert f"warning: xorwow on gfx942: {rng_folder(tree)}/xorwow.hpp has changed since" in out
 
 
 def test_without_a_tree_the_source_is_said_to_be_unchecked(generate, measured):
@@ -122,7 +120,7 @@ def test_a_failure_sets_the_earlier_patch_and_header_aside(generate, measured, c
     status, out, _ = generate(*TO_TREE)
     assert (status, len(earlier)) == (1, 2)
     assert snapshot(Path("out")) == {f"{name}.previous": x for name, x in earlier.items()}
-    assert "out/changes.patch is from an earlier run" in out
+    assert "this run's work: xorwow_config.hpp.previous, changes.patch.previous." in out
 
 
 def test_a_mistake_in_the_flags_sets_the_earlier_patch_aside(generate, measured):
@@ -149,7 +147,8 @@ def test_a_header_that_is_merged_into_stays_and_is_named(generate):
     save(RESULT, "{ damaged")
     status, out, _ = generate("-i", "in", "-o", "out")
     assert (status, values("out")) == (1, (128, 256))
-    assert "warning: out/xorwow_config.hpp: left as an earlier run wrote it" in out
+    assert "warning: Left as an earlier run wrote it" in out
+    assert "values: xorwow_config.hpp." in out
 
 
 def test_a_patch_stays_only_while_the_headers_beside_it_do(generate, measured):

@@ -8,7 +8,9 @@ import sys
 import pytest
 from support.header_samples import (
     GENERATOR_SOURCE,
+    THREADS,
     XORWOW,
+    destination,
     make_header,
     make_tree,
     publish_into,
@@ -16,10 +18,10 @@ from support.header_samples import (
 )
 from support.results_samples import make_result, save
 
+from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.headers.target import check_target
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 
 
@@ -74,7 +76,6 @@ def test_no_choice_or_some_cases_give_no_header_and_a_reason(tmp_path):
 @pytest.mark.parametrize(
     ("results", "message"),
     [
-        ([make_result(), make_result(threads=64)], "disagree"),
         ([make_result("mtgp32", threads=512)], "not validated and breaks a limit"),
         ([make_result(arch="gfx942: return 1; //")], "is not an architecture"),
         ([make_result(chosen={"threads": 1, "blocks": 1, "a(){}": 1})], "cannot name"),
@@ -128,8 +129,13 @@ def test_a_header_that_fails_only_since_the_merge_is_an_error(tmp_path, tree):
     [
         ("config/xorwow_config.hpp", "rocrand_impl::host", "old::name", "stale namespace"),
         ("config/xorwow_config.hpp", "gfx90a", "gfx1201", "does not know gfx1201"),
-        ("config/config_defaults.hpp", "_XORWOW", "_GONE", "own declarations do not compile"),
-        ("config/config_defaults.hpp", "threads = 256", "other = 1", "did not compile in the"),
+        ("config/config_defaults.hpp", "_XORWOW", "_GONE", "did not compile before the merge"),
+        (
+            "config/config_defaults.hpp",
+            "threads = 256",
+            "other = 1",
+            "did not compile before the merge",
+        ),
     ],
 )
 def test_minimal_declarations_stand_in_with_a_reason(tmp_path, tree, file, old, new, reason):
@@ -184,7 +190,6 @@ def test_requests_that_would_harm_a_tree_are_refused_before_measuring(tmp_path, 
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     publish_into(ours, [make_result(arch="cpu", kernels="bundled")])
     publish_into(theirs, [make_result()])
-    nowhere = {"existing": None, "tree": None, "in_place": False}
     for kernels, arch, places, message in [
         ("bundled", "gfx942", {"tree": tree}, "bundled kernels cannot change"),
         ("bundled", "gfx942", {"in_place": True}, "bundled kernels cannot change"),
@@ -193,14 +198,20 @@ def test_requests_that_would_harm_a_tree_are_refused_before_measuring(tmp_path, 
         ("rocrand", "gfx942", {"existing": ours / "config"}, "must not be mixed"),
         ("rocrand", "gfx942", {"in_place": True}, "needs a rocRAND tree"),
         ("rocrand", "sm_90", {"in_place": True, "tree": tree}, "for reading only"),
-        ("rocrand", "gfx942", {"existing": tmp_path / "typo"}, "not a folder"),
     ]:
         with pytest.raises(TuneError, match=message):
-            check_target(kernels, arch, **{**nowhere, **places})
-    check_target("bundled", "cpu", **{**nowhere, "existing": ours / "config"})
+            destination(tmp_path, kernels=kernels, **places).check(arch)
+    destination(tmp_path, existing=ours / "config").check("cpu", "bundled")
     done = publish_into(tmp_path, [make_result(kernels="bundled")], tree)
-    assert (done.headers, done.patch.read_bytes()) == ([], b"")
+    assert (done.headers, done.patch) == ([], None)
     assert said(done.errors, "bundled kernels cannot change")
+
+
+def test_each_architecture_whose_config_breaks_a_limit_is_given_with_it(tmp_path, tree):
+    save(config_folder(tree) / "xorwow_config.hpp", make_header(THREADS.replace("32", "2048")))
+    ((arch, config, sentence),) = destination(tmp_path, tree).broken_limits(XORWOW, XORWOW.default)
+    assert (arch, config) == ("gfx90a", Config(2048, 2048))
+    assert "xorwow_config.hpp gives gfx90a 2048 x 2048, which breaks a limit" in sentence
 
 
 def test_an_output_folder_inside_the_tree_is_not_a_way_to_write_it(tree):

@@ -60,9 +60,13 @@ def test_an_earlier_result_that_still_holds_stays_also_once_it_is_applied(finish
 @pytest.mark.parametrize(
     ("path", "content", "reason"),
     [
-        ("rocrand/library/src/rng/xorwow.hpp", "// edited", "xorwow.hpp has changed since"),
+        (
+            "rocrand/library/src/rng/xorwow.hpp",
+            "// edited",
+            "xorwow.hpp has changed since",
+        ),
         ("out/results/xorwow_gfx942.json", "{ damaged", "xorwow_gfx942.json:1: not valid JSON"),
-        ("out/results/xorwow_gfx942.json", make_result(), "it does not list the source files"),
+        ("out/results/xorwow_gfx942.json", make_result(), "does not list the source files"),
         ("out/results/xorwow_gfx942.json", make_result(arch="gfx90a"), "only a file named"),
         ("rocrand/library/src/rng/config/xorwow_config.hpp", NEWER, "only kept 64 x 1024, and"),
     ],
@@ -91,13 +95,13 @@ def test_a_runs_own_kept_value_is_not_written_over_a_newer_one(finish, tree, out
     header = config_folder(tree) / "xorwow_config.hpp"
     done = finish("xorwow", lambda: save(header, NEWER), chosen=HELD)
     assert "only kept 64 x 1024, and the header now has 64 x 77" in done.errors[0]
-    assert (done.headers, patched(output), done.is_stored) == ([], [], True)
+    assert (done.headers, done.patch, done.is_stored) == ([], None, True)
 
 
 @pytest.mark.parametrize(
     ("name", "content", "warning"),
     [
-        ("xorwow.hpp", "// edited", "xorwow.hpp has changed since it was measured"),
+        ("xorwow.hpp", "// edited", "xorwow.hpp has changed since"),
         ("config/xorwow_config.hpp", NEWER, "compared with 64 x 1024, but the header now has"),
     ],
     ids=["source", "header"],
@@ -112,7 +116,7 @@ def test_a_header_that_is_merged_into_stays_and_is_named(finish, output):
     finish("xorwow")
     done = finish("xorwow", existing=output / "config", chosen=None, configs=[])
     assert (values(output / "config"), patched(output)) == ((128, 256), [])
-    assert done.warnings[0].endswith("--tune-existing names its folder: xorwow_config.hpp.")
+    assert done.warnings[0].endswith("other architectures' values: xorwow_config.hpp.")
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def compare(before: Sequence[Result], after: Sequence[Result]) -> list[Pair]:
 
 
 def _pairs(before: ResultView, after: ResultView) -> list[Pair]:
-    """One for each size that both runs timed. Speeds at different sizes say nothing."""
+    """A pair for each size that both runs timed. Speeds at different sizes say nothing."""
     differences = [
         name
         for name, condition in _CONDITIONS.items()
@@ -68,7 +68,7 @@ def _pairs(before: ResultView, after: ResultView) -> list[Pair]:
 
 
 def _choice_by_size(view: ResultView) -> dict[int, dict[str, CaseTime]]:
-    """An imported result has a size, but no cases."""
+    """The choice's times by size and case. An imported result has a size, but no cases."""
     found = (x["sizes"] for x in all_times(view.result) if x["config"] == view.chosen)
     return {
         x["bytes"]: {name: CaseTime(ms=ms, bytes=x["bytes"]) for name, ms in x["ms"].items()}

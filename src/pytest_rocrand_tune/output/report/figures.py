@@ -9,23 +9,24 @@ import io
 import math
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator
 
+from ...model.result import Entry, Values
 from ...model.score import gigabytes_per_second
 from ...model.workload import size_name
 from . import text
-from .grid import Grid
 from .runs import Run
-from .view import ResultView
+from .view import ResultView, is_timed, status_of
 
 # From Okabe and Ito's palette, and ColorBrewer's blues, which differ in lightness alone.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
@@ -35,6 +36,8 @@ DARK_SHADES = 3  # so many need white text
 SHADE_BOUNDS = (1, 2, 5, 10, 20, 50)
 
 CELL_WIDTH, CELL_HEIGHT, LEFT, TOP, BOTTOM, RIGHT = 36, 26, 64, 6, 46, 8
+
+_LONGEST_REASON = 200  # in a tooltip; the table of rejections has the whole of it
 
 _STYLE = {
     "font.size": 11,
@@ -53,6 +56,64 @@ class Image:
     source: str
     width: int
     height: int
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The configs with one pair of threads and blocks: several, if parameters were added."""
+
+    row: int
+    column: int
+    percent: float | None  # more time than the fastest config, for the best one here
+    rejected: bool  # any of them
+    tooltip: str
+
+    @property
+    def label(self) -> str:
+        if self.percent is None:
+            return ""
+        return f"{self.percent:.1f}" if self.percent < 9.95 else f"{self.percent:.0f}"
+
+
+class Grid:
+    """A search's configs laid out by threads and blocks, for the heat map."""
+
+    def __init__(self, view: ResultView) -> None:
+        groups: dict[tuple[int, int], list[Entry]] = {}
+        for entry in view.ranked + view.rejected:
+            groups.setdefault((entry["threads"], entry["blocks"]), []).append(entry)
+        # The incumbent has a place even if it was never measured.
+        marked = [(x["threads"], x["blocks"]) for x in (view.chosen, view.incumbent) if x]
+        self.threads = sorted({threads for threads, _ in [*groups, *marked]})
+        self.blocks = sorted({blocks for _, blocks in [*groups, *marked]})
+        self.chosen = self._place(view.chosen)
+        self.incumbent = self._place(view.incumbent)
+        self.has_parameters = any(len(entries) > 1 for entries in groups.values())
+        self._best = view.ranked[0]["score"] if view.ranked else 1.0
+        self.cells = [
+            Cell(
+                self.threads.index(threads),
+                self.blocks.index(blocks),
+                self._percent(entries[0]) if is_timed(entries[0]) else None,
+                not is_timed(entries[-1]),
+                "\n".join(map(self._describe, entries)),
+            )
+            for (threads, blocks), entries in groups.items()
+        ]
+
+    def _place(self, values: Values | None) -> tuple[int, int] | None:
+        if not values:
+            return None
+        return self.threads.index(values["threads"]), self.blocks.index(values["blocks"])
+
+    def _percent(self, entry: Entry) -> float:
+        return (entry["score"] / self._best - 1) * 100
+
+    def _describe(self, entry: Entry) -> str:
+        if is_timed(entry):
+            return f"{text.config(entry)}: {text.speed(entry['score'])} GB/s"
+        reason = text.one_line(entry.get("reason", ""))[:_LONGEST_REASON]
+        return f"{text.config(entry)}: {status_of(entry)}. {reason}"
 
 
 @contextmanager
@@ -203,3 +264,22 @@ def as_image(figure: Figure) -> Image:
     figure.savefig(stream, format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
     return Image(source, round(figure.bbox.width), round(figure.bbox.height))
+
+
+def strategy_map(nearness: Mapping[str, Mapping[str, float]]) -> bytes:
+    """A PNG of each strategy's nearness to the optimum, by generator."""
+    generators = list(next(iter(nearness.values())))
+    values = np.array([list(row.values()) for row in nearness.values()])
+    figure = Figure((4 + 0.7 * len(generators), 2 + 0.32 * len(nearness)), layout="constrained")
+    axes = figure.subplots()
+    lowest = min(values.min(), 0.99)
+    image = axes.imshow(values, cmap="cividis", vmin=lowest, vmax=1, aspect="auto")
+    axes.set_xticks(range(len(generators)), generators, rotation=40, ha="right")
+    axes.set_yticks(range(len(nearness)), list(nearness))
+    for (row, column), value in np.ndenumerate(values):
+        ink = "black" if value > (lowest + 1) / 2 else "white"
+        axes.text(column, row, f"{value:.3f}", ha="center", va="center", color=ink, fontsize=8)
+    figure.colorbar(image, label="best time over time found")
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=120)
+    return content.getvalue()

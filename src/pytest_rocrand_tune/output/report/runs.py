@@ -15,6 +15,8 @@ from .view import ResultView, rejection_counts
 
 @dataclass(frozen=True)
 class Run:
+    """The results for one architecture, kind of kernels and card."""
+
     arch: str
     kernels: Kernels
     device: str
@@ -111,7 +113,7 @@ class Run:
 
     @property
     def sizes(self) -> dict[int, str]:
-        """Those at which there are gains, each with the part that it played."""
+        """The sizes at which there are gains, each with the part that it played."""
         roles = {}
         for view in self.views:
             for size in view.size_gains:

@@ -8,7 +8,7 @@ from ...model.config import Config
 from ...model.result import CaseTime, Check, ConfigTimes, Entry, Gain, Result, Validation, Values
 from ...model.score import score, score_of, worst_case
 from ...model.workload import CASES
-from ...results.reconcile import is_usable
+from ...results.plausible import is_usable
 from ...results.times import all_times, mix_of, times_from
 from . import text
 
@@ -18,6 +18,8 @@ _EFFECTS = {
     "failed": "did not take effect",
     "not_tried": "not checked",
 }
+
+_VERDICTS = {"fail": "failed", "known": "known findings", "pass": "passed"}
 
 _RESOURCES = {
     "registers": "registers per thread",
@@ -83,7 +85,7 @@ class ResultView:
 
     @property
     def known_findings(self) -> list[str]:
-        """Each once, though it may show in many cases: at the choice, and in the tree as it is."""
+        """The known findings at the choice and in the tree as it is, each once."""
         checked = [x for x in self.result.get("validations", []) if x["config"] == self.chosen]
         checks = [x for validation in checked for x in _checks(validation)]
         checks += _checks(self.result.get("default_ordering"))
@@ -110,7 +112,7 @@ class ResultView:
         parts = [text.config(self.chosen)]
         if self.score:
             parts.append(f"{text.speed(self.score)} GB/s")
-        if gain := self.real(self.gain):
+        if gain := self.unless_kept(self.gain):
             parts.append(text.gain(gain))
         if self.has_no_effect:
             parts.append(self.effect)
@@ -131,13 +133,13 @@ class ResultView:
         return None, {}
 
     def scores_by_size(self, values: Values | None) -> dict[int, float]:
-        """At each size at which this config was timed, guards included."""
+        """The config's score at each size at which it was timed, guards included."""
         found = (x for x in all_times(self.result) if x["config"] == values)
         return next(map(self._scores, found), {})
 
     @property
     def best_by_size(self) -> dict[int, float]:
-        """At a guard size, only the finalists were timed."""
+        """The best score at each size. At a guard size, only the finalists were timed."""
         best: dict[int, float] = {}
         for stored in all_times(self.result):
             for size, value in self._scores(stored).items():
@@ -148,14 +150,14 @@ class ResultView:
         times = {x["bytes"]: times_from(stored, self.mix.at(x["bytes"])) for x in stored["sizes"]}
         return {size: score(x) for size, x in times.items() if any(w.weight for w in x)}
 
-    def real(self, gain: Gain | None) -> Gain | None:
+    def unless_kept(self, gain: Gain | None) -> Gain | None:
         """`gain`, unless it compares the choice with itself."""
         return gain if gain and gain["baseline"] != self.chosen else None
 
     @property
     def cases(self) -> list[CaseRow]:
-        """At the largest size."""
-        gain = self.real(self.result.get("gain"))
+        """A row for each case of the choice, at the largest size."""
+        gain = self.unless_kept(self.result.get("gain"))
         before = self.measured(gain["baseline"])[1] if gain else {}
         return [
             CaseRow(
@@ -170,7 +172,7 @@ class ResultView:
     @property
     def worst_case(self) -> tuple[str, float] | None:
         """The case that gains least from the change, or loses most, and its ratio."""
-        gain = self.real(self.gain)
+        gain = self.unless_kept(self.gain)
         return worst_case(gain["cases"]) if gain and gain["cases"] else None
 
     @property
@@ -182,7 +184,7 @@ class ResultView:
         return groups
 
     def roles(self, values: Values) -> str:
-        """Of a config, or of a variant, which may serve any number of blocks."""
+        """The parts played by a config, or by a variant, which serves any number of blocks."""
         holders = {
             "choice": self.chosen,
             "incumbent": self.incumbent,
@@ -212,3 +214,21 @@ def rejection_counts(entries: Iterable[Entry]) -> str:
 
 def status_of(entry: Entry) -> str:
     return "not timed" if entry["status"] == "ok" else entry["status"].replace("_", " ")
+
+
+class CheckTable:
+    """One config's validation, as a table of checks by cases."""
+
+    def __init__(self, validation: Validation) -> None:
+        self.config = validation["config"]
+        self.cases = list(validation["cases"])
+        self.rows: dict[str, dict[str, list[Check]]] = {}
+        self.findings: list[tuple[str, Check]] = []
+        counts: Counter[str] = Counter()
+        for case, checks in validation["cases"].items():
+            for check in checks:
+                self.rows.setdefault(check["name"], {}).setdefault(case, []).append(check)
+                counts[check["verdict"]] += 1
+                if check["verdict"] != "pass":
+                    self.findings.append((case, check))
+        self.tally = ", ".join(f"{word}: {counts[x]}" for x, word in _VERDICTS.items() if counts[x])

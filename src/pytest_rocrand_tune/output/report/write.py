@@ -11,15 +11,13 @@ from ...model.result import Result
 from ...model.score import is_notable
 from ...model.workload import size_name
 from . import figures, text
-from .checks import CheckTable
 from .comparison import compare
-from .grid import Grid
 from .runs import group_runs, side_by_side
-from .view import rejection_counts
+from .view import CheckTable, rejection_counts
 
 _PAGE_HELPERS = {
     "figures": figures,
-    "Grid": Grid,
+    "Grid": figures.Grid,
     "CheckTable": CheckTable,
     "is_notable": is_notable,
     "rejection_counts": rejection_counts,

@@ -1,12 +1,20 @@
 """What a reader should know about the values in the headers before trusting them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from ....model.arch import platform_of
-from ..tree import DYNAMIC, Tree
-from .effect import obstacles
+from ..layout import header_name
+from ..tree import (
+    DYNAMIC,
+    FIXED_BOUND,
+    Tree,
+    forgets_ordering,
+    has_fixed_bound,
+    is_dispatch_compiled_out,
+    refuses_dynamic_ordering,
+)
 from .merge import Choice
-from .messages import Messages
 
 ORDERING = (
     f"rocRAND uses tuned values only under {DYNAMIC}. A new value changes that ordering's "
@@ -15,7 +23,21 @@ ORDERING = (
 )
 
 
-def add_caveats(choices: list[Choice], root: Path | None, notes: Messages) -> None:
+class Sentences(list[str]):
+    """A list of sentences, in which one thing said of eleven generators takes one line."""
+
+    def __init__(self) -> None:
+        self._added: dict[tuple[str, str], tuple[int, list[str]]] = {}
+
+    def add(self, before: str, subject: str = "", after: str = "") -> None:
+        """Sentences that differ only in their subject become one, with the subjects listed."""
+        index, subjects = self._added.setdefault((before, after), (len(self), []))
+        if subject not in subjects:
+            subjects.append(subject)
+            self[index : index + 1] = [f"{before}{', '.join(subjects)}{after}"]
+
+
+def add_caveats(choices: list[Choice], root: Path | None, notes: Sentences) -> None:
     tree = Tree(root) if root else None
     for choice in choices:
         name, arch = choice.generator.name, choice.arch
@@ -49,3 +71,24 @@ def add_caveats(choices: list[Choice], root: Path | None, notes: Messages) -> No
                 name,
                 f": {'; '.join(found)}.",
             )
+
+
+def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
+    """The reasons in a tree's source why the choice would not take effect there."""
+    # A stored result does not say where a user's generator has its code.
+    header = str(choice.generator.code.header) if choice.generator.code else ""
+    if (code := tree.code.get(Path(header).name)) is None:
+        return
+    if is_dispatch_compiled_out(tree):
+        yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"
+    if not tree.mentions(header_name(choice.generator)):
+        yield "no source file includes the header"
+    if refuses_dynamic_ordering(code):
+        yield "set_order refuses the dynamic ordering"
+    elif forgets_ordering(code):
+        yield "set_order accepts the dynamic ordering but never stores it"
+    if choice.values["threads"] > FIXED_BOUND and has_fixed_bound(tree, choice.generator):
+        yield f"the kernels are launched with a bound of {FIXED_BOUND} threads"
+    for name in choice.values:
+        if name not in ("threads", "blocks") and not tree.mentions(f" get_{name} "):
+            yield f"no source file calls get_{name}, so that parameter is not read"

@@ -1,25 +1,29 @@
 """Turns choices into headers that have compiled. Writes nothing."""
 
+import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from ....model.errors import Text, TuneError
 from ....platforms.compilers import find_cpp_compiler
-from ..layout import TYPES, config_folder, header_name, rng_folder
+from ..generators import GENERATORS
+from ..layout import TYPES, config_folder, enum_name, header_name, rng_folder
 from .arch_list import ArchList, is_detected, parse_arch_list, register
+from .caveats import Sentences
 from .merge import NAMESPACE, Choice, mark_unvalidated, merge, render_header, with_current_year
-from .messages import Messages
 from .patch import Change
 from .selector import parse_selector
 from .syntax import read_source, to_bytes
-from .verify import Declarations, Draft, verify
+from .verify import Draft, compile_in_tree, compile_minimal, failures
 
 
 class Drafter:
-    def __init__(
-        self, tree: Path | None, compiler: str | None, notes: Messages, errors: Messages
-    ) -> None:
-        self._tree, self._compiler, self._notes, self._errors = tree, compiler, notes, errors
+    """Merges choices into headers and compiles them. One that fails is left out, with an error."""
+
+    def __init__(self, tree: Path | None, compiler: str | None, errors: Sentences) -> None:
+        self._tree, self._compiler, self._errors = tree, compiler, errors
+        self.notes = Sentences()  # about the headers' code, not about their values
         self._compiles: dict[str, bool] = {}  # by content: a copy is mostly the tree's header
         self._arch_list: ArchList | None = None
         self._arch_list_error = ""
@@ -54,11 +58,11 @@ class Drafter:
             texts.insert(0, _dated(self._arch_list.text, arch_list.text))
             for arch in archs:
                 if arch not in self._arch_list.enum:
-                    self._notes.add(
+                    self.notes.add(
                         "The tree does not know ", arch, f", so the patch adds to {TYPES} too."
                     )
                 if not is_detected(arch_list, arch):
-                    self._notes.add(
+                    self.notes.add(
                         "Values for ",
                         arch,
                         f" cannot take effect: {TYPES} has no list of names "
@@ -67,24 +71,37 @@ class Drafter:
         return _changes(texts)
 
     def _check(self, drafts: list[Draft], archs: list[str]) -> None:
+        """Compile the drafts: against the tree's declarations where they fit, else against ours."""
         self._compiles |= {draft.text.content: False for draft in drafts}
-        declarations = None
-        if self._tree and self._arch_list:
-            registered = _registered(self._arch_list, filter(self._can_register, set(archs)))
-            declarations = Declarations(self._tree, self._arch_list, registered)
+        failed: dict[Draft, str] = {}
+        misfits = dict.fromkeys(drafts, "no rocRAND tree's declarations were at hand")
         try:
-            verdicts = verify(find_cpp_compiler(self._compiler), drafts, declarations)
+            compiler = find_cpp_compiler(self._compiler)
+            if (tree := self._tree) and (before := self._arch_list):
+                after = _registered(before, filter(self._can_register, set(archs)))
+                misfits = {x: reason for x in drafts if (reason := _misfit(x, tree, after))}
+                in_tree = partial(compile_in_tree, compiler, tree=tree, types=after.text)
+                for draft, error in failures(
+                    in_tree, [x for x in drafts if x not in misfits]
+                ).items():
+                    # Minimal declarations excuse only what was broken before the merge.
+                    unmerged = [Draft(draft.generator, x, {}) for x in [draft.original] if x]
+                    if earlier := compile_in_tree(compiler, unmerged, tree, before.text):
+                        misfits[draft] = f"the tree did not compile before the merge ({earlier})"
+                    else:
+                        failed[draft] = error
+            failed |= failures(partial(compile_minimal, compiler), list(misfits))
         except TuneError as error:
             self._errors.add(f"Every header is compiled before it is written: {error}")
             return
         for draft in drafts:
             name = draft.generator.name
-            if failure := verdicts.failed.get(draft):
+            if failure := failed.get(draft):
                 self._errors.add("No header for ", name, f": it does not compile. {failure}")
                 continue
             self._compiles[draft.text.content] = True
-            if reason := verdicts.minimal.get(draft):
-                self._notes.add("Checked against minimal declarations (", name, f"): {reason}.")
+            if reason := misfits.get(draft):
+                self.notes.add("Checked against minimal declarations (", name, f"): {reason}.")
 
     def _can_register(self, arch: str) -> bool:
         try:
@@ -119,6 +136,19 @@ def _draft(choices: list[Choice], folder: Path | None, arch_list: ArchList | Non
     expected = original.known_values() if original else {}
     expected |= {(name, c.arch): value for c in choices for name, value in c.values.items()}
     return Draft(generator, parse_selector(text, generator), expected, original)
+
+
+def _misfit(draft: Draft, tree: Path, arch_list: ArchList) -> str | None:
+    """Why the tree's declarations cannot serve this header, if that shows without compiling."""
+    if draft.selector.namespace != arch_list.namespace:
+        return f"the header names the stale namespace {draft.selector.namespace}"
+    if unknown := sorted(draft.selector.archs - arch_list.enum.keys()):
+        return f"the tree does not know {', '.join(unknown)}"
+    if draft.generator.name not in GENERATORS:
+        interface = (tree / "library/include/rocrand/rocrand.h").read_bytes()
+        if not re.search(rf"\b{enum_name(draft.generator)}\b".encode(), interface):
+            return f"the tree does not know {enum_name(draft.generator)}"
+    return None
 
 
 def _registered(arch_list: ArchList, archs: Iterable[str]) -> ArchList:

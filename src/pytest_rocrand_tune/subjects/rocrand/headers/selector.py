@@ -6,7 +6,7 @@ from pathlib import Path
 from ....model.config import MAX_VALUE, Config
 from ....model.errors import Text
 from ....model.generator import Generator
-from ....results.fields import MAX_VALUES
+from ....results.document import MAX_VALUES
 from ..layout import enum_name, header_name
 from .syntax import MAX_DEPTH, Cursor, Token, product, read_source
 

@@ -1,0 +1,48 @@
+"""The record of what a run or a command wrote, and the setting aside of what it did not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..subjects.rocrand.headers.caveats import Sentences
+from ..subjects.rocrand.headers.destination import Destination
+from ..subjects.rocrand.headers.merge import Choice
+
+
+@dataclass
+class Written:
+    """The files that were written, and what the user must be told about them."""
+
+    headers: list[Path] = field(default_factory=list)
+    patch: Path | None = None  # it may be empty
+    changed_in_place: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)  # worth naming, so no empty patch
+    choices: list[Choice] = field(default_factory=list)  # that are now in a header or the patch
+    notes: Sentences = field(default_factory=Sentences)
+    warnings: Sentences = field(default_factory=Sentences)
+    errors: Sentences = field(default_factory=Sentences)  # any of them makes the run a failure
+    code_notes: list[str] = field(default_factory=list)  # those notes that no result can tell
+    is_stored: bool = True  # whether every result reached the disk
+
+
+def set_aside_unwritten(paths: Iterable[Path], to: Destination, written: Written) -> None:
+    """Rename those of `paths` that an earlier run wrote, so that none passes for this run's."""
+    new = {*written.headers, written.patch, *written.others}
+    headers = {to.header(name) for name in to.generators}
+    for path in paths:
+        if path in new or not path.is_file():
+            continue
+        if path in headers and to.merges_into_output:
+            written.warnings.add(
+                "Left as an earlier run wrote it, since it is merged into and may hold other "
+                "architectures' values: ",
+                path.name,
+                ".",
+            )
+        else:
+            name = set_aside(path).name
+            written.notes.add("Renamed, so as not to pass for this run's work: ", name, ".")
+
+
+def set_aside(path: Path) -> Path:
+    return path.replace(path.with_name(f"{path.name}.previous"))

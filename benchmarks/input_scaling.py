@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 
 from pytest_rocrand_tune.model.errors import TuneError
+from pytest_rocrand_tune.output.publish import publish
+from pytest_rocrand_tune.output.written import Written
 from pytest_rocrand_tune.results.store import load_results, scan_results, write_result
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
+from pytest_rocrand_tune.subjects.rocrand.headers.destination import Destination
 from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 
 XORWOW = GENERATORS["xorwow"]
@@ -53,7 +55,7 @@ def read_interrupted_cache(folder: Path, scale: int) -> Job:
 
 
 def header(folder: Path, scale: int) -> Path:
-    publish([result(1)], GENERATORS, headers_dir=folder, patch_path=None, existing=None, tree=None)
+    publish([result(1)], Destination(GENERATORS, folder), None, Written())
     path = folder / "xorwow_config.hpp"
     cases = "".join(f"case target_arch::a{n}: return 64;\n" for n in range(CASES * scale))
     path.write_text(path.read_text().replace("default:", f"{cases}default:"))
@@ -67,14 +69,8 @@ def read_header(folder: Path, scale: int) -> Job:
 def merge_and_compile_header(folder: Path, scale: int) -> Job:
     def run() -> None:
         results = [{**result(1), "arch": "gfx950"}]
-        done = publish(
-            results,
-            GENERATORS,
-            headers_dir=folder / "out",
-            patch_path=None,
-            existing=folder,
-            tree=None,
-        )
+        to = Destination(GENERATORS, folder / "out", existing=folder)
+        publish(results, to, None, done := Written())
         if done.errors:
             raise TuneError(done.errors[0])
 

@@ -24,9 +24,11 @@ from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.result import Result
 from pytest_rocrand_tune.model.score import is_notable
 from pytest_rocrand_tune.model.workload import size_name
+from pytest_rocrand_tune.output.publish import publish
+from pytest_rocrand_tune.output.written import Written
 from pytest_rocrand_tune.run.plan import Plan
 from pytest_rocrand_tune.subjects.rocrand.generators import source_name, template_of
-from pytest_rocrand_tune.subjects.rocrand.headers.publish import publish
+from pytest_rocrand_tune.subjects.rocrand.headers.destination import Destination
 from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.subject import Subject
 
@@ -57,15 +59,8 @@ def make_scratch_tree(folder: Path, subject: Subject, results: list[Result]) -> 
     )
     stand_ins = [result | {"arch": "gfx942"} for result in results]
     headers = config_folder(tree)
-    done = publish(
-        stand_ins,
-        subject.generators,
-        headers_dir=headers,
-        patch_path=None,
-        existing=headers,
-        tree=tree,
-        in_place=True,
-    )
+    to = Destination(subject.generators, headers, existing=headers, tree=tree, in_place=True)
+    publish(stand_ins, to, None, done := Written())
     if done.errors:
         sys.exit(done.errors[0])
 

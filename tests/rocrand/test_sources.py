@@ -9,7 +9,7 @@ from support.runs import copy_tree, plant
 from pytest_rocrand_tune.build.builder import Builder
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.subjects.freshness import changes_for_run, changes_on_disk, store_identity
+from pytest_rocrand_tune.subjects.freshness import changes_since, store_identity
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 pytestmark = pytest.mark.rocrand
@@ -40,9 +40,9 @@ def changes(tree):
     store_identity(result, subject, candidates.target, files)
 
     def changes():
-        now = Rocrand(tree, Settings())
-        assert changes_on_disk(result, now) == changes_for_run(result, now)
-        return changes_for_run(result, now)
+        run, command = (Rocrand(tree, Settings(mode=mode)) for mode in ("tune", "generate"))
+        assert changes_since(result, run) == changes_since(result, command)
+        return changes_since(result, run)
 
     return changes
 

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import signal
-import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from pathlib import Path
 from ..files import write_atomically
 from ..platforms.toolchain import Toolchain
 from ..signals import FROM_OUTSIDE
+from ..tools import run_program
 from .recipe import Identity, Recipe, Snapshot, digest, digest_of_file
 
 INCLUDE_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
@@ -159,17 +159,11 @@ def digest_of_compiler(toolchain: Toolchain) -> str:
     dry_run = "--dryrun" if toolchain.flags[:2] == ("-x", "cu") else "-###"
     command = [*toolchain.flags, dry_run, os.devnull, "-o", "out", *toolchain.link_flags]
     with tempfile.TemporaryDirectory(prefix="rocrand-tune-") as folder:
-        done = subprocess.run(
-            [toolchain.compiler, *command],
-            cwd=folder,
-            env=os.environ | search_paths() | {"TMPDIR": folder, "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-        )
+        environment = search_paths() | {"TMPDIR": folder}
+        done = run_program([toolchain.compiler, *command], Path(folder), environment, seconds=60)
     # The names of temporary files differ each time, and nvcc also prints the search paths.
-    noise = re.escape(os.fsencode(folder)) + rb"[^\s\"]*|tmpxft_\w+|(?m:^#\$ \w*PATH=.*)"
-    commands = re.sub(noise, b"", done.stdout + done.stderr)
+    noise = re.escape(folder) + r'[^\s"]*|tmpxft_\w+|(?m:^#\$ \w*PATH=.*)'
+    commands = re.sub(noise, "", done.stdout + done.stderr)
     return digest(repr(toolchain), Path(toolchain.compiler).read_bytes(), commands)
 
 

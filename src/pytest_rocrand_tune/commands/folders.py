@@ -48,7 +48,7 @@ class IncludeDir:
 
     @staticmethod
     def run(arguments: argparse.Namespace) -> int:
-        from ..build.kernels import packaged_kernels
+        from ..files import packaged_kernels
 
         print(packaged_kernels())
         return 0

@@ -78,7 +78,11 @@ def run(arguments: argparse.Namespace) -> int:
             to = _destination(arguments, None)  # they are not for a tree that no flag asked for
         to = replace(to, generators=with_declared(to.generators, (x for _, x in loaded)))
         if results := _one_for_each_value(loaded, written):
-            subject = open_subject(Settings(rocrand_src=to.tree), Path()) if to.tree else None
+            subject = (
+                open_subject(Settings(mode="generate", rocrand_src=to.tree), Path())
+                if to.tree
+                else None
+            )
             to.headers.mkdir(parents=True, exist_ok=True)
             with locked(to.headers):
                 publish(results, to, subject, written)

@@ -64,7 +64,7 @@ EFFORTS = {
 }
 
 
-Mode = Literal["tune", "validate_only", "compile_only", "compare_to"]
+Mode = Literal["tune", "validate_only", "compile_only", "compare_to", "generate"]
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """Which results may give a header its value, as the source and the headers stand now."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from ..model.config import Config
 from ..model.errors import TuneError, excerpt
 from ..model.result import Result
 from ..results.plausible import agrees, is_usable, valid_configs, why_not_measured, why_unusable
-from ..subjects.protocol import Subject
+from ..subjects.freshness import changes_since
 from ..subjects.rocrand.headers.destination import Destination
 from ..subjects.rocrand.headers.merge import Choice, choice_of
-from ..subjects.sources import changed_sources
+from ..subjects.subject import Subject
 from .written import Written
 
 _NAMED_FILES = 3
@@ -59,15 +58,13 @@ def source_doubt(result: Result, subject: Subject | None) -> str | None:
             "the result does not list the source files that it was measured on, so nothing shows "
             "that they are still the same"
         )
-    if subject is None:
-        no_tree = (
+    if subject is None and result["kernels"] == "rocrand":
+        return (
             "no rocRAND tree is given, so nothing shows that its source is the one that was "
             "measured. Name it with --rocrand-src"
         )
-        return no_tree if result["kernels"] == "rocrand" else None
-    if not (names := changed_sources(subject, result["sources"])):
+    if not (names := changes_since(result, subject)):
         return None
-    names.sort(key=lambda name: not Path(name).is_relative_to(subject.home))  # the user's first
     more = f" and {len(names) - _NAMED_FILES} more files" if names[_NAMED_FILES:] else ""
     return (
         f"{', '.join(names[:_NAMED_FILES])}{more} {'have' if names[1:] else 'has'} changed since "

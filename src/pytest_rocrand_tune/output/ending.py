@@ -15,7 +15,8 @@ from ..subjects.base import Base
 from ..subjects.subject import Subject
 from . import terminal
 from .comparison import Review, write_comparison
-from .folder import Written, write_checks, write_tuning
+from .folder import write_checks, write_tuning
+from .written import Written
 
 Style = Literal["", "bold", "yellow", "red"]
 

@@ -9,12 +9,11 @@ from ..model.errors import TuneError
 from ..model.result import Result
 from ..results.plausible import is_usable, why_unusable
 from ..results.store import read_result, result_path, write_result
-from ..subjects.protocol import Subject
 from ..subjects.rocrand.headers.destination import PATCH
+from ..subjects.subject import Subject
 from .admission import source_doubt, why_reverts
 from .publish import publish
-from .written import Written as Written
-from .written import set_aside, set_aside_unwritten
+from .written import Written, set_aside, set_aside_unwritten
 
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from ..files import locked, write_atomically
 from ..model.errors import TuneError
 from ..model.result import Result
-from ..subjects.protocol import Subject
 from ..subjects.rocrand.headers.caveats import add_caveats
 from ..subjects.rocrand.headers.destination import Destination, tree_holding
 from ..subjects.rocrand.headers.drafts import Drafter
 from ..subjects.rocrand.headers.patch import Change, make_patch, patch_root, write_all
 from ..subjects.rocrand.headers.syntax import to_bytes
 from ..subjects.rocrand.layout import header_name, rng_folder
+from ..subjects.subject import Subject
 from .admission import admit
 from .written import Written
 

@@ -38,7 +38,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _row(run: Run, view: ResultView) -> dict[str, str]:
-    gain = view.real(view.gain)
+    gain = view.unless_kept(view.gain)
     row = {
         "generator": view.generator,
         "was": text.config(view.result["incumbent"]),
@@ -54,7 +54,10 @@ def _row(run: Run, view: ResultView) -> dict[str, str]:
 
 
 def _gains(run: Run, view: ResultView) -> list[str]:
-    return [view.generator, *(text.gain(view.real(view.size_gains.get(x))) for x in run.sizes)]
+    return [
+        view.generator,
+        *(text.gain(view.unless_kept(view.size_gains.get(x))) for x in run.sizes),
+    ]
 
 
 def rejections(results: Sequence[Result]) -> Iterator[str]:

@@ -17,8 +17,7 @@ from ..model.workload import size_name
 from ..options.settings import Settings
 from ..output.comparison import remove_comparison
 from ..output.folder import check_output_folder
-from ..results.declared import with_declared
-from ..results.store import load_results
+from ..results.store import load_results, with_declared
 from ..run.plan import Plan, make_plan
 from ..search.tuner import check_strategy
 from ..subjects.base import Base, open_base

@@ -118,7 +118,7 @@ class Harness(Progress):
                 return validate(bench)
             case "compile_only":
                 return compile_only(bench)
-            case "compare_to":
+            case _:
                 return Compare(bench).run()
 
     def _driver(self) -> Path:

@@ -21,7 +21,7 @@ from ..model.result import (
 from ..model.score import gigabytes_per_second, is_notable, part_of, score_of, slowdown, worst_case
 from ..model.workload import Mix, Workload, size_name
 from ..platforms.resources import parse_resources, worst_of
-from ..results.declared import declaration_of
+from ..results.store import declaration_of
 from ..results.times import stored_cases, stored_mix, stored_times
 from ..subjects.candidates import Candidate
 from ..subjects.freshness import store_identity

@@ -35,7 +35,15 @@ def store_identity(result: Result, subject: Subject, target: Target, files: Iter
     )
 
 
-def changes_for_run(result: Result, subject: Subject) -> list[str]:
+def changes_since(result: Result, subject: Subject | None) -> list[str]:
+    """What is not as it was when the result was measured, with the user's files first."""
+    if subject is None or subject.settings.mode == "generate":
+        return _changes_on_disk(result, subject)
+    changes = _changes_for_run(result, subject)
+    return sorted(changes, key=lambda name: not Path(name).is_relative_to(subject.home))
+
+
+def _changes_for_run(result: Result, subject: Subject) -> list[str]:
     """What a run, which has the declarations and a compiler, finds changed since the result."""
     arch, sources, stored = result["arch"], result["sources"], result.get("recipe")
     changes = _changed_files(subject, sources)
@@ -52,8 +60,8 @@ def changes_for_run(result: Result, subject: Subject) -> list[str]:
     return changes
 
 
-def changes_on_disk(result: Result, tree: Subject | None) -> list[str]:
-    """The same for a command, which has only the user's files, and rocRAND's in `tree`.
+def _changes_on_disk(result: Result, tree: Subject | None) -> list[str]:
+    """The same for `generate`, which has only the user's files, and rocRAND's in `tree`.
 
     Our harness, and headers that only the machine that measured has, say nothing of those.
     """

@@ -13,8 +13,8 @@ from ...model.workload import Case
 from ..candidates import Candidate, Candidates, Pair, Proof, Target
 from . import entry_points
 from .generators import source_name
+from .headers.caveats import obstacles
 from .headers.drafts import unchecked_changes
-from .headers.effect import obstacles
 from .headers.merge import Choice
 from .headers.selector import read_incumbent
 from .layout import TYPES, config_folder

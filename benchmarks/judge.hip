@@ -2,10 +2,9 @@
 // config and with the tuned one in turn. It shares no code with the tuner. judge.py includes a
 // generator's header and defines Default, Tuned and WORD_BITS ahead of this file.
 //
-// For each size in its arguments it prints the default's time over the tuned one's, as a
-// geometric mean over the cases of the median of several turns.
+// For each size in its arguments it prints a line with the default's time over the tuned one's in
+// each case, as the median of several turns. The cases are in the order of model/workload.py.
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -40,15 +39,14 @@ int main(int count, char** sizes) {
         const int calls = std::clamp<size_t>((256 << 20) / bytes, 2, 256);
         void* memory;
         require(hipMalloc(&memory, bytes));
-        std::vector<double> logs;
         const auto compare = [&](auto call) {
             std::vector<double> ratios;
-            for (int turn = 0; turn < 7; ++turn) {
+            for (int turn = 0; turn < 15; ++turn) {
                 const double old_ms = milliseconds(plain, calls, call);
                 ratios.push_back(old_ms / milliseconds(tuned, calls, call));
             }
             std::sort(ratios.begin(), ratios.end());
-            logs.push_back(std::log(ratios[3]));
+            std::printf("%.4f ", ratios[ratios.size() / 2]);
         };
         const auto uniform = [&](auto* data) {
             compare([&](auto& g) { return g.generate_uniform(data, bytes / sizeof *data); });
@@ -69,9 +67,7 @@ int main(int count, char** sizes) {
         reals((__half*)memory, __float2half(0), __float2half(1));
         reals((float*)memory, 0.f, 1.f);
         reals((double*)memory, 0., 1.);
-        double sum = 0;
-        for (double log : logs) sum += log;
-        std::printf("%.4f\n", std::exp(sum / logs.size()));
+        std::printf("\n");
         require(hipFree(memory));
     }
 }

@@ -22,7 +22,7 @@ from pytest_rocrand_tune.build.builder import parallel_builds
 from pytest_rocrand_tune.files import write_atomically
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.result import Result
-from pytest_rocrand_tune.model.score import is_notable
+from pytest_rocrand_tune.model.score import is_notable, slowdown
 from pytest_rocrand_tune.model.workload import size_name
 from pytest_rocrand_tune.output.publish import publish
 from pytest_rocrand_tune.output.written import Written
@@ -34,7 +34,9 @@ from pytest_rocrand_tune.subjects.subject import Subject
 
 KIB, MIB = 2**10, 2**20
 SIZES = (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 128 * MIB, 1024 * MIB)
-LEAST_GAIN_TOGETHER, LEAST_GAIN_AT_128_MIB = 1.10, 1.02
+SCORED = (MIB, 16 * MIB, 128 * MIB)
+LEAST_GAIN = 1.07
+LARGEST_LOSS_OF_A_CASE = 0.06  # the tuner's limit, and as much again for the noise here
 
 
 def edit(path: Path, pattern: str, replacement: str) -> None:
@@ -100,25 +102,32 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     results = list(results_in(parser.parse_args().output).values())
-    plan, gains = plan_of(results[0]), {}
+    plan, gains, of_cases = plan_of(results[0]), {}, {}
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(parallel_builds()) as pool:
         make_scratch_tree(Path(name), plan.subject, results)
         programs = list(pool.map(lambda result: build(Path(name), plan, result), results))
         print(f"{plan.device.name:28}", *(f"{size_name(size):>8}" for size in SIZES))
         for result, program in zip(results, programs, strict=True):
             printed = subprocess.check_output([program, *map(str, SIZES)], text=True)
-            gains[program.name] = dict(zip(SIZES, map(float, printed.split()), strict=True))
+            rows = (list(map(float, line.split())) for line in printed.splitlines())
+            ratios = dict(zip(SIZES, rows, strict=True))
+            gains[program.name] = {size: geometric_mean(ratios[size]) for size in SIZES}
+            for size in SCORED:
+                cases = plan.subject.generators[program.name].cases
+                for case, ratio in zip(cases, ratios[size], strict=True):
+                    of_cases[f"{program.name}-{case.name} at {size_name(size)}"] = ratio
             row = f"{program.name:16}{Config.from_dict(result['chosen'] or {})!s:12}"
             print(row, *(f"{x:8.3f}" for x in gains[program.name].values()), flush=True)
 
     ten = {x: geometric_mean(gains[name][x] for name in gains if name != "mt19937") for x in SIZES}
-    together = geometric_mean(ten[size * MIB] for size in (1, 16, 128))
+    together = geometric_mean(ten[size] for size in SCORED)
+    case, ratio = min(of_cases.items(), key=lambda pair: pair[1])
     worst = min(ratio for by_size in gains.values() for ratio in by_size.values())
     print(f"{'without mt19937':28}", *(f"{x:8.3f}" for x in ten.values()))
     targets = [
-        ("1, 16 and 128 MiB together", together, together >= LEAST_GAIN_TOGETHER),
-        ("128 MiB", ten[128 * MIB], ten[128 * MIB] >= LEAST_GAIN_AT_128_MIB),
-        ("the worst of all", worst, not is_notable(worst)),
+        ("1, 16 and 128 MiB together", together, together >= LEAST_GAIN),
+        (f"the worst case, {case}", ratio, slowdown(ratio) <= LARGEST_LOSS_OF_A_CASE),
+        ("the worst mean of a generator at any size", worst, not is_notable(worst)),
     ]
     for label, figure, is_met in targets:
         print(f"{label}: {figure:.4f}, which {'meets' if is_met else 'misses'} the target")

@@ -93,14 +93,18 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
     assert alone.result()["gain"] is None
 
 
-def test_a_regression_in_one_case_is_shown_and_can_be_forbidden(run, workplace):
+def test_a_config_that_slows_one_case_is_passed_over_unless_the_limit_is_raised(run, workplace):
     slow_bytes = delay("blocks == 8 ? (value_bytes == 1 ? 16000 : 0) : blocks == 4 ? 2000 : 8000")
     kernels = before_each_call(workplace, slow_bytes)
     options = (*INTEGERS, kernels, small_incumbent(workplace))
-    free = run(*options)
+    free = run(*options, "--tune-max-regression=1000")
     assert free.result()["chosen"]["blocks"] == 8
     assert "slows uint8-uniform by" in free.text
-    assert run(*options, "--tune-max-regression=10").result()["chosen"]["blocks"] == 4
+    limited = run(*options)
+    assert limited.result()["chosen"]["blocks"] == 4
+    limited.pytest.stdout.fnmatch_lines(
+        ["*64 x 8 scores *% better, but slows uint8-uniform at 64*"]
+    )
 
 
 def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):

@@ -144,7 +144,7 @@ OPTIONS = (
     Option("--tune-fresh", "drop an interrupted run instead of resuming it"),
     Option(
         "--tune-max-regression",
-        "the largest slowdown of one case that a choice may bring (default: no limit)",
+        "the largest slowdown of one case that a choice may bring (default: 3)",
         "PERCENT",
         values.number(0, "%"),
     ),

@@ -103,7 +103,7 @@ class Settings:
     timeout: float | None = None
     build_timeout: float = 1800
     fresh: bool = False
-    max_regression: float | None = None
+    max_regression: float = 3
     min_gpu_temp: float | None = None
     max_gpu_temp: float = 85
     max_warming_secs: float = 60

@@ -20,6 +20,7 @@ from ..model.result import (
 )
 from ..model.score import gigabytes_per_second, is_notable, part_of, score_of, slowdown, worst_case
 from ..model.workload import Mix, Workload, size_name
+from ..options.settings import Settings
 from ..platforms.resources import parse_resources, worst_of
 from ..results.store import declaration_of
 from ..results.times import stored_cases, stored_mix, stored_times
@@ -154,7 +155,8 @@ def conclude(result: Result, first_pass: FirstPass, finals: Finals, final: Final
         result["finalists"].append(
             Finalist(config=config.as_dict(), score=score_of(cases), cases=cases)
         )
-        entries[config].update({"score": score_of(cases), "cases": cases})  # the better figures
+        if config in first_pass.scores:
+            entries[config].update({"score": score_of(cases), "cases": cases})  # the better figures
     _enter_choice(result, mix, final, finals.baseline)
     result["decision"] = final.decision.text + _best_passed_over(first_pass, finals, chosen)
     if limit := first_pass.bench.generator.broken_limit(chosen):
@@ -208,7 +210,7 @@ def _costs(result: Result, mix: Mix, chosen: Config, baseline: Config | None) ->
     weighted = result["weighted_gain"]
     assert weighted
     case, ratio = worst_case(weighted["cases"])
-    if is_notable(ratio):
+    if 100 * slowdown(ratio) > Settings.max_regression:  # only if the user raised the limit
         size = min(mix.counted_sizes, key=lambda size: gains[size]["cases"][case])
         yield f"{chosen} slows {case} by {slowdown(ratio):.1%} at {size_name(size)}"
     for size, gain in gains.items():

@@ -1,6 +1,6 @@
 """Searches over stored results. Nothing is measured, so nothing is filed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..checks.calls import derive_seed
@@ -12,7 +12,7 @@ from ..options.settings import Settings
 from ..results.times import all_times, mix_of, times_from
 from ..search import tuner
 from ..search.stored import Stored
-from ..timing.choice import Limits, gpu_noise, size_ratio
+from ..timing.choice import Limits, size_ratio
 from .outcome import Outcome
 
 
@@ -50,30 +50,27 @@ def replay(
         raise TuneError(f"the search met no valid config of {name}.")
 
     times = {Config.from_dict(x["config"]): times_from(x, mix.scored) for x in all_times(result)}
-    incumbent = Config.from_dict(values) if (values := result.get("incumbent")) else None
-    old = times.get(incumbent) if incumbent and mix.cases else None
-
-    limits = Limits(mix, None)
-
-    def allowed(scores: Mapping[Config, float | None]) -> dict[Config, float]:
-        """As in a real run, a config may not slow a size that counts."""
-        return {
-            config: value
-            for config, value in scores.items()
-            if value and (not old or not limits.worst_loss(times[config], [old], gpu_noise))
-        }
+    named = (Config.from_dict(x) for x in (result.get("incumbent"), result.get("default")) if x)
+    references = [x for x in named if x in times] if result.get("incumbent") and mix.cases else []
+    limits, olds = Limits(mix, settings.max_regression), [times[x] for x in references]
+    scores = {config: value for config, value in stored.scores.items() if value}
+    losses = {x: loss for x in scores if (loss := limits.worst_loss(times.get(x, {}), olds))}
+    ranked = sorted((x for x in scores if visited.get(x)), key=lambda x: (scores[x], x))
 
     effort = f"in {len(visited)} of {len(stored.scores)} evaluations"
-    if not (found := allowed(visited)):
-        return Outcome(name, f"replay keeps {incumbent}: all else slows a size, {effort}")
-    best = min(found, key=lambda config: (found[config], config))
-    behind = found[best] / min(allowed(stored.scores).values()) - 1
-    summary = f"replay finds {best}, {behind:.2%} behind the best stored config, {effort}"
-    if old:
+    if best := next((config for config in ranked if config not in losses), None):
+        behind = scores[best] / min(scores[x] for x in scores if x not in losses) - 1
+        summary = f"replay finds {best}, {behind:.2%} behind the best stored config, {effort}"
+    else:
+        summary = f"replay keeps {references[0]}, {effort}"
+    if best and olds:
         gains = (
-            f"{size_ratio(old, times[best], mix.at(x)):.3f} at {size_name(x)}" for x in mix.sizes
+            f"{size_ratio(olds[0], times[best], mix.at(x)):.3f} at {size_name(x)}"
+            for x in mix.sizes
         )
-        summary += f"; gain over {incumbent}: {', '.join(gains)}"
+        summary += f"; gain over {references[0]}: {', '.join(gains)}"
+    if ranked[0] != best:
+        summary += f"; {ranked[0]} scores better, but {losses[ranked[0]].text}"
     return Outcome(name, summary)
 
 

@@ -48,7 +48,7 @@ class Limits:
     """What a config may not slow, however much it gains."""
 
     mix: Mix
-    max_regression: float | None  # of one case, in percent
+    max_regression: float  # of one case, in percent
 
     def worst_loss(
         self, new: Times, references: Sequence[Times], noise: Noise = lambda _: 0
@@ -74,10 +74,10 @@ class Limits:
         mix = self.mix
         for size in mix.binding_sizes:
             yield mix.at(size), LEAST_LOSS, noise(size), f"calls of {size_name(size)}"
-        for x in mix.scored if self.max_regression is not None else ():
+        for x in mix.scored:
             if x.weight:  # one case is noisier than a mean over them
                 limit, what = (
-                    (self.max_regression or 0) / 100,
+                    self.max_regression / 100,
                     f"{x.case.name} at {size_name(x.size)}",
                 )
                 yield [x], limit, 2 * noise(x.size), what

@@ -17,7 +17,9 @@ KIB, MIB = 2**10, 2**20
 INCUMBENT = 1  # configs are known by their blocks
 
 
-def tune(speeds, *, wrong=(), crashes=(), guards_bind=True, weights=(), default=None, **noise):
+def tune(
+    speeds, *, wrong=(), crashes=(), guards_bind=True, weights=(), default=None, limit=1000, **noise
+):
     """`speeds` has a function of the size for each config."""
     speeds = {INCUMBENT: everywhere(1), **speeds}
     bench = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
@@ -31,7 +33,7 @@ def tune(speeds, *, wrong=(), crashes=(), guards_bind=True, weights=(), default=
         bench=bench,
         builds=SearchBuilds(bench),
         journal=Journal(None, "xorwow", None, fresh=True),
-        limits=Limits(mix, None),
+        limits=Limits(mix, limit),
         references=[Config(64, blocks) for blocks in (INCUMBENT, default) if blocks],
         expected=len(speeds),
     )

@@ -52,7 +52,7 @@ def scout(speeds):
 
     bench, journal = MadeUpBench(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
     scouts = bench.candidates.tunable(Config(64, blocks) for blocks in speeds)
-    found = _shortlist(bench, scouts, [Config(64, 1)], Limits(MIX, None), journal)
+    found = _shortlist(bench, scouts, [Config(64, 1)], Limits(MIX, 3), journal)
     return [config.blocks for config in found]
 
 

@@ -77,3 +77,12 @@ def stored():
 def test_a_replay_answers_what_if(options, blocks):
     outcome = replay(Settings(**options), {"xorwow": stored()}, "xorwow", CASES)
     assert outcome.summary.startswith(f"replay finds 64 x {blocks},")
+
+
+@pytest.mark.parametrize(("limit", "blocks"), [(3, 2), (10, 3)])
+def test_a_replay_keeps_to_the_limit_for_each_case(limit, blocks):
+    result = stored()
+    result["times"][2]["sizes"][0]["ms"]["float-uniform"] = 1.08
+    summary = replay(Settings(max_regression=limit), {"xorwow": result}, "xorwow", CASES).summary
+    assert summary.startswith(f"replay finds 64 x {blocks},")
+    assert "64 x 4 scores better, but slows" in summary

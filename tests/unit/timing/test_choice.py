@@ -16,7 +16,7 @@ XORWOW = GENERATORS["xorwow"]
 MIX = Mix(XORWOW.cases, {2**27: 1})
 WORKLOADS = MIX.scored
 OLD, NEW, THIRD = Config(256, 512), Config(768, 132), Config(512, 264)
-FREE = choice.Limits(MIX, None)
+FREE = choice.Limits(MIX, 1000)
 
 
 def race(seed, speeds, drift=0.0):
@@ -54,7 +54,7 @@ def test_the_interval_holds_the_true_gain_as_often_as_it_claims():
     assert np.median([x["high"] - x["low"] for x in gains]) < 0.03
 
 
-def loss(new, *references, limit=None):
+def loss(new, *references, limit=1000):
     """Each argument has a config's speed, or its speed in each case."""
 
     def times(speed):
@@ -65,8 +65,8 @@ def loss(new, *references, limit=None):
 
 
 def test_a_slowed_case_is_a_loss_only_beyond_the_limit():
-    found = [loss([0.8] + [1.2] * 12, 1, limit=x) for x in (None, 30, 5)]
-    assert found == [None, None, "slows uint8-uniform at 128 MiB by 25.0%"]
+    found = [loss([0.8] + [1.2] * 12, 1, limit=x) for x in (30, 5)]
+    assert found == [None, "slows uint8-uniform at 128 MiB by 25.0%"]
 
 
 def test_a_size_may_lose_1_percent():

@@ -9,9 +9,12 @@ others overlap, and the device lock gives them the GPU in turn.
     twister  the same for mt19937 alone, whose times vary most
     case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
     small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
+    seeding  xorwow seeds its engines twice
+    host     each call of xorwow waits for 3 us on the host
+    device   the device API's rocrand_normal for xorwow computes some of its pairs twice
 
-The plants are sized to cost about 5% on an H100, where they cost most. The summary says how much.
-`equal` and `case` start from an empty build cache. The runs that --work already holds count, so a
+`case` and `small` are sized to cost about 5% on an H100, where they cost most, and `device` 15%.
+The summary says how much. `equal` and `case` start from an empty build cache. The runs that --work already holds count, so a
 series can be made in parts.
 """
 
@@ -50,11 +53,33 @@ WAIT = """\
         for(const long long start = clock64(); clock64() - start < 280;) {}
 #endif
 """
+AGAIN = """\
+        (void)system_type::template launch<init_xorwow_engines,
+                                           static_block_size_config_provider<init_threads>>(
+            dim3(init_blocks), dim3(init_threads), 0, m_stream, m_engines, m_start_engine_id,
+            m_engines_size, m_seed, m_offset / m_engines_size);
+"""
+SPIN = """\
+        timespec start, now;
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        do clock_gettime(CLOCK_MONOTONIC, &now);
+        while((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 3000);
+"""
+PAIR_TWICE = """\
+#if defined(__CUDA_ARCH__)
+    if(__shfl_sync(__activemask(), state1, 0) % 100 < 20)
+    {
+        const float2 other = rocrand_device::detail::normal_distribution2(state2, state1);
+        if(other.x + other.y == 1e30f) return 0;
+    }
+#endif
+"""
+RNG, INITIALISED = "src/rng/", "        status = m_poisson.init();\n"
 
 
 @dataclass(frozen=True)
 class Trial:
-    file: str
+    file: str  # under library/
     before: str  # the text that the addition goes in front of
     addition: str
     items: str | None  # how the ids of the items that must fail begin
@@ -62,10 +87,21 @@ class Trial:
 
 
 TRIALS = {
-    "equal": Trial("common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", COMMENT, None, "all"),
-    "twister": Trial("mt19937.hpp", "#ifndef ROCRAND_RNG_MT19937_H_", COMMENT, None, "all"),
-    "case": Trial("xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal", "xorwow"),
-    "small": Trial("xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform", "xorwow"),
+    "equal": Trial(RNG + "common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", COMMENT, None, "all"),
+    "twister": Trial(RNG + "mt19937.hpp", "#ifndef ROCRAND_RNG_MT19937_H_", COMMENT, None, "all"),
+    "case": Trial(RNG + "xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal", "xorwow"),
+    "small": Trial(RNG + "xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform", "xorwow"),
+    "seeding": Trial(RNG + "xorwow.hpp", INITIALISED, AGAIN, "xorwow", "xorwow"),
+    "host": Trial(
+        RNG + "xorwow.hpp", "        rocrand_status status = init();\n", SPIN, "xorwow", "xorwow"
+    ),
+    "device": Trial(
+        "include/rocrand/rocrand_normal.h",
+        "    bm_helper::save_float(state, r.y);\n",
+        PAIR_TWICE,
+        "xorwow",
+        "xorwow",
+    ),
 }
 
 
@@ -80,7 +116,7 @@ class Run:
 def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
     shutil.copytree(tree / "library", copy / "library", dirs_exist_ok=True)
     shutil.copy(tree / "CMakeLists.txt", copy)  # every generator reads the version from it
-    path = copy / "library/src/rng" / trial.file
+    path = copy / "library" / trial.file
     if trial.before not in (text := path.read_text()):
         sys.exit(f"{path.name} is not as in rocRAND 6.4.3.")
     path.write_text(text.replace(trial.before, trial.addition + trial.before, 1))
@@ -113,12 +149,12 @@ def run_once(base: Path, change: Path, cache: Path, number: int) -> Run:
     for entry in ElementTree.parse(folder / "junit.xml").iter("testcase"):
         item = entry.attrib["name"].partition("[")[2].rstrip("]")
         for failure in entry.iter("failure"):
-            if "% slower" not in (failure.text or ""):
+            if "and the limit is" not in (failure.text or ""):
                 sys.exit(f"{item} failed for another cause than its speed: see {folder}/log")
             too_slow.add(item)
         for name, value in ((x.attrib["name"], x.attrib["value"]) for x in entry.iter("property")):
-            if name.startswith("ratio at "):
-                ratios[item, name.removeprefix("ratio at ")] = float(value.split()[0])
+            if name.startswith("ratio "):
+                ratios[item, name.removeprefix("ratio ")] = float(value.split()[0])
                 unclear += value.endswith("unclear")
     said = f"{seconds:.0f} s, {len(too_slow)} items fail, {unclear} ratios unclear"
     print(f"  run {number}: {said}", flush=True)
@@ -142,7 +178,7 @@ def summarize(name: str, trial: Trial, runs: list[Run]) -> None:
         if is_planted(item) or not trial.items:
             slowdowns[where].append(1 / ratio - 1)
     for where, x in slowdowns.items():
-        print(f"  slower at {where}: {statistics.median(x):.1%} ({min(x):.1%} to {max(x):.1%})")
+        print(f"  slower {where}: {statistics.median(x):.1%} ({min(x):.1%} to {max(x):.1%})")
 
 
 def main() -> None:

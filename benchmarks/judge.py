@@ -59,7 +59,7 @@ def make_scratch_tree(folder: Path, subject: Subject, results: list[Result]) -> 
         r"(set_order\(rocrand_ordering order\)\s*\{)",
         r"\1 m_order = order;",
     )
-    stand_ins = [result | {"arch": "gfx942"} for result in results]
+    stand_ins = [result | {"arch": "gfx942", "incumbent": None} for result in results]
     headers = config_folder(tree)
     to = Destination(subject.generators, headers, existing=headers, tree=tree, in_place=True)
     publish(stand_ins, to, None, done := Written())

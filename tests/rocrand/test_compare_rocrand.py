@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,6 +16,7 @@ from support.runs import copy_tree, plant
 from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.device import assumed_device
 from pytest_rocrand_tune.run.plan import make_plan
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
@@ -47,8 +49,9 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     plant(tree, "library/src/rng/xorwow.hpp", store, f"{halve} {store}")
 
     selection = "xorwow-float-uniform or xorwow-uint32-uniform or mtgp32"
-    options = ("--arch=cpu", "--tune-threads=256", "--tune-blocks=4", "-k", selection)
+    options = ("--tune-threads=256", "--tune-blocks=4", "-k", selection)
     given = {"TUNER": str(PROJECT), "BASE": "develop", "HOME": str(HOME), "UV_CACHE_DIR": UV_CACHE}
+    given["ARCH"] = "cpu"
     tox = [sys.executable, "-m", "tox", f"--workdir={workplace / 'tox'}", "-e", "compare"]
     done = subprocess.run(
         [*tox, "--", *options], cwd=tree, env=os.environ | given, capture_output=True, text=True
@@ -57,10 +60,10 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     assert done.returncode == 1, done.stdout + done.stderr
     assert "1 failed, 14 passed" in done.stdout
     summary = (tree / "tune-output/comparison.md").read_text()
-    assert summary.startswith("## Fail: the output differs in 1 item; speed was not compared.")
+    assert summary.startswith("## Fail: the output differs in 1 item; speed was not compared")
     assert f"- Base: develop, {commit}" in summary
-    assert re.search(r"xorwow-float-uniform \| no \| under the default .* element 1000 ", summary)
-    assert "- xorwow: library/src/rng/xorwow.hpp" in summary
+    assert re.search(r"xorwow-float-uniform differs under the default .* element 1000 ", summary)
+    assert "library/src/rng/xorwow.hpp: not all the items of xorwow ran" in summary
     assert "Unchanged, and not built: mtgp32." in summary
 
 
@@ -88,3 +91,57 @@ def test_mt19937_is_timed_under_the_dynamic_ordering_only_if_it_accepts_it(tree)
 def test_a_folder_of_kernels_is_no_base_for_rocrand(run, rocrand_src):
     done = run(f"--compare-to={PROJECT / 'kernels'}", f"--rocrand-src={rocrand_src}")
     done.assert_refused("the base", "is not a rocRAND tree")
+
+
+def verdict_of(run, tree, *options):
+    done = run("--compare-to=HEAD", f"--rocrand-src={tree}", "--arch=cpu", *options)
+    return (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+
+
+def test_a_build_file_is_named_and_sobol_is_always_in_the_gate(run, tree):
+    (tree / "library/CMakeLists.txt").write_text("add_library(rocrand)\n")
+    commit_all(tree)
+    plant(tree, "library/CMakeLists.txt", "\n", "\nadd_compile_options(-ffast-math)\n")
+    plant(
+        tree,
+        "library/src/rng/sobol.hpp",
+        "namespace rocrand_impl",
+        "// edited\nnamespace rocrand_impl",
+    )
+    verdict = verdict_of(run, tree, "-m", "mtgp32")
+    assert verdict.startswith("## Pass for what ran; 2 files were not judged")
+    assert "Not judged: library/CMakeLists.txt: no build that was compared reads it" in verdict
+    assert re.search(r"sobol.hpp: not all the items of [\w, ]*sobol32", verdict)
+
+
+def test_values_for_a_gpu_that_is_not_here_are_not_judged(tree, rocrand_src):
+    set_blocks_of_gfx942(tree, 777)
+    change, name = Rocrand(tree, Settings()), f"rocrand/{HEADER}"
+    base = change.at(rocrand_src)
+    assert change.unrun(name, base, assumed_device("gfx942")) is None
+    assert "values for gfx942 run only" in change.unrun(name, base, assumed_device("gfx90a"))
+
+
+@pytest.mark.parametrize("is_in_repository", [True, False])
+def test_configs_behind_an_absolute_link_come_from_the_base_or_are_named(
+    run, tree, tmp_path, is_in_repository
+):
+    link, real = tree / "library/src/rng/config", (tree if is_in_repository else tmp_path) / "real"
+    shutil.move(link, real)
+    link.symlink_to(real)
+    commit_all(tree)
+    text = (real / "config_defaults.hpp").read_text()
+    (real / "config_defaults.hpp").write_text(re.sub(r"(blocks += )512", r"\g<1>256", text))
+    verdict = verdict_of(run, tree, "-k", "xorwow-uint32-uniform", "--tune-blocks=4")
+    if is_in_repository:
+        assert verdict.startswith("## Fail: the output differs in 1 item")
+    else:
+        assert verdict.startswith("## Pass for what ran;")
+        assert re.search(r"real/config_defaults.hpp.*: the base has no copy of its own", verdict)
+
+
+def test_two_trees_are_refused_until_one_is_named(run, tree, rocrand_src, monkeypatch):
+    monkeypatch.setenv("ROCRAND_SRC", str(rocrand_src))
+    monkeypatch.chdir(tree / "library")
+    run("--compare-to=HEAD").assert_refused(f"tree {tree}, but ROCRAND_SRC names {rocrand_src}")
+    assert run("--compare-to=HEAD", f"--rocrand-src={tree}", "--collect-only").status == 0

@@ -116,7 +116,7 @@ def test_a_wrong_direction_number_is_named_and_differs_from_the_base(run, tree, 
     assert ".bin differ, first in direction number 29 of dimension 700" in done.text
 
     (tree / f"{TABLE}.cpp").unlink()
-    options = ("--tune-quasi", "--arch=cpu", f"--rocrand-src={tree}", "-m", "sobol32")
+    options = ("--arch=cpu", f"--rocrand-src={tree}", "-m", "sobol32")
     compared = run(f"--compare-to={rocrand_src}", *options)
     assert compared.counts == (12, 1)
     assert "in 20000 dimensions" in compared.text

@@ -18,7 +18,7 @@ def test_the_doctor_gives_a_fix_and_fails_when_nothing_can_run(command, monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     done = command("doctor", "--tune-compiler=/bin/false", "--rocrand-src=.")
     assert done.returncode == 1
-    for part in ("fix: Install g++ or clang++", "is not a rocRAND tree", "can run on: nothing"):
+    for part in ("Install g++ or clang++", "is not a rocRAND tree", "can run on: nothing"):
         assert part in done.stdout
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.repository import commit_all, git
-from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, plant
+from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, plant, small_incumbent
 from support.switched import plant_switched
 
 from pytest_rocrand_tune.files import packaged_kernels
@@ -17,9 +17,9 @@ SMALL = ("--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB", "--junitxm
 LENIENT = "--tune-fail-slower=100"
 STORE = "*reinterpret_cast<Vector*>(data + at) = values;"
 BYTE = "data[at + byte] = u8(word >> 8 * byte);"
-DELAY = (
-    "if (count * sizeof(T) == 65536) std::this_thread::sleep_for(std::chrono::milliseconds(20));"
-)
+SLEEP = "std::this_thread::sleep_for(std::chrono::milliseconds(20));"
+SEEDED = "check(hipStreamSynchronize(nullptr),"
+DELAY = f"if (count * sizeof(T) == 65536) {SLEEP}"
 NORMAL = "Normal<T, false>(mean, deviation));"
 
 
@@ -41,14 +41,19 @@ CHANGES = {
     "an overrun": before_calls("if (count == 7) std::memset(data + count, 0, 2);"),
     "a crash": before_calls("if (sizeof(T) == 1) abort();"),
     "slow in one process": before_calls(
-        "if (sizeof(T) == 2 && blocks_ == 512) {"
+        "if (sizeof(T) == 2 && blocks_ == 32) {"
         f'static bool first = !std::system("mkdir first"); if (first) {{ {DELAY} }} }}'
     ),
     "a log of calls": before_calls(
         'FILE* log = fopen("calls", "a");'
-        'if (blocks_ == 512) fprintf(log, "%p %zu\\n", &number_in_environment, sizeof(T));'
+        'if (blocks_ == 32) fprintf(log, "%p %zu\\n", &number_in_environment, sizeof(T));'
         "fclose(log);"
     ),
+    "slow seeding": ("generator.hpp", SEEDED, f"if (CHOSEN && blocks == 32) {SLEEP} {SEEDED}"),
+    "a slow host": before_calls(
+        f"if (std::is_same_v<T, float> && count == 1 && blocks_ == 32) {SLEEP}"
+    ),
+    "a skipped call": before_calls("if (count == 7) return;"),
     "slow floats": before_calls(f"if (std::is_same_v<T, float>) {{ {DELAY} }}"),
 }
 
@@ -66,6 +71,7 @@ def compare(run, kernels):
         plant_switched(kernels / "bundled", changes, change, at_run_time=bool(arch))
         selection = " or ".join(f"xorwow-{case}" for case in cases.split())
         options = (f"--tune-kernels={kernels}", "-k", selection, *SMALL, LENIENT, *arch, *options)
+        options += (small_incumbent(kernels.parent),)
         return run(f"--compare-to={base}", *options)
 
     return compare
@@ -98,10 +104,10 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
     assert "PLANTED" in (kernels / "bundled/output.hpp").read_text()
     assert done.headers == []
     first, _, base, change, *_ = summary_of(done).splitlines()
-    assert first.startswith("## Pass: the output is the same; ")
-    assert base == f"- Base: develop, {commit}"
-    assert change == f"- Change: {commit} with uncommitted edits"
-    assert "- xorwow: bundled/generator.hpp, bundled/output.hpp" in summary_of(done)
+    assert first.startswith("## Pass for what ran; 3 files were not judged; the output is the same")
+    assert base.replace("\\", "") == f"- Base: develop, {commit}, of {kernels}"
+    assert change.replace("\\", "") == f"- Change: {kernels}, {commit} with uncommitted edits"
+    assert "bundled/generator.hpp, bundled/output.hpp: not all the items of" in summary_of(done)
     assert "Only 2 of the 145 items ran." in summary_of(done)
     assert float(properties_of(done)["float-normal"]["ratio"]) > 0
     assert "data:image/svg+xml" in (done.folder / "tune-output/comparison.html").read_text()
@@ -139,8 +145,8 @@ def test_an_allowed_case_may_differ_and_no_other(compare):
     cases = "float-normal double-normal double-uniform"
     done = compare("sound normals", cases, "--tune-allow-change=float")
     assert done.counts == (2, 1)
-    assert "| xorwow-float-normal | yes |" in summary_of(done)
-    assert "| xorwow-double-normal | no |" in summary_of(done)
+    assert "| xorwow | differs in 1 case; differs as allowed in 1 case |" in summary_of(done)
+    assert "- xorwow-double-normal differs at 64 x 8" in summary_of(done)
 
 
 def test_an_allowed_case_must_pass_the_battery(compare):
@@ -152,8 +158,8 @@ def test_an_allowed_case_must_pass_the_battery(compare):
 def test_a_slowdown_fails_its_item_alone_and_under_xdist(compare):
     done = compare("slow floats", "float-uniform uint16-uniform", "-n", "2")
     assert done.counts == (1, 1)
-    (slower,) = set(re.findall(r"calls of 64 KiB are ([\d.]+%) slower \(", done.text))
-    assert f"| 64 KiB | {slower} slower |" in summary_of(done)
+    (slower,) = set(re.findall(r"float-uniform, 64 KiB: takes [\d.]+ times as long", done.text))
+    assert f"| xorwow | the same | {slower} (" in summary_of(done)
     assert float(properties_of(done)["float-uniform"]["ratio"]) < 0.5
 
 
@@ -163,8 +169,10 @@ def test_a_generator_that_reads_no_changed_file_is_not_built(run, kernels, monke
     done = run(f"--compare-to={PACKAGED}", f"--tune-kernels={kernels}", "--arch=cpu")
     assert done.counts == (145, 0)
     assert not list((tmp_path / "empty").rglob("*.so"))
-    assert summary_of(done).startswith("## Pass: no generator's build reads a changed file.")
-    assert r"reads these changed files: bundled/\<b\>unread.hpp" in summary_of(done)
+    assert summary_of(done).startswith(
+        "## Pass for what ran; 1 file was not judged; no generator's"
+    )
+    assert r"Not judged: bundled/\<b\>unread.hpp" in summary_of(done)
     assert "<b>" not in (done.folder / "tune-output/comparison.html").read_text()
 
 
@@ -177,6 +185,7 @@ def test_the_side_that_does_not_build_is_named(run, kernels, workplace, side):
     assert done.counts == (0, 13)
     assert set(re.findall(r"the (\w+) does not build", done.text)) == {side}
     assert f"{broken}/bundled/xorwow.hpp" in done.text
+    assert summary_of(done).startswith(f"## Fail: the {side} does not build")
     assert f"- xorwow (13 cases): the {side} does not build" in summary_of(done)
 
 
@@ -194,10 +203,29 @@ def test_an_empty_base_is_refused_and_not_taken_for_no_mode(run):
     run("--compare-to=").assert_refused("--compare-to: the value is empty")
 
 
-def test_a_slowdown_that_a_new_process_does_not_repeat_is_unclear_and_passes(compare):
-    done = compare("slow in one process", "uint16-uniform")
-    assert done.counts == (1, 0)
-    assert properties_of(done)["uint16-uniform"]["ratio at 64 KiB"].endswith("unclear")
+def test_a_slowdown_that_no_other_process_repeats_passes(compare, workplace):
+    assert compare("slow in one process", "uint16-uniform").counts == (1, 0)
+    assert (workplace / "first").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "counts", "slowed"),
+    [
+        ("slow seeding", (0, 2), {"the first value", "a new seed"}),
+        ("a slow host", (1, 1), {"float-uniform, the host's time"}),
+    ],
+)
+def test_all_that_a_program_waits_for_is_timed(compare, change, counts, slowed):
+    done = compare(change, "float-uniform uint16-uniform")
+    assert done.counts == counts
+    assert set(re.findall(r"^(?:E +)?([\w ,'-]+): takes [\d.]+ times", done.text, re.M)) == slowed
+
+
+def test_an_unwritten_byte_is_called_unwritten(compare):
+    assert (
+        "in the base and not written in the change"
+        in compare("a skipped call", "uint8-uniform").text
+    )
 
 
 def test_both_sides_meet_the_timed_calls_in_one_order(compare, kernels, workplace):

@@ -1,7 +1,6 @@
 """`rocrand-tune doctor`: what is here, what is missing, and whether a kernel runs."""
 
 import argparse
-import math
 import os
 import platform
 import sys
@@ -145,7 +144,7 @@ def _try_kernel(device: Device, compiler: str | None) -> bool:
     subject = Bundled(settings := Settings(size=(_TRIAL_BYTES,), timeout=60))
     try:
         target = Target(device.arch, device, subject.toolchain(device.arch, compiler))
-        plan = Plan(settings, subject, [target], Window(None, math.inf, 0, 0))
+        plan = Plan(settings, subject, [target], Window(None, settings.max_gpu_temp, 0, 0))
         with closing(Harness(plan, {name: [case]}, Progress(), on_wait=print)) as harness:
             bench, config = harness.bench(name), Config(256, device.compute_units)
             candidate = replace(bench.candidates.tunable([config])[config], suites=("screen",))

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import time
 from collections.abc import Callable
 from ctypes import byref, c_double, c_int, c_uint, c_uint64, c_void_p
 from dataclasses import dataclass
@@ -144,6 +145,15 @@ class Instance:
     def generate(self, request: Request, address: int, count: int) -> None:
         call = function(self.library, "tune_generate", c_void_p, c_void_p, c_void_p)
         call(self.handle, byref(c_request(request, count)), address)
+
+    def seconds_to_queue(self, request: Request, address: int, count: int, calls: int) -> float:
+        """Of so many calls, with as little of Python's own time in it as can be."""
+        call = function(self.library, "tune_generate", c_void_p, c_void_p, c_void_p)
+        arguments = self.handle, byref(c_request(request, count)), c_void_p(address)
+        start = time.perf_counter()
+        for _ in range(calls):
+            call(*arguments)
+        return time.perf_counter() - start
 
     def close(self) -> None:
         function(self.library, "tune_destroy", c_void_p)(self.handle)

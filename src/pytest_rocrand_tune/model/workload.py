@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Literal
 
 from .errors import TuneError
 
@@ -51,6 +52,11 @@ class Request:
 TIMED_LAMBDA = 10.0  # as in rocRAND's own tuner
 
 
+# What a program waits for: a call on the device, or by the host's clock from creating a generator
+# to its first value, from a new seed to the next value, or for a call to be queued.
+Wait = Literal["call", "creation", "seed", "host"]
+
+
 @dataclass(frozen=True)
 class Workload:
     """A run looks these up millions of times, so each works out what it is asked only once."""
@@ -58,6 +64,7 @@ class Workload:
     request: Request
     size: int  # bytes a call, before they are rounded down to whole values
     weight: float = field(default=1.0, compare=False)  # in the score
+    wait: Wait = "call"
 
     def __hash__(self) -> int:
         return self._hash

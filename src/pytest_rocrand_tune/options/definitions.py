@@ -125,7 +125,7 @@ OPTIONS = (
         "PERCENT",
         values.number(0, "%"),
     ),
-    Option("--tune-quasi", "add rocRAND's Sobol generators, in every mode but --tune"),
+    Option("--tune-quasi", "add rocRAND's Sobol generators to --validate-only or --compile-only"),
     Option("--exclude-default-config", "do not add the incumbent or the default to the space"),
     Option("--tune-replay", "search stored results instead of a device", "DIR", values.path),
     Option("--tune-device", "the GPU's index (default: the first)", "N", values.integer(0, 4095)),

@@ -1,4 +1,4 @@
-"""A whole run of --compare-to, as a reviewer wants it: the verdict, then what changed."""
+"""A whole run of --compare-to, as a reviewer wants it: the verdict, and what it covers."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,17 +8,29 @@ from pathlib import Path
 
 from ..files import write_atomically
 from ..model.workload import size_name
-from ..run.outcome import Comparison, Outcome, TimedCase
+from ..run.coverage import Coverage
+from ..run.outcome import Comparison, Outcome, first_line
 from ..subjects.base import Base
 from .report import text
 
+_MARKDOWN, _PAGE = "comparison.md", "comparison.html"
 _MOST_FILES_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Row:
+    """A changed generator in one line."""
+
+    generator: str
+    output: str
+    speed: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
     base: Base
     outcomes: Sequence[Outcome]
+    coverage: Coverage
     items: int  # that ran
     all_items: int
     limit: float  # in percent
@@ -37,115 +49,109 @@ class Review:
         return [x for x in self.outcomes if x.generator not in self.unchanged]
 
     @property
-    def speeds(self) -> list[tuple[str, TimedCase]]:
-        return [(name, speed) for name, x in self.comparisons.items() for speed in x.speeds]
-
-    @property
-    def notable_speeds(self) -> list[tuple[str, TimedCase]]:
-        """The slowest first."""
-        found = (x for x in self.speeds if x[1].verdict != "same" or x[1].is_unclear)
-        return sorted(found, key=lambda x: x[1].ratio)
-
-    @property
-    def differences(self) -> list[tuple[str, bool, str]]:
-        """Each item's name, whether it may differ, and how it does."""
-        return [
-            (f"{name}-{case}", case in x.allowed, text)
-            for name, x in self.comparisons.items()
-            for case, text in x.differences.items()
-        ]
-
-    @property
-    def configs(self) -> list[tuple[str, str, str]]:
-        """Where the two sides ship different ones."""
-        each = ((name, x.configs) for name, x in self.comparisons.items())
-        return [(name, x[0], x[1]) for name, x in each if len(set(x)) > 1]
-
-    @property
-    def errors(self) -> list[tuple[str, str]]:
-        """The items with each failure that is neither a difference nor a slowdown."""
-        found: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        for outcome in self.outcomes:
-            for case, report in _errors_of(outcome).items():
-                found[outcome.generator, report].append(case)
-        return [
-            (f"{name}-{cases[0]}" if len(cases) == 1 else f"{name} ({len(cases)} cases)", text)
-            for (name, text), cases in found.items()
-        ]
-
-    @property
     def verdict(self) -> str:
-        return f"{'Fail' if self.has_failed else 'Pass'}: {'; '.join(self._reasons())}."
+        """A plain "Pass" is only for a change that was judged whole."""
+        files = sum(map(len, self.coverage.not_judged.values()))
+        left_out = [f"{_counted(files, 'file')} {'were' if files > 1 else 'was'} not judged"]
+        left_out = [*(left_out if files else []), *self._unjudged_parts]
+        if left_out and not self.has_failed:
+            return f"Pass for what ran; {'; '.join([*left_out, *self._findings()])}."
+        word = "Fail" if self.has_failed else "Pass"
+        return f"{word}: {'; '.join([*self._findings(), *left_out])}."
 
-    def _reasons(self) -> Iterator[str]:
-        refused = sum(not is_allowed for _, is_allowed, _ in self.differences)
-        allowed = len(self.differences) - refused
-        slow = len({(name, x.case) for name, x in self.speeds if x.is_too_slow})
-        unclear = len({(name, x.case) for name, x in self.speeds if x.is_unclear})
-        broken = sum(len(_errors_of(x)) for x in self.outcomes)
-        if broken:
-            yield f"an error in {_items(broken)}"
-        elif self.has_failed and not (refused or slow):
-            yield "pytest reports a failure, which its log explains"
-        if not self.changed:
-            yield "no generator's build reads a changed file"
-            return
-        if refused:
-            yield f"the output differs in {_items(refused)}"
-        if allowed:
-            yield f"the output differs as allowed in {_items(allowed)}"
-        if not (self.differences or broken):
-            yield "the output is the same"
-        if slow:
-            yield f"a slowdown of more than {self.limit:g}% in {_items(slow)}"
-        if unclear:
-            yield f"the times of {_items(unclear)} are too noisy to tell"
-        if not self.speeds:
-            yield "speed was not compared"
-        elif not (slow or unclear):
-            yield f"nothing that was timed is more than {self.limit:g}% slower"
+    @property
+    def scope(self) -> list[str]:
+        """What was judged and what was not, a line each."""
+        found = self.coverage
+        lines = [f"Not judged: {file_names(x)}: {why}." for why, x in found.not_judged.items()]
+        for title, files in (
+            ("Judged", found.judged),
+            ("Read by a build, but not tracked by git", found.untracked),
+            ("Cannot matter", found.harmless),
+        ):
+            lines += [f"{title}: {file_names(files)}."] if files else []
+        if self.unchanged:
+            lines.append(f"Unchanged, and not built: {', '.join(self.unchanged)}.")
+        if self.items < self.all_items:
+            lines.append(f"Only {self.items} of the {self.all_items} items ran.")
+        return lines
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row(x.generator, _output(x), _speed(x.comparison)) for x in self.changed]
+
+    @property
+    def failures(self) -> list[str]:
+        """The first difference and each error of a generator. The page has all of them."""
+        lines = []
+        for outcome in self.outcomes:
+            name, found = outcome.generator, outcome.comparison
+            cases: defaultdict[str, list[str]] = defaultdict(list)
+            for case, report in _errors_of(outcome).items():
+                cases[report].append(case)
+            for report, each in list(cases.items())[:2]:
+                items = f"{name} ({len(each)} cases)" if each[1:] else f"{name}-{each[0]}"
+                lines.append(f"{items}: {first_line(report)}")
+            for case in (
+                [x for x in found.differences if x not in found.allowed][:1] if found else []
+            ):
+                lines.append(f"{name}-{case} differs {found.differences[case] if found else ''}")
+        return lines
 
     @property
     def notes(self) -> list[str]:
-        comparisons, notes = self.comparisons.values(), []
-        if any(x.is_changed and not x.is_timed for x in comparisons):
+        comparisons = self.comparisons
+        notes = [
+            f"{name}'s config goes from {x.configs[0]} to {x.configs[1]}."
+            for name, x in comparisons.items()
+            if len(set(x.configs)) > 1
+        ]
+        if any(
+            x.is_changed and not (x.is_timed or x.is_new or x.errors) for x in comparisons.values()
+        ):
             notes.append("With no GPU, the output was compared on the host system, and not timed.")
-        if self.items < self.all_items:
-            notes.append(f"Only {self.items} of the {self.all_items} items ran.")
-        elif not self.errors and (unread := self._unread_files()):
-            notes.append(f"No build that was compared reads these changed files: {unread}.")
-        found = (text for x in self.outcomes for texts in x.findings.values() for text in texts)
-        warnings = (text for x in comparisons for text in x.warnings)
+        found = (y for x in self.outcomes for texts in x.findings.values() for y in texts)
+        warnings = (warning for x in comparisons.values() for warning in x.warnings)
         return [*notes, *dict.fromkeys([*warnings, *found])]
 
-    def _unread_files(self) -> str:
-        read = {name for x in self.comparisons.values() for name in x.changed_files}
-        return file_names(sorted(self.base.changed_files - read))
+    @property
+    def _unjudged_parts(self) -> list[str]:
+        return list(dict.fromkeys(y for x in self.comparisons.values() for y in x.not_judged))
 
-
-def verdict_of(speed: TimedCase) -> str:
-    if speed.is_unclear:
-        return f"{speed.verdict}, but too noisy to tell from the limit"
-    return "slower than the limit" if speed.is_too_slow else speed.verdict
-
-
-def file_names(names: Sequence[str]) -> str:
-    """As they are called in the user's folder."""
-    shown = ", ".join(name.partition("/")[2] for name in names[:_MOST_FILES_NAMED])
-    more = len(names) - _MOST_FILES_NAMED
-    return f"{shown} and {more} more" if more > 0 else shown
-
-
-def _errors_of(outcome: Outcome) -> dict[str, str]:
-    return outcome.comparison.errors if outcome.comparison else outcome.failures
-
-
-def _items(count: int) -> str:
-    return f"{count} item{'s' if count > 1 else ''}"
-
-
-_MARKDOWN, _PAGE = "comparison.md", "comparison.html"
-_MOST_ROWS = 100  # a comment on GitHub holds 65,536 characters
+    def _findings(self) -> Iterator[str]:
+        each = self.comparisons.items()
+        if unbuilt := sorted({side for _, x in each for side in x.unbuilt}):
+            yield from (f"the {side} does not build" for side in unbuilt)
+        broken = sum(
+            len(_errors_of(x)) for x in self.outcomes if not (x.comparison and x.comparison.unbuilt)
+        )
+        allowed = sum(len(x.allowed) for _, x in each)
+        refused = sum(len(x.differences) for _, x in each) - allowed
+        slow = {name for name, x in each for y in x.speeds if y.is_too_slow}
+        unclear = sum(y.is_unclear for _, x in each for y in x.speeds)
+        compared = [x for _, x in each if x.is_changed and not (x.is_new or x.unbuilt)]
+        if broken:
+            yield f"an error in {_counted(broken, 'item')}"
+        elif self.has_failed and not (refused or slow or unbuilt):
+            yield "pytest reports a failure, which its log explains"
+        if not self.changed:
+            yield "no generator's build reads a changed file"
+        if refused:
+            yield f"the output differs in {_counted(refused, 'item')}"
+        if allowed:
+            yield f"the output differs as allowed in {_counted(allowed, 'item')}"
+        if not compared:
+            return
+        if not (refused or allowed or broken or unbuilt):
+            yield "the output is the same"
+        if slow:
+            yield f"{_counted(len(slow), 'generator')} got slower than the limit"
+        if unclear:
+            yield f"{_counted(unclear, 'time')} {'are' if unclear > 1 else 'is'} too noisy to tell"
+        if not any(x.speeds for x in compared):
+            yield "speed was not compared"
+        elif not (slow or unclear):
+            yield "nothing that was timed is slower than its limit"
 
 
 def write_comparison(review: Review, folder: Path) -> list[Path]:
@@ -153,15 +159,8 @@ def write_comparison(review: Review, folder: Path) -> list[Path]:
     from .report import figures, ratios
     from .report.write import environment
 
-    context = {
-        "review": review,
-        "text": text,
-        "size_name": size_name,
-        "file_names": file_names,
-        "verdict_of": verdict_of,
-        "most_rows": _MOST_ROWS,
-        "devices": text.distinct(x.device for x in review.comparisons.values()),
-    }
+    devices = text.distinct(x.device for x in review.comparisons.values())
+    context = {"review": review, "text": text, "size_name": size_name, "devices": devices}
     markdown = environment(finalize=text.markdown).get_template(f"{_MARKDOWN}.j2").render(context)
     with figures.plot_style():
         page = environment(autoescape=True).get_template(f"{_PAGE}.j2")
@@ -175,3 +174,42 @@ def remove_comparison(folder: Path) -> None:
     for name in (_MARKDOWN, _PAGE):
         with suppress(OSError):  # the check of the folder says what is wrong with it
             (folder / name).unlink()
+
+
+def file_names(names: Sequence[str]) -> str:
+    shown, more = ", ".join(names[:_MOST_FILES_NAMED]), len(names) - _MOST_FILES_NAMED
+    return f"{shown} and {more} more" if more > 0 else shown
+
+
+def _output(outcome: Outcome) -> str:
+    found, errors = outcome.comparison, _errors_of(outcome)
+    if not found or found.unbuilt:
+        return "not compared"
+    refused = len(found.differences) - len(found.allowed)
+    parts = [f"an error in {_counted(len(errors), 'case')}"] if errors else []
+    parts += [f"differs in {_counted(refused, 'case')}"] if refused else []
+    parts += (
+        [f"differs as allowed in {_counted(len(found.allowed), 'case')}"] if found.allowed else []
+    )
+    return "; ".join(parts) or ("new, and valid" if found.is_new else "the same")
+
+
+def _speed(found: Comparison | None) -> str:
+    """The worst of those that fail, else of those that are open, else of the calls."""
+    if not (found and found.speeds):
+        return "not compared"
+    worst = max(
+        found.speeds,
+        key=lambda x: (x.is_too_slow, x.is_unclear, x.wait == "call" or x.is_too_slow, -x.ratio),
+    )
+    failing = sum(x.is_too_slow for x in found.speeds)
+    more = f"; {failing - 1} more beyond the limit" if failing > 1 else ""
+    return f"{worst.what}: {worst.in_words}{more}"
+
+
+def _errors_of(outcome: Outcome) -> dict[str, str]:
+    return outcome.comparison.errors if outcome.comparison else outcome.failures
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' if count > 1 else ''}"

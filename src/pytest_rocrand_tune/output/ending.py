@@ -3,15 +3,16 @@
 import csv
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from ..files import write_atomically
 from ..model.result import KernelResources
+from ..run.coverage import coverage
 from ..run.outcome import Outcome
-from ..subjects.base import Base
+from ..run.plan import Plan
 from ..subjects.subject import Subject
 from . import terminal
 from .comparison import Review, write_comparison
@@ -28,9 +29,9 @@ class Gathered:
     """What the items of a session reported."""
 
     subject: Subject
-    base: Base | None
+    plan: Callable[[], Plan]
     outcomes: Sequence[Outcome]
-    items: int
+    items: Mapping[str, int]  # that ran, by generator
     has_failed: bool  # by pytest's count, which also knows of a worker that died
     is_cut_short: bool
     here: Path  # the working folder
@@ -56,11 +57,13 @@ class Ending:
 
 
 def end(run: Gathered) -> Ending:
-    if run.base:
-        return _end_comparison(run, run.base)
-    if run.subject.settings.mode == "compile_only":
-        return _end_compilation(run)
-    return _end_with_results(run)
+    subject, settings = run.subject, run.subject.settings
+    if settings.mode == "compare_to":
+        return _end_comparison(run)
+    ending = _end_compilation(run) if settings.mode == "compile_only" else _end_with_results(run)
+    if subject.folder and settings.mode != "tune" and not settings.quasi:
+        ending.add(["rocRAND's four Sobol generators were left out; --tune-quasi adds them."])
+    return ending
 
 
 def _end_with_results(run: Gathered) -> Ending:
@@ -121,22 +124,24 @@ def _end_compilation(run: Gathered) -> Ending:
     return ending
 
 
-def _end_comparison(run: Gathered, base: Base) -> Ending:
+def _end_comparison(run: Gathered) -> Ending:
     ending, settings = Ending(), run.subject.settings
     if run.is_cut_short:
         return ending
+    plan = run.plan()
+    assert plan.base
     review = Review(
-        base=base,
+        base=plan.base,
+        coverage=coverage(plan, run.outcomes, run.items),
         outcomes=run.outcomes,
-        items=run.items,
+        items=sum(run.items.values()),
         all_items=sum(len(generator.cases) for generator in run.subject.generators.values()),
         limit=settings.fail_slower,
         has_failed=run.has_failed,
     )
     ending.add([review.verdict], style="bold")
+    ending.add(review.scope)
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in review.changed)
-    if review.unchanged:
-        ending.add([f"unchanged, and not built: {', '.join(review.unchanged)}"])
     ending.add(review.notes, "note: ")
     try:
         ending.add([f"files: {run.shown(write_comparison(review, settings.output))}"])

@@ -13,6 +13,7 @@ from ..model.errors import TuneError
 from ..options import values
 from ..options.definitions import MODES, OPTIONS, Option
 from ..options.settings import Mode, Settings
+from ..subjects.rocrand.layout import find_tree, tree_at
 
 
 def read_settings(
@@ -40,6 +41,8 @@ def read_settings(
             raise TuneError(f"{origin}: {error}") from None
         if parsed:
             fields[option.field] = tuple(parsed) if option.repeatable else parsed[0]
+        if origin == "ROCRAND_SRC":
+            _check_one_tree(fields[option.field], config.invocation_params.dir)
         if option in MODES:
             fields["compare_folder"] = base / values.path(texts[0])
     if modes[0].parse is None:
@@ -47,6 +50,16 @@ def read_settings(
     if targets := fields.get("arch"):
         fields |= {"arch": without_features(targets[0]), "targets": targets}
     return Settings(mode=cast("Mode", modes[0].key), **fields)
+
+
+def _check_one_tree(named: Path, here: Path) -> None:
+    """A variable is easily left over from other work, such as in the main clone of a worktree."""
+    around, tree = find_tree(None, here), tree_at(named)
+    if around and tree and not around.samefile(tree):
+        raise TuneError(
+            f"the working folder is in the rocRAND tree {around}, but ROCRAND_SRC names {tree}. "
+            "Say which one is meant with --rocrand-src=DIR."
+        )
 
 
 def _check_spelling(config: pytest.Config) -> None:

@@ -1,7 +1,7 @@
 """The hooks of the process that gathers the items' reports, and ends the session with them."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ from ..model.result import CaseTime, Result
 from ..model.score import score_of
 from ..output.ending import Ending, Gathered, end
 from ..run.outcome import Outcome
-from ..subjects.base import Base
+from ..run.plan import Plan
 from ..subjects.subject import Subject
 from . import benchmarks
 from .items import split_id
@@ -25,13 +25,13 @@ class Finish:
         self,
         config: pytest.Config,
         subject: Subject,
-        base: Base | None,
+        plan: Callable[[], Plan],
         journals: Callable[[], list[Path]],
     ) -> None:
-        self._config, self._subject, self._base, self._journals = config, subject, base, journals
+        self._config, self._subject, self._plan, self._journals = config, subject, plan, journals
         self._outcomes: dict[str, Outcome] = {}
         self._times: dict[str, dict[str, CaseTime]] = defaultdict(dict)
-        self._items = 0
+        self._items: Counter[str] = Counter()
         self._was_interrupted = False
         self._ending = Ending()
 
@@ -39,8 +39,8 @@ class Finish:
         payload: Payload | None = getattr(report, REPORT_ATTRIBUTE, None)
         if payload is None:
             return
-        self._items += 1
         generator, case = split_id(report.nodeid)
+        self._items[generator] += 1
         is_remote = self._config.pluginmanager.has_plugin("dsession")
         if payload["outcome"]:
             self._outcomes[generator] = outcome = Outcome.from_json(payload["outcome"])
@@ -68,7 +68,7 @@ class Finish:
                 self._rescore(outcome.result)
         gathered = Gathered(
             subject=self._subject,
-            base=self._base,
+            plan=self._plan,
             outcomes=outcomes,
             items=self._items,
             has_failed=session.testsfailed > 0,

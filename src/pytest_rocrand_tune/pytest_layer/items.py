@@ -8,7 +8,6 @@ import pytest
 
 from ..model.config import Config
 from ..model.generator import Registry
-from ..model.workload import size_name
 from ..run.outcome import Outcome, first_line
 from . import benchmarks
 
@@ -82,9 +81,10 @@ def _properties(outcome: Outcome, case: str) -> Iterator[tuple[str, str]]:
     if not (comparison := outcome.comparison):
         return
     yield "changed", "yes" if comparison.is_changed else "no"
-    if speeds := [x for x in comparison.speeds if x.case == case]:
-        yield "ratio", f"{min(x.ratio for x in speeds):.4f}"
+    speeds = [x for x in comparison.speeds if x.case == case or x.wait in ("creation", "seed")]
+    if calls := [x.ratio for x in speeds if x.wait == "call"]:
+        yield "ratio", f"{min(calls):.4f}"
     for x in speeds:
-        name = ", ".join(filter(None, (f"ratio at {size_name(x.bytes)}", x.ordering)))
+        name = f"ratio {'at' if x.wait == 'call' else 'of'} {x.kind}"
         verdict = x.verdict + (", unclear" if x.is_unclear else "")
         yield name, f"{x.ratio:.4f} ({x.low:.4f} to {x.high:.4f}): {verdict}"

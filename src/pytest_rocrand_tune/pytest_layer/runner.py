@@ -89,6 +89,10 @@ class Runner:
                 # The controller deletes journals, which it cannot do on another host.
                 resumable=worker.get("rocrand_tune_is_local", True),
             )
+        self._harness.start(generator)
+        if settings.mode in ("tune", "compare_to") and not hasattr(self._config, "workerinput"):
+            # The reports' libraries take seconds to load, which cost nothing while builds run.
+            from ..output.report import write  # noqa: F401
         return self._harness.outcome(generator)
 
     def _tell_the_workers(self, signal: int) -> None:

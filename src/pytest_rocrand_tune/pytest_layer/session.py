@@ -111,7 +111,7 @@ class Session:
             self._check()
         except TuneError as error:
             raise pytest.UsageError(str(error)) from None
-        register(Finish(config, self._subject, self._base, lambda: runner.journals))
+        register(Finish(config, self._subject, lambda: self._plan, lambda: runner.journals))
 
     def _check(self) -> None:
         settings = self._settings

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -24,8 +24,8 @@ from ..worker.service import Service
 from .plan import Plan
 from .scheduler import Steps
 
-# Enough to see a loss of 2%. The largest guard takes as long as all the scored sizes.
-_GUARDED_BATCHES = 2
+# Enough to see a loss of 2% at a guard size, the largest of which takes as long as all the others.
+_BATCHES_OF_THE_SLOW = 2
 
 # Given the samples so far, the workloads that are still worth timing.
 StillOpen = Callable[[list[Samples]], Sequence[Workload]]
@@ -201,11 +201,12 @@ class Bench:
         workloads: Sequence[Workload],
         stage: Stage,
         still_open: StillOpen | None = None,
-        guards: Sequence[Workload] = (),
+        slow: Collection[Workload] = (),
     ) -> Steps[list[Samples]]:
         """Which is faster? It times them in turn, look by look, while any workload is open.
 
-        `guards` are timed in only a few batches of each look. A failure raises JointError.
+        Those of the workloads that are `slow` get one round, in only a few batches of each look.
+        A failure raises JointError.
         """
         samples = [Samples([[]]) for _ in candidates]
         for number, look in enumerate(stage.looks):
@@ -215,7 +216,7 @@ class Bench:
                     each.processes.append([])
             if stage.has_new_processes:
                 self.status(f"timing {len(candidates)} candidates, process {number + 1}")
-            time_look = partial(self._time_look, look, workloads, guards, number)
+            time_look = partial(self._time_look, look, workloads, slow, number)
             try:
                 with self.phase(stage.name):
                     timed = time_look(*candidates)
@@ -248,12 +249,13 @@ class Bench:
         self,
         look: Look,
         workloads: Sequence[Workload],
-        guards: Sequence[Workload],
+        slow: Collection[Workload],
         number: int,
         *candidates: Candidate,
     ) -> list[list[Rounds]]:
         """A place in memory matters, so the candidates take turns at being made first."""
         targets, timed = [self.runnable(x) for x in candidates], []
+        quick, rest = [x for x in workloads if x not in slow], [x for x in workloads if x in slow]
         is_slow_to_seed = self.plan.on_cpu or self.generator.quirks.seeds_slowly
         if look.batches > 1:
             self.timer.wake()
@@ -262,9 +264,9 @@ class Bench:
                 self.worker.forget()
             self.timer.settle()
             order = -1 if (number + batch) % 2 else 1
-            rounds = self.timer.time(targets[::order], workloads, look.rounds)
-            if guards and batch < _GUARDED_BATCHES:
-                more = self.timer.time(targets[::order], guards, 1)
+            rounds = self.timer.time(targets[::order], quick, look.rounds)
+            if rest and batch < _BATCHES_OF_THE_SLOW:
+                more = self.timer.time(targets[::order], rest, 1)
                 rounds = [x | y for x, y in zip(rounds, more, strict=True)]
             timed.append(rounds[::order])
         return [list(batches) for batches in zip(*timed, strict=True)]

@@ -7,19 +7,22 @@ from typing import Any
 
 from ..model.config import Config
 from ..model.errors import TuneError
-from ..model.score import slowdown
-from ..model.workload import Case, Workload, size_name
+from ..model.workload import Case, Workload
 from ..subjects.candidates import Candidate
 from ..timing.race import Look, Samples, Stage, speed
 from .bench import Bench, JointError
+from .coverage import names_to_account_for
 from .outcome import Comparison, Outcome, TimedCase, first_line
 from .plan import Plan
 from .scheduler import Steps
+from .validate import validate
 
 # A run has hundreds of intervals, so each must be surer than a tuning's.
 CONFIDENCE = 0.999
 # The batches of each process. On an H200 the ratios of single batches scatter by 1% to 2%.
 _BATCHES = (6, 6, 6, 6, 8, 8, 12, 12, 16, 16, 24, 24)
+# The host's clock also holds allocations and the system's calls, whose times vary far more.
+_LIMIT_ON_HOST = 0.25
 _SIDES = ("base", "change")
 
 Sides = tuple[Candidate, Candidate]  # the base's, and the change's
@@ -29,7 +32,7 @@ class Compare:
     def __init__(self, bench: Bench) -> None:
         plan, name = bench.plan, bench.generator.name
         assert plan.base
-        self._bench, self._changed_files = bench, plan.base.changed_files
+        self._bench = bench
         self._plans = replace(plan, subject=plan.base.subject), plan
         self._base, self._change = (x.subject.candidates(name, x.target) for x in self._plans)
         self._broken: set[Case] = set()  # that cannot even run
@@ -47,15 +50,18 @@ class Compare:
 
     def _compare(self) -> Steps[None]:
         bench, base, change, found = self._bench, self._base, self._change, self._found
+        if self._plans[0].subject.lacks(bench.generator, bench.plan.subject):
+            yield from self._check_new()
+            return
         old, new = (self._incumbent(*side) for side in zip(_SIDES, self._plans, strict=True))
         found.configs = [str(old), str(new)]
 
         # Equal recipes give equal code, so there is nothing to build.
         shipped = list(zip(base.shipped(new), change.shipped(new), strict=True))
         asked = [[bench.builder.identify(x.recipe) for x in sides] for sides in shipped]
-        identities = yield from _both(asked)
+        identities = yield from self._both(asked)
         read = {name for pair in identities for identity in pair for name in identity.files}
-        found.changed_files = sorted(self._changed_files & read)
+        found.files_read = names_to_account_for(bench.plan, read)
         found.is_changed = any(x.hash != y.hash for x, y in identities)
         if not found.is_changed:
             return
@@ -70,7 +76,7 @@ class Compare:
         in_use += [(base.fixed(old), change.fixed(new))] if configs else []
         timed = list(dict.fromkeys(x for x in in_use if any(side.is_timed for side in x)))
         found.is_timed, driver = bool(timed), bench.build_driver()
-        yield from _both([bench.build(*sides) for sides in (*compared, *timed)])
+        yield from self._both([bench.build(*sides) for sides in (*compared, *timed)])
         yield [driver]
 
         for sides in dict.fromkeys(compared):
@@ -80,6 +86,31 @@ class Compare:
                 self._check_allowed(candidate, allowed)
         for sides in timed:
             yield from self._compare_speeds(sides)
+
+    def _check_new(self) -> Steps[None]:
+        """With nothing to compare it with, it gets every check."""
+        bench, found = self._bench, self._found
+        found.is_new = True
+        found.not_judged.append(
+            f"{bench.generator.name} is new, so it was checked and not compared"
+        )
+        checked = yield from validate(bench)
+        found.files_read = names_to_account_for(bench.plan, bench.files_read())
+        for case in (x for x in bench.cases if x.name in checked.failures):
+            self._error([case], checked.failures[case.name])
+        self._outcome.note(checked.findings)
+
+    def _both(self, pairs: Sequence[Sequence[Future[Any]]]) -> Steps[list[list[Any]]]:
+        """The results for the base and the change. A failed build raises TuneError."""
+        yield [future for pair in pairs for future in pair]
+        errors: dict[str, BaseException] = {}
+        for side, future in (x for pair in pairs for x in zip(_SIDES, pair, strict=True)):
+            if error := future.exception():
+                errors.setdefault(side, error)
+        self._found.unbuilt = list(errors)
+        if errors:
+            raise TuneError("\n".join(f"the {k} does not build: {x}" for k, x in errors.items()))
+        return [[future.result() for future in pair] for pair in pairs]
 
     def _incumbent(self, side: str, plan: Plan) -> Config:
         try:
@@ -119,22 +150,23 @@ class Compare:
         bench, percent = self._bench, self._bench.plan.settings.fail_slower
         if not (cases := [case for case in bench.cases if case not in self._broken]):
             return
+        workloads = bench.plan.mix(cases).scored
+        one_value = [replace(x, size=x.case.value_bytes) for x in bench.plan.mix(cases).largest]
+        workloads += [replace(workload, wait="host") for workload in one_value]
+        workloads += [replace(one_value[0], wait="creation"), replace(one_value[0], wait="seed")]
         try:
-            speeds = yield from race_sides(
-                bench, sides, bench.plan.mix(cases).scored, percent / 100
-            )
+            speeds = yield from race_sides(bench, sides, workloads, percent / 100)
         except JointError as error:
             self._error(cases, _blamed(error, sides))
             return
         bench.timer.look_for_neighbours()
         self._found.speeds += speeds
         for timed in (x for x in speeds if x.is_too_slow):
-            self._outcome.fail(
-                [case for case in cases if case.name == timed.case],
-                f"calls of {size_name(timed.bytes)} are {slowdown(timed.ratio):.1%} slower "
-                f"({slowdown(timed.high):.1%} to {slowdown(timed.low):.1%}) {sides[1].where}; "
-                f"the limit is {percent:g}%",
-            )
+            # Seeding belongs to the whole generator, and so to each of its items.
+            slowed = [
+                x for x in cases if x.name == timed.case or timed.wait in ("creation", "seed")
+            ]
+            self._outcome.fail(slowed, f"{timed.what}: {timed.in_words}")
 
     def _error(self, cases: Iterable[Case], report: str) -> None:
         for case in cases:
@@ -145,15 +177,17 @@ class Compare:
         found, total = self._found, len(self._bench.cases)
         if not found.is_changed:
             return "unchanged"
+        if found.is_new:
+            return f"it is new; {total - len(found.errors)} of {total} cases are valid"
         same = total - len({*found.differences, *(case.name for case in self._broken)})
         parts = [f"{same} of {total} cases give the same output"]
         if found.allowed:
             parts.append(f"{len(found.allowed)} may differ")
         if not found.is_timed:
             return "; ".join([*parts, "speed is not compared"])
-        for word in ("slower", "faster"):
-            parts.append(f"{len({x.case for x in found.speeds if x.verdict == word})} {word}")
-        if unclear := {x.case for x in found.speeds if x.is_unclear}:
+        slower, faster = (sum(x.verdict == y for x in found.speeds) for y in ("slower", "faster"))
+        parts.append(f"of {len(found.speeds)} times, {slower} slower and {faster} faster")
+        if unclear := [x for x in found.speeds if x.is_unclear]:
             parts.append(f"{len(unclear)} too noisy to tell")
         return "; ".join(parts)
 
@@ -168,8 +202,9 @@ def race_sides(
             case=workload.case.name,
             ordering=sides[1].ordering,
             bytes=workload.size,
+            wait=workload.wait,
             **speed(race[0], race[1], [workload], CONFIDENCE)._asdict(),
-            limit=limit,
+            limit=limit if workload.wait == "call" else max(limit, _LIMIT_ON_HOST),
             batches=len(race[0].batches(workload)),
         )
 
@@ -178,20 +213,9 @@ def race_sides(
 
     looks = [Look(batches, bench.timer.rounds) for batches in _BATCHES]
     stage = Stage("timing", looks, has_new_processes=True)
-    race = yield from bench.race(sides, workloads, stage, still_open)
+    slow = [workload for workload in workloads if workload.wait != "call"]
+    race = yield from bench.race(sides, workloads, stage, still_open, slow)
     return [judge(race, workload) for workload in workloads]
-
-
-def _both(pairs: Sequence[Sequence[Future[Any]]]) -> Steps[list[list[Any]]]:
-    """The results for the base and the change. A failed build raises TuneError with its side."""
-    yield [future for pair in pairs for future in pair]
-    errors: dict[str, BaseException] = {}
-    for side, future in (x for pair in pairs for x in zip(_SIDES, pair, strict=True)):
-        if error := future.exception():
-            errors.setdefault(side, error)
-    if errors:
-        raise TuneError("\n".join(f"the {k} does not build: {x}" for k, x in errors.items()))
-    return [[future.result() for future in pair] for pair in pairs]
 
 
 def _blamed(error: JointError, sides: Sides) -> str:

@@ -32,6 +32,7 @@ class Finals:
         self._first_pass, self._bench = first_pass, first_pass.bench
         self._limits, self._candidate = first_pass.limits, first_pass.builds.candidate
         self._passing_faults = 0
+        self._foreseen: set[Config] = set()
         self.verdicts: dict[Config, Verdict] = {}
         self.passed_over: dict[Config, str] = {}  # valid configs, with what each would cost
         effort, rounds = self._bench.plan.effort, self._bench.timer.rounds
@@ -58,11 +59,7 @@ class Finals:
             fixed = self._bench.candidates.fixed(chosen.config)
             if chosen.config == self.baseline:
                 return final
-            # These builds go on beside the battery.
-            proof = self._bench.candidates.patched(chosen)
-            self._bench.build(
-                fixed, *(x.patched for x in (proof.pairs if proof else ())), urgent=True
-            )
+            self._build_for(chosen.config)
             if self.validate(chosen.config) and (yield from self._confirm(chosen, fixed)):
                 return final
         return None
@@ -98,8 +95,11 @@ class Finals:
         def still_open(samples: list[Samples]) -> Sequence[Workload]:
             race = dict(zip(configs, samples, strict=True))
             is_open = len(samples[0].of(self._limits.mix.scored[0])) < self._least_rounds
-            is_open = is_open or choice.decide(race, references, self._limits).is_open
-            return self._limits.mix.scored if is_open else ()
+            decision = choice.decide(race, references, self._limits)
+            if not self._bench.plan.on_cpu:  # where the compilers would disturb the times
+                self._build_for(decision.unproven or decision.chosen)
+            is_open = is_open or decision.is_open
+            return [*self._limits.mix.scored, *self._limits.mix.guarding] if is_open else ()
 
         if not (race := (yield from self._race(configs, self._final, still_open))):
             return None
@@ -112,6 +112,15 @@ class Finals:
     @property
     def _least_rounds(self) -> int:
         return sum(look.batches * look.rounds for look in self._final.looks[:LEAST_PROCESSES])
+
+    def _build_for(self, winner: Config) -> None:
+        """Starts what a new winner needs, so that it is built while the device has other work."""
+        if winner != self.baseline and winner not in self._foreseen:
+            self._foreseen.add(winner)
+            of_subject = self._bench.candidates
+            proof = of_subject.patched(self._candidate(winner))
+            patched = (pair.patched for pair in (proof.pairs if proof else ()))
+            self._bench.build(of_subject.fixed(winner), *patched, urgent=True)
 
     def _eligible_scores(self) -> dict[Config, float]:
         """Of the configs that may still win. The baseline is always one."""
@@ -151,8 +160,8 @@ class Finals:
         guards: Sequence[Workload] = (),
     ) -> Steps[list[Samples] | None]:
         try:
-            scored = self._limits.mix.scored
-            return (yield from self._bench.race(candidates, scored, stage, still_open, guards))
+            workloads = [*self._limits.mix.scored, *guards]
+            return (yield from self._bench.race(candidates, workloads, stage, still_open, guards))
         except JointError as error:
             if error.culprit:
                 self._first_pass.reject(error.culprit.config, error.status, str(error))

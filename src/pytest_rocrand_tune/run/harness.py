@@ -1,6 +1,7 @@
 """All the generators of a run, and what they share: the builder, the worker and the timer."""
 
 import functools
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -61,18 +62,24 @@ class Harness(Progress):
             self._worker.renew,
             # The compilers would run on the very device that is timed.
             waits_for_all=plan.on_cpu and settings.mode in ("tune", "compare_to"),
+            # Winners need builds, which should not all be left to the end.
+            sharers=4 if settings.mode == "tune" else math.inf,
         )
 
     @property
     def journals(self) -> list[Path]:
         return [journal.path for journal in self._journals if journal.path]
 
-    def outcome(self, wanted: str) -> Outcome:
+    def start(self, wanted: str) -> None:
+        """Starts its builds, and those of all the others if it can work ahead."""
         generators = self._plan.subject.generators
         ahead = _starting_order([generators[name] for name in self._selection])
         for name in ahead if self._works_ahead else [wanted]:
             if name not in self._scheduler:
                 self._scheduler.start(name, self._run(name))
+
+    def outcome(self, wanted: str) -> Outcome:
+        """Of a generator that was started."""
         return self._scheduler.finish(wanted)
 
     def bench(self, name: str) -> Bench:

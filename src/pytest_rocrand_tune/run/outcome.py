@@ -8,7 +8,7 @@ import msgspec
 
 from ..model.result import KernelResources, Result
 from ..model.score import slowdown
-from ..model.workload import Case
+from ..model.workload import Case, Wait, size_name
 
 # Decoded as a Result, it would lose the parameters, which are keys of the user's choosing.
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class TimedCase:
     case: str
     ordering: str  # empty for a subject that has only one
     bytes: int
+    wait: Wait
     ratio: float
     low: float
     high: float
@@ -46,7 +47,40 @@ class TimedCase:
     def verdict(self) -> str:
         if self.is_too_slow or slowdown(self.high) > _SAME_WITHIN:
             return "slower"
-        return "faster" if self.low > 1 + _SAME_WITHIN else "same"
+        if self.is_unclear:
+            return "too noisy to tell"
+        if self.low > 1 + _SAME_WITHIN:
+            return "faster"
+        return "same" if self.wait == "call" else "within its limit"
+
+    @property
+    def kind(self) -> str:
+        """What was timed, but for the case."""
+        names = {"creation": "the first value", "seed": "a new seed", "host": "the host's time"}
+        return ", ".join(
+            filter(None, (names.get(self.wait) or size_name(self.bytes), self.ordering))
+        )
+
+    @property
+    def what(self) -> str:
+        return f"{self.case}, {self.kind}" if self.wait in ("call", "host") else self.kind
+
+    @property
+    def in_words(self) -> str:
+        span = f"{1 / self.high:.3g} to {1 / self.low:.3g} times the base's time"
+        if self.is_unclear:
+            return f"too noisy to tell ({span})"
+        if self.verdict not in ("slower", "faster"):
+            return f"{self.verdict} ({span})"
+        change = (
+            f"{slowdown(self.ratio):.1%} slower"
+            if self.ratio < 1
+            else f"{self.ratio - 1:.1%} faster"
+        )
+        change = f"takes {1 / self.ratio:.1f} times as long" if self.ratio < 0.5 else change
+        return f"{change} ({span})" + (
+            f", and the limit is {100 * self.limit:g}%" if self.is_too_slow else ""
+        )
 
 
 @dataclass(kw_only=True)
@@ -55,7 +89,10 @@ class Comparison:
 
     device: str
     is_changed: bool = True
-    changed_files: list[str] = field(default_factory=list)  # that its builds read
+    is_new: bool = False  # the base lacks it, so it was checked and not compared
+    files_read: list[str] = field(default_factory=list)  # by either side, without the system's
+    not_judged: list[str] = field(default_factory=list)  # clauses for the verdict
+    unbuilt: list[str] = field(default_factory=list)  # "base" or "change"
     configs: list[str] = field(default_factory=list)  # that the base and the change ship
     differences: dict[str, str] = field(default_factory=dict)  # of output, by case
     allowed: list[str] = field(default_factory=list)  # those that --tune-allow-change names

@@ -19,8 +19,9 @@ from ..platforms.discovery import choose_devices
 from ..platforms.sensors import Window
 from ..search import tuner
 from ..search.space import Space, make_space
-from ..subjects.base import Base, describe
+from ..subjects.base import Base
 from ..subjects.candidates import Target
+from ..subjects.git import describe
 from ..subjects.subject import Subject
 
 _MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's

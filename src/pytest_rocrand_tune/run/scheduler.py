@@ -1,5 +1,6 @@
 """Takes turns among pieces of work: while one waits, another uses the device."""
 
+import math
 from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from typing import Any, Generic, Literal, TypeVar
@@ -20,10 +21,11 @@ class Scheduler(Generic[T]):
         renew_process: Callable[[], None],
         *,
         waits_for_all: bool = False,
+        sharers: float = math.inf,
     ) -> None:
-        """With `waits_for_all`, nothing goes on while any build runs."""
+        """With `waits_for_all`, nothing goes on while any build runs. `sharers` are enough."""
         self._while_waiting, self._renew_process = while_waiting, renew_process
-        self._waits_for_all = waits_for_all
+        self._waits_for_all, self._sharers = waits_for_all, sharers
         self._running: dict[str, Steps[T]] = {}
         self._awaited: dict[str, Awaited] = {}
         self.begun: set[str] = set()
@@ -39,8 +41,8 @@ class Scheduler(Generic[T]):
     def finish(self, wanted: str) -> T:
         """Works on whatever can go on, until `wanted` is done.
 
-        A new process costs a GPU's start-up, so it waits until nothing else can go on, and then
-        serves all who asked for one.
+        A new process costs a GPU's start-up, so it waits until enough ask for one or nothing else
+        can go on, and then serves them all.
         """
         while wanted not in self.finished:
             builds = {name: x for name, x in self._awaited.items() if not isinstance(x, str)}
@@ -50,12 +52,13 @@ class Scheduler(Generic[T]):
             if (pending and self._waits_for_all) or not (ready or renewing):
                 self._while_waiting()
                 futures.wait(pending, 0.5, futures.FIRST_COMPLETED)
-            elif ready:
+            elif ready and len(renewing) < self._sharers:
                 self._advance(name := wanted if wanted in ready else ready[0])
                 self.begun.add(name)
             else:
                 self._renew_process()
-                self._awaited |= dict.fromkeys(renewing, ())
+                for name in sorted(renewing, key=lambda name: name != wanted):
+                    self._advance(name)
         return self.finished[wanted]
 
     def _advance(self, name: str) -> None:

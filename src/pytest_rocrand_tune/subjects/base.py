@@ -1,145 +1,112 @@
 """The base of --compare-to: the subject at another revision, or from another folder."""
 
+import filecmp
 import os
-import subprocess
-import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from ..build.cache import BuildCache
-from ..build.recipe import digest_of_all, digest_of_file
-from ..files import locked
 from ..model.errors import TuneError
+from .git import Revision, describe, where_head_left
 from .subject import Subject
 
-# Inside one of git's hooks, these name the repository that called it.
-_OF_A_HOOK = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-_QUIETLY = ("--no-optional-locks", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
+# A folder that holds one of these was made by a tool, and is no part of a source.
+_OF_A_TOOL = {"CMakeCache.txt", "pyvenv.cfg", "CACHEDIR.TAG"}
 
 
-def commit_named(folder: Path, revision: str) -> str:
-    """Its short hash. An unknown revision raises TuneError."""
-    arguments = ("--verify", "--short=12", "--end-of-options", f"{revision}^{{commit}}")
-    return _git(folder, "rev-parse", *arguments)
-
-
-def describe(folder: Path) -> str | None:
-    """The commit that the folder holds, if it is in a repository."""
-    try:
-        _tree_of(folder, "HEAD")
-        edits = _git(folder, "status", "--porcelain", "--untracked-files=no", ".")
-        return commit_named(folder, "HEAD") + (" with uncommitted edits" if edits else "")
-    except TuneError:
-        return None
-
-
-def folder_at(folder: Path, commit: str) -> Path:
-    """The folder as this clone would check it out at that commit. It stays in the build cache.
-
-    Line endings and filters differ between clones, so a copy is named by what it holds.
-    """
-    tree, cache = _tree_of(folder, commit), BuildCache().folder
-    top = Path(_git(folder, "rev-parse", "--show-toplevel"))
-    place = _git(folder, "rev-parse", "--show-prefix")  # attributes go by the whole path
-    # Through an index of our own: `git archive` would leave out what is export-ignore.
-    with tempfile.TemporaryDirectory(suffix=".base", dir=cache) as draft:
-        index, files = f"{draft}/index", Path(draft, "files", place)
-        _git(top, "read-tree", f"--prefix={place}", tree, GIT_INDEX_FILE=index)
-        _git(top, "checkout-index", "--all", f"--prefix={draft}/files/", GIT_INDEX_FILE=index)
-        files.mkdir(parents=True, exist_ok=True)
-        copy = cache / f"{_digest_of_folder(files)}.base"
-        with locked(copy.with_suffix(".lock")):
-            if not copy.is_dir():
-                files.rename(copy)
-    copy.touch()  # so that it counts as used
-    return copy
-
-
-def _digest_of_folder(folder: Path) -> str:
-    digests = {
-        str(path.relative_to(folder)): (
-            str(path.readlink()) if path.is_symlink() else digest_of_file(path) or ""
-        )
-        for path in folder.rglob("*")
-    }
-    return digest_of_all(digests)[:32]
-
-
-def _tree_of(folder: Path, commit: str) -> str:
-    try:
-        return _git(folder, "rev-parse", "--verify", f"{commit}:./")
-    except TuneError as error:
-        raise TuneError(f"{commit} does not have the folder {folder}.") from error
-
-
-def _git(folder: Path, *arguments: str, **variables: str) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    try:
-        done = subprocess.run(
-            ["git", *_QUIETLY, *arguments],
-            cwd=folder,
-            env=environment | variables | {"LC_ALL": "C", "GIT_LFS_SKIP_SMUDGE": "1"},
-            capture_output=True,
-            text=True,
-            errors="surrogateescape",
-        )
-    except OSError as error:
-        raise TuneError(f"git cannot run: {error.strerror}") from error
-    if done.returncode:
-        said = done.stderr.partition("\n")[0].removeprefix("fatal: ")
-        raise TuneError("git does not know it" if "a single revision" in said else f"git: {said}")
-    return done.stdout.removesuffix("\n")
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Base:
     subject: Subject
     name: str  # for a reviewer, with the commit if there is one
     name_of_change: str
-    changed_files: frozenset[str]  # by their names in the snapshots
+    root: Path  # the repository or the folder that was compared; the next two are paths in it
+    changed: frozenset[Path]  # as the change has them, or would if it had not deleted them
+    tracked: frozenset[Path] | None = None  # if the base is a revision
 
 
 def open_base(change: Subject, name: str, folder: Path) -> Base:
     """`folder` is where `name` leads if it is a path."""
     try:
-        subject, described = _open(change, name, folder)
+        try:
+            revision = Revision.named(change.home, name)
+        except TuneError as error:
+            if folder.is_dir():
+                return _open_folder(change, name, folder)
+            raise TuneError(
+                f"it is not a folder, nor a revision of {change.home}. A shallow clone may have "
+                f"to fetch it first.\n{error}"
+            ) from error
+        if folder.is_dir():
+            raise TuneError(
+                f"it is both a folder and a revision. Write ./{name} for one, {name}~0 for the "
+                "other."
+            )
+        return _open_revision(change, name, revision)
     except (TuneError, OSError) as error:
         raise TuneError(f"--compare-to: the base {name[:200]} cannot be used: {error}") from error
-    old, new = subject.snapshot.files, change.snapshot.files
-    changed = frozenset(x for x in {*old, *new} if old.get(x) != new.get(x))
-    return Base(subject, described, describe(change.home) or str(change.home), changed)
 
 
-def _open(change: Subject, name: str, folder: Path) -> tuple[Subject, str]:
-    try:
-        commit = commit_named(change.home, name)
-    except TuneError as error:
-        if not folder.is_dir():
-            raise TuneError(
-                f"it is not a folder, nor a revision of {change.home} ({error}). "
-                "A shallow clone may have to fetch it first."
-            ) from error
-        return _open_folder(change, name, folder)
-    if folder.is_dir():
-        raise TuneError(
-            f"it is both a folder and a revision. Write ./{name} for one, {name}~0 for the other."
-        )
-    described = commit if commit.startswith(name[:12]) else f"{name}, {commit}"
-    return change.at(folder_at(change.home, commit), partial(_if_tracked, commit)), described
+def _open_revision(change: Subject, name: str, named: Revision) -> Base:
+    revision, home = where_head_left(named, name), change.home.resolve()
+    changed = revision.changed_files()
+    described = (
+        revision.commit if named.commit.startswith(name[:12]) else f"{name}, {revision.commit}"
+    )
+    if revision != named:
+        described += f", where the change left it; it has since moved on to {named.commit}"
+
+    def as_it_was(folder: Path) -> Path:
+        """A folder of the user's generators. The verdict names one that both sides must share."""
+        if revision.has(folder):
+            return revision.copy_of(folder)
+        is_new = any(path.is_relative_to(folder) for path in tracked | changed)
+        return BuildCache().folder / "nothing" if is_new or folder == home else folder
+
+    tracked = revision.tracked_files()
+    is_only_own = not (change.folder or change.settings.kernels) and change.has_own_generators
+    return Base(
+        subject=change.at(as_it_was(home) if is_only_own else revision.copy_of(home), as_it_was),
+        name=f"{described}, of {revision.top}",
+        name_of_change=_described(change),
+        root=revision.top,
+        changed=frozenset(changed),
+        tracked=frozenset(tracked),
+    )
 
 
-def _if_tracked(commit: str, folder: Path) -> Path:
-    """A folder that the commit does not have, such as a plugin's, is the same on both sides."""
-    try:
-        return folder_at(folder, commit)
-    except TuneError:
-        return folder
-
-
-def _open_folder(change: Subject, name: str, folder: Path) -> tuple[Subject, str]:
+def _open_folder(change: Subject, name: str, folder: Path) -> Base:
     subject = change.at(folder)
-    if subject.home.samefile(change.home):
+    old, new = subject.home.resolve(), change.home.resolve()
+    if old == new:
         raise TuneError("it is the change's own folder. For its last commit, write HEAD.")
-    commit = describe(subject.home)
-    return subject, f"{name}, {commit}" if commit else name
+    left_out = {old, new, change.settings.output.resolve()}
+    names = {path.relative_to(x) for x in (old, new) for path in _files_in(x, left_out)}
+    return Base(
+        subject=subject,
+        name=_described(subject),
+        name_of_change=_described(change),
+        root=new,
+        changed=frozenset(new / x for x in names if not _is_same(old / x, new / x)),
+    )
+
+
+def _described(subject: Subject) -> str:
+    return ", ".join(filter(None, [str(subject.home), describe(subject.home)]))
+
+
+def _files_in(folder: Path, left_out: set[Path]) -> Iterator[Path]:
+    """Without hidden ones, and without what tools have made."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "__pycache__"))
+            and Path(parent, name) not in left_out
+            and not any(Path(parent, name, mark).exists() for mark in _OF_A_TOOL)
+        ]
+        yield from (Path(parent, name) for name in names if not name.startswith("."))
+
+
+def _is_same(old: Path, new: Path) -> bool:
+    return old.is_file() and new.is_file() and filecmp.cmp(old, new, shallow=False)

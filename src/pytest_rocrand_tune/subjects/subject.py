@@ -1,5 +1,6 @@
 """A subject is whose code runs. The rest of the package never asks which one it has."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from ..model.config import Config
 from ..model.generator import Generator, Registry
 from ..model.result import Kernels, Result
 from ..options.settings import Settings
+from ..platforms.device import Device
 from ..platforms.toolchain import Toolchain
 from .candidates import Candidates, Target
 from .declared import Relocate
@@ -72,6 +74,24 @@ class Subject(ABC):
             return []
         broken = self.destination.broken_limits(generator, self.default(generator))
         return [SourceFault((arch, config), text) for arch, config, text in broken]
+
+    @property
+    def has_own_generators(self) -> bool:
+        return any(name.startswith("own_") for name in self.snapshot.origins)
+
+    def lacks(self, generator: Generator, later: "Subject") -> bool:
+        """Whether a user's generator has its header or one of its types only in `later`."""
+        if not (generator.declared_in and generator.code):
+            return False
+        own = f"own_{generator.name}/"
+        has_header = [any(x.startswith(own) for x in y.snapshot.files) for y in (self, later)]
+        words = re.findall(r"\w+", generator.code.name)
+        is_added = (later.snapshot.mentions(x) and not self.snapshot.mentions(x) for x in words)
+        return has_header == [False, True] or any(is_added)
+
+    def unrun(self, name: str, base: "Subject", device: Device) -> str | None:
+        """What a change of this file holds that builds read, but that this device never runs."""
+        return None
 
     def without_choices(self, name: str) -> bytes | None:
         """A file of the snapshot, less whatever our own patch may change in it."""

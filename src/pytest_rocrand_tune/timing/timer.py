@@ -37,12 +37,20 @@ class Timer:
         self, targets: Sequence[Runnable], workloads: Sequence[Workload], rounds: int
     ) -> list[Rounds]:
         """The rounds of each target, interleaved. An impossible time raises VariantError."""
-        limits = {x: _BANDWIDTH_MARGIN * self._bandwidth(x) for x in {w.size for w in workloads}}
-        time = self._worker.call(Service.time, steps=len(targets), is_timed=True)
-        times = [dict(zip(workloads, x, strict=True)) for x in time(targets, workloads, rounds)]
+        calls = [workload for workload in workloads if workload.wait == "call"]
+        times: list[Rounds] = [{} for _ in targets]
+        if calls:
+            limits = {x: _BANDWIDTH_MARGIN * self._bandwidth(x) for x in {w.size for w in calls}}
+            time = self._worker.call(Service.time, steps=len(targets), is_timed=True)
+            times = [dict(zip(calls, x, strict=True)) for x in time(targets, calls, rounds)]
         for workload, ms in (pair for of_target in times for pair in of_target.items()):
             if fault := time_fault(ms, workload.bytes, limits[workload.size]):
                 raise VariantError("invalid_time", f"{workload.case.name}: {fault}")
+        on_host = self._worker.call(Service.time_on_host, steps=len(targets), is_timed=True)
+        for workload in (x for x in workloads if x.wait != "call"):
+            each = zip(*(on_host(targets, workload) for _ in range(rounds)), strict=True)
+            for of_target, found in zip(times, each, strict=True):
+                of_target[workload] = list(found)
         return times
 
     def cost(self, target: Runnable) -> Cost:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -143,6 +144,35 @@ class Service:
             launched.add(request)
             loaded.add(request)
         return instance
+
+    def time_on_host(self, targets: Sequence[Runnable], workload: Workload) -> list[float]:
+        """The milliseconds that each target makes a program wait, by the host's clock."""
+        output, times = self._driver.buffer("timed", workload.size + GUARD_BYTES), []
+        for target in targets:
+            instance = self._ready(target, [workload], output)
+            self._driver.synchronize()
+            if workload.wait == "host":
+                bursts = (self._burst(instance, workload, output) for _ in range(5))
+                times.append(statistics.median(bursts))
+                continue
+            start = time.perf_counter()
+            if workload.wait == "seed" and instance.takes_new_seed:
+                instance.set_seed(self._shuffler.getrandbits(64))
+            else:  # where a generator takes no new seed, a program makes a new one
+                instance = target.create(derive_seed(0))
+            instance.generate(workload.request, output, workload.count)
+            self._driver.synchronize()
+            times.append(1000 * (time.perf_counter() - start))
+            if instance is not self._warm[target]:
+                instance.close()
+        return times
+
+    def _burst(self, instance: Instance, workload: Workload, output: int) -> float:
+        """The milliseconds a call, of so few that a GPU's queue holds them all."""
+        calls = 1 if self._platform == "cpu" else 32
+        seconds = instance.seconds_to_queue(workload.request, output, workload.count, calls)
+        self._driver.synchronize()
+        return 1000 * seconds / calls
 
     def bandwidth(self, size: int) -> float:
         """Bytes per millisecond of the fastest plain write, at `size` or well past the cache."""

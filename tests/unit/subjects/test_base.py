@@ -1,5 +1,6 @@
 """What may be named as the base of --compare-to."""
 
+import os
 import re
 import shutil
 
@@ -39,8 +40,9 @@ def test_a_revision_gives_the_files_as_they_were(top, name, monkeypatch):
     base = base_of(top, name)
 
     assert base.subject.snapshot.files[XORWOW] == original
-    assert base.changed_files == {XORWOW}
-    assert (base.name, base.name_of_change) == (f"{name}, {first}", second)
+    assert base.changed == {top / "projects" / XORWOW}
+    assert base.name == f"{name}, {first}, of {top}"
+    assert base.name_of_change == f"{top}/projects/kernels, {second}"
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_a_revision_from_before_the_folder_was_added_is_refused(top):
 
 
 def test_a_revision_needs_a_repository(top):
-    with pytest.raises(TuneError, match="not a git repository"):
+    with pytest.raises(TuneError, match="(?s)nor a revision.*not a git repository"):
         base_of(top, "HEAD")
 
 
@@ -81,5 +83,69 @@ def test_each_clone_gets_the_base_with_its_own_line_endings(top, workplace, sett
     commit_all(top)
     git(workplace, "clone", "--quiet", "--config", setting, top, "crlf")
     assert b"\r\n" in (workplace / "crlf/projects" / XORWOW).read_bytes()
-    assert base_of(workplace / "crlf", "HEAD").changed_files == set()
-    assert base_of(top, "HEAD").changed_files == set()
+    for clone in (workplace / "crlf", top):
+        files = base_of(clone, "HEAD").subject.snapshot.files
+        assert files[XORWOW] == (clone / "projects" / XORWOW).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("moved", "// shared"), ("moved~0", "// later"), ("tag", "// later")]
+)
+def test_only_a_branch_is_taken_where_the_change_left_it(top, name, text):
+    header = top / "projects" / XORWOW
+    header.write_text("// shared")
+    shared = commit_all(top)
+    header.write_text("// later")
+    later = commit_all(top)
+    git(top, "branch", "moved")
+    git(top, "tag", "tag")
+    git(top, "reset", "--quiet", "--hard", shared)
+    base = base_of(top, name)
+    assert base.subject.snapshot.files[XORWOW] == text.encode()
+    assert (f"it has since moved on to {later}" in base.name) == (name == "moved")
+
+
+def test_a_shallow_clone_with_no_merge_base_is_refused(top, workplace):
+    commit_all(top)
+    git(top, "branch", "older")
+    (top / "README").write_text("later")
+    commit_all(top)
+    git(workplace, "clone", "--quiet", "--depth=1", "--no-single-branch", top.as_uri(), "shallow")
+    with pytest.raises(
+        TuneError, match="must fetch more of their history, or write origin/older~0"
+    ):
+        base_of(workplace / "shallow", "origin/older")
+
+
+@pytest.mark.parametrize("is_absolute", [True, False])
+@pytest.mark.parametrize("place", ["elsewhere", "projects/kernels/elsewhere"])
+def test_a_committed_link_leads_to_the_bases_files(top, is_absolute, place):
+    link, real = top / "projects/kernels/bundled/tables", top / place
+    link.rename(real)
+    link.symlink_to(real if is_absolute else os.path.relpath(real, link.parent))
+    commit_all(top)
+    before = (real / "approximations.hpp").read_bytes()
+    (real / "approximations.hpp").write_text("// edited")
+    assert (
+        base_of(top, "HEAD").subject.home / "bundled/tables/approximations.hpp"
+    ).read_bytes() == before
+
+
+def test_a_partial_clone_fetches_the_base_in_one_go(top, workplace):
+    commit_all(top)
+    for header in (top / "projects/kernels/bundled").glob("*.hpp"):
+        header.write_text(header.read_text() + "// edited")
+    commit_all(top)
+    git(top, "config", "uploadpack.allowFilter", "true")
+    git(workplace, "clone", "--quiet", "--filter=blob:none", top.as_uri(), "partial")
+    packs = workplace / "partial/.git/objects/pack"
+    before = len(list(packs.glob("*.pack")))
+    assert b"edited" not in base_of(workplace / "partial", "HEAD~1").subject.snapshot.files[XORWOW]
+    assert len(list(packs.glob("*.pack"))) == before + 1
+
+
+def test_gits_advice_on_another_users_repository_reaches_the_user(top, monkeypatch):
+    commit_all(top)
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(TuneError, match=r"git config --global --add safe\.directory"):
+        base_of(top, "HEAD")

@@ -34,7 +34,7 @@ def ratios(speeds: Sequence[TimedCase], limit: float) -> figures.Image:
 
 
 def _draw(axes: Axes, speed: TimedCase, row: int) -> None:
-    colour = COLOURS[speed.verdict]
+    colour = COLOURS.get(speed.verdict, COLOURS["same"])
     place = row + {"default": -0.18, "dynamic": 0.18}.get(speed.ordering, 0)
     style = ":" if speed.is_unclear else "-"
     axes.plot([speed.low, speed.high], [place, place], style, color=colour)

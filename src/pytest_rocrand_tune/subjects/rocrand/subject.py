@@ -12,6 +12,7 @@ from ...model.errors import TuneError
 from ...model.generator import Generator, Registry
 from ...model.result import Kernels
 from ...options.settings import Settings
+from ...platforms.device import Device
 from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
 from ..candidates import Target
 from ..declared import OwnFiles, Relocate, check_headers
@@ -96,15 +97,28 @@ class Rocrand(Subject):
         in_tables = table_faults(self.home, generator) if generator.quasi else []
         return [*(SourceFault(text, text) for text in in_tables), *super().faults(generator)]
 
+    def unrun(self, name: str, base: Subject, device: Device) -> str | None:
+        if not (isinstance(base, Rocrand) and (new := self._selector(name))):
+            return None
+        old = base._selector(name)
+        changed = (old.known_values().items() if old else set()) ^ new.known_values().items()
+        others = sorted({arch for (_, arch), _ in changed} - {device.arch})
+        return f"its values for {', '.join(others)} run only on such a GPU" if others else None
+
     def without_choices(self, name: str) -> bytes | None:
-        content, path = super().without_choices(name), Path(self.snapshot.original(name))
-        if content and path == rng_folder(self.home) / TYPES:
+        content = super().without_choices(name)
+        if content and Path(self.snapshot.original(name)) == rng_folder(self.home) / TYPES:
             return _REGISTRATION.sub(b"", content)
+        return _without_values(selector) if (selector := self._selector(name)) else content
+
+    def _selector(self, name: str) -> Selector | None:
+        """If this file of the snapshot is a generator's config header, and can be parsed."""
+        content, path = self.snapshot.files.get(name), Path(self.snapshot.original(name))
         for generator in self.generators.values():
             if content and path == config_folder(self.home) / header_name(generator):
-                with suppress(TuneError):  # then no patch of ours changes it
-                    return _without_values(parse_selector(source_text(path, content), generator))
-        return content
+                with suppress(TuneError):
+                    return parse_selector(source_text(path, content), generator)
+        return None
 
     def check_tunable(self, arch: str) -> None:
         if arch == "cpu":

@@ -14,7 +14,7 @@ from ..model.generator import Generator, Registry
 from ..model.result import FORMAT, Entry, Result, Status
 from ..model.score import GIB
 from .document import MAX_CONFIGS, Document, arch_at, check_values, generator_at, parse
-from .plausible import agrees, are_identical, why_impossible, why_no_gpu_launches
+from .plausible import agrees, are_identical, far_ahead, why_impossible, why_no_gpu_launches
 
 # What a header gives a generator on an architecture today, by lower-case name.
 HeaderValues = Callable[[Generator, str], Mapping[str, int]]
@@ -89,16 +89,19 @@ def import_cache(
         "configs": entries,
         "validated": False,
         "decision": f"None of the {len(entries)} configs in the upstream tuner's cache is usable.",
-        "warnings": list(_warnings(document, arch, entries, interrupted)),
     }
     valid = [(e, x) for e, x in zip(entries, data["cache"].values(), strict=True) if "score" in e]
     timings = {Config.from_dict(entry): _timing(stored) for entry, stored in valid}
+    unreal = far_ahead({config: timing.ms for config, timing in timings.items()})
     if are_identical([timing.ms for timing in timings.values()]):
-        for entry, _ in valid:
-            del entry["score"]
-            entry["status"], entry["reason"] = "invalid_time", _IDENTICAL
+        unreal = dict.fromkeys(timings, _IDENTICAL)
         result["decision"] = f"In the upstream tuner's cache {_IDENTICAL}, so nothing was measured."
-    elif timings:
+    for entry, _ in valid:
+        if reason := unreal.get(Config.from_dict(entry)):
+            del entry["score"]
+            entry["status"], entry["reason"] = "invalid_time", reason
+    result["warnings"] = list(_warnings(document, arch, entries, interrupted))
+    if timings := {config: x for config, x in timings.items() if config not in unreal}:
         header = header_values(generator, arch) if header_values else {}
         held = [x for x in timings if header and agrees(x.as_dict(), header)]
         incumbent = held[0] if len(held) == 1 else None

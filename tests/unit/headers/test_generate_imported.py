@@ -32,6 +32,37 @@ def test_a_time_that_no_memory_allows_is_named_and_never_wins(generate, size, ex
     assert named == (expected == (512, 512))
 
 
+USUAL = {(t, b): 0.2 + t / b / 100 for t in (64, 128, 256) for b in (304, 608, 1216)}
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [[(512, 608)], [(32, 64)], [(1024, 4864)], [(1024, 304), (1024, 608), (1024, 1216)]],
+    ids=["one", "a small launch", "a large launch", "a row"],
+)
+def test_a_time_far_ahead_of_all_others_is_named_and_never_wins(generate, empty):
+    save(CACHE, make_cache(USUAL | {x: 0.005 + x[1] / 1e8 for x in empty}))  # 27,000 GB/s
+    status, out, _ = generate("-i", "in", "-o", "out")
+    assert (status, values("out")) == (0, (64, 1216))
+    assert f"Rejected {len(empty)} config" in out
+    assert "40 times as fast as the best of the other 9 configs" in out
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        USUAL | {(512, 608): 0.07},
+        {(64, 4): 8.0, (64, 8): 4.0, (64, 16): 2.0, (512, 608): 0.05},
+        {(512, 608): 0.05, (256, 608): 0.06, (1024, 608): 2.0},
+    ],
+    ids=["three times as fast", "the others are too small", "one is very slow"],
+)
+def test_a_lead_that_can_be_real_wins(generate, times):
+    save(CACHE, make_cache(times))
+    status, out, _ = generate("-i", "in", "-o", "out")
+    assert (status, values("out"), "Rejected" in out) == (0, (512, 608), False)
+
+
 @pytest.mark.parametrize(
     ("objective", "named"),
     [("energy", "energy"), (["time", "energy"], "time and energy"), (["time"], None)],

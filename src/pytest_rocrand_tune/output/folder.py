@@ -1,19 +1,22 @@
 """The output folder: results, headers, patch and reports. No device is touched here."""
 
+import itertools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..files import locked, write_atomically
+from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.result import Result
 from ..results.plausible import is_usable, why_unusable
 from ..results.store import read_result, result_path, write_result
+from ..results.times import all_times
 from ..subjects.rocrand.headers.destination import PATCH
 from ..subjects.subject import Subject
 from .admission import source_doubt, why_reverts
 from .publish import publish
-from .written import Written, set_aside, set_aside_unwritten
+from .written import Written, set_aside_unwritten
 
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
 
@@ -122,12 +125,12 @@ def _store(path: Path, result: Result, written: Written) -> None:
 
 
 def _place_for(output: Path, subject: Subject, result: Result, written: Written) -> Path:
-    """Where a result goes so that no earlier choice is lost."""
+    """Where a result goes so that no earlier choice or measurement is lost."""
     path = result_path(output / "results", result)
     try:
         earlier = read_result(path, subject.generators) if path.exists() else None
     except TuneError as error:  # damaged, or in a newer format: not ours to destroy
-        written.notes.append(f"{error} It is kept as {set_aside(path).name}.")
+        written.notes.append(f"{error} It is kept as {_keep(path)}.")
         return path
     if earlier is None or not is_usable(earlier):
         return path
@@ -138,5 +141,23 @@ def _place_for(output: Path, subject: Subject, result: Result, written: Written)
         )
         return result_path(path.parent / "partial", result)
     if result["chosen"] is None or result["kernels"] != earlier["kernels"]:
-        written.notes.append(f"The earlier {path.name} is kept as {set_aside(path).name}.")
+        written.notes.append(f"The earlier {path.name} is kept as {_keep(path)}.")
+    elif _measured(earlier) - _measured(result):
+        written.notes.add(
+            "An earlier result has configs or sizes that this run lacks, so it is kept as ",
+            _keep(path),
+            ".",
+        )
     return path
+
+
+def _measured(result: Result) -> set[Config | int]:
+    """The configs that were tried, and the sizes that they were timed at."""
+    sizes = {size["bytes"] for times in all_times(result) for size in times["sizes"]}
+    return {*map(Config.from_dict, result["configs"]), *sizes}
+
+
+def _keep(path: Path) -> str:
+    """Rename a result, but never over one that was kept before. Returns its new name."""
+    names = (f"{path.name}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
+    return path.rename(next(x for x in map(path.with_name, names) if not x.exists())).name

@@ -40,9 +40,5 @@ def set_aside_unwritten(paths: Iterable[Path], to: Destination, written: Written
                 ".",
             )
         else:
-            name = set_aside(path).name
+            name = path.replace(path.with_name(f"{path.name}.previous")).name
             written.notes.add("Renamed, so as not to pass for this run's work: ", name, ".")
-
-
-def set_aside(path: Path) -> Path:
-    return path.replace(path.with_name(f"{path.name}.previous"))

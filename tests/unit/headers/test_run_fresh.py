@@ -128,6 +128,37 @@ def test_a_result_that_is_not_this_runs_to_replace_is_kept_and_named(finish, out
     assert (output / "results/xorwow_gfx942.json.previous").read_bytes() == before
 
 
+def tried(*blocks, size=2**27):
+    cases = {"float-normal": {"ms": 0.061, "bytes": size}}
+    return [
+        {"threads": 128, "blocks": x, "status": "ok", "score": 0.5, "cases": cases} for x in blocks
+    ]
+
+
+@pytest.mark.parametrize(
+    ("configs", "is_kept"),
+    [(tried(256), True), (tried(256, 512, size=64), True), (tried(256, 512, 1024), False)],
+    ids=["fewer configs", "another size", "all of it and more"],
+)
+def test_a_narrow_run_loses_no_measurement(finish, output, configs, is_kept):
+    finish("xorwow", configs=tried(256, 512))
+    before = snapshot(output / "results")["xorwow_gfx942.json"]
+    done = finish("xorwow", configs=configs)
+    after = snapshot(output / "results")
+    assert after["xorwow_gfx942.json"] != before
+    assert after.get("xorwow_gfx942.json.previous") == (before if is_kept else None)
+    assert any("kept as xorwow_gfx942.json.previous." in x for x in done.notes) == is_kept
+
+
+def test_a_second_narrow_run_does_not_replace_what_the_first_set_aside(finish, output):
+    stored = []
+    for configs in (tried(256, 512, 1024), tried(256, 512), tried(256)):
+        done = finish("xorwow", configs=configs)
+        stored.append((output / "results/xorwow_gfx942.json").read_bytes())
+    assert sorted(snapshot(output / "results").values()) == sorted(stored)
+    assert "kept as xorwow_gfx942.json.previous.2." in done.notes[0]
+
+
 def test_a_run_that_cannot_write_its_patch_leaves_no_older_one(finish, tree, output):
     finish("xorwow")
     done = finish("xorwow", lambda: tree.rename(tree.with_name("moved")))

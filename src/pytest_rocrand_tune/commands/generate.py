@@ -157,7 +157,8 @@ def _load(
         name, where = result["generator"], f" on {result['arch']}"
         asked_for.add(name)
         for warning in result.get("warnings", []):
-            written.notes.add("", name, f"{where}: {excerpt(warning, 400)}")
+            text = excerpt(warning.removeprefix(f"{name}: "), 400)
+            written.notes.add("", name, f"{where}: {text}")
     return wanted, asked_for
 
 

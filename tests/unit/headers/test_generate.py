@@ -95,9 +95,9 @@ def test_the_trees_own_folder_as_output_is_written_in_place_with_amd_values_only
     assert "gfx950" in (folder.parent / "config_types.hpp").read_text()
 
 
-def test_a_warning_that_results_share_is_shown_once(generate):
+def test_a_warning_that_results_share_is_shown_once_and_names_each_once(generate):
     for name in ("mtgp32", "xorwow"):
-        save(Path(f"in/{name}.json"), make_result(name, warnings=["The GPU was busy."]))
+        save(Path(f"in/{name}.json"), make_result(name, warnings=[f"{name}: The GPU was busy."]))
     assert "note: mtgp32, xorwow on gfx942: The GPU was busy.\n" in generate("-i", "in")[1]
 
 

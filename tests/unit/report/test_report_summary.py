@@ -4,7 +4,7 @@ import re
 
 import matplotlib
 import pytest
-from support.report_samples import HOSTILE, NEW, OLD, full, gain, hostile, minimal
+from support.report_samples import HOSTILE, NEW, OLD, check, full, gain, hostile, minimal
 
 from pytest_rocrand_tune.output.report import text
 from pytest_rocrand_tune.output.report.write import write_reports
@@ -39,7 +39,6 @@ def test_a_change_is_reported_from_the_final_samples(summary):
         "99% interval",
         "**xorwow**: float-normal is slower.",
         "Test card, 304 compute units, wave size 64, driver 6.4",
-        "**Settings**: effort=normal, device=0\n",
         "**Seed**: 0",
         "1 of 1 choices passed every check, apart from known findings",
         "invalid output (1)",
@@ -182,3 +181,32 @@ def test_the_same_results_give_the_same_bytes_whatever_the_users_matplotlibrc(tm
         second = write_reports([full()], tmp_path / "second")
     assert [path.name for path in first] == ["report.html", "summary.md"]
     assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
+
+
+def reports(folder, result):
+    return [path.read_text() for path in write_reports([result], folder)]
+
+
+def test_only_the_page_has_the_settings(tmp_path):
+    page, summary = reports(tmp_path, full())
+    assert ("effort=normal" in page, "effort" in summary, "Test card" in summary) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_a_config_that_noise_kept_from_winning_shows_its_interval(tmp_path):
+    rival = {"config": NEW, "gain": gain(ratio=1.3, spread=0.5)}
+    kept = full(chosen=OLD, gain=gain(ratio=1, spread=0), unproven=rival)
+    for report in reports(tmp_path, kept):
+        assert "25.0% slower to +80.0% for 512 × 608" in report
+
+
+def test_a_known_finding_stands_in_full_in_both_reports(tmp_path):
+    finding = (
+        "In rocRAND 6.4.3, " + "some values come twice after a misaligned call, " * 9 + "always"
+    )
+    checks = {"float-normal": [check("repeats", "known", f"known finding: {finding}")]}
+    for report in reports(tmp_path, full(validations=[{"config": NEW, "cases": checks}])):
+        assert finding in report

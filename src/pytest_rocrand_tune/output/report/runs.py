@@ -141,8 +141,20 @@ class Run:
         readings = (entry["sensors"] for entry in entries if "sensors" in entry)
         return sorted(readings, key=lambda reading: reading["time"])
 
-    def facts(self, *, paths: bool) -> dict[str, str]:
-        """Hardware and method. `paths` adds what tells of the machine's folders."""
+    @property
+    def invocation(self) -> dict[str, str]:
+        """The compiler's command and the settings. They name folders, so the summary lacks them."""
+        results = [view.result for view in self.views]
+        compilers = (result["compiler"] for result in results if "compiler" in result)
+        lines = {
+            "Command": text.distinct(shlex.join([x["path"], *x["flags"]]) for x in compilers),
+            "Settings": text.distinct(map(_settings, results)),
+        }
+        return {name: line for name, line in lines.items() if line}
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """The hardware and the method."""
         results = [view.result for view in self.views]
         compilers = [result["compiler"] for result in results if "compiler" in result]
         dates = sorted(result["date"] for result in results if "date" in result)
@@ -150,13 +162,7 @@ class Run:
         facts = {
             "Device": text.distinct(map(_device, results)),
             "Compiler": text.distinct(compiler["version"] for compiler in compilers),
-            "Command": text.distinct(
-                shlex.join([compiler["path"], *compiler["flags"]])
-                for compiler in compilers
-                if paths
-            ),
             "Source hash": text.distinct(r.get("source_hash", "")[:12] for r in results),
-            "Settings": text.distinct(_settings(result, paths=paths) for result in results),
             "Validation": _validation(self.views),
             "Rejected configs": rejection_counts(x for o in self.views for x in o.rejected),
             "Seed": text.distinct(result.get("seed") for result in results),
@@ -231,13 +237,11 @@ def _device(result: Result) -> str:
     return ", ".join(form.format(value) for form, value in parts.items() if value)
 
 
-def _settings(result: Result, *, paths: bool) -> str:
+def _settings(result: Result) -> str:
     return ", ".join(
         f"{name}={value}"
         for name, value in result.get("options", {}).items()
-        if value is not False
-        and value not in (None, "", [], {})
-        and (paths or "/" not in str(value))
+        if value is not False and value not in (None, "", [], {})
     )
 
 

@@ -155,6 +155,13 @@ class ResultView:
         return gain if gain and gain["baseline"] != self.chosen else None
 
     @property
+    def interval(self) -> str:
+        """The interval of the gain, or that of a config which noise kept from winning."""
+        if rival := self.result.get("unproven"):
+            return f"{text.interval(rival['gain'])} for {text.config(rival['config'])}"
+        return text.interval(self.unless_kept(self.gain))
+
+    @property
     def cases(self) -> list[CaseRow]:
         """A row for each case of the choice, at the largest size."""
         gain = self.unless_kept(self.result.get("gain"))

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #if !defined(TUNE_CPU) && !defined(__HIP__) && !defined(__CUDACC__)
 #define TUNE_CPU
@@ -59,11 +60,18 @@ template <class T>
 class DeviceArray {
 public:
     explicit DeviceArray(size_t count) : bytes_(count * sizeof(T)) {
+        if (count > SIZE_MAX / sizeof(T)) throw std::length_error("DeviceArray: too many values");
         check(hipMalloc(reinterpret_cast<void**>(&data_), bytes_), "hipMalloc");
         allocated_bytes += bytes_;
     }
-    DeviceArray(const DeviceArray&) = delete;
-    DeviceArray& operator=(const DeviceArray&) = delete;
+    // It cannot be copied. A move leaves `other` empty.
+    DeviceArray(DeviceArray&& other) noexcept
+        : bytes_(std::exchange(other.bytes_, 0)), data_(std::exchange(other.data_, nullptr)) {}
+    DeviceArray& operator=(DeviceArray other) noexcept {
+        std::swap(bytes_, other.bytes_);
+        std::swap(data_, other.data_);
+        return *this;
+    }
     ~DeviceArray() {
         (void)hipFree(data_);
         allocated_bytes -= bytes_;

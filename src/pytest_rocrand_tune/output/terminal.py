@@ -45,7 +45,7 @@ def _row(run: Run, view: ResultView) -> dict[str, str]:
         "choice": text.config(view.chosen) if view.chosen else "none",
         "GB/s": text.speed(view.score),
         "gain": "kept" if view.verdict == "kept" else text.gain(gain),
-        f"{run.confidence} interval".lstrip(): text.interval(gain),
+        f"{run.confidence} interval".lstrip(): view.interval,
         "worst case": text.case_change(view.worst_case),
         "tried": str(len(view.result["configs"])),
         "rejected": str(len(view.rejected)),

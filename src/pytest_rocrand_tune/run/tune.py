@@ -98,6 +98,8 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
     # Decide, and prove the patch.
     finals = Finals(first_pass)
     wrong = _check_incumbent(finals, first_pass) if references else {}
+    if len(configs) == 1 and configs[0] in first_pass.scores:
+        finals.validate(configs[0])  # even if it loses here, it may be the choice for several cards
     costs, effect = [], None
     if final := (yield from finals.run()):
         chosen = builds.candidate(final.decision.chosen)

@@ -11,8 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scipy import special
-
 from ..model.workload import Rounds, Times, Workload
 
 LEAST_PROCESSES = 4
@@ -76,6 +74,8 @@ def speed(old: Samples, new: Samples, workloads: Sequence[Workload], confidence:
     mean = statistics.fmean(logs)
     if len(logs) < LEAST_PROCESSES:
         return Speed(math.exp(mean))
+    from scipy import special  # slow to import, and `generate` needs no interval
+
     quantile = float(special.stdtrit(len(logs) - 1, (1 + confidence) / 2))
     reach = quantile * statistics.stdev(logs) / math.sqrt(len(logs))
     return Speed(math.exp(mean), math.exp(mean - reach), math.exp(mean + reach))

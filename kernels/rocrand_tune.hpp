@@ -50,6 +50,7 @@ using Xorwow = bundled::Tuned<bundled::Xorwow, defaults::xorwow>;
 template <class T>
 std::vector<T> to_host(const DeviceArray<T>& array) {
     std::vector<T> values(array.size());
+    if (values.empty()) return values;
     check(hipMemcpy(values.data(), array.data(), array.size() * sizeof(T), hipMemcpyDeviceToHost),
           "hipMemcpy");
     return values;

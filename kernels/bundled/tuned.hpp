@@ -75,13 +75,24 @@ public:
          ...);
     }
 
+    // A move carries the sequence on, and a later call on `other` throws.
+    Tuned(Tuned&& other) noexcept
+        : held_(std::exchange(other.held_, {})), threads_(other.threads_), blocks_(other.blocks_) {}
+    Tuned& operator=(Tuned&& other) noexcept {
+        held_ = std::exchange(other.held_, {});
+        threads_ = other.threads_;
+        blocks_ = other.blocks_;
+        return *this;
+    }
+
     u32 threads() const { return threads_; }
     u32 blocks() const { return blocks_; }
 
     // These four queue their work on the stream, and do not wait for it.
     template <class T>
     void uniform(T* data, size_t count) {
-        static_assert(std::is_unsigned_v<T> || is_real<T>, "no such output type");
+        static_assert((std::is_unsigned_v<T> && !std::is_same_v<T, bool>) || is_real<T>,
+                      "a uniform is an unsigned integer, a float, a double or a tune::Half");
         call([&](auto& held) { held.uniform(data, count); });
     }
 
@@ -119,6 +130,7 @@ private:
 
     template <class Method>
     void call(Method method) {
+        if (held_.index() == 0) throw std::logic_error("the generator was moved from");
         ((held_.index() == Rows + 1 ? method(std::get<Rows + 1>(held_)) : void()), ...);
     }
 

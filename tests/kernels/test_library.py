@@ -98,6 +98,71 @@ def test_each_generator_takes_its_devices_choice_or_else_its_default(tmp_path, o
     assert len({x[2] for x in seen.values()}) == len(GENERATORS)
 
 
+MOVES_AND_EDGES = """
+#include <cassert>
+#include <rocrand_tune.hpp>
+
+template <class Error, class Action>
+bool throws(Action action) {
+    try {
+        action();
+    } catch (const Error&) {
+        return true;
+    }
+    return false;
+}
+
+template <class Generator>
+std::vector<unsigned> next(Generator& generator) {
+    tune::DeviceArray<unsigned> words(8);
+    generator.uniform(words.data(), words.size());
+    return tune::to_host(words);
+}
+
+template <class Generator>
+void move() {
+    Generator unmoved(7), first(7);
+    assert(next(first) == next(unmoved));
+    std::vector<Generator> many;
+    many.push_back(std::move(first));
+    many.emplace_back(8);
+    assert(next(many[0]) == next(unmoved));
+    many[1] = std::move(many[0]);
+    assert(next(many[1]) == next(unmoved));
+    assert(throws<std::logic_error>([&] { next(first); }));
+    assert(throws<std::logic_error>([&] { next(many[0]); }));
+}
+
+int main() {
+    %s
+    assert(tune::to_host(tune::DeviceArray<float>(0)).empty());
+    assert(throws<std::length_error>([] { tune::DeviceArray<double>((1ull << 61) + 1); }));
+    assert(tune::allocated_bytes == 0);
+}
+"""
+
+
+@pytest.mark.slow
+def test_generators_move_and_arrays_of_no_or_too_many_values_are_safe(tmp_path):
+    """One generator of each make: with stored states, with counters, and the two twisters."""
+    calls = "".join(f"move<tune::{x}>();" for x in ("Xorwow", "Philox4x32", "Mt19937", "Mtgp32"))
+    (tmp_path / "main.cpp").write_text(MOVES_AND_EDGES % calls)
+    # Few blocks, since seeding many takes long under the sanitizers.
+    rows = (f'{{"{name}", "cpu", 64, 2, 2}},\n' for name in GENERATORS)
+    (tmp_path / "rocrand_tune_choices.hpp").write_text("".join(rows))
+    flags = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    program = build("cpu", tmp_path, *flags, tmp_path / "main.cpp")
+    done = subprocess.run(program, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_uniform_bools_do_not_compile(tmp_path):
+    code = "#include <rocrand_tune.hpp>\nvoid f(tune::Xorwow& g, bool* x) { g.uniform(x, 1); }"
+    command = ["g++", "-fsyntax-only", f"-I{packaged_kernels()}", "-x", "c++", "-"]
+    done = subprocess.run(command, input=code, capture_output=True, text=True)
+    assert "static assertion failed: a uniform is an unsigned integer" in done.stderr
+
+
 @pytest.mark.parametrize(
     "arch",
     [pytest.param("gfx942", marks=pytest.mark.amd), pytest.param("sm_90", marks=pytest.mark.nvcc)],

@@ -81,8 +81,8 @@ def test_a_result_of_rocrands_kernels_on_a_gpu_is_read_whole(card):
     assert result == stored_on(card)
 
 
-def test_generate_writes_its_choice(command, workplace):
-    done = command("generate", "-i", CARDS / "h100", "-o", "out")
+def test_generate_writes_its_choice_under_a_limit_that_allows_it(command, workplace):
+    done = command("generate", "-i", CARDS / "h100", "-o", "out", "--max-regression=10")
     assert done.returncode == 0, done.stderr
     written = read_incumbent(workplace / "out", GENERATORS["lfsr113"], "sm_90")
     assert written == stored_on("h100")["chosen"]
@@ -99,3 +99,13 @@ def test_report_shows_both_cards_with_their_gains_sizes_and_findings(command, wo
         for part in (result["device"]["name"], choice, gain, "128 MiB", "Known findings"):
             assert part in summary
             assert part in page
+
+
+def test_generate_holds_both_cards_to_todays_limit(command, workplace):
+    """Their choice slows Poisson by 9%, and the next best slows a guard size."""
+    done = command("generate", "-i", CARDS, "-o", "out")
+    assert done.returncode == 0, done.stderr
+    written = read_incumbent(workplace / "out", GENERATORS["lfsr113"], "sm_90")
+    assert written == stored_on("h100")["incumbent"]
+    assert "HBM3 that slows uint32-poisson at 128 MiB by 8.7%" in done.stdout
+    assert "NVIDIA H200: the incumbent stays, validated, timed in the finals" in done.stdout

@@ -12,6 +12,7 @@ from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
 @pytest.fixture(name="generate")
 def generate_fixture(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ROCRAND_SRC", raising=False)
 
     def run(*words):
         status = main(["generate", *map(str, words)])

@@ -10,12 +10,11 @@ from ..files import locked
 from ..model.arch import parse_arch
 from ..model.config import Config
 from ..model.errors import TuneError, excerpt
-from ..model.result import Result
 from ..options.settings import Settings
+from ..options.values import number
 from ..output.publish import publish
+from ..output.reconcile import Reconciled, reconcile
 from ..output.written import Written, set_aside_unwritten
-from ..results.plausible import is_usable, why_unusable
-from ..results.reconcile import reconcile
 from ..results.store import Loaded, scan_results, with_declared
 from ..subjects.registry import known_generators, open_subject
 from ..subjects.rocrand.headers.destination import PATCH, Destination, tree_holding
@@ -63,13 +62,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the tree that changes.patch is for (default: the one that holds -o or -e, else "
         "$ROCRAND_SRC)",
     )
+    add(
+        "--max-regression",
+        "--tune-max-regression",
+        type=_percent,
+        metavar="PERCENT",
+        help="the largest slowdown of one case that a value may bring (default: the limit that "
+        "a result was tuned with, else 3)",
+    )
     add("--compiler", metavar="PATH", help="the C++ compiler that checks the headers")
 
 
 def run(arguments: argparse.Namespace) -> int:
     to = Destination(known_generators(), arguments.output or _OUTPUT / "config")
     written, before = Written(), _headers_in(to.headers)
-    results: list[Result] = []
+    values: list[Reconciled] = []
     asked_for: set[str] = set()
     try:
         to = _destination(arguments, os.environ.get("ROCRAND_SRC"))
@@ -77,7 +84,9 @@ def run(arguments: argparse.Namespace) -> int:
         if any(result["kernels"] == "bundled" for _, result in loaded):
             to = _destination(arguments, None)  # they are not for a tree that no flag asked for
         to = replace(to, generators=with_declared(to.generators, (x for _, x in loaded)))
-        if results := _one_for_each_value(loaded, written):
+        values = reconcile(loaded, to.generators, arguments.max_regression, written)
+        _repeat_warnings(loaded, values, written)
+        if values:
             subject = (
                 open_subject(Settings(mode="generate", rocrand_src=to.tree), Path())
                 if to.tree
@@ -85,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
             to.headers.mkdir(parents=True, exist_ok=True)
             with locked(to.headers):
-                publish(results, to, subject, written)
+                publish([value.result for value in values], to, subject, written)
     except (TuneError, OSError) as error:
         written.errors.append(str(error))
 
@@ -94,7 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
         if written.errors or _headers_in(to.headers) != before:
             outdated.append((arguments.output or _OUTPUT) / PATCH)
         set_aside_unwritten(outdated, to, written)
-    _print(results, written)
+    _print(values, written)
     return int(bool(written.errors))
 
 
@@ -153,36 +162,33 @@ def _load(
         (written.notes if wanted else written.errors).append(message)
     elif targets and (skipped := archs - targets):
         written.notes.append(f"Results for {', '.join(sorted(skipped))} are left out, as -t asks.")
-    for _, result in wanted:
-        name, where = result["generator"], f" on {result['arch']}"
-        asked_for.add(name)
+    return wanted, asked_for | {result["generator"] for _, result in wanted}
+
+
+def _repeat_warnings(loaded: list[Loaded], values: list[Reconciled], written: Written) -> None:
+    """Note what the runs warned of, unless it was of a choice that is not taken."""
+    taken = {(x.result["generator"], x.result["arch"]): x.result["chosen"] for x in values}
+    for _, result in loaded:
+        name, arch, own = result["generator"], result["arch"], result["chosen"]
+        is_replaced = own and taken.get((name, arch), own) != own
         for warning in result.get("warnings", []):
-            text = excerpt(warning.removeprefix(f"{name}: "), 400)
-            written.notes.add("", name, f"{where}: {text}")
-    return wanted, asked_for
+            if not (own and is_replaced and f" {Config.from_dict(own)} " in warning):
+                text = excerpt(warning.removeprefix(f"{name}: "), 400)
+                written.notes.add("", name, f" on {arch}: {text}")
 
 
-def _one_for_each_value(loaded: list[Loaded], written: Written) -> list[Result]:
-    """A usable result for each generator and architecture. To lack one is an error."""
-    agreed = reconcile(loaded)
-    written.notes += agreed.notes
-    written.errors += agreed.errors
-    for result in agreed.results:
-        if not is_usable(result):
-            reason = f" on {result['arch']}: {why_unusable(result)}"
-            written.errors.add("No header value for ", result["generator"], reason)
-    return list(filter(is_usable, agreed.results))
-
-
-def _print(results: list[Result], written: Written) -> None:
+def _print(reconciled: list[Reconciled], written: Written) -> None:
     taken = {(choice.generator.name, choice.arch) for choice in written.choices}
-    for result in results:
+    for value in reconciled:
+        result = value.result
         if (result["generator"], result["arch"]) in taken:
             config = Config.from_dict(result["chosen"] or {})
             mark = "" if result.get("validated") else " (not validated)"
             print(f"{result['generator']} on {result['arch']}: {config}{mark}")
             if result["chosen"] == result.get("incumbent") and "decision" in result:
                 print(f"  {excerpt(result['decision'], 400)}")
+            for line in value.explanation:
+                print(f"  {line}")
     paths = [*written.headers, *written.changed_in_place, *written.others]
     for path in {path.resolve(): path for path in paths}.values():
         print(f"wrote {path}")
@@ -197,6 +203,13 @@ def _print(results: list[Result], written: Written) -> None:
 
 def _headers_in(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob("*_config.hpp") if path.is_file()}
+
+
+def _percent(text: str) -> float:
+    try:
+        return number(0, "%")(text)
+    except TuneError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def _folder(text: str) -> Path:

@@ -109,7 +109,9 @@ def test_all_failed_input_gives_no_header(generate):
 
 
 @pytest.mark.usefixtures("machines")
-def test_inputs_that_disagree_are_named_and_neither_is_used(generate):
+def test_inputs_that_disagree_and_do_not_all_name_their_card_are_named_and_neither_is_used(
+    generate,
+):
     save(Path("in/c/xorwow_gfx942.json"), make_result(threads=64, device=card("MI300A", 228)))
     status, _, err = generate("-i", "in", "-o", "out")
     assert (status, values("out"), values("out", arch="gfx90a")) == (1, (), (64, 32))
@@ -125,7 +127,7 @@ def test_different_cards_of_one_architecture_are_reported(generate):
     assert (status, values("out")) == (0, (128, 256))
     assert "different cards" in out
     assert "MI300X [2J with 304 compute units: xorwow; MI300A with 228" in out
-    assert "comes from in/b.json; there is no usable choice in in/c.json" in out
+    assert "comes from in/a.json, in/b.json; there is no usable choice in in/c.json" in out
 
 
 @pytest.mark.usefixtures("machines")
@@ -155,7 +157,7 @@ def test_a_mistake_is_explained(generate, words, message):
 
 class TestRocrandSrc:
     @pytest.fixture(autouse=True)
-    def tree(self, tmp_path, monkeypatch):
+    def tree(self, generate, tmp_path, monkeypatch):
         monkeypatch.setenv("ROCRAND_SRC", str(make_tree(tmp_path / "default")))
         save(tmp_path / "in/xorwow_gfx942.json", make_result())
         return tmp_path / "default"

@@ -59,7 +59,7 @@ def test_gfx942_changes_two_numbers_and_a_year_and_no_other_byte(rocrand_src, tr
 def test_the_notes_name_what_this_version_cannot_use(rocrand_src, tmp_path):
     results = [r for r in results_for("gfx942") if r["generator"] != "mt19937"]
     results.append(make_result("mt19937", threads=512, validated=True))
-    notes = publish_into(tmp_path, results, rocrand_src).notes
+    notes = publish_into(tmp_path, results, rocrand_src).caveats
     assert [note for note in notes if "minimal" in note or "cannot take effect" in note] == [
         "Checked against minimal declarations (mt19937): "
         "the header names the stale namespace rocrand_host::detail.",

@@ -192,10 +192,12 @@ def _print(reconciled: list[Reconciled], written: Written) -> None:
     paths = [*written.headers, *written.changed_in_place, *written.others]
     for path in {path.resolve(): path for path in paths}.values():
         print(f"wrote {path}")
-    for note in written.notes:
+    for note in [*written.notes, *written.caveats]:
         print(f"note: {note}")
     for warning in written.warnings:
         print(f"warning: {warning}")
+    if written.apply_command:
+        print(f"next: {written.apply_command}")
     sys.stdout.flush()  # so that errors come last in a log of both streams
     for message in written.errors:
         print(f"rocrand-tune: error: {message}", file=sys.stderr)

@@ -12,6 +12,7 @@ from ..model.result import Result
 from ..results.plausible import is_usable, why_unusable
 from ..results.store import read_result, result_path, write_result
 from ..results.times import all_times
+from ..subjects.rocrand.headers.caveats import ORDERING
 from ..subjects.rocrand.headers.destination import PATCH
 from ..subjects.subject import Subject
 from .admission import source_doubt, why_reverts
@@ -101,7 +102,8 @@ def _write_reports(output: Path, results: Sequence[Result], written: Written) ->
     from .report.write import write_reports  # matplotlib is slow to import
 
     problems = written.errors + written.warnings
-    written.others += write_reports(results, output, written.code_notes, problems=problems)
+    caveats = [x for x in written.caveats if x != ORDERING]  # that one stands under the headline
+    written.others += write_reports(results, output, caveats, problems=problems)
 
 
 def check_output_folder(folder: Path) -> None:

@@ -60,16 +60,15 @@ def publish(
     names = {path.name for path in [*written.headers, *(change.path for change in changes)]}
     written.choices = [choice for choice in choices if header_name(choice.generator) in names]
 
-    written.code_notes = drafter.notes
-    written.notes += drafter.notes
-    add_caveats(written.choices, tree, written.notes)
+    written.caveats += drafter.notes
+    add_caveats(written.choices, tree, written.caveats)
     if tree and written.changed_in_place:
         written.notes.add(
             f"The changes are written into {tree}; there is no need to apply a patch."
         )
     elif tree and written.patch and changes:
-        command = shlex.join(["git", "apply", str(written.patch.absolute())])
-        written.notes.add(f"To apply the patch, run `{command}` in {patch_root(tree, changes)}.")
+        root, patch_path = patch_root(tree, changes), written.patch.absolute()
+        written.apply_command = shlex.join(["git", "-C", str(root), "apply", str(patch_path)])
     elif tree and for_tree and not changes and not has_failed:
         written.notes.add(
             "The tree's headers hold these values already, so there is nothing to change."

@@ -18,10 +18,11 @@ class Written:
     changed_in_place: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)  # worth naming, so no empty patch
     choices: list[Choice] = field(default_factory=list)  # that are now in a header or the patch
-    notes: Sentences = field(default_factory=Sentences)
+    notes: Sentences = field(default_factory=Sentences)  # about this run's files
     warnings: Sentences = field(default_factory=Sentences)
     errors: Sentences = field(default_factory=Sentences)  # any of them makes the run a failure
-    code_notes: list[str] = field(default_factory=list)  # those notes that no result can tell
+    caveats: Sentences = field(default_factory=Sentences)  # about the headers and their values
+    apply_command: str | None = None  # if the patch has changes that are not in the tree yet
     is_stored: bool = True  # whether every result reached the disk
 
 

@@ -172,7 +172,7 @@ class TestRocrandSrc:
         Path("mine").mkdir()
         status, out, _ = generate("-i", "in", "-o", "out", "-e", "mine")
         assert (status, values("out", arch="gfx90a")) == (0, ())
-        assert f"changes.patch` in {tree}." in out
+        assert f"next: git -C {tree} apply " in out
 
     @pytest.mark.parametrize("flag", ["--rocrand-src", "-e", "-o"])
     def test_a_flag_that_leads_to_another_tree_wins(self, generate, tree, tmp_path, flag):

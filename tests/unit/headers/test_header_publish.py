@@ -38,9 +38,9 @@ def test_eleven_new_headers_take_a_few_lines_of_notes(tmp_path):
     results = [make_result(g, "cpu", kernels="bundled", validated=True) for g in GENERATORS]
     done = publish_into(tmp_path, results)
     assert (len(done.headers), done.errors, done.patch.read_bytes()) == (11, [], b"")
-    assert len(done.notes) == 3
+    assert len(done.caveats) == 3
     for words in ("minimal declarations", "bundled kernels were measured", "for reading only"):
-        assert said(done.notes, words)
+        assert said(done.caveats, words)
     header = done.headers[-1].read_text()
     assert "case target_arch::cpu: return 128;" in header
     assert "Kernels measured: the bundled ones" in header
@@ -52,7 +52,7 @@ def test_a_second_run_merges_into_the_first_and_keeps_the_marks_true(tmp_path):
     chosen = {"threads": 64, "blocks": 8, "UNROLL": 4}
     first = [make_result(arch="gfx90a", chosen=chosen, default={"UNROLL": 1}), make_result()]
     done = publish_into(tmp_path, first)
-    assert said(done.notes, "On gfx90a the choice is not validated for xorwow")
+    assert said(done.caveats, "On gfx90a the choice is not validated for xorwow")
     assert "// Not validated: gfx90a, gfx942\n" in done.headers[0].read_text()
     assert "default: return 1;" in done.headers[0].read_text()
     done = publish_into(tmp_path, [make_result(threads=512, validated=True)], existing=folder)
@@ -143,7 +143,7 @@ def test_minimal_declarations_stand_in_with_a_reason(tmp_path, tree, file, old, 
     save(path, path.read_text().replace(old, new))
     done = publish_into(tmp_path, [make_result()], tree)
     assert (len(done.headers), done.errors) == (1, [])
-    assert reason in said(done.notes, "minimal declarations (xorwow)")[0]
+    assert reason in said(done.caveats, "minimal declarations (xorwow)")[0]
 
 
 def test_no_header_is_written_without_a_compiler(tmp_path):
@@ -172,7 +172,7 @@ def test_a_versioned_clang_will_do(tmp_path, monkeypatch):
 )
 def test_a_value_that_cannot_take_effect_is_pointed_out(tmp_path, tree, old, new, obstacle):
     save(rng_folder(tree) / "xorwow.hpp", GENERATOR_SOURCE.replace(old, new))
-    notes = publish_into(tmp_path, [make_result(threads=512)], tree).notes
+    notes = publish_into(tmp_path, [make_result(threads=512)], tree).caveats
     found = said(notes, "cannot take effect for xorwow")
     assert [obstacle in note for note in found] == [True] * bool(obstacle)
     assert said(notes, "only under ROCRAND_ORDERING_PSEUDO_DYNAMIC")
@@ -181,7 +181,7 @@ def test_a_value_that_cannot_take_effect_is_pointed_out(tmp_path, tree, old, new
 
 def test_a_parameter_that_nothing_reads_is_pointed_out(tmp_path, tree):
     result = make_result(chosen={"threads": 64, "blocks": 8, "UNROLL": 4})
-    notes = publish_into(tmp_path, [result], tree).notes
+    notes = publish_into(tmp_path, [result], tree).caveats
     assert said(notes, "no source file calls get_unroll")
     assert said(notes, "no default for unroll")
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -96,14 +97,14 @@ def test_git_apply_gives_the_merged_headers(tmp_path, place, saved):
     before = snapshot(tree)
     done = publish_into(tmp_path / "out", RESULTS, tree)
     assert (done.errors, snapshot(tree)) == ([], before)
-    assert done.notes[-1] == f"To apply the patch, run `git apply {done.patch}` in {root}."
+    assert shlex.split(done.apply_command) == ["git", "-C", str(root), "apply", str(done.patch)]
     git(root, "apply", done.patch)
     for header in done.headers:
         assert (config_folder(tree) / header.name).read_bytes() == header.read_bytes()
     assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text(errors="replace")
     again = publish_into(tmp_path / "out", RESULTS, tree)
     assert again.patch.read_bytes() == b""
-    assert "nothing to change" in again.notes[-1]
+    assert ("nothing to change" in again.notes[-1], again.apply_command) == (True, None)
 
 
 @pytest.mark.parametrize("real", ["checkout/shared/config", "elsewhere/config"])
@@ -115,7 +116,7 @@ def test_the_patch_applies_through_a_linked_config_folder(tmp_path, real):
     config_folder(tree).symlink_to(real)
     done = publish_into(tmp_path / "out", RESULTS, tree)
     assert done.errors == []
-    git(done.notes[-1].rpartition(" in ")[2].removesuffix("."), "apply", done.patch)
+    subprocess.run(done.apply_command, shell=True, check=True)
     assert config_folder(tree).is_symlink()
     assert read_incumbent(real, XORWOW, "gfx950") == {"threads": 128, "blocks": 256}
     assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text()
@@ -161,7 +162,7 @@ def test_values_for_reading_stay_out_of_the_patch(tmp_path, tree):
     patch, header = done.patch.read_text(), done.headers[0].read_text()
     assert "gfx942: return 128" in patch
     assert [arch in text for text in (patch, header) for arch in ("sm_90", "cpu")] == [0, 0, 1, 1]
-    assert any("cpu, sm_90 are for reading only" in note for note in done.notes)
+    assert any("cpu, sm_90 are for reading only" in note for note in done.caveats)
 
 
 def test_the_patch_starts_from_the_tree_whatever_is_merged_into(tmp_path, tree):

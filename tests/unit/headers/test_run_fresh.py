@@ -164,3 +164,12 @@ def test_a_run_that_cannot_write_its_patch_leaves_no_older_one(finish, tree, out
     done = finish("xorwow", lambda: tree.rename(tree.with_name("moved")))
     assert "Cannot finish writing" in done.errors[0]
     assert [x for x in snapshot(output) if "previous" not in x] == ["results/xorwow_gfx942.json"]
+
+
+def test_the_reports_hold_each_caveat_once(finish, output):
+    done = finish("xorwow", chosen={"threads": 64, "blocks": 8, "UNROLL": 4})
+    assert done.notes == []
+    for report in ("summary.md", "report.html"):
+        text = (output / report).read_text()
+        for words in ("no source file calls get_unroll", "rocRAND uses tuned values only"):
+            assert (text.count(words), sum(words in x for x in done.caveats)) == (1, 1)

@@ -82,7 +82,8 @@ def _end_with_results(run: Gathered) -> Ending:
     ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
     warnings = (text for result in results for text in result["warnings"])
     ending.add(dict.fromkeys([*warnings, *written.warnings]), "warning: ", "yellow")
-    ending.add(written.notes, "note: ")
+    ending.add([*written.notes, *written.caveats], "note: ")
+    ending.add(filter(None, [written.apply_command]), "to apply the patch: ")
     ending.add(written.errors, "error: ", "red")
 
     usable = [x for x in tuned if x["chosen"] and x["complete"]]

@@ -14,8 +14,8 @@ others overlap, and the device lock gives them the GPU in turn.
     device   the device API's rocrand_normal for xorwow computes some of its pairs twice
 
 `case` and `small` are sized to cost about 5% on an H100, where they cost most, and `device` 15%.
-The summary says how much. `equal` and `case` start from an empty build cache. The runs that --work already holds count, so a
-series can be made in parts.
+The summary says how much. `equal` and `case` start from an empty build cache. The runs that --work
+already holds count, so a series can be made in parts.
 """
 
 import argparse
@@ -84,6 +84,7 @@ class Trial:
     addition: str
     items: str | None  # how the ids of the items that must fail begin
     cache: str
+    after: str = ""  # the text from which on `before` is looked for
 
 
 TRIALS = {
@@ -101,6 +102,7 @@ TRIALS = {
         PAIR_TWICE,
         "xorwow",
         "xorwow",
+        after="float rocrand_normal(rocrand_state_xorwow* state)",
     ),
 }
 
@@ -117,9 +119,10 @@ def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
     shutil.copytree(tree / "library", copy / "library", dirs_exist_ok=True)
     shutil.copy(tree / "CMakeLists.txt", copy)  # every generator reads the version from it
     path = copy / "library" / trial.file
-    if trial.before not in (text := path.read_text()):
+    text = path.read_text()
+    if (place := text.find(trial.before, text.find(trial.after))) < 0:
         sys.exit(f"{path.name} is not as in rocRAND 6.4.3.")
-    path.write_text(text.replace(trial.before, trial.addition + trial.before, 1))
+    path.write_text(text[:place] + trial.addition + text[place:])
     return copy
 
 

@@ -46,7 +46,7 @@ CHANGES = {
     ),
     "a log of calls": before_calls(
         'FILE* log = fopen("calls", "a");'
-        'if (blocks_ == 32) fprintf(log, "%p %zu\\n", &number_in_environment, sizeof(T));'
+        'if (blocks_ == 32) fprintf(log, "%d %p %zu\\n", getpid(), &number_in_environment, sizeof(T));'
         "fclose(log);"
     ),
     "slow seeding": ("generator.hpp", SEEDED, f"if (CHOSEN && blocks == 32) {SLEEP} {SEEDED}"),
@@ -236,7 +236,7 @@ def test_both_sides_meet_the_timed_calls_in_one_order(compare, kernels, workplac
     cases, never_slow = "uint8-uniform uint16-uniform", "--tune-fail-slower=100000"
     assert compare("a log of calls", cases, never_slow, base=base).counts == (2, 0)
     calls = {}
-    for side, width in map(str.split, (workplace / "calls").read_text().splitlines()):
-        calls.setdefault(side, []).append(width)
-    one, other = calls.values()
-    assert one == other
+    for process, side, width in map(str.split, (workplace / "calls").read_text().splitlines()):
+        calls.setdefault(process, {}).setdefault(side, []).append(width)
+    assert len(calls) >= 4
+    assert all(one == other for one, other in (sides.values() for sides in calls.values()))

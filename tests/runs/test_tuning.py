@@ -86,7 +86,7 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
     second = run(*XORWOW, kernels, "--tune-existing=tune-output/config", "--tune-blocks=4")
     assert second.result()["incumbent"] == second.result()["chosen"] == first["chosen"]
     assert second.result()["date"] != first["date"]
-    assert "nothing; every incumbent stays" in second.text
+    assert "Generators: 1 kept." in second.text
 
     alone = run(*XORWOW, kernels, "--tune-blocks=4", "--exclude-default-config")
     assert list(alone.entries()) == [(64, 4)]

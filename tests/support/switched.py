@@ -10,6 +10,7 @@ from .runs import changed_kernels, plant
 
 _SWITCH = """#ifndef PLANTED
 #define PLANTED {number}
+#include <unistd.h>
 #include <cstdlib>
 static const int number_in_environment = std::atoi(std::getenv("PLANTED") ?: "-1");
 #endif

@@ -79,23 +79,21 @@ def _end_with_results(run: Gathered) -> Ending:
     ending.add(terminal.choices(tuned))
     ending.add(f"{x.generator}: {x.summary}" for x in run.outcomes if not (tuned and x.result))
     ending.add(terminal.rejections(tuned))
-    ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
+    if not tuned:  # a tuning counts them in one line, and its reports have them in full
+        ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
     warnings = (text for result in results for text in result["warnings"])
     ending.add(dict.fromkeys([*warnings, *written.warnings]), "warning: ", "yellow")
-    ending.add([*written.notes, *written.caveats], "note: ")
-    ending.add(filter(None, [written.apply_command]), "to apply the patch: ")
+    ending.add(written.notes, "note: ")
     ending.add(written.errors, "error: ", "red")
 
+    if files := [*dict.fromkeys(x.parent for x in written.headers), *written.others]:
+        ending.add([f"files: {run.shown(files)}"])
     usable = [x for x in tuned if x["chosen"] and x["complete"]]
-    changed = [x["generator"] for x in usable if x["chosen"] != x["incumbent"]]
-    if usable:
-        ending.add([f"changed: {', '.join(changed) or 'nothing; every incumbent stays'}"])
-    if written.headers:
-        ending.add([f"headers: {len(written.headers)} in {run.shown([written.headers[0].parent])}"])
-    if written.others:
-        ending.add([f"files: {run.shown(written.others)}"])
     if usable and not written.errors:
-        ending.add([f"next: {subject.next_step(usable[0]['arch'], has_changed=bool(changed))}"])
+        has_changed = any(x["chosen"] != x["incumbent"] for x in usable)
+        step = subject.next_step(usable[0]["arch"], has_changed=has_changed)
+        ending.add([f"next: {written.apply_command or step}"])
+        ending.add([f"then: {step}"] if written.apply_command else [])
     if settings.replay:
         ending.add(["This was a replay of stored times: no file was written."])
     elif settings.mode == "tune" and (run.is_cut_short or not written.is_stored):

@@ -25,9 +25,10 @@ def choices(results: Sequence[Result]) -> Iterator[str]:
             heading = ["gain at", *map(size_name, run.sizes)]
             yield from _aligned([heading, *(_gains(run, x) for x in run.views if x.size_gains)])
         yield ""
-        # What was seen needs no more words, and an obstacle is among the notes on the headers.
+    # The table says all that there is to say of a value that stays, or that was seen to act.
+    for run in group_runs([x for x in results if x["chosen"] != x["incumbent"]]):
         for names, line in run.effects("failed", "not_tried"):
-            yield f"effect: {names or 'every generator'}: {line}"
+            yield f"effect: {names or 'every new value'}: {line}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -155,8 +155,7 @@ def conclude(result: Result, first_pass: FirstPass, finals: Finals, final: Final
         result["finalists"].append(
             Finalist(config=config.as_dict(), score=score_of(cases), cases=cases)
         )
-        if config in first_pass.scores:
-            entries[config].update({"score": score_of(cases), "cases": cases})  # the better figures
+        entries[config].update({"score": score_of(cases), "cases": cases})  # the better figures
     _enter_choice(result, mix, final, finals.baseline)
     result["decision"] = final.decision.text + _best_passed_over(first_pass, finals, chosen)
     if limit := first_pass.bench.generator.broken_limit(chosen):

@@ -103,8 +103,6 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
     costs, effect = [], None
     if final := (yield from finals.run()):
         chosen = builds.candidate(final.decision.chosen)
-        if settings.threads and len(configs) == 1 and configs[0] in first_pass.scores:
-            finals.validate(configs[0])  # the user asks about this very config
         with bench.phase("costs"):
             compared = dict.fromkeys([chosen, builds.candidate(finals.baseline or chosen.config)])
             costs = [bench.timer.cost(bench.runnable(candidate)) for candidate in compared]

@@ -83,11 +83,18 @@ class Subject(ABC):
         """Whether a user's generator has its header or one of its types only in `later`."""
         if not (generator.declared_in and generator.code):
             return False
-        own = f"own_{generator.name}/"
-        has_header = [any(x.startswith(own) for x in y.snapshot.files) for y in (self, later)]
-        words = re.findall(r"\w+", generator.code.name)
-        is_added = (later.snapshot.mentions(x) and not self.snapshot.mentions(x) for x in words)
-        return has_header == [False, True] or any(is_added)
+        own, words = f"own_{generator.name}/", re.findall(r"\w+", generator.code.name)
+        # A header of the user's defines its types itself, or takes them from rocRAND.
+        places = (own, "rocrand/") if isinstance(generator.code.header, Path) else ("",)
+        old, new = (
+            replace(
+                x.snapshot,
+                files={k: y for k, y in x.snapshot.files.items() if k.startswith(places)},
+            )
+            for x in (self, later)
+        )
+        has_header = [any(name.startswith(own) for name in x.files) for x in (old, new)]
+        return has_header == [False, True] or any(new.mentions(x) > old.mentions(x) for x in words)
 
     def unrun(self, name: str, base: "Subject", device: Device) -> str | None:
         """What a change of this file holds that builds read, but that this device never runs."""

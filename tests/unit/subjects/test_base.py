@@ -73,7 +73,7 @@ def test_a_revision_from_before_the_folder_was_added_is_refused(top):
 
 
 def test_a_revision_needs_a_repository(top):
-    with pytest.raises(TuneError, match="(?s)nor a revision.*not a git repository"):
+    with pytest.raises(TuneError, match=r"(?s)nor a revision.*not a git repository"):
         base_of(top, "HEAD")
 
 

@@ -46,7 +46,8 @@ CHANGES = {
     ),
     "a log of calls": before_calls(
         'FILE* log = fopen("calls", "a");'
-        'if (blocks_ == 32) fprintf(log, "%d %p %zu\\n", getpid(), &number_in_environment, sizeof(T));'
+        'if (blocks_ == 32) fprintf(log, "%d %p %zu\\n", getpid(), &number_in_environment,'
+        "sizeof(T));"
         "fclose(log);"
     ),
     "slow seeding": ("generator.hpp", SEEDED, f"if (CHOSEN && blocks == 32) {SLEEP} {SEEDED}"),

@@ -120,7 +120,7 @@ class Finals:
             of_subject = self._bench.candidates
             proof = of_subject.patched(self._candidate(winner))
             patched = (pair.patched for pair in (proof.pairs if proof else ()))
-            self._bench.build(of_subject.fixed(winner), *patched, urgent=True)
+            self._bench.build(of_subject.fixed(winner), *patched)
 
     def _eligible_scores(self) -> dict[Config, float]:
         """Of the configs that may still win. The baseline is always one."""

@@ -210,12 +210,13 @@ def speed_by_size(view: ResultView) -> Image | None:
     ):
         if scores:
             speeds = [gigabytes_per_second(value) for value in scores.values()]
-            axes.plot(list(scores), speeds, style, color=colour, label=label)
-    axes.set(xscale="log", yscale="log", xlabel="bytes a call", ylabel="GB/s")
-    axes.set_xticks(list(best), [size_name(size) for size in best])
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.minorticks_off()
+            axes.plot(np.log10(list(scores)), np.log10(speeds), style, color=colour, label=label)
+    # Logarithms on plain axes, since logarithmic ones take several times as long to draw.
+    low, high = axes.get_ylim()
+    marks = [x for x in LogLocator(subs=(1, 2, 5)).tick_values(10**low, 10**high) if x > 0]
+    axes.set_yticks(np.log10(marks), [f"{mark:g}" for mark in marks])
+    axes.set_xticks(np.log10(list(best)), [size_name(size) for size in best])
+    axes.set(ylim=(low, high), xlabel="bytes a call", ylabel="GB/s")
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)
     return as_image(figure)

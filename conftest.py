@@ -55,6 +55,18 @@ NEEDS = {
 }
 
 
+# The folders and files of the slow tier. A single test joins it with the marker `slow` or `long`.
+SLOW = (
+    *("amd/", "interfaces/", "kernels/test_bundled_", "install/test_install"),
+    *(
+        f"rocrand/test_{x}"
+        for x in ("as_users", "compare", "cross", "later", "proof", "rocrand_on")
+    ),
+    *("rocrand/test_sobol", "runs/test_processes", "runs/test_resume", "runs/test_several_targets"),
+    *("runs/test_isolation", "runs/test_xdist", "runs/test_commands.py::test_upstreams"),
+)
+
+
 @functools.cache
 def lack(marker):
     return NEEDS[marker][1]()
@@ -67,7 +79,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes minutes, so it starts first")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW) or item.get_closest_marker("long"):
+            item.add_marker("slow")
     items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 

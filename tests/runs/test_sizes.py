@@ -1,6 +1,7 @@
 """Several sizes, guards, weights and costs, in real runs with delays planted at some sizes."""
 
 import json
+import re
 
 import pytest
 from support.hooked import SKIP, before_each_call
@@ -28,7 +29,7 @@ def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workp
     done = run(*TUNE, *SPACE, *delayed, "--benchmark-json=times.json")
     result = done.result()
     assert (done.status, result["chosen"]["blocks"]) == (0, 4)
-    assert "64 x 8 has a better score, but slows calls of 16 KiB by" in result["decision"]
+    assert re.search(r"64 x 8 scores .* better, but slows calls of 16 KiB by", result["decision"])
     assert [x["bytes"] for x in result["size_gains"]] == [2**14, 2**16, 2**20]
     small, large = (x["gain"]["ratio"] for x in result["size_gains"][1:])
     assert result["weighted_gain"]["ratio"] == pytest.approx((small * large**2) ** (1 / 3))

@@ -60,6 +60,7 @@ def test_an_exhaustive_search_builds_and_runs_each_allowed_config_once(tmp_path,
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
     run, workplace, monkeypatch
 ):

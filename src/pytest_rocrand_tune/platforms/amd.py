@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,8 @@ def _ask(hip: Any) -> list[Device]:
     try:
         status, count = hip.hipGetDeviceCount()
     except RuntimeError as error:
-        reason = str(error).partition("\n")[0]
+        # hip-python puts bytes into its message as Python prints them.
+        reason = re.sub(r"\bb'([^']*)'", r"\1", str(error).partition("\n")[0])
         raise TuneError(
             f"hip-python finds no HIP runtime ({reason}); is ROCm's lib folder in LD_LIBRARY_PATH?"
         ) from error

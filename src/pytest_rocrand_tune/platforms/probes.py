@@ -1,11 +1,15 @@
 """The vendors' ways to query a GPU. Each is opened with a device, and any call may raise."""
 
 import contextlib
+import importlib
 import io
+import sys
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from ..model.errors import TuneError
 from .device import Device
+from .rocm import find_hip_compiler
 
 
 class Probe(Protocol):
@@ -17,8 +21,8 @@ class Probe(Protocol):
 
     def memory_mhz(self) -> float: ...
 
-    def throttled(self) -> list[str]:
-        """Why the clocks are held down, if they are."""
+    def throttled(self) -> list[str] | None:
+        """Why the clocks are held down, if they are. None if this probe cannot tell."""
 
     def processes(self) -> list[int]:
         """The ids, as the driver knows them, of the processes that compute on the device."""
@@ -47,9 +51,9 @@ class AmdSysfs:
     def memory_mhz(self) -> float:
         return _number(self._hwmon / "freq2_input") / 1e6
 
-    def throttled(self) -> list[str]:
-        """Unknown: the driver has it only in a binary table whose layout changes with the GPU."""
-        return []
+    def throttled(self) -> list[str] | None:
+        """The driver has it only in a binary table whose layout changes with the GPU."""
+        return None
 
     def processes(self) -> list[int]:
         return processes_with_a_queue(self._address)
@@ -101,14 +105,24 @@ _THROTTLE_COUNTERS = {
 _ALWAYS_FLAGGED = ("gfx11", "gfx12")
 
 
+def _import_amdsmi() -> Any:
+    """ROCm ships the module in a folder of its own, which no virtual environment searches."""
+    search_path = sys.path.copy()
+    with contextlib.suppress(TuneError):
+        sys.path.append(str(find_hip_compiler().root / "share/amd_smi"))
+    try:
+        # Without its shared library, the module prints advice before it raises.
+        with contextlib.redirect_stdout(io.StringIO()):
+            return importlib.import_module("amdsmi")
+    finally:
+        sys.path[:] = search_path
+
+
 class AmdSmi:
     name = "AMD SMI"
 
     def __init__(self, device: Device) -> None:
-        # Without its shared library, the module prints advice before it raises.
-        with contextlib.redirect_stdout(io.StringIO()):
-            import amdsmi
-
+        amdsmi = _import_amdsmi()
         amdsmi.amdsmi_init()
         self._smi = amdsmi
         self._handle = amdsmi.amdsmi_get_processor_handle_from_bdf(device.pci_address)
@@ -130,18 +144,21 @@ class AmdSmi:
     def memory_mhz(self) -> float:
         return self._clock(self._smi.AmdSmiClkType.MEM)
 
-    def throttled(self) -> list[str]:
+    def throttled(self) -> list[str] | None:
         """The reasons since the last call. amdsmi_get_violation_status would sleep to find them."""
         metrics = self._smi.amdsmi_get_gpu_metrics_info(self._handle)
         # What a GPU does not report is the string "N/A".
         known = {key: value for key, value in metrics.items() if isinstance(value, int)}
+        has_status = self._trusts_status and "throttle_status" in known
+        if not (has_status or known.keys() & _THROTTLE_COUNTERS.keys()):
+            return None
         before, self._counters = self._counters, known
         reasons = [
             reason
             for key, reason in _THROTTLE_COUNTERS.items()
             if key in known and key in before and known[key] > before[key]
         ]
-        is_flagged = self._trusts_status and known.get("throttle_status")
+        is_flagged = has_status and known["throttle_status"]
         return reasons or (["reason not given"] if is_flagged else [])
 
     def processes(self) -> list[int]:

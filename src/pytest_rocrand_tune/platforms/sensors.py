@@ -30,6 +30,7 @@ _PROBES: dict[str, tuple[Callable[[Device], Probe], ...]] = {
 
 class Sensor(Protocol):
     name: str
+    reads_throttling: bool
 
     def read(self) -> Reading: ...
 
@@ -41,6 +42,7 @@ class NullSensor:
     """Reads nothing. `expected` says whether a device of this kind should have had a sensor."""
 
     name = "none"
+    reads_throttling = False
 
     def __init__(self, *, expected: bool) -> None:
         self.expected = expected
@@ -80,12 +82,14 @@ class GpuSensor:
         return others
 
     def _sample(self) -> Reading:
+        reasons = _attempt(self._probe.throttled)
+        self.reads_throttling = reasons is not None
         return Reading(
             time=time.time(),
             celsius=_attempt(self._probe.celsius),
             core_mhz=_attempt(self._probe.core_mhz),
             memory_mhz=_attempt(self._probe.memory_mhz),
-            throttled=_attempt(self._probe.throttled) or [],
+            throttled=reasons or [],
         )
 
 
@@ -165,6 +169,7 @@ class Thermostat:
         # Nobody expects the default maximum to apply to a CPU.
         on_cpu = isinstance(sensor, NullSensor) and not sensor.expected
         self._report_missing_sensor = window.min_celsius is not None or not on_cpu
+        self._report_unseen_throttling = not on_cpu
 
     def settle(self, heat: Callable[[], None]) -> Reading:
         """Warm the device with short calls of `heat`, or let it cool, until it is in the window."""
@@ -174,6 +179,9 @@ class Thermostat:
         if reading["celsius"] is None and self._report_missing_sensor:
             self._report_missing_sensor = False
             self._warn("The device's temperature cannot be read, so no thermal window is kept.")
+        if self._report_unseen_throttling and not self._sensor.reads_throttling:
+            self._report_unseen_throttling = False
+            self._warn("The GPU's throttling cannot be read, so it may slow some times unseen.")
         return reading
 
     def _warm(self, reading: Reading, heat: Callable[[], None]) -> Reading:

@@ -105,7 +105,7 @@ def test_so_does_a_slice_of_an_nvidia_gpu():
 
 
 def without_runtime():
-    raise RuntimeError("failed to dlopen 'libamdhip64.so'")
+    raise RuntimeError(f"failed to dlopen '{b'libamdhip64.so'}'")  # as hip-python 10 does
 
 
 @pytest.mark.parametrize(

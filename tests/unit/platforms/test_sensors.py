@@ -227,3 +227,33 @@ def test_sysfs_lists_only_processes_with_a_queue_on_this_gpu(sysfs):
     sysfs(f"bus/pci/devices/{ADDRESS}/hwmon/hwmon3", temp1_input=39000)
     write_queues(sysfs, {9_000_001: 111, 9_000_002: 111, 9_000_003: 222})
     assert open_sensor(device("gfx942")).other_processes([9_000_001]) == [9_000_002]
+
+
+def test_amd_smi_is_taken_from_the_rocm_that_is_installed(tmp_path, monkeypatch):
+    package = tmp_path / "rocm/share/amd_smi/amdsmi"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "amdsmi_init = list\n"
+        "amdsmi_get_processor_handle_from_bdf = str\n"
+        "amdsmi_get_gpu_metrics_info = lambda handle: {'throttle_status': 1}\n"
+    )
+    monkeypatch.delitem(sys.modules, "amdsmi")
+    rocm = SimpleNamespace(root=tmp_path / "rocm")
+    monkeypatch.setattr(probes, "find_hip_compiler", lambda: rocm)
+    search_path = sys.path.copy()
+    assert open_sensor(device("gfx90a")).read()["throttled"] == ["reason not given"]
+    assert sys.path == search_path
+
+
+@pytest.mark.parametrize(
+    ("arch", "metrics", "can_tell"),
+    [
+        ("gfx942", {"ppt_residency_acc": 7}, True),
+        ("gfx90a", {"throttle_status": 0}, True),
+        ("gfx1201", {"throttle_status": 1}, False),
+        ("gfx90a", {"throttle_status": "N/A"}, False),
+    ],
+)
+def test_a_sensor_knows_whether_it_would_see_throttling(amdsmi, arch, metrics, can_tell):
+    amdsmi.metrics = metrics
+    assert open_sensor(device(arch)).reads_throttling == can_tell

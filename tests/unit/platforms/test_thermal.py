@@ -12,6 +12,7 @@ class Card:
     """Gains 1 °C for each burst of load up to `hottest`, and loses 2 °C a second to `coldest`."""
 
     name = "model"
+    reads_throttling = True
 
     def __init__(self, celsius, *, coldest=30, hottest=100):
         self.celsius, self.coldest, self.hottest = celsius, coldest, hottest
@@ -116,3 +117,13 @@ def test_a_missing_sensor_is_reported_once_where_it_matters(gpu, low, count):
 def test_an_impossible_window_is_refused(values, message):
     with pytest.raises(TuneError, match=message):
         Window(*values)
+
+
+def test_throttling_that_cannot_be_read_is_said_once():
+    card = Card(50)
+    card.reads_throttling = False
+    thermostat = card.thermostat(None, 85)
+    for _ in range(3):
+        thermostat.settle(card.heat)
+    (warning,) = card.warnings
+    assert "throttling cannot be read" in warning

@@ -12,7 +12,8 @@ _REPORT_FLAGS: dict[Platform, tuple[str, ...]] = {
 }
 _REGISTER_BYTES = 4
 
-_CLANG_KERNEL = re.compile(r"remark: .*?Function Name: (\S+)")
+# With link-time optimisation, clang 23's default, the lines come from lld and lack "remark:".
+_CLANG_KERNEL = re.compile(r"\d: (?:remark: )?Function Name: (\S+)")
 _CLANG_FIGURE = re.compile(r" {4}([A-Z][A-Za-z ]*?)(?: \[\S+\])?: (\d+)(?: \[-Rpass|$)", re.M)
 _PTXAS_KERNEL = re.compile(r"ptxas info +: Compiling entry function '(\S+)'")
 

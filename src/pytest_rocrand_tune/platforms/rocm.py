@@ -163,12 +163,9 @@ def _link_flags(root: Path) -> tuple[str, ...]:
     else:
         found = (path for x in _RUNTIME_FOLDERS for path in root.glob(f"{x}/libamdhip64.so*"))
         library = min(found, key=lambda path: len(path.name), default=root / "lib/libamdhip64.so")
-    flags = [f"-L{library.parent}"]
-    if library.name == "libamdhip64.so":
-        flags.append("-lamdhip64")
-    else:
-        # pip's runtime has only libamdhip64.so.N, so clang must not add its own -lamdhip64.
-        flags += [f"-l:{library.name}", "-no-hip-rt"]
+    # clang must not add the runtime itself. pip's has only libamdhip64.so.N, and clang 23 looks
+    # for it beside the headers, where the fetched one is not.
+    flags = [f"-L{library.parent}", f"-l:{library.name}", "-no-hip-rt"]
     if not _is_system(root):
         flags += ["-Xlinker", "-rpath", "-Xlinker", str(library.parent)]
     return tuple(flags)

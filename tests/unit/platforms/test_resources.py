@@ -88,3 +88,14 @@ def test_a_report_that_is_cut_short_loses_only_its_last_kernel(tmp_path):
 def test_the_cpu_has_no_figures():
     assert report_flags("cpu") == ()
     assert worst_of(parse_resources("a.cpp:1:1: warning: unused variable").values()) is None
+
+
+@pytest.mark.amd
+def test_the_figures_are_found_under_link_time_optimisation(tmp_path):
+    toolchain = find_toolchain("gfx950")  # which takes a clang that has it
+    (tmp_path / "kernels.hip").write_text(f"#include <hip/hip_runtime.h>\n{KERNELS}")
+    flags = [*toolchain.flags, *toolchain.report_flags, "--offload-new-driver", "-foffload-lto"]
+    command = [toolchain.compiler, *flags, "kernels.hip", *toolchain.link_flags]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert parse_resources(done.stdout + done.stderr)["sharing"].shared_bytes == 32768

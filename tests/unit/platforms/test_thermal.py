@@ -102,7 +102,8 @@ def test_a_missing_sensor_is_reported_once_where_it_matters(gpu, low, count):
     thermostat = Thermostat(NullSensor(expected=gpu), Window(low, 85, 60, 60), warnings.append)
     for _ in range(3):
         assert thermostat.settle(lambda: pytest.fail("heated blindly"))["celsius"] is None
-    assert len(warnings) == count
+    assert sum("temperature" in warning for warning in warnings) == count
+    assert sum("throttling" in warning for warning in warnings) == gpu
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_rocrand_tune.files import packaged_kernels
+from pytest_rocrand_tune.platforms.emulation.toolchain import runtime_flags
 from pytest_rocrand_tune.platforms.toolchain import (
     compiler_for,
     find_cpp_compiler,
@@ -43,10 +45,11 @@ def output_of(*command):
 def build_stand_in(folder):
     """Under the names that hip-python and our libraries ask for."""
     hip = find_hip_compiler()
-    source, library = Path(__file__).with_suffix(".cpp"), folder / "libamdhip64.so"
+    emulator, library = packaged_kernels() / "emulator", folder / "libamdhip64.so"
+    sources = [emulator / "runtime.cpp", Path(__file__).with_name("log_launches.cpp")]
     name = f"libamdhip64.so.{hip.hip_major}"
-    flags = ["-std=c++17", "-shared", "-fPIC", "-D__HIP_PLATFORM_AMD__", f"-I{hip.root}/include"]
-    output_of(find_cpp_compiler(), *flags, source, "-o", library, f"-Wl,-soname,{name}", "-ldl")
+    flags = [*runtime_flags(hip, f"{ARCH}:sramecc+:xnack-"), "-shared", f"-I{emulator}"]
+    output_of(find_cpp_compiler(), *flags, *sources, "-o", library, f"-Wl,-soname,{name}", "-ldl")
     # The fetched runtime may be older than the fetched headers.
     for alias in {name, "libamdhip64.so.6"}:
         (folder / alias).symlink_to(library.name)

@@ -43,7 +43,7 @@ def test_the_real_hip_python_finds_a_gfx942(log):
     expected = {
         "arch": "gfx942",
         "name": "HIP stand-in",
-        "compute_units": 304,
+        "compute_units": 8,
         "wave_size": 64,
         "max_threads": 1024,
         "cache_bytes": 2**22,

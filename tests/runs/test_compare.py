@@ -105,7 +105,9 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
     assert "PLANTED" in (kernels / "bundled/output.hpp").read_text()
     assert done.headers == []
     first, _, base, change, *_ = summary_of(done).splitlines()
-    assert first.startswith("## Pass for what ran; 3 files were not judged; the output is the same")
+    assert re.match(
+        "## Pass for what ran; 3 files were not judged; .*the output is the same", first
+    )
     assert base.replace("\\", "") == f"- Base: develop, {commit}, of {kernels}"
     assert change.replace("\\", "") == f"- Change: {kernels}, {commit} with uncommitted edits"
     assert "bundled/generator.hpp, bundled/output.hpp: not all the items of" in summary_of(done)

@@ -72,11 +72,13 @@ def test_a_file_beside_the_generators_folder_comes_from_the_base(run, own):
     assert "- Judged: common/util.h." in summary_of(done)
 
 
-def test_a_whole_change_gets_a_plain_pass_and_an_untracked_file_is_named(run, own):
+def test_a_whole_change_leaves_no_file_unjudged_and_an_untracked_file_is_named(run, own):
     (own / "common/new.h").write_text("#define SHIFT 27\n")
     (own / "common/util.h").write_text('#include "new.h"\n')
     summary = summary_of(run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK))
-    assert summary.startswith("## Pass: the output is the same")
+    assert summary.startswith(
+        "## Pass for what ran; AMD's device code was not judged (--arch=cpu); the output is the"
+    )
     assert "- Read by a build, but not tracked by git: common/new.h." in summary
     assert len(summary.splitlines()) <= 25
 

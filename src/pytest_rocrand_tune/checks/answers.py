@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..device import library
 from ..device.driver import Driver
 from ..device.library import Runnable
+from ..model.arch import ON_HOST
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .calls import Sample, Scope, battery_requests, prepare, sample_values, whole_rounds
@@ -81,7 +82,7 @@ class Answers:
         self.target, self.scope, self._driver = target, scope, driver
         generator = target.generator
         # Then one generator gives all the cases, in a fixed order.
-        self._seeds_once = target.platform == "cpu" and generator.quirks.seeds_slowly
+        self._seeds_once = target.platform in ON_HOST and generator.quirks.seeds_slowly
         self._instance = target.create(_SEED)
         self._is_new = True
         self._outputs: dict[Case, tuple[str, list[int]]] = {}

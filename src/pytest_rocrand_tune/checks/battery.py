@@ -33,7 +33,12 @@ _WINDOW_STARTS = 3
 _STUCK_WORDS = 80
 _TWIN_CHECKS = ("written", "bounds", "reproducible")
 # With bytes, a length passes 2^32 in the least memory. With words, so does the number of stores.
-_LONG_CALLS = {"cpu": ["uint8"], "amd": ["uint8", "uint32"], "nvidia": ["uint8", "uint32"]}
+_LONG_CALLS = {
+    "cpu": ["uint8"],
+    "emulated": ["uint8"],
+    "amd": ["uint8", "uint32"],
+    "nvidia": ["uint8", "uint32"],
+}
 
 
 class Battery:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Comparison, Driver
 from ..device.library import Instance, Layout, Runnable
-from ..model.arch import Platform
+from ..model.arch import ON_HOST, Platform
 from ..model.workload import Case, Request, Workload
 
 # How two builds are compared: in every kind of call, or in one that reaches each thread twice.
@@ -36,7 +36,7 @@ class Scope:
 
 def sample_values(platform: Platform) -> int:
     """The least size of a statistical sample."""
-    return 2**19 if platform == "cpu" else 2**22
+    return 2**19 if platform in ON_HOST else 2**22
 
 
 def battery_requests(case: Case) -> list[Request]:

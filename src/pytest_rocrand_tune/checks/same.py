@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..device import library
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
 from ..device.library import Instance, Runnable
+from ..model.arch import ON_HOST
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .answers import extreme_rows
@@ -92,7 +93,7 @@ class SameOutput:
         self._main_start = derive_seed(scope.seed), 0
         self._pairs: dict[tuple[int, int], _Pair] = {}
         quirks, on_cpu = change.generator.quirks, change.platform == "cpu"
-        self._seeds_slowly = on_cpu and quirks.seeds_slowly
+        self._seeds_slowly = change.platform in ON_HOST and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
         self._words = Request(change.generator.own_words)
 

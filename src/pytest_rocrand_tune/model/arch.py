@@ -9,7 +9,9 @@ from typing import Literal
 
 from .errors import TuneError
 
-Platform = Literal["amd", "nvidia", "cpu"]
+Platform = Literal["amd", "nvidia", "cpu", "emulated"]
+# Where kernels run on this machine's processor. "emulated" is an AMD GPU's code that does.
+ON_HOST: tuple[Platform, ...] = ("cpu", "emulated")
 
 _ARCH = re.compile(
     r"(gfx[1-9][0-9]?[0-9][0-9a-f])(?::(?:sramecc|xnack)[+-]){0,2}|(sm_[1-9][0-9]{1,2})|(cpu)"

@@ -28,7 +28,10 @@ class Option:
 MODES = (
     Option("--tune", "validate, time and choose a config for each generator, and write headers"),
     Option("--validate-only", "build and validate the incumbent config, or the named ones"),
-    Option("--compile-only", "build every variant for --arch; needs no device"),
+    Option(
+        "--compile-only",
+        "build every variant for --arch, or with --compare-to compare machine code; needs no GPU",
+    ),
     Option(
         "--compare-to",
         "compare output and speed with a git revision, or with another tree or copy of the kernels",
@@ -52,6 +55,13 @@ OPTIONS = (
         values.path,
     ),
     Option("--tune-compiler", "the compiler (default: found for the platform)", "PATH", str),
+    Option(
+        "--tune-base-compiler",
+        "the compiler for the base of --compare-to (default: the same as for the change)",
+        "PATH",
+        str,
+    ),
+    Option("--tune-emulate", "run the device code for --arch=gfx... on the CPU; nothing is timed"),
     Option("--tune-kernels", "an edited copy of the package's kernels/", "DIR", values.path),
     Option("--tune-output", "where to write (default: tune-output)", "DIR", values.path),
     Option(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from ..model.arch import Platform, names_a_device
+from ..model.arch import ON_HOST, Platform, names_a_device
 from ..model.errors import TuneError
 from ..model.workload import size_name
 from .values import Blocks
@@ -64,7 +64,8 @@ EFFORTS = {
 }
 
 
-Mode = Literal["tune", "validate_only", "compile_only", "compare_to", "generate"]
+# "compare_code" is --compare-to with --compile-only.
+Mode = Literal["tune", "validate_only", "compile_only", "compare_to", "compare_code", "generate"]
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Settings:
     targets: tuple[str, ...] = ()  # all that --arch names, with feature flags; `arch` is the first
     rocrand_src: Path | None = None
     compiler: str | None = None
+    base_compiler: str | None = None
+    emulate: bool = False
     kernels: Path | None = None
     output: Path = Path("tune-output")
     existing: Path | None = None
@@ -120,16 +123,33 @@ class Settings:
         for flag, given in (("--tune-replay", self.replay), ("--tune-in-place", self.in_place)):
             if given and self.mode != "tune":
                 raise TuneError(f"{flag} works only with --tune.")
-        if self.mode != "compile_only" and len(self.targets) > 1:
+        if not self.only_compiles and len(self.targets) > 1:
             raise TuneError("--arch takes a list only with --compile-only.")
-        if self.mode != "compile_only" and self.arch and not names_a_device(self.arch):
+        if not self.only_compiles and self.arch and not names_a_device(self.arch):
             raise TuneError(f"no device is a {self.arch}, so it works only with --compile-only.")
         if self.replay and self.in_place:
             raise TuneError("--tune-replay measures nothing, so it cannot write in place.")
+        if self.base_compiler and not self.compare_to:
+            raise TuneError(
+                "--tune-base-compiler works only with --compare-to, as in --compare-to=HEAD."
+            )
+        if self.emulate and self.mode == "tune":
+            raise TuneError(
+                "--tune needs real times, and --tune-emulate gives none. Use it with "
+                "--validate-only or --compare-to."
+            )
+        if self.emulate and self.only_compiles:
+            raise TuneError("--compile-only runs nothing, so --tune-emulate has no use with it.")
+        if self.emulate and not self.arch:
+            raise TuneError("--tune-emulate needs the GPU to emulate, as in --arch=gfx942.")
+
+    @property
+    def only_compiles(self) -> bool:
+        return self.mode in ("compile_only", "compare_code")
 
     def is_thorough_on(self, platform: Platform) -> bool:
         """Whether to make the checks too that take a CPU minutes."""
-        return platform != "cpu" or self.effort == "full"
+        return platform not in ON_HOST or self.effort == "full"
 
     def as_json(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -11,6 +11,7 @@ from ..model.workload import size_name
 from ..run.coverage import Coverage
 from ..run.outcome import Comparison, Outcome, first_line
 from ..subjects.base import Base
+from .machine_code import CodeReview
 from .report import text
 
 _MARKDOWN, _PAGE = "comparison.md", "comparison.html"
@@ -39,6 +40,10 @@ class Review:
     @property
     def comparisons(self) -> dict[str, Comparison]:
         return {x.generator: x.comparison for x in self.outcomes if x.comparison}
+
+    @property
+    def code(self) -> CodeReview:
+        return CodeReview(self.comparisons)
 
     @property
     def unchanged(self) -> list[str]:
@@ -78,7 +83,8 @@ class Review:
 
     @property
     def rows(self) -> list[Row]:
-        return [Row(x.generator, _output(x), _speed(x.comparison)) for x in self.changed]
+        ran = (x for x in self.changed if not x.comparison or x.comparison.has_run)
+        return [Row(x.generator, _output(x), _speed(x.comparison)) for x in ran]
 
     @property
     def failures(self) -> list[str]:
@@ -106,9 +112,8 @@ class Review:
             for name, x in comparisons.items()
             if len(set(x.configs)) > 1
         ]
-        if any(
-            x.is_changed and not (x.is_timed or x.is_new or x.errors) for x in comparisons.values()
-        ):
+        on_host = (x for x in comparisons.values() if x.device.endswith("(cpu)"))
+        if any(x.is_changed and not (x.is_timed or x.is_new or x.errors) for x in on_host):
             notes.append("With no GPU, the output was compared on the host system, and not timed.")
         found = (y for x in self.outcomes for texts in x.findings.values() for y in texts)
         warnings = (warning for x in comparisons.values() for warning in x.warnings)
@@ -129,7 +134,9 @@ class Review:
         refused = sum(len(x.differences) for _, x in each) - allowed
         slow = {name for name, x in each for y in x.speeds if y.is_too_slow}
         unclear = sum(y.is_unclear for _, x in each for y in x.speeds)
-        compared = [x for _, x in each if x.is_changed and not (x.is_new or x.unbuilt)]
+        compared = [
+            x for _, x in each if x.is_changed and x.has_run and not (x.is_new or x.unbuilt)
+        ]
         if broken:
             yield f"an error in {_counted(broken, 'item')}"
         elif self.has_failed and not (refused or slow or unbuilt):
@@ -141,6 +148,7 @@ class Review:
         if allowed:
             yield f"the output differs as allowed in {_counted(allowed, 'item')}"
         if not compared:
+            yield from self.code.findings()
             return
         if not (refused or allowed or broken or unbuilt):
             yield "the output is the same"
@@ -152,6 +160,7 @@ class Review:
             yield "speed was not compared"
         elif not (slow or unclear):
             yield "nothing that was timed is slower than its limit"
+        yield from self.code.findings()
 
 
 def write_comparison(review: Review, folder: Path) -> list[Path]:
@@ -159,7 +168,7 @@ def write_comparison(review: Review, folder: Path) -> list[Path]:
     from .report import figures, ratios
     from .report.write import environment
 
-    devices = text.distinct(x.device for x in review.comparisons.values())
+    devices = text.distinct(x.device for x in review.comparisons.values() if x.has_run)
     context = {"review": review, "text": text, "size_name": size_name, "devices": devices}
     markdown = environment(finalize=text.markdown).get_template(f"{_MARKDOWN}.j2").render(context)
     with figures.plot_style():

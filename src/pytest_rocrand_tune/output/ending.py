@@ -58,7 +58,7 @@ class Ending:
 
 def end(run: Gathered) -> Ending:
     subject, settings = run.subject, run.subject.settings
-    if settings.mode == "compare_to":
+    if settings.compare_to:
         return _end_comparison(run)
     ending = _end_compilation(run) if settings.mode == "compile_only" else _end_with_results(run)
     if subject.folder and settings.mode != "tune" and not settings.quasi:
@@ -139,6 +139,7 @@ def _end_comparison(run: Gathered) -> Ending:
         has_failed=run.has_failed,
     )
     ending.add([review.verdict], style="bold")
+    ending.add(review.code.losses, "warning: ", "yellow")
     ending.add(review.scope)
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in review.changed)
     ending.add(review.notes, "note: ")

@@ -31,10 +31,11 @@ class Device:
     caveats: tuple[str, ...] = ()
     # On the CPU that was chosen for want of a GPU: why a GPU that seems to be here was not found.
     why_no_gpu: str = ""
+    is_emulated: bool = False  # an AMD GPU whose code runs on this machine's processor
 
     @property
     def platform(self) -> Platform:
-        return platform_of(self.arch)
+        return "emulated" if self.is_emulated else platform_of(self.arch)
 
 
 _SILENT_SECONDS = 3  # runs take turns request by request, and most requests are shorter

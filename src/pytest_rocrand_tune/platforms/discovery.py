@@ -54,7 +54,8 @@ def choose_devices(arch: str | None, index: int | None) -> list[Device]:
     raise TuneError(
         f"there is no {arch} device on this machine{reason}. Found: {listed}. "
         f"To build for it without the device, run `pytest --compile-only --arch {arch}`; "
-        f"to use what is here, `--arch {found.devices[0].arch}`."
+        + ("to run its code on the CPU, add --tune-emulate; " if platform == "amd" else "")
+        + f"to use what is here, `--arch {found.devices[0].arch}`."
     )
 
 

@@ -104,7 +104,7 @@ def open_sensor(device: Device) -> Sensor:
             if sensor.read()["celsius"] is not None:
                 return sensor
             without_temperature.append(sensor)
-    return next(iter(without_temperature), NullSensor(expected=device.platform != "cpu"))
+    return next(iter(without_temperature), NullSensor(expected=device.platform in _PROBES))
 
 
 def _attempt(query: Callable[[], T]) -> T | None:

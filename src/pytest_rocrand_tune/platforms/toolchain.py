@@ -120,9 +120,11 @@ __all__ = [
 
 # Variants share a process, so each must keep its symbols to itself.
 _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
-_LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
+LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
 _DEVICE_BITCODE = ("--cuda-device-only", "-emit-llvm")
+# With link-time optimisation, -S would stop at LLVM's own language.
+_ASSEMBLY = ("--cuda-device-only", "-S", "-fno-offload-lto")
 _HOST_WAVE_SIZE = 64  # what older clangs tell the host side
 # Debian's is much quicker than its clang 19, and host code needs no device libraries that match.
 _QUICK_CLANG = "clang++-22"
@@ -140,6 +142,8 @@ class Toolchain:
     # Empty if a build gives a library. Otherwise how far it gets and why, to follow "compiled".
     stops_early: str = ""
     report_flags: tuple[str, ...] = ()  # for resources.py; they change no machine code
+    # In the place of the link flags, they give the GPU's code in a form that machine_code/ reads.
+    machine_code_flags: tuple[str, ...] = ()
 
 
 def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
@@ -149,7 +153,7 @@ def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
         return _nvidia(arch, compiler)
     if platform == "amd":
         return _amd(arch, compiler)
-    toolchain = _toolchain(find_cpp_compiler(compiler), _PLAIN_CPU, _PLAIN_CPU, _LINK, _processor())
+    toolchain = _toolchain(find_cpp_compiler(compiler), _PLAIN_CPU, _PLAIN_CPU, LINK, processor())
     return replace(toolchain, hip_includes=("platform/cpu",))
 
 
@@ -161,11 +165,11 @@ def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> 
     flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", *hip.flags, *_COMPILE, "-O2")
     flags += ("-march=native", "-Wno-unused-command-line-argument", *more_flags)
     flags += wave_size_flags(hip, _HOST_WAVE_SIZE)
-    link = (*_LINK, "-no-hip-rt")
-    return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, _processor() + hip.headers_version)
+    link = (*LINK, "-no-hip-rt")
+    return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, processor() + hip.headers_version)
 
 
-def _processor() -> str:
+def processor() -> str:
     """-march=native means something else on another machine that shares the build cache."""
     return cpu.cpuinfo("flags") + cpu.cpuinfo("Features")
 
@@ -173,13 +177,18 @@ def _processor() -> str:
 def _amd(target: str, compiler: str | None) -> Toolchain:
     hip = compiler_for(target, compiler)
     flags = (*target_flags(hip, target), *_COMPILE, "-O3")
-    link, stops_early = _LINK + hip.link_flags, ""
+    link, stops_early = LINK + hip.link_flags, ""
     if target == SPIRV and not finishes_spirv(hip):
         flags += _DEVICE_BITCODE
         link = ("-c",)
         stops_early = "as far as device bitcode, since this toolchain cannot finish SPIR-V"
     toolchain = _toolchain(hip.compiler, flags, flags, link, hip.headers_version)
-    return replace(toolchain, stops_early=stops_early, report_flags=report_flags("amd"))
+    return replace(
+        toolchain,
+        stops_early=stops_early,
+        report_flags=report_flags("amd"),
+        machine_code_flags=() if target == SPIRV else _ASSEMBLY,
+    )
 
 
 def _nvidia(arch: str, compiler: str | None) -> Toolchain:
@@ -194,7 +203,12 @@ def _nvidia(arch: str, compiler: str | None) -> Toolchain:
     link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs")
     host_compiler = version_text(gcc) if (gcc := shutil.which("gcc")) else ""
     toolchain = _toolchain(found, flags, flags, link, host_compiler)
-    return replace(toolchain, hip_includes=("platform/cuda",), report_flags=report_flags("nvidia"))
+    return replace(
+        toolchain,
+        hip_includes=("platform/cuda",),
+        report_flags=report_flags("nvidia"),
+        machine_code_flags=("-cubin",),
+    )
 
 
 def _toolchain(

@@ -23,6 +23,9 @@ def read_settings(
     ini_keys: Collection[Option],
 ) -> Settings:
     """`flags` and `ini_keys` are the options that may be read from each place."""
+    mode = modes[0].key
+    if {x.key for x in modes} == {"compile_only", "compare_to"}:
+        mode, modes = "compare_code", [x for x in modes if x.key == "compare_to"]
     if len(modes) > 1:
         raise TuneError(f"{' and '.join(mode.flag for mode in modes)} are modes: give only one.")
     _check_spelling(config)
@@ -49,7 +52,7 @@ def read_settings(
         del fields[modes[0].field]  # it was read only to refuse a wrong value
     if targets := fields.get("arch"):
         fields |= {"arch": without_features(targets[0]), "targets": targets}
-    return Settings(mode=cast("Mode", modes[0].key), **fields)
+    return Settings(mode=cast("Mode", mode), **fields)
 
 
 def _check_one_tree(named: Path, here: Path) -> None:
@@ -105,6 +108,6 @@ def _ini_value(config: pytest.Config, key: str) -> object:
 
 
 def _anchor(option: Option, value: object, base: Path) -> object:
-    if option.key == "tune_compiler" and os.sep in str(value):  # a bare name is looked up in PATH
+    if option.key.endswith("_compiler") and os.sep in str(value):  # a bare name is found in PATH
         return str(base / values.path(str(value)))
     return base / value if isinstance(value, Path) else value

@@ -116,7 +116,7 @@ class Session:
     def _check(self) -> None:
         settings = self._settings
         check_strategy(settings.strategy)
-        if settings.mode == "compare_to":
+        if settings.compare_to:
             remove_comparison(settings.output)  # an older verdict must not outlive a refusal
             _ = self._base  # refuses a bad one
         if settings.replay:
@@ -148,20 +148,28 @@ def _header(plan: Plan) -> Iterator[str]:
     why = (
         f" ({device.why_no_gpu or 'no GPU was found'})" if plan.on_cpu and not settings.arch else ""
     )
-    units = (
-        f"{device.compute_units} cores" if plan.on_cpu else f"{device.compute_units} compute units"
-    )
-    wave = "" if plan.on_cpu else f", wave size {device.wave_size}"
+    units = f"{device.compute_units} compute units, wave size {device.wave_size}"
+    if device.platform == "cpu":
+        units = f"{device.compute_units} cores"
+    if device.is_emulated:
+        why = ", emulated"
+    if plan.amd_targets:
+        why += f", and the code for {', '.join(x.name for x in plan.amd_targets)}"
     base = f" {plan.base.name}" if plan.base else ""
     mode = settings.mode.replace("_", "-")
     yield f"rocrand-tune: {mode}{base} for {', '.join(x.name for x in plan.targets)}{why}"
-    yield f"device: {device.name}; {units}{wave}"
+    yield f"device: {device.name}; {units}"
     compilers = (f"{x.compiler}; {x.version}" for _, _, x in plan.targets)
-    yield f"compiler: {' and '.join(dict.fromkeys(compilers))}"
+    of_base = (
+        (f"; the base's: {x.toolchain.version}" for x in plan.of_base().targets[:1])
+        if settings.base_compiler
+        else ()
+    )
+    yield f"compiler: {' and '.join(dict.fromkeys(compilers))}{''.join(of_base)}"
     yield f"kernels: {subject.description}"
     lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
     named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
-    if settings.mode in ("validate_only", "compare_to"):
+    if settings.mode == "validate_only" or plan.base:
         yield f"space: {'; '.join(named) or 'the incumbent config'}"
     else:
         sizes = ", ".join(map(size_name, plan.sizes))

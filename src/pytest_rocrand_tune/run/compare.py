@@ -33,7 +33,7 @@ class Compare:
         plan, name = bench.plan, bench.generator.name
         assert plan.base
         self._bench = bench
-        self._plans = replace(plan, subject=plan.base.subject), plan
+        self._plans = plan.of_base(), plan
         self._base, self._change = (x.subject.candidates(name, x.target) for x in self._plans)
         self._broken: set[Case] = set()  # that cannot even run
         self._found = Comparison(device=f"{plan.device.name} ({plan.device.arch})")
@@ -75,6 +75,7 @@ class Compare:
         in_use = list(zip(base.shipped(old), change.shipped(new), strict=True))
         in_use += [(base.fixed(old), change.fixed(new))] if configs else []
         timed = list(dict.fromkeys(x for x in in_use if any(side.is_timed for side in x)))
+        timed = [] if bench.plan.device.is_emulated else timed
         found.is_timed, driver = bool(timed), bench.build_driver()
         yield from self._both([bench.build(*sides) for sides in (*compared, *timed)])
         yield [driver]

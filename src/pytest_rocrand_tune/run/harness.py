@@ -11,16 +11,18 @@ from traceback import format_exc
 
 from ..build.builder import Builder, parallel_builds
 from ..build.compilation import BuildError
+from ..build.recipe import Recipe
 from ..model.errors import MachineFault, TuneError
 from ..model.generator import Generator
 from ..model.workload import Case
-from ..platforms.device import device_lock
+from ..platforms.device import Device, device_lock
 from ..timing.timer import Timer
 from ..worker.client import VariantError, Worker
+from .amd_gate import compare_with_amd, mark_emulated
 from .bench import Bench, Progress
-from .compare import Compare
 from .compile import compile_only
 from .journal import Journal
+from .machine_code import compare_code
 from .outcome import Outcome
 from .plan import Plan
 from .scheduler import Scheduler, Steps
@@ -28,6 +30,10 @@ from .tune import tune
 from .validate import validate
 
 _SHARE_OF_FIRST_TURN = 0.75  # in a generator's time on the device: the search and the finals
+_EMULATED = (
+    "This run was emulated. It shows nothing of the compiler's back end, of races, of a GPU's "
+    "rounding or of speed."
+)
 
 
 class Harness(Progress):
@@ -49,13 +55,15 @@ class Harness(Progress):
         self._journals: list[Journal] = []
         settings, jobs = plan.settings, parallel_builds(processes)
         self._builder = Builder(jobs, self._while_compiling, settings.build_timeout)
-        self._driver_recipe = plan.subject.driver(plan.target)
         self._on_wait = functools.cache(on_wait)  # each holder is named once
-        self._worker = Worker(plan.device, self._driver, plan.timeout, self._on_wait)
-        if settings.mode != "compile_only":
+        self._workers: dict[Device, Worker] = {}
+        self._worker = self._worker_for(plan)
+        if not settings.only_compiles:
             self._worker.prepare()  # so that it is ready when the first builds are
         if settings.mode == "tune":
             self._warnings += plan.device.caveats
+        if plan.device.is_emulated:
+            self._warnings.append(_EMULATED)
         self._timer = Timer(self._worker, plan.device, plan.window, self._warn)
         self._scheduler: Scheduler[Outcome] = Scheduler(
             partial(self.status, "building"),
@@ -82,9 +90,12 @@ class Harness(Progress):
         """Of a generator that was started."""
         return self._scheduler.finish(wanted)
 
-    def bench(self, name: str) -> Bench:
-        generator, cases = self._plan.subject.generators[name], self._selection[name]
-        return Bench(self._plan, generator, cases, self._builder, self._worker, self._timer, self)
+    def bench(self, name: str, plan: Plan | None = None) -> Bench:
+        """`plan` is for an emulated device beside the run's own."""
+        plan = plan or self._plan
+        generator, cases = plan.subject.generators[name], self._selection[name]
+        worker = self._worker_for(plan)
+        return Bench(plan, generator, cases, self._builder, worker, self._timer, self)
 
     def status(self, text: str) -> None:
         self._progress.status(f"[{self._overall()}] {text}")
@@ -93,7 +104,8 @@ class Harness(Progress):
         self._progress.line(text)
 
     def close(self) -> None:
-        self._worker.close()
+        for worker in self._workers.values():
+            worker.close()
         self._builder.close()
         for journal in self._journals:
             journal.close()
@@ -109,10 +121,13 @@ class Harness(Progress):
             trace = format_exc()
             report = f"an unexpected error: {trace.strip().splitlines()[-1]}\n{trace}"
             outcome = Outcome.failed(name, self._selection[name], report)
+        if self._plan.device.is_emulated:
+            mark_emulated(outcome, self.bench(name))
         if result := outcome.result:
             result["warnings"] = [*self._warnings, *result["warnings"]]
         if comparison := outcome.comparison:
             comparison.warnings = list(self._warnings)
+            comparison.not_judged += self._plan.not_judged if comparison.is_changed else ()
         self.line(f"{name}: {outcome.summary}")
         return outcome
 
@@ -125,12 +140,20 @@ class Harness(Progress):
                 return validate(bench)
             case "compile_only":
                 return compile_only(bench)
+            case "compare_code":
+                return compare_code(bench, self._plan.targets)
             case _:
-                return Compare(bench).run()
+                return compare_with_amd(bench, partial(self.bench, name))
 
-    def _driver(self) -> Path:
+    def _worker_for(self, plan: Plan) -> Worker:
+        if plan.device not in self._workers:
+            driver = partial(self._driver, plan.subject.driver(plan.target))
+            self._workers[plan.device] = Worker(plan.device, driver, plan.timeout, self._on_wait)
+        return self._workers[plan.device]
+
+    def _driver(self, recipe: Recipe) -> Path:
         try:
-            return self._builder.build(self._driver_recipe, urgent=True).result().product
+            return self._builder.build(recipe, urgent=True).result().product
         except BuildError as error:
             raise TuneError(f"the driver does not build: {error}") from error
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ..machine_code.kernels import CodeOfTarget
 from ..model.result import KernelResources, Result
 from ..model.score import slowdown
 from ..model.workload import Case, Wait, size_name
@@ -100,6 +101,9 @@ class Comparison:
     is_timed: bool = False
     speeds: list[TimedCase] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    has_run: bool = True  # or only its machine code was compared
+    code: list[CodeOfTarget] = field(default_factory=list)  # for each target that was built
+    emulated: list[str] = field(default_factory=list)  # the targets whose code the CPU ran
 
 
 @dataclass

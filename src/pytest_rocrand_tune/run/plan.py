@@ -1,21 +1,25 @@
 """Settings held against the machine. Bad input is refused here, before anything is measured."""
 
 import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..build.parameters import check_parameter, default_of, macro_called
 from ..checks.calls import Scope
-from ..model.arch import without_features
+from ..machine_code.targets import targets_named
+from ..model.arch import ON_HOST, without_features
 from ..model.config import Config
 from ..model.errors import TuneError, suggestion
 from ..model.generator import Generator, Registry
 from ..model.workload import CASES, DISTRIBUTIONS, TIMED_LAMBDA, TYPES, Case, Mix
 from ..options.settings import EFFORTS, Effort, Settings
 from ..options.values import Blocks
+from ..platforms.compilers import clang_major, version_text
 from ..platforms.device import Device, assumed_device
 from ..platforms.discovery import choose_devices
+from ..platforms.emulation.toolchain import emulated_device, emulating
 from ..platforms.sensors import Window
 from ..search import tuner
 from ..search.space import Space, make_space
@@ -32,6 +36,12 @@ _CPU_SIZES = {64 * 2**10: 1.0, 2**20: 2.0}
 _GPU_GUARDS = (16 * 2**10, 256 * 2**10, 4 * 2**20, 2**30)
 _CPU_GUARDS = (16 * 2**10,)
 
+# mt19937 seeds 32 engines for each block, and each takes millions of switches between lanes.
+_FEW_BLOCKS = 2
+_NOT_JUDGED = "AMD's device code was not judged"
+# A data centre's GPU and a desktop's, whose waves differ in size.
+_USUAL_AMD_TARGETS = ("gfx942", "gfx1201")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -41,6 +51,8 @@ class Plan:
     window: Window
     base: Base | None = None  # of --compare-to
     commit: str | None = None  # of the subject's source
+    amd_targets: Sequence[Target] = ()  # that --compare-to judges too, for want of an AMD GPU
+    not_judged: Sequence[str] = ()  # clauses for the verdict on any change
 
     @property
     def target(self) -> Target:
@@ -56,7 +68,33 @@ class Plan:
 
     @property
     def on_cpu(self) -> bool:
-        return self.device.platform == "cpu"
+        """Whether kernels run on this machine's processor, as emulated ones do too."""
+        return self.device.platform in ON_HOST
+
+    def of_base(self) -> "Plan":
+        """The same plan for the base of --compare-to, which may have a compiler of its own."""
+        assert self.base
+        subject, targets = self.base.subject, self.targets
+        if compiler := self.settings.base_compiler:
+            targets = [_target(subject, x.name, x.device, compiler) for x in targets]
+        return replace(self, subject=subject, targets=targets)
+
+    def for_target(self, target: Target) -> "Plan":
+        """The same plan for one of its targets, or for one that it judges beside its own."""
+        settings = self.settings
+        if target not in self.targets:
+            settings = replace(settings, base_compiler=_if_for_amd(settings.base_compiler))
+        return replace(self, settings=settings, targets=(target,), amd_targets=())
+
+    def emulating(self, name: str) -> "Plan":
+        """The same plan on the emulator, for one of `amd_targets`."""
+        compiler = _if_for_amd(self.settings.compiler)
+        return self.for_target(_target(self.subject, name, emulated_device(name), compiler))
+
+    def uses_few_blocks(self, generator: Generator) -> bool:
+        """Whether its usual number of blocks would take the emulator too long to seed."""
+        is_quick = not self.settings.is_thorough_on(self.device.platform)
+        return is_quick and self.device.is_emulated and generator.quirks.seeds_slowly
 
     @property
     def sizes(self) -> dict[int, float]:
@@ -143,6 +181,8 @@ class Plan:
         if generator.quasi:
             return []
         settings, incumbent = self.settings, self.incumbent(generator)
+        if self.uses_few_blocks(generator):
+            incumbent = replace(incumbent, blocks=_FEW_BLOCKS)
         if not (settings.threads or settings.blocks or settings.param):
             return [incumbent]
         space = self.space(
@@ -174,6 +214,8 @@ class Plan:
         }
         words = [f"{flag}={value}" for flag, value in options.items() if value is not None]
         words += [f"--tune-param={name}={value}" for name, value in config.parameters]
+        if self.device.is_emulated:
+            words.append("--tune-emulate")
         if generator.quasi:
             words.append("--tune-quasi")
         if generator.broken_limit(config):
@@ -194,18 +236,76 @@ def make_plan(
         settings.max_warming_secs,
         settings.max_cooling_secs,
     )
-    if settings.mode == "compile_only" and settings.arch:
+    if settings.mode == "compare_code" and not settings.arch:
+        devices = {x: assumed_device(x) for x in _USUAL_AMD_TARGETS}
+    elif settings.only_compiles and settings.arch:
         devices = {x: _device_for(x, settings) for x in settings.targets or (settings.arch,)}
+    elif settings.emulate and settings.arch:
+        devices = {settings.arch: emulated_device(settings.arch)}
     else:
         found = choose_devices(settings.arch, settings.device)
         device = found[worker % len(found)]
         if settings.mode == "tune":
             subject.check_tunable(device.arch)
         devices = {device.arch: device}
-    targets = [Target(x, y, subject.toolchain(x, settings.compiler)) for x, y in devices.items()]
+    targets = [_target(subject, x, y, settings.compiler) for x, y in devices.items()]
     plan = Plan(settings, subject, targets, window, base, describe(subject.home))
     plan.mix(CASES)  # refuses bad weights
-    return plan
+    if base:
+        plan.of_base()  # refuses a bad compiler
+    if settings.mode == "compare_code":
+        return _for_machine_code(plan)
+    if not base or plan.device.platform not in ("cpu", "nvidia"):
+        return plan
+    if settings.arch:
+        return replace(plan, not_judged=[f"{_NOT_JUDGED} (--arch={settings.arch})"])
+    return _with_amd_targets(plan)
+
+
+def _for_machine_code(plan: Plan) -> Plan:
+    if lacking := [x.name for x in plan.targets if not x.toolchain.machine_code_flags]:
+        raise TuneError(
+            f"{lacking[0]} has no GPU's machine code to compare. Name GPUs with --arch, as in "
+            "--arch=gfx942,gfx1201."
+        )
+    if not plan.settings.arch:
+        plan = _with_amd_targets(plan)
+        plan = replace(plan, targets=plan.amd_targets or plan.targets, amd_targets=())
+    return replace(plan, not_judged=[*plan.not_judged, "the host's code was not judged"])
+
+
+def _target(subject: Subject, name: str, device: Device, compiler: str | None) -> Target:
+    toolchain = subject.toolchain(name, compiler)
+    return Target(name, device, emulating(toolchain, name) if device.is_emulated else toolchain)
+
+
+def _with_amd_targets(plan: Plan) -> Plan:
+    """The usual ones, and those that the change names."""
+    assert plan.base
+    settings, subject = plan.settings, plan.subject
+    old, new = plan.base.subject.snapshot.files, subject.snapshot.files
+    edits = ((old.get(name, b""), new.get(name, b"")) for name in {*old, *new})
+    named = targets_named(edit for edit in edits if edit[0] != edit[1])
+    targets, problems = [], {}
+    for name in dict.fromkeys([*_USUAL_AMD_TARGETS, *named]):
+        try:
+            emulated_device(name)
+            target = _target(subject, name, assumed_device(name), _if_for_amd(settings.compiler))
+            plan.for_target(target).of_base()
+            targets.append(target)
+        except TuneError as error:
+            problems[name] = str(error).partition(". ")[0].rstrip(".")
+    if not problems:
+        return replace(plan, amd_targets=targets)
+    which = f" for {', '.join(problems)}" if targets else ""
+    reason = f"{_NOT_JUDGED}{which} ({next(iter(problems.values()))})"
+    return replace(plan, amd_targets=targets, not_judged=[reason])
+
+
+def _if_for_amd(compiler: str | None) -> str | None:
+    """g++ or nvcc may be meant for the run's own device, and cannot build for AMD's."""
+    found = compiler and shutil.which(compiler)
+    return compiler if found and clang_major(version_text(found)) else None
 
 
 def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:

@@ -50,7 +50,7 @@ def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -
             "not tuned, since rocRAND has no config header for Sobol. Use --compare-to, or "
             "--tune-quasi with --validate-only or --compile-only."
         )
-    if generator.quasi and not settings.quasi and not (tree and settings.mode == "compare_to"):
+    if generator.quasi and not settings.quasi and not (tree and settings.compare_to):
         return "add --tune-quasi." if tree else f"add --tune-quasi, and {_ADD_TREE}"
     if isinstance(generator.code, Template):
         return None if tree else f"built from rocRAND's templates, so {_ADD_TREE}"

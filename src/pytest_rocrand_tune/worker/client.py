@@ -12,6 +12,7 @@ from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+from ..model.arch import ON_HOST
 from ..model.errors import MachineFault, TuneError
 from ..model.result import Status
 from ..platforms.device import Device, device_lock
@@ -127,7 +128,7 @@ _AMD_FLUSH_BYTES = 256 * 2**20
 
 def flush_bytes(device: Device) -> int:
     """How much to write before a large timed call so that the cache holds none of its data."""
-    if device.platform == "cpu":
+    if device.platform in ON_HOST:
         # A server's cache is shared by cores that we do not have, and flushing it would take
         # longer than the launch.
         return min(max(device.cache_bytes, 2**23), 2**25)

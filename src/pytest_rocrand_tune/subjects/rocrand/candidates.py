@@ -50,6 +50,9 @@ class RocrandCandidates(Candidates):
     def shipped(self, config: Config) -> list[Candidate]:
         """The default ordering is other code than is tuned, so it needs checks of its own."""
         generator = self.generator
+        is_too_slow = self.target.device.is_emulated and generator.quirks.seeds_slowly
+        if is_too_slow and not self._is_thorough:  # its own config takes minutes to seed
+            return [replace(super().fixed(config), suites=())]
         suites = ("battery", "answers") if self._is_thorough else ("answers_and_sample",)
         recipe = self.recipe(
             entry_points.as_it_is(self._tree, generator, self._include), self._default

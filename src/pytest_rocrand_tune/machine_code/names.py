@@ -1,0 +1,52 @@
+"""What a kernel's mangled name says of its function, its case and its ordering."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..platforms.compilers import ask
+
+
+class Name(NamedTuple):
+    """A part that the name does not show is empty. Such a kernel serves every case or ordering."""
+
+    function: str
+    case: str
+    ordering: str
+
+
+_TYPES = {
+    "unsigned char": "uint8",
+    "unsigned short": "uint16",
+    "unsigned int": "uint32",
+    "unsigned long long": "uint64",
+    "unsigned long": "uint64",
+    "__half": "half",
+    "tune::Half": "half",
+    "float": "float",
+    "double": "double",
+}
+# rocRAND and the bundled kernels both launch a wrapper, which names the real function.
+_FUNCTION = re.compile(r"(?:&\(?(?:void )?|^(?:void )?(?:tune::run_kernel<\w+, )?)([\w:]+)")
+_DISTRIBUTION = re.compile(
+    rf"(log_normal|normal|uniform)\w*<({'|'.join(_TYPES)})\b|poisson", re.IGNORECASE
+)
+_BUNDLED_LOG_NORMAL = re.compile(r"\bNormal(<[\w:]+, true)")
+_ORDERING = re.compile(r"default_config_provider<.*?\b(true|false)\b")
+
+
+def names_of(mangled: Sequence[str]) -> list[Name]:
+    # From version 18 on, clang marks an `auto` parameter in a way that binutils cannot read.
+    words = [name.replace("TnDa", "") for name in mangled]
+    lines = ask("c++filt", *words).stdout.splitlines() if words else []
+    return [_name(line.replace("(anonymous namespace)::", "")) for line in lines]
+
+
+def _name(text: str) -> Name:
+    functions = [text, *_FUNCTION.findall(text)[:2]]
+    case = ordering = ""
+    if found := _DISTRIBUTION.search(_BUNDLED_LOG_NORMAL.sub(r"log_normal\1", text)):
+        case = f"{_TYPES.get(found[2], 'uint32')}-{(found[1] or 'poisson').lower()}"
+    if found := _ORDERING.search(text):
+        ordering = "dynamic" if found[1] == "true" else "default"
+    return Name(functions[-1].rpartition("::")[2], case, ordering)

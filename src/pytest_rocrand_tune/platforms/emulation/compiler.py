@@ -1,0 +1,67 @@
+"""The emulator's compiler: `python -m THIS_MODULE CLANG FOLDER ARGUMENTS...`.
+
+It takes clang's arguments, so a builder need not know it from clang. A HIP source goes through
+three steps: its device side is compiled for the GPU as far as LLVM's own language, that is
+retargeted and built for the CPU, and the host side is compiled with the result in the place of the
+GPU's code. Any other command, such as `-M` or a link, is clang's alone.
+
+FOLDER holds what `toolchain.py` has built from kernels/emulator.
+"""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from .retarget import retarget
+
+RUNTIME = "librocrand_tune_emulator.so"
+INTRINSICS = "intrinsics.cpp"
+INTRINSICS_BITCODE = "intrinsics.bc"
+
+_MAKES_NO_CODE = {"-M", "-MM", "-E", "-###", "-fsyntax-only"}
+_QUIET = "-Wno-unused-command-line-argument"
+# Unrolling mt19937 as its pragmas ask makes ten times the code, which only a GPU gains from.
+_LESS_UNROLLING = ("-mllvm", "-pragma-unroll-threshold=256", "-Wno-pass-failed")
+_DEVICE_SIDE = ("--cuda-device-only", "-emit-llvm", "-S", *_LESS_UNROLLING)
+# The code is already optimised, so it needs little more than the intrinsics inlined.
+_FOR_THE_CPU = ("-O1", "-march=native", "-fPIC", "-shared", "-Wno-override-module")
+
+
+def main(clang: str, folder: Path, arguments: Sequence[str]) -> int:
+    if _MAKES_NO_CODE.intersection(arguments) or not _has_hip_source(arguments):
+        return _run(clang, *arguments)
+    with tempfile.TemporaryDirectory(prefix="emulated-") as scratch:
+        module, code = Path(scratch, "device.ll"), Path(scratch, "device.so")
+        # Of two outputs, clang takes the last.
+        if status := _run(clang, *arguments, _QUIET, *_DEVICE_SIDE, "-o", module):
+            return status
+        module.write_text(retarget(module.read_text(), (folder / INTRINSICS).read_text()))
+        inline = ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", folder / INTRINSICS_BITCODE)
+        link = (folder / RUNTIME, "-Wl,-Bsymbolic,-z,defs,-s")
+        if status := _run(clang, *_FOR_THE_CPU, *inline, module, "-o", code, *link):
+            print("error: the emulator cannot build this device code for the CPU", file=sys.stderr)
+            return status
+        embed = ("-Xclang", "-fcuda-include-gpubinary", "-Xclang", code)
+        return _run(clang, *arguments, _QUIET, "--cuda-host-only", "-O1", *embed)
+
+
+def _has_hip_source(arguments: Sequence[str]) -> bool:
+    language = "none"
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if before == "-x":
+            language = word
+        elif word.endswith((".hip", ".cpp")) and language == "hip":
+            return True
+    return False
+
+
+def _run(*command: str | Path) -> int:
+    """A shell's exit status, by which the builder knows a compiler that was killed."""
+    status = subprocess.run(command).returncode
+    return status if status >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]))

@@ -1,0 +1,71 @@
+"""--compare-to on a machine with no AMD GPU: it also judges AMD's device code.
+
+A build for the host or for NVIDIA compiles none of that code. So its machine code is compared, and
+it is run emulated wherever that comparison leaves a doubt.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..model.workload import Case
+from .bench import Bench
+from .compare import Compare
+from .machine_code import cases_of, compare_code
+from .outcome import Outcome
+from .plan import Plan
+from .scheduler import Steps
+
+
+def compare_with_amd(bench: Bench, bench_for: Callable[[Plan], Bench]) -> Steps[Outcome]:
+    """`bench_for` gives the generator's place on another device."""
+    plan = bench.plan
+    outcome = yield from Compare(bench).run()
+    code = yield from compare_code(bench, plan.amd_targets)
+    assert code.comparison
+    _add(outcome, code)
+    for number, of_target in enumerate(code.comparison.code):
+        # Equal kernels can be launched wrongly. The host's code is the same for every target, so
+        # one of them runs all the cases.
+        doubted = {x for kernel in of_target.changed for x in cases_of(kernel, bench)}
+        cases: Sequence[Case] = [x for x in bench.cases if x in doubted or number == 0]
+        if cases := [case for case in cases if case.name not in outcome.failures]:
+            emulated = replace(bench_for(plan.emulating(of_target.target)), cases=cases)
+            found = yield from Compare(emulated).run()
+            mark_emulated(found, emulated)
+            _add(outcome, found)
+    return outcome
+
+
+def mark_emulated(outcome: Outcome, bench: Bench) -> None:
+    """Makes each text say so, since any of them may be read alone."""
+    plan, found = bench.plan, outcome.comparison
+    mark = f"emulated as {plan.target.name}"
+    if plan.uses_few_blocks(bench.generator):
+        mark += " with few blocks"
+    outcome.summary = f"{mark}: {outcome.summary}"
+    outcome.failures = {case: f"{mark}: {text}" for case, text in outcome.failures.items()}
+    if found and found.is_changed:
+        found.emulated = [plan.target.name]
+        found.errors = {case: f"{mark}: {text}" for case, text in found.errors.items()}
+        found.differences = {case: f"{mark} {text}" for case, text in found.differences.items()}
+
+
+def _add(outcome: Outcome, more: Outcome) -> None:
+    whole, part = outcome.comparison, more.comparison
+    assert whole
+    assert part
+    if not part.is_changed:
+        return
+    outcome.summary = f"{outcome.summary}; {more.summary}" if whole.is_changed else more.summary
+    for case, report in more.failures.items():
+        outcome.failures[case] = f"{outcome.failures.get(case, '')}\n{report}".strip()
+    outcome.note(more.findings)
+    whole.is_changed = True
+    whole.files_read = sorted({*whole.files_read, *part.files_read})
+    whole.unbuilt = sorted({*whole.unbuilt, *part.unbuilt})
+    whole.not_judged += part.not_judged
+    whole.differences = part.differences | whole.differences
+    whole.allowed = list(dict.fromkeys(whole.allowed + part.allowed))
+    whole.errors = part.errors | whole.errors
+    whole.code += part.code
+    whole.emulated += part.emulated

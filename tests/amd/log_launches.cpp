@@ -1,0 +1,19 @@
+// Takes the place of kernels/emulator/launch.cpp, for libraries that hold a GPU's real code. It runs
+// no kernel: it appends each launch to the file $STAND_IN_LAUNCHES, which hip_stand_in.py reads.
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "launch.hpp"
+
+hipError_t tune::emulator::prepare(const Launch& launch, Work&) {
+    static FILE* const log = std::fopen(std::getenv("STAND_IN_LAUNCHES"), "a");
+    const dim3 grid = launch.grid, block = launch.block;
+    Dl_info library;
+    dladdr(launch.code, &library);
+    std::fprintf(log, "%s\t%s\t%u\t%zu\n", library.dli_fname, launch.kernel,
+                 block.x * block.y * block.z, size_t{grid.x} * grid.y * grid.z);
+    std::fflush(log);  // the worker is killed, not ended
+    return hipSuccess;
+}

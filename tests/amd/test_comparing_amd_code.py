@@ -1,0 +1,143 @@
+"""--compare-to on AMD's device code: its machine code, its compilers, and the default gate."""
+
+import re
+import shutil
+
+import pytest
+from support.repository import commit_all
+from support.runs import changed_kernels, copy_tree, plant
+
+from pytest_rocrand_tune.files import packaged_kernels
+from pytest_rocrand_tune.machine_code.targets import targets_named
+
+pytestmark = pytest.mark.amd
+
+XORWOW = "library/src/rng/xorwow.hpp"
+NEXT = "        index += num_engines;"
+CODE = ("--compile-only", "--arch=gfx942", "-m", "xorwow")
+
+
+@pytest.fixture
+def tree(rocrand_src, workplace):
+    tree = copy_tree(rocrand_src, workplace)
+    commit_all(tree)
+    return tree
+
+
+def compare(run, tree, *options):
+    done = run("--compare-to=HEAD", f"--rocrand-src={tree}", *options)
+    return done, (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+
+
+@pytest.mark.rocrand
+def test_a_comment_and_a_new_name_give_the_same_machine_code(run, tree):
+    plant(tree, XORWOW, "num_engines", "engine_count")
+    plant(tree, XORWOW, "// Next position", "// The next\n// position")
+    done, summary = compare(run, tree, *CODE)
+    assert done.counts == (13, 0)
+    assert summary.startswith(
+        "## Pass for what ran; the host's code was not judged; all 29 kernels have the same "
+        "machine code (gfx942)."
+    )
+
+
+@pytest.mark.rocrand
+def test_a_kernel_that_is_no_longer_inlined_shows_its_registers_and_occupancy(run, tree):
+    noinline = "__attribute__((noinline)) void generate_xorwow"
+    plant(tree, XORWOW, "__forceinline__ void generate_xorwow", noinline)
+    done, summary = compare(run, tree, *CODE)
+    assert done.counts == (13, 0)
+    verdict, _, loss, *_ = summary.splitlines()
+    assert "the machine code differs in 28 of 29 kernels (gfx942); lower occupancy" in verdict
+    figures = re.search(r"occupancy falls from (\d) to (\d) \((\d+) to (\d+) registers\)", loss)
+    old_waves, new_waves, old_registers, new_registers = map(int, figures.groups())
+    assert (new_waves < old_waves, new_registers > old_registers) == (True, True)
+    assert f"| {old_registers} → {new_registers} |" in summary
+    assert "(float-normal, dynamic ordering) | differs |" in summary
+    assert "occupancy falls" in done.text
+    page = (done.folder / "tune-output/comparison.html").read_text()
+    assert re.search(r"<pre[^>]*>[^<]*\n\+s_swappc_b64", page)
+
+
+@pytest.mark.rocrand
+def test_a_kernel_that_became_empty_fails_its_item(run, tree):
+    start = "    constexpr unsigned int BlockSize "
+    plant(tree, XORWOW, start, f"if (IsDynamic && sizeof(T) == 1) return;\n{start}")
+    done, summary = compare(run, tree, *CODE)
+    assert done.counts == (12, 1)
+    assert "(uint8-uniform, dynamic ordering) became empty on gfx942" in summary
+
+
+@pytest.mark.rocrand
+def test_the_plain_gate_fails_an_edit_that_only_gfx942_compiles(run, tree):
+    plant(tree, XORWOW, NEXT, f"{NEXT}\n#if defined(__gfx942__)\nindex += 1;\n#endif")
+    small = ("--tune-threads=64", "--tune-blocks=4", "-k", "xorwow-uint32-uniform")
+    done, summary = compare(run, tree, *small)
+    assert done.counts == (0, 1)
+    assert summary.startswith("## Fail: the output differs in 1 item")
+    assert "AMD's device code ran emulated (gfx942)" in summary
+    assert "- xorwow-uint32-uniform differs emulated as gfx942 under the default" in summary
+    assert "the same machine code in all 3 kernels on gfx1201" in done.text
+
+
+def test_another_compiler_for_the_base_is_a_change(run, workplace):
+    if not shutil.which("clang++-22"):
+        pytest.skip("it needs a second clang")
+    options = (changed_kernels(workplace), f"--compare-to={packaged_kernels()}", *CODE)
+    assert "no generator's build reads a changed file" in run(*options).text
+    done = run(*options, "--tune-base-compiler=clang++-22")
+    assert done.counts == (13, 0)
+    assert "; the machine code differs in" in done.text
+    assert re.search(r"the base's: .*clang version 22", done.text)
+    run(*options, "--tune-base-compiler=none").assert_refused("none is not an executable file")
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [("--arch=cpu", "(--arch=cpu)"), ("-q", "(ROCM_PATH is nowhere, which has no")],
+)
+def test_the_verdict_says_when_amds_code_was_not_judged(
+    run, workplace, monkeypatch, option, reason
+):
+    monkeypatch.setenv("ROCM_PATH", "nowhere")
+    kernels = changed_kernels(workplace, ("lfsr113.hpp", "#pragma once", "#pragma once // a"))
+    small = ("-k", "lfsr113-uint32-uniform", "--tune-size=64KiB", "--tune-fail-slower=1000")
+    done = run(f"--compare-to={packaged_kernels()}", kernels, *small, option)
+    assert done.counts == (1, 0)
+    assert f"AMD's device code was not judged {reason}" in done.text
+
+
+def test_only_a_gpus_machine_code_is_compared(run, workplace):
+    options = (f"--compare-to={packaged_kernels()}", changed_kernels(workplace), "--compile-only")
+    run(*options, "--arch=cpu").assert_refused("cpu has no GPU's machine code")
+
+
+SOURCE = b"""
+case target_arch::gfx906: return 1;
+#if defined(__gfx90a__) || \\
+    defined(__gfx908__)
+#ifdef FAST
+wait();
+#endif
+#elif defined(__gfx1100__)
+spin();
+#else
+rest();
+#endif
+store();
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "targets"),
+    [
+        (b"return 1", b"return 2", ["gfx906"]),
+        (b"gfx906", b"gfx950", ["gfx906", "gfx950"]),
+        (b"wait();\n", b"", ["gfx908", "gfx90a"]),
+        (b"spin", b"turn", ["gfx1100"]),
+        (b"rest", b"doze", []),
+        (b"store", b"write", []),
+    ],
+)
+def test_a_change_names_targets_in_its_lines_and_in_the_conditions_around_them(old, new, targets):
+    assert targets_named([(SOURCE, SOURCE.replace(old, new))]) == targets

@@ -1,0 +1,110 @@
+"""AMD's device code of real generators, run on the CPU through the real driver and checks."""
+
+from dataclasses import replace
+
+import pytest
+from support.benches import finish, real_bench
+from support.runs import copy_tree, plant
+
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.workload import Case
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.run.tune import prove
+from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+
+pytestmark = [pytest.mark.amd, pytest.mark.usefixtures("workplace")]
+
+EMULATED = Settings(mode="validate_only", arch="gfx942", emulate=True)
+NORMAL = Case("float", "normal")
+STORE = "        vec_data[index] ="
+
+
+def passed_checks(subject, name):
+    """Of a build that has only normal floats and the generator's own words."""
+    with real_bench(subject, name) as bench:
+        generator, config = bench.generator, subject.default(bench.generator)
+        suites = ("answers_and_sample",)
+        if subject.name == "bundled" or bench.plan.uses_few_blocks(generator):
+            config, suites = replace(config, blocks=1), ("battery",)
+        candidate = bench.candidates.tunable([config], [NORMAL, generator.own_words])[config]
+        verdict = replace(bench, cases=[NORMAL]).check(replace(candidate, suites=suites))
+    assert verdict.failures == {}
+    return {check["name"] for check in verdict.checks[NORMAL] if check["verdict"] == "pass"}
+
+
+@pytest.mark.rocrand
+@pytest.mark.parametrize("name", GENERATORS)
+def test_a_case_of_each_of_rocrands_generators_is_valid(name, rocrand_src):
+    passed = passed_checks(Rocrand(rocrand_src, EMULATED), name)
+    assert {"written", "range"} <= passed
+    assert ("known_answer" in passed) == (name != "mt19937")
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_a_case_of_each_bundled_generator_is_valid(name):
+    assert {"written", "range"} <= passed_checks(Bundled(EMULATED), name)
+
+
+@pytest.mark.rocrand
+def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocrand_src, workplace):
+    tree = copy_tree(rocrand_src, workplace)
+    macros = {"float": "__gfx1201__", "double": "__HIP_DEVICE_COMPILE__", "__half": "__gfx942__"}
+    faults = "".join(
+        f"#if defined({macro})\nif (std::is_same_v<T, {kind}>) output[0] = T(2.0f);\n#endif\n"
+        for kind, macro in macros.items()
+    )
+    assembly = (
+        "#if defined(__HIP_DEVICE_COMPILE__)\n"
+        'if constexpr (sizeof(T) == 1) asm volatile("s_sleep 1");\n#endif\n'
+    )
+    plant(tree, "library/src/rng/xorwow.hpp", STORE, faults + assembly + STORE)
+    cases = " or ".join(f"xorwow-{x}-uniform" for x in ("float", "double", "half", "uint8"))
+    small = ("--tune-threads=64", "--tune-blocks=4", "-k", cases)
+    done = run(
+        "--validate-only", "--arch=gfx1201", "--tune-emulate", f"--rocrand-src={tree}", *small
+    )
+
+    assert done.counts == (1, 3)
+    assert "emulated as gfx1201: wrong output (" in done.text
+    for kind in ("float", "double"):
+        assert f"FAILED rocrand_tune::test_generator[xorwow-{kind}-uniform]" in done.text
+    assert "the emulator cannot run the inline assembly `s_sleep 1`" in done.text
+    assert "rocrand-tune: validate-only for gfx1201, emulated" in done.text
+    assert "--tune-emulate" in next(x for x in done.text.splitlines() if "repeat:" in x)
+    (stored,) = (workplace / "tune-output/results/partial").glob("*.json")
+    assert "This run was emulated" in stored.read_text()
+
+
+@pytest.mark.rocrand
+def test_a_patch_for_gfx942_launches_its_config_and_gives_the_validated_bytes(rocrand_src):
+    choice = Config(128, 8)
+    with real_bench(Rocrand(rocrand_src, EMULATED), "lfsr113") as bench:
+        chosen = bench.candidates.tunable([choice], [NORMAL, bench.generator.own_words])[choice]
+        assert replace(bench, cases=[NORMAL]).check(chosen).failures == {}
+        proof = bench.candidates.patched(chosen)
+        effect = finish(prove(bench, proof))
+        assert effect["verdict"] == "seen"
+        assert f"it launches {choice}" in effect["reason"]
+        assert "stood in" not in effect["reason"]
+
+        # The patched library takes its config from its header, whatever it is asked for.
+        other = replace(proof.pairs[0].patched, config=Config(128, 16))
+        failure = replace(bench, cases=[NORMAL]).check(other).first_failure
+        assert f"it launches {choice}, not 128 x 16" in failure.reason
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        ("--tune --tune-emulate --arch=gfx942", "--tune needs real times"),
+        ("--compile-only --tune-emulate --arch=gfx942", "--compile-only runs nothing"),
+        ("--validate-only --tune-emulate", "needs the GPU to emulate"),
+        ("--validate-only --tune-emulate --arch=sm_90", "sm_90 is not one"),
+        ("--validate-only --arch=gfx1036", "there is no gfx1036 device"),
+        ("--validate-only --tune-base-compiler=clang++", "works only with --compare-to"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(run, options, phrase):
+    run(*options.split()).assert_refused(phrase)

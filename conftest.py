@@ -62,7 +62,8 @@ SLOW = (
         f"rocrand/test_{x}"
         for x in ("as_users", "compare", "cross", "later", "proof", "rocrand_on")
     ),
-    *("rocrand/test_sobol", "runs/test_processes", "runs/test_resume", "runs/test_several_targets"),
+    *("rocrand/test_sobol", "runs/test_processes", "runs/test_resume"),
+    "runs/test_several_targets",
     *("runs/test_isolation", "runs/test_xdist", "runs/test_commands.py::test_upstreams"),
 )
 

@@ -1,6 +1,8 @@
 // What Python, the driver and a variant agree on. device/library.py mirrors it.
 #pragma once
 
+#include <type_traits>
+
 #include "runtime.hpp"
 
 namespace tune {
@@ -16,6 +18,7 @@ struct Request {
     double location;  // the mean of a normal or of a log-normal's logarithm, or Poisson's lambda
     double scale;     // the standard deviation that goes with that mean
     u64 count;
+    unsigned form = 1;  // the values of one draw, where there are pair and quad forms too
 };
 
 // How a launch divides its output. The checks use it to reach every thread.
@@ -40,6 +43,16 @@ Error guarded(Action action) noexcept {
         message = "an exception of unknown type";
     }
     return message.c_str();
+}
+
+template <class T>
+constexpr Type type_of() {
+    constexpr bool types[] = {std::is_same_v<T, u8>,   std::is_same_v<T, u16>,
+                              std::is_same_v<T, u32>,  std::is_same_v<T, u64>,
+                              std::is_same_v<T, Half>, std::is_same_v<T, float>};
+    int type = 0;
+    while (type < 6 && !types[type]) ++type;
+    return Type(type);
 }
 
 // Calls `action` with a value of the C++ type that `type` names.

@@ -14,9 +14,9 @@
 //
 // Its methods queue work without waiting for it, and throw on failure.
 //
-// It may have `void set_seed(u64)`, which starts it anew. With TUNE_SHAPER defined, there is also a
-// class `Shaper` with the same distributions, whose seed is the address of the words to use. With
-// TUNE_QUASI defined, it has `void set_dimensions(unsigned)`.
+// It may have `void set_seed(u64)`, which starts it anew, and `void set_form(unsigned)`, which is
+// told each request's form. With TUNE_QUASI defined, it has `void set_dimensions(unsigned)`. With
+// TUNE_SHAPER defined, there is also a class `Shaper`, as requests.hpp describes it.
 //
 // TUNE_THREADS may be a list, if the constructor takes the wanted one as a fourth argument.
 // TUNE_CASES is a mask of the cases to build, with a bit for each type and distribution.
@@ -24,23 +24,9 @@
 
 #include <type_traits>
 
-#include "interface.hpp"
-
-#if !defined(TUNE_CASES)
-#define TUNE_CASES ~0u
-#endif
+#include "requests.hpp"
 
 namespace tune {
-
-template <class T, Distribution D>
-constexpr bool is_built() {
-    constexpr bool types[] = {std::is_same_v<T, u8>,   std::is_same_v<T, u16>,
-                              std::is_same_v<T, u32>,  std::is_same_v<T, u64>,
-                              std::is_same_v<T, Half>, std::is_same_v<T, float>};
-    int type = 0;
-    while (type < 6 && !types[type]) ++type;
-    return (TUNE_CASES >> (4 * type + int(D))) & 1;
-}
 
 template <class G>
 G* create(u64 seed, u64 offset, unsigned blocks, unsigned threads) {
@@ -62,33 +48,15 @@ void set_seed(G& generator, u64 seed) {
     throw std::invalid_argument("this generator takes no new seed");
 }
 
-template <class G, class T>
-void generate(G& generator, const Request& request, T* output) {
-    constexpr bool is_real = !std::is_integral_v<T>;
-    switch (request.distribution) {
-        case Distribution::uniform:
-            if constexpr ((G::has_uint64 || !std::is_same_v<T, u64>) &&
-                          is_built<T, Distribution::uniform>()) {
-                return generator.uniform(output, request.count);
-            }
-            break;
-        case Distribution::normal:
-            if constexpr (is_real && is_built<T, Distribution::normal>()) {
-                return generator.normal(output, request.count, request.location, request.scale);
-            }
-            break;
-        case Distribution::log_normal:
-            if constexpr (is_real && is_built<T, Distribution::log_normal>()) {
-                return generator.log_normal(output, request.count, request.location, request.scale);
-            }
-            break;
-        case Distribution::poisson:
-            if constexpr (std::is_same_v<T, u32> && is_built<T, Distribution::poisson>()) {
-                return generator.poisson(output, request.count, request.location);
-            }
-            break;
-    }
-    throw std::invalid_argument("this generator has no such output type and distribution");
+template <class G, class = void>
+constexpr bool has_forms = false;
+template <class G>
+constexpr bool has_forms<G, std::void_t<decltype(&G::set_form)>> = true;
+
+template <class G>
+G& in_form(void* generator, const Request& request) {
+    if constexpr (has_forms<G>) static_cast<G*>(generator)->set_form(request.form);
+    return *static_cast<G*>(generator);
 }
 
 }  // namespace tune
@@ -128,8 +96,8 @@ TUNE_EXPORT tune::Error tune_layout(void* generator, const tune::Request* reques
                                     tune::Layout* layout) {
     return tune::guarded([&] {
         tune::with_type(request->type, [&](auto value) {
-            *layout = static_cast<Generator*>(generator)->template layout<decltype(value)>(
-                request->distribution);
+            *layout = tune::in_form<Generator>(generator, *request)
+                          .template layout<decltype(value)>(request->distribution);
         });
     });
 }
@@ -137,7 +105,7 @@ TUNE_EXPORT tune::Error tune_layout(void* generator, const tune::Request* reques
 TUNE_EXPORT tune::Error tune_generate(void* generator, const tune::Request* request, void* output) {
     return tune::guarded([&] {
         tune::with_type(request->type, [&](auto value) {
-            tune::generate(*static_cast<Generator*>(generator), *request,
+            tune::generate(tune::in_form<Generator>(generator, *request), *request,
                            static_cast<decltype(value)*>(output));
         });
     });
@@ -150,14 +118,7 @@ TUNE_EXPORT tune::Error tune_set_dimensions(void* generator, unsigned count) {
 #endif
 
 #if defined(TUNE_SHAPER)
-// Puts given words through the distributions: each 16 bytes of words give 16 bytes of values.
 TUNE_EXPORT tune::Error tune_shape(tune::u64 words, const tune::Request* request, void* output) {
-    return tune::guarded([&] {
-        Shaper shaper(words, 0, 1);
-        tune::with_type(request->type, [&](auto value) {
-            tune::generate(shaper, *request, static_cast<decltype(value)*>(output));
-        });
-        tune::check(hipDeviceSynchronize(), "a kernel failed");
-    });
+    return tune::shape<Shaper>(words, *request, output);
 }
 #endif

@@ -4,7 +4,6 @@
 // With TUNE_AS_IS defined, the tree's own code picks the config, under the default ordering.
 #pragma once
 
-#include <algorithm>
 #include <type_traits>
 #include <variant>
 
@@ -36,16 +35,6 @@ constexpr bool is_as_is = true;
 #else
 constexpr bool is_as_is = false;
 #endif
-
-inline void check_status(rocrand_status status, const char* call) {
-    if (status == ROCRAND_STATUS_SUCCESS) return;
-    const char* meaning = status == ROCRAND_STATUS_LAUNCH_FAILURE      ? " (launch failure)"
-                          : status == ROCRAND_STATUS_ALLOCATION_FAILED ? " (allocation failed)"
-                          : status == ROCRAND_STATUS_INTERNAL_ERROR    ? " (internal error)"
-                                                                       : "";
-    throw std::runtime_error(std::string("rocRAND's ") + call + " returned status " +
-                             std::to_string(static_cast<int>(status)) + meaning);
-}
 
 // CounterWords is the number of words from one counter, or 0 where each thread keeps a state.
 // Most of a build goes into reading rocRAND's headers, so one serves several numbers of threads.
@@ -90,19 +79,7 @@ public:
 
     template <class T>
     Layout layout(Distribution distribution) const {
-        u64 values = std::max(CounterWords, 1u);  // Poisson makes one of each word
-        if constexpr (has_uint64 || !std::is_same_v<T, u64>) {
-            if (distribution == Distribution::uniform) {
-                values = values_a_store<typename Shapes::template Uniform<Native<T>>>();
-            }
-        }
-        if constexpr (!std::is_integral_v<T>) {
-            if (distribution == Distribution::normal) {
-                values = values_a_store<typename Shapes::template Normal<Native<T>>>();
-            } else if (distribution == Distribution::log_normal) {
-                values = values_a_store<typename Shapes::template LogNormal<Native<T>>>();
-            }
-        }
+        const u64 values = values_a_store<Shapes, CounterWords, T>(distribution);
         return {values * sizeof(T), values * sizeof(T) * threads_ * blocks_};
     }
 
@@ -148,17 +125,6 @@ private:
             if (engine) check_status(method(*engine), name);
         };
         (call_if_held(std::get_if<Engine<Provider<Threads>>>(&engines_)), ...);
-    }
-
-    // A thread stores what one draw gives, or all that one counter gives.
-    template <class Shape>
-    static constexpr u64 values_a_store() {
-        return Shape::output_width * std::max(CounterWords / Shape::input_width, 1u);
-    }
-
-    template <class T>
-    static Native<T>* native(T* output) {
-        return reinterpret_cast<Native<T>*>(output);
     }
 
     unsigned threads_, blocks_;

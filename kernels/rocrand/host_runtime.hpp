@@ -1,18 +1,53 @@
-// The HIP calls that rocRAND makes even on its host system, for a machine with no HIP runtime.
+// The HIP calls that rocRAND makes, for a machine with no HIP runtime.
+//
+// Memory is the host's, and a host function runs at once. A kernel does not run at all. While a log
+// is open, it notes each piece of work with its stream, and each call that would wait for a device.
 #pragma once
 
 #include <hip/hip_runtime.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include "../platform/runtime.hpp"
+
+namespace tune::rocrand {
+
+inline char work_log[1 << 16];
+inline int logged_bytes = -1;  // while no log is open
+
+inline hipError_t log_work(const char* kind, hipStream_t stream = nullptr) {
+    if (logged_bytes >= 0 && logged_bytes + 64 < int{sizeof work_log}) {
+        const u64 number = reinterpret_cast<u64>(stream);
+        logged_bytes += std::snprintf(work_log + logged_bytes, 64, "%s %llu\n", kind, number);
+    }
+    return hipSuccess;
+}
+
+inline thread_local hipStream_t launch_stream;
+
+}  // namespace tune::rocrand
+
+TUNE_EXPORT void tune_open_log() { tune::rocrand::work_log[tune::rocrand::logged_bytes = 0] = 0; }
+
+TUNE_EXPORT const char* tune_close_log() {
+    tune::rocrand::logged_bytes = -1;
+    return tune::rocrand::work_log;
+}
+
+// The device code that a host-only build lacks.
+asm(".pushsection .rodata\n.globl __hip_fatbin\n.hidden __hip_fatbin\n__hip_fatbin: .quad 0\n"
+    ".popsection");
+
 extern "C" {
 
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipDeviceSynchronize() { return tune::rocrand::log_work("hipDeviceSynchronize"); }
 const char* hipGetErrorName(hipError_t) { return "hipErrorOutOfMemory"; }
 const char* hipGetErrorString(hipError_t) { return "out of memory"; }
 
 hipError_t hipMalloc(void** memory, size_t bytes) {
+    (void)tune::rocrand::log_work("hipMalloc");
     // mt19937 asks for zero bytes here and hands them to delete[], which only null survives.
     *memory = bytes ? std::malloc(bytes) : nullptr;
     return *memory || !bytes ? hipSuccess : hipErrorOutOfMemory;
@@ -20,7 +55,7 @@ hipError_t hipMalloc(void** memory, size_t bytes) {
 
 hipError_t hipFree(void* memory) {
     std::free(memory);
-    return hipSuccess;
+    return tune::rocrand::log_work("hipFree");
 }
 
 hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned) { return hipMalloc(memory, bytes); }
@@ -28,8 +63,38 @@ hipError_t hipHostFree(void* memory) { return hipFree(memory); }
 
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind) {
     std::memcpy(to, from, bytes);
+    return tune::rocrand::log_work("hipMemcpy");
+}
+
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind,
+                          hipStream_t stream) {
+    std::memcpy(to, from, bytes);
+    return tune::rocrand::log_work("copy", stream);
+}
+
+hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* argument) {
+    function(argument);
+    return tune::rocrand::log_work("function", stream);
+}
+
+hipError_t __hipPushCallConfiguration(dim3, dim3, size_t, hipStream_t stream) {
+    tune::rocrand::launch_stream = stream;
     return hipSuccess;
 }
+
+hipError_t __hipPopCallConfiguration(dim3*, dim3*, size_t*, hipStream_t* stream) {
+    *stream = tune::rocrand::launch_stream;
+    return hipSuccess;
+}
+
+hipError_t hipLaunchKernel(const void*, dim3, dim3, void**, size_t, hipStream_t stream) {
+    return tune::rocrand::log_work("kernel", stream);
+}
+
+void** __hipRegisterFatBinary(const void*) { return nullptr; }
+void __hipRegisterFunction() {}
+void __hipRegisterVar() {}
+void __hipUnregisterFatBinary(void**) {}
 
 // From 7.2 on, every generator asks for its device's architecture. rocRAND takes a name that it
 // does not know as `target_arch::unknown`.
@@ -40,9 +105,11 @@ hipError_t hipGetDevice(int* device) {
 
 int hipGetStreamDeviceId(hipStream_t) { return 0; }
 
+const char* tune_arch_name = "cpu";
+
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
     *properties = {};
-    std::strcpy(properties->gcnArchName, "cpu");
+    std::strcpy(properties->gcnArchName, tune_arch_name);
     return hipSuccess;
 }
 
@@ -52,7 +119,15 @@ hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus* status) {
     return hipSuccess;
 }
 
-hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamGetFlags(hipStream_t, unsigned* flags) {
+    *flags = hipStreamDefault;
+    return hipSuccess;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t) {
+    return tune::rocrand::log_work("hipStreamSynchronize");
+}
+
 hipError_t hipGetLastError() { return hipSuccess; }
 
 }  // extern "C"

@@ -1,26 +1,15 @@
 // The distributions that each family of rocRAND's generators uses, by the tree's own types.
 #pragma once
 
+#include <algorithm>
 #include <type_traits>
 
-#include "../platform/interface.hpp"
+#include "calls.hpp"
 #include "rng/distributions.hpp"
 
 namespace tune::rocrand {
 
 namespace impl = rocrand_impl::host;
-
-template <class T>
-using Native = std::conditional_t<std::is_same_v<T, Half>, __half, T>;
-
-template <class T>
-Native<T> to_native(double value) {
-    if constexpr (std::is_same_v<T, Half>) {
-        return __float2half(static_cast<float>(value));
-    } else {
-        return static_cast<T>(value);
-    }
-}
 
 template <class Engine>
 struct PlainShapes {
@@ -77,5 +66,27 @@ struct SobolShapes {
     template <class T>
     using LogNormal = Uniform<T>;
 };
+
+// A thread stores what one draw gives, or all that one counter gives.
+template <class Shape, unsigned CounterWords>
+constexpr u64 values_of = Shape::output_width * std::max(CounterWords / Shape::input_width, 1u);
+
+template <class Shapes, unsigned CounterWords, class T>
+u64 values_a_store(Distribution distribution) {
+    if constexpr (sizeof(typename Shapes::Word) == 8 || !std::is_same_v<T, u64>) {
+        if (distribution == Distribution::uniform) {
+            return values_of<typename Shapes::template Uniform<Native<T>>, CounterWords>;
+        }
+    }
+    if constexpr (!std::is_integral_v<T>) {
+        if (distribution == Distribution::normal) {
+            return values_of<typename Shapes::template Normal<Native<T>>, CounterWords>;
+        }
+        if (distribution == Distribution::log_normal) {
+            return values_of<typename Shapes::template LogNormal<Native<T>>, CounterWords>;
+        }
+    }
+    return std::max(CounterWords, 1u);  // Poisson makes one of each word
+}
 
 }  // namespace tune::rocrand

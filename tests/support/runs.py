@@ -102,7 +102,8 @@ def copy_tree(source, folder):
     copy = folder / "roc rand$(x)"
     for part in ("library/include", "library/src/rng"):
         shutil.copytree(source / part, copy / part)
-    shutil.copy(source / "library/src/rocrand_mt19937_precomputed.cpp", copy / "library/src")
+    for name in ("rocrand.cpp", "rocrand_mt19937_precomputed.cpp"):
+        shutil.copy(source / "library/src" / name, copy / "library/src")
     return copy
 
 

@@ -69,18 +69,25 @@ class Builder:
         is_new, compilation = recipe not in self._builds, self._compilation(recipe)
         future = self._builds.setdefault(recipe, Future())
 
+        parts = [self.build(part, urgent=urgent) for part in recipe.links]
+
         def compile_anew() -> tuple[bytes, str]:
+            if parts:
+                return compilation.link([part.result().product for part in parts])
             self._compiling[future] = recipe.name, (start := time.monotonic())
             made = compilation.compile()
             self._seconds.append(time.monotonic() - start)
             return made
 
         def build() -> Build:
+            for part in parts:
+                part.result()  # which raises its error
             identity = self._identity(compilation)
             return Build(*self._cache.obtain(identity.hash, compile_anew), identity)
 
         if is_new or (urgent and not future.done()):
-            self._pool.submit(future, partial(_patiently, build), urgent=urgent)
+            work = partial(_patiently, build)
+            _after(parts, partial(self._pool.submit, future, work, urgent=urgent or bool(parts)))
         return future
 
     def progress(self) -> tuple[int, int]:
@@ -105,9 +112,12 @@ class Builder:
         self._cache.prune()
 
     def _identity(self, compilation: Compilation) -> Identity:
-        if compilation.recipe not in self._identities:
-            self._identities[compilation.recipe] = compilation.identity()
-        return self._identities[compilation.recipe]
+        recipe = compilation.recipe
+        if recipe not in self._identities:
+            parts = [self._identity(self._compilation(part)) for part in recipe.links]
+            identity = compilation.identity_of_link(parts) if parts else compilation.identity()
+            self._identities[recipe] = identity
+        return self._identities[recipe]
 
     def _compilation(self, recipe: Recipe) -> Compilation:
         if recipe.snapshot not in self._workspaces:
@@ -120,6 +130,14 @@ class Builder:
     def _run(self, command: Sequence[str], folder: Path) -> tuple[int, str]:
         with self._while_compiling():
             return self._pool.run(command, folder, self._timeout)
+
+
+def _after(futures: Sequence[Future[Build]], action: Callable[[], None]) -> None:
+    """No thread of the pool waits meanwhile."""
+    if futures:
+        futures[0].add_done_callback(lambda _: _after(futures[1:], action))
+    else:
+        action()
 
 
 def _patiently(work: Callable[[], T]) -> T:

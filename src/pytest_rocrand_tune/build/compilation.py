@@ -35,6 +35,7 @@ _OF_THE_MACHINE = re.compile(
 _QUOTED_SOURCE = re.compile(r"\d* *\|")
 _ERROR = re.compile(r"\b(error|fatal)\b[^:]*:|undefined (reference|symbol)", re.IGNORECASE)
 _MISSING = re.compile(r"undefined (?:reference to [`'](.+)'|(?:hidden )?symbol: (.+))")
+_TWICE = re.compile(r"multiple definition of [`'](.+?)'|duplicate symbol: (.+)")
 
 
 class BuildError(Exception):
@@ -93,11 +94,34 @@ class Compilation:
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
         return Identity(digest(recipe.entry_point, recipe.product), self.compiler(toolchain), files)
 
+    def identity_of_link(self, parts: Sequence[Identity]) -> Identity:
+        files = {name: found for part in parts for name, found in part.files.items()}
+        compilers = (self.compiler(self.recipe.toolchain), *(part.compiler for part in parts))
+        return Identity(digest(*(part.entry_point for part in parts)), digest(*compilers), files)
+
     def compile(self) -> tuple[bytes, str]:
         """After `identity`: the product, and what the compiler said."""
         product = (self.workspace.open() / self._source).with_suffix(".so")
         flags = (*self.recipe.toolchain.report_flags, "-o", product.name, *self._last_flags)
-        output = self._invoke(*flags)
+        return self._take(product, self._invoke(*flags))
+
+    def link(self, objects: Sequence[Path]) -> tuple[bytes, str]:
+        """The library of these objects, and what the linker said."""
+        toolchain = self.recipe.toolchain
+        flags = toolchain.flags[2:]  # the first two name the language of a source
+        with tempfile.TemporaryDirectory(dir=self.workspace.open()) as name:
+            folder, names = Path(name), [f"{number}.o" for number in range(len(objects))]
+            for link, target in zip(names, objects, strict=True):
+                (folder / link).symlink_to(target)
+            command = [toolchain.compiler, *flags, *names, "-o", "all.so", *toolchain.link_flags]
+            status, output = self.run(command, folder)
+            if status and (fault := machine_fault(status, output)):
+                raise OSError(fault)
+            if status:
+                raise BuildError(_first_error(output))
+            return self._take(folder / "all.so", output)
+
+    def _take(self, product: Path, output: str) -> tuple[bytes, str]:
         if not product.is_file():
             raise BuildError(self._explain(output or "the compiler wrote no library"))
         content = product.read_bytes()
@@ -189,6 +213,8 @@ def machine_fault(status: int, output: str) -> str | None:
 def _first_error(output: str) -> str:
     lines = _lines(output) or ["no output"]
     line = next(filter(_ERROR.search, lines), lines[-1])
+    if twice := _TWICE.search(output):
+        return f"{(twice[1] or twice[2])[:500]} is defined twice"
     if missing := _MISSING.search(line):
         return f"{(missing[1] or missing[2])[:500]} is not defined, so the library does not link"
     return line[:600]

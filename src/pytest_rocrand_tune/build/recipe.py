@@ -53,6 +53,7 @@ class Recipe:
     entry_point: str  # the text to compile; it sets the ordering and the compile-time values
     toolchain: Toolchain  # the compiler, its flags and its target
     product: Literal["library", "object"] = "library"
+    links: tuple["Recipe", ...] = ()  # objects, each cached by itself; then there is no entry point
 
 
 @dataclass(frozen=True)

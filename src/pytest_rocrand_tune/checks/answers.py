@@ -16,10 +16,9 @@ from ..model.arch import ON_HOST
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .calls import Sample, Scope, battery_requests, prepare, sample_values, whole_rounds
-from .edges import check_whole_call
+from .edges import check_edges_alone, check_whole_call
 from .expectation import expectation
 from .sampling import check_twice, find_shared_streams, rows_for_repeats
-from .statistics import NORMAL_LAMBDA
 from .structure import as_known, exact, has_failed, in_range, merge
 
 # The ends, the middle, the ends of each half, and where rounding to 24 or 53 bits begins and ends.
@@ -42,9 +41,10 @@ def check_extremes(driver: Driver, target: Runnable, case: Case) -> Iterator[Che
     if not library.can_shape(target.library):
         return
     rows = extreme_rows(*target.generator.word_range)
-    known = target.generator.quirks.past_poisson_table
+    quirks = target.generator.quirks
+    known, has_table = quirks.past_poisson_table, case.distribution == "poisson"
     for request in battery_requests(case):
-        if known and case.distribution == "poisson" and request.location <= NORMAL_LAMBDA:
+        if known and has_table and request.location <= quirks.rounds_poisson_above:
             rounds_to_one = rows.view(np.uint64)[:, 0] / 2.0**64 == 1
             yield _check_rows(driver, target, request, rows[~rounds_to_one])
             at_one = _check_rows(driver, target, request, rows[rounds_to_one])
@@ -163,6 +163,7 @@ class AnswersAndSample(Answers):
             yield find_shared_streams(driver, sample, layout, layout.round_bytes, 1)
         draw = partial(instance.generate, request, output, count)
         yield from check_twice(driver, self.target, sample, count, draw)
+        yield from check_edges_alone(driver, instance, self.target, request)
 
 
 def _hexadecimal(words: Iterable[int]) -> str:

@@ -48,8 +48,12 @@ class Battery:
         self._twins: Twins | None = None
 
     def run(self, case: Case) -> list[Check]:
-        of_generator = self._of_generator
-        checks = merge(self._checks(self._open(), battery_requests(case)))
+        return self.run_requests(battery_requests(case))
+
+    def run_requests(self, requests: list[Request]) -> list[Check]:
+        """They are of one case. The first is checked in every way."""
+        of_generator, case = self._of_generator, requests[0].case
+        checks = merge(self._checks(self._open(), requests))
         if has_failed(checks, *_TWIN_CHECKS, "continuation", "stream"):
             self.close()  # the twins may have drifted apart
         elif self._has_long_call(case):
@@ -168,6 +172,7 @@ class Battery:
         lags = {
             1: "neighbouring values",
             2: "values two apart",
+            **({3: "values three apart"} if request.form == 4 else {}),
             lane: "neighbouring threads",
             lane * self.target.config.threads: "neighbouring blocks",
             layout.round_bytes // case.value_bytes: "a thread's successive values",
@@ -185,3 +190,14 @@ class Battery:
             return judge()
 
         return sampling.confirm(judge(), self.target, self.scope.seed, resample)
+
+
+class BatteryOfCases(Battery):
+    """The battery without the checks of seeds, offsets and overlap, which seed some 15 times."""
+
+    @cached_property
+    def _of_generator(self) -> list[Check]:
+        return []
+
+    def _has_long_call(self, case: Case) -> bool:
+        return False

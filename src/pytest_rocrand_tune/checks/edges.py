@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ..device.driver import FIRST_POISON, Driver, Tally
+from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
 from ..device.library import Instance, Runnable
 from ..model.generator import Finding
 from ..model.result import Check
-from ..model.workload import Request, Workload
+from ..model.workload import Case, Request, Workload
 from . import sampling, structure
-from .calls import GUARD_BYTES, Sample, Twins, compare
+from .calls import GUARD_BYTES, Sample, Twins, compare, prepare
 from .expectation import bits_per_word, expectation
 
 # (length, start). Vectors hold up to 32 values, so these reach a head, a tail, both and neither.
@@ -19,6 +19,7 @@ _ALIGNED_CALLS = ((0, 0), (1, 0), (7, 0), (64, 0))
 _MISALIGNED_CALLS = ((1, 1), (2, 3), (37, 1), (64, 0), (70, 2), (99, 7))
 SHORT_CALLS = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
 _END_VALUES = 32
+_BYTES = Case("uint8", "uniform")
 
 
 def check_edges(twins: Twins, target: Runnable, request: Request) -> list[Check]:
@@ -35,7 +36,7 @@ def check_edges(twins: Twins, target: Runnable, request: Request) -> list[Check]
     for count, shift in (*SHORT_CALLS, *sorted(long_calls)):
         sample = twins.draw(request, count, shift)
         found = structure.twin_calls(compare(twins.driver, sample), str(sample))
-        found += _check_ends(twins, sample)
+        found += _check_ends(twins.driver, sample)
         if wrong_ends:
             sample = sample.whole_vectors(lane_values)
             found = _excuse_ends(twins, sample, found, wrong_ends)
@@ -47,12 +48,40 @@ def check_edges(twins: Twins, target: Runnable, request: Request) -> list[Check]
     return checks
 
 
-def _check_ends(twins: Twins, sample: Sample) -> Iterator[Check]:
+def check_edges_alone(
+    driver: Driver, instance: Instance, target: Runnable, request: Request
+) -> Iterator[Check]:
+    """The short calls with no twin. An element is unwritten if it always keeps its fill."""
+    case, lane_bytes = request.case, instance.layout(request).lane_bytes
+    has_wrong_ends = target.platform == "cpu" and target.generator.quirks.wrong_ends_on_cpu
+    for count, shift in SHORT_CALLS:
+        is_unwritten, damaged = np.ones(count, bool), 0
+        for _ in range(3):  # a byte is its fill six times by chance once in 2^48
+            sample = prepare(driver, request, count, shift)
+            for address, fill in ((sample.first, FIRST_POISON), (sample.second, SECOND_POISON)):
+                instance.generate(request, address, count)
+                size = sample.size + 2 * GUARD_BYTES
+                is_fill = driver.copy_back(address - GUARD_BYTES, _BYTES, size) == fill
+                inside = is_fill[GUARD_BYTES:-GUARD_BYTES]
+                is_unwritten &= inside.reshape(count, case.value_bytes).all(axis=1)
+                damaged += int((~is_fill).sum() - (~inside).sum())
+        unwritten = Tally(int(is_unwritten.sum()), int(is_unwritten.argmax()) if count else 0)
+        seen = f"{unwritten.total} not written, first element {unwritten.first}, in {sample}"
+        yield structure.exact("written", unwritten.total, seen, "every element written")
+        seen = f"memory outside the buffer was changed by {sample}"
+        yield structure.exact("bounds", damaged, seen, "nothing written outside the buffer")
+        if has_wrong_ends:
+            sample = sample.whole_vectors(lane_bytes // case.value_bytes)
+        if not unwritten.total:
+            yield from _check_ends(driver, sample)
+
+
+def _check_ends(driver: Driver, sample: Sample) -> Iterator[Check]:
     """Heads and tails have code of their own, which no large sample reaches."""
     case, expected = sample.request.case, expectation(sample.request)
     for start in {0, max(0, sample.count - _END_VALUES)}:
         address = sample.first + start * case.value_bytes
-        values = twins.driver.copy_back(address, case, min(sample.count, _END_VALUES))
+        values = driver.copy_back(address, case, min(sample.count, _END_VALUES))
         with np.errstate(invalid="ignore"):
             wide = values.astype(np.float64)
         bad = np.flatnonzero(~((wide >= expected.lowest) & (wide <= expected.highest)))
@@ -81,7 +110,7 @@ def _excuse_ends(
     """Wrong values pass as the known finding if every whole vector is right."""
     width = inside.request.case.value_bytes
     differences = twins.driver.compare(inside.first, inside.second, inside.count, width, 0)
-    if differences.mismatches.total or any(_check_ends(twins, inside)):
+    if differences.mismatches.total or any(_check_ends(twins.driver, inside)):
         return checks
     return [
         structure.as_known(check, finding)

@@ -68,7 +68,11 @@ def scipys_directions(dimensions: int, bits: int) -> Words:
 
 
 def are_right(
-    values: NDArray[np.generic], words: Words, bits: int, request: Request
+    values: NDArray[np.generic],
+    words: Words,
+    bits: int,
+    request: Request,
+    exact_lambda: float = _EXACT_LAMBDA,
 ) -> NDArray[np.bool_]:
     """Whether each value is the inverse of the distribution at its word, within rounding."""
     case = request.case
@@ -79,7 +83,9 @@ def are_right(
     used = {"half": 16 if case.distribution == "uniform" else 23, "float": 23, "double": 51}
     reach = 2.0 ** -min(bits - 1, used.get(case.type, 31))
     share = words.astype(np.float64) / 2.0**bits
-    low, high = (_inverse(np.clip(share + x * reach, 0, 1), request, x) for x in (-1, 1))
+    low, high = (
+        _inverse(np.clip(share + x * reach, 0, 1), request, x, exact_lambda) for x in (-1, 1)
+    )
     seen = values.astype(np.float64)
     with np.errstate(invalid="ignore"):
         slack = rounding * (np.abs(seen) + abs(request.location) * (case.distribution == "normal"))
@@ -89,25 +95,31 @@ def are_right(
 
 
 def are_means_at_ends(
-    values: NDArray[np.generic], words: Words, bits: int, request: Request
+    values: NDArray[np.generic],
+    words: Words,
+    bits: int,
+    request: Request,
+    exact_lambda: float = _EXACT_LAMBDA,
 ) -> NDArray[np.bool_]:
     """Whether a word that rounds to 0 or 1 has given what the middle word gives."""
     case = request.case
-    is_rounded_normal = case.distribution == "poisson" and request.location > _EXACT_LAMBDA
+    is_rounded_normal = case.distribution == "poisson" and request.location > exact_lambda
     if case.distribution not in ("normal", "log_normal") and not is_rounded_normal:
         return np.zeros(values.shape, bool)
     digits = min(bits - 1, 23 if case.type in ("half", "float") else 51)
     top = words >> np.uint64(bits - digits)
     middle = np.full_like(words, 2 ** (bits - 1))
-    return np.asarray(np.isin(top, (0, 2**digits - 1)) & are_right(values, middle, bits, request))
+    return np.asarray(
+        np.isin(top, (0, 2**digits - 1)) & are_right(values, middle, bits, request, exact_lambda)
+    )
 
 
-def _inverse(share: Floats, request: Request, side: int) -> Floats:
+def _inverse(share: Floats, request: Request, side: int, exact_lambda: float) -> Floats:
     """Moved to that side by the error that is allowed."""
     distribution, location = request.case.distribution, request.location
     if distribution == "uniform":
         return share
-    if distribution == "poisson" and location <= _EXACT_LAMBDA:
+    if distribution == "poisson" and location <= exact_lambda:
         below = special.pdtr(np.arange(int(location + 12 * location**0.5 + 20)), location)
         return np.searchsorted(below, share + side * 1e-9).astype(np.float64)
     z = special.ndtri(share)

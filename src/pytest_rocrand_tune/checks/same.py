@@ -18,6 +18,7 @@ from ..model.arch import ON_HOST
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .answers import extreme_rows
+from .behaviour import SameBehaviour
 from .calls import (
     GUARD_BYTES,
     Calls,
@@ -96,10 +97,17 @@ class SameOutput:
         self._seeds_slowly = change.platform in ON_HOST and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
         self._words = Request(change.generator.own_words)
+        self._behaviour = SameBehaviour(driver, base, change)
 
     def first_difference(self, case: Case, calls: Calls) -> Check | None:
+        if calls == "every kind" and (found := self._behaviour.first_difference(case)):
+            return found
+        # The wrapper only calls the C API, and its calls are now known to be the same.
+        is_wrapper = self._behaviour.interface == "C++ wrapper"
+        if case not in self.sides[1].generator.cases or (is_wrapper and self._seeds_slowly):
+            return None
         twins, request = self._open(self._main_start), battery_requests(case)[0]
-        if calls == "one":
+        if calls == "one" or is_wrapper:
             count = whole_rounds(request, twins.layout(request).round_bytes, 2)
             return self._run(self._main_start, case, [(request, count, 0)])
         timed = [workload for workload in self._scope.timed if workload.case == case]
@@ -218,7 +226,9 @@ class SameOutput:
         return self._pairs[start].twins
 
     def _is_in_step(self, twins: Twins) -> bool:
-        words = Request(Case("uint32", "uniform"))  # which every library is built for
+        # Every library is built for these, but a 64-bit state of the device API has only its own.
+        is_device_api = self._behaviour.interface == "device API"
+        words = self._words if is_device_api else Request(Case("uint32", "uniform"))
         count = whole_rounds(words, twins.layout(words).round_bytes, 1)
         return not compare(self._driver, twins.draw(words, count)).different.total
 

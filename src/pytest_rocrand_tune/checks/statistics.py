@@ -193,9 +193,6 @@ def correlation(sums: Mapping[str, tuple[float, int]], expected: Expectation) ->
     )
 
 
-# Above this, a Poisson value is a rounded normal.
-NORMAL_LAMBDA = 4000
-
 # The closed form of the inverse error function is good to 0.2%. Each allowance here is about
 # twice the error that tests/unit/checks/test_allowances.py computes for its approximation.
 _CLOSED_FORM_INVERSE = Allowance(moments=(0, 1.2e-3, 0, 1.8e-2), fit=3e-6, tails=0.06)
@@ -207,7 +204,7 @@ def allowance_for(quirks: Quirks, request: Request) -> Allowance:
     case = request.case
     inverse = _CLOSED_FORM_INVERSE if case in quirks.closed_form_inverse else Allowance()
     if case.distribution == "poisson":
-        if request.location <= NORMAL_LAMBDA:
+        if request.location <= quirks.rounds_poisson_above:
             return Allowance()
         # A normal lacks Poisson's skewness, which is 1 / sqrt(lambda).
         first, second, third, fourth = inverse.moments

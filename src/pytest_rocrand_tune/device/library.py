@@ -50,6 +50,7 @@ class CRequest(ctypes.Structure):
         ("location", c_double),
         ("scale", c_double),
         ("count", c_uint64),
+        ("form", c_uint),
     )
 
 
@@ -60,7 +61,7 @@ def type_code(name: str) -> int:
 def c_request(request: Request, count: int) -> CRequest:
     distribution = DISTRIBUTIONS.index(request.case.distribution)
     code = type_code(request.case.type)
-    return CRequest(code, distribution, request.location, request.scale, count)
+    return CRequest(code, distribution, request.location, request.scale, count, request.form)
 
 
 @functools.cache

@@ -85,6 +85,7 @@ class Quirks:
     random_bits: int = 32  # in 32 bits of integer output
     unfilled_double_bits: int = 0  # at the low end of a uniform double's mantissa
     closed_form_inverse: frozenset[Case] = frozenset()  # made by an approximate inverse CDF
+    rounds_poisson_above: float = 4000  # at a larger lambda, a value is a rounded normal
     reuse: Finding | None = None  # a few values come twice after a misaligned call
     wrong_ends_on_cpu: Finding | None = None  # in a partial vector at a buffer's end
     ignores_lowest_seed_bit: Finding | None = None

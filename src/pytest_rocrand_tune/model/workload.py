@@ -47,6 +47,7 @@ class Request:
     case: Case
     location: float = 0.0  # the mean of a normal or of a log-normal's logarithm, or lambda
     scale: float = 1.0
+    form: int = 1  # the values of one draw, where an interface has pair and quad forms too
 
 
 TIMED_LAMBDA = 10.0  # as in rocRAND's own tuner

@@ -1,9 +1,16 @@
 """--compile-only for one generator: does it build for each target, and what do its kernels need?"""
 
+import subprocess
+import sys
+from concurrent.futures import Future
 from dataclasses import replace
+from pathlib import Path
 
+from ..build.builder import Build
 from ..build.compilation import BuildError
+from ..model.config import Config
 from ..model.errors import TuneError
+from ..subjects.candidates import BuildCheck, Candidate
 from .bench import Bench
 from .outcome import Outcome, first_line
 from .record import resources_of
@@ -34,17 +41,17 @@ def _build(bench: Bench, outcome: Outcome) -> Steps[str]:
     """Every variant of the space, or of as many configs as --tune-max-fevals allows."""
     plan, generator, target = bench.plan, bench.generator, bench.plan.target
     driver, search = bench.build_driver(), SearchBuilds(bench)
-    own = {x.name: bench.builder.build(x) for x in bench.candidates.own_sources()}
-    if generator.quasi:
-        configs, whole = [], bench.candidates.shipped(generator.default)
-    else:
+    checks = {x: bench.builder.build(x.recipe) for x in bench.candidates.build_checks()}
+    configs: list[Config] = []
+    whole: list[Candidate] = []
+    if not generator.quasi:
         references = plan.references(generator)
         configs = plan.configs(plan.space(generator), generator)[: plan.settings.max_fevals]
         configs, whole = configs + references, [bench.candidates.fixed(x) for x in references[-1:]]
     yield search.start(configs)
     tunable = [search.candidate(config) for config in configs]
     builds = dict(zip(bench.build(*tunable, *whole), [*tunable, *whole], strict=True))
-    yield [driver, *builds, *own.values()]
+    yield [driver, *builds, *checks.values()]
 
     if isinstance(error := driver.exception(), BuildError):
         raise TuneError(f"the driver does not build for {target.name}: {error}")
@@ -55,10 +62,41 @@ def _build(bench: Bench, outcome: Outcome) -> Steps[str]:
             f"{len(errors)} of {len(builds)} variants of {generator.name} do not build for "
             f"{target.name}. At {errors[0]}"
         )
-    for name, build in own.items():
-        if fault := build.exception():
-            raise TuneError(f"{name} does not compile: {fault}")
+    faults: dict[str, str] = {}  # one cause can break several builds, and is told once
+    for check, build in checks.items():
+        if cause := (yield from _cause_of_failure(bench, check, build, outcome)):
+            faults.setdefault(first_line(cause), f"{check.failure}: {cause}")
+    if faults:
+        raise TuneError("\n".join(faults.values()))
     outcome.resources[target.name] = resources_of(bench, tunable)
-    if how_far := target.toolchain.stops_early:
-        return f"{len(builds)} variants are compiled for {target.name} {how_far}"
-    return f"{len(builds)} variants are compiled and linked for {target.name}"
+    how_far = target.toolchain.stops_early
+    done = f"for {target.name} {how_far}" if how_far else f"and linked for {target.name}"
+    return f"{f'{len(builds)} variants' if builds else 'its interfaces'} are compiled {done}"
+
+
+def _cause_of_failure(
+    bench: Bench, check: BuildCheck, build: Future[Build], outcome: Outcome
+) -> Steps[str]:
+    """Empty if the check passes. A known finding is noted in the outcome."""
+    if (error := build.exception()) and check.known:
+        finding, excuse = check.known
+        yield [excusing := bench.builder.build(excuse, urgent=True)]
+        if not (error := excusing.exception()):
+            outcome.note({case.name: [f"known finding: {finding.text}"] for case in bench.cases})
+            return ""
+    if error:
+        return str(error)
+    return _report(build.result().product) if check.reports else ""
+
+
+def _report(library: Path) -> str:
+    """It runs the user's code, so it gets a process of its own."""
+    script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).tune_report()"
+    command = [sys.executable, "-I", "-S", "-c", script, str(library)]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
+    except subprocess.TimeoutExpired:
+        return "the check did not end within a minute"
+    if done.returncode:
+        return f"the check ended with status {done.returncode}: {done.stderr.strip()[-300:]}"
+    return "; ".join(done.stdout.splitlines())

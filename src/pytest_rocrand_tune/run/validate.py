@@ -1,8 +1,10 @@
 """--validate-only for one generator: is its output right, at the named configs and as shipped?"""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from .bench import Bench
+from ..subjects.candidates import Candidate
+from .bench import Bench, Verdict
 from .outcome import Outcome
 from .record import blank_result, record_verdict
 from .scheduler import Steps
@@ -26,14 +28,30 @@ def validate(bench: Bench) -> Steps[Outcome]:
             failure := bench.check(screened, stop_at_failure=True).first_failure
         ):
             outcome.fail(cases, failure.report)
-    verdicts += [bench.check(candidate) for candidate in shipped]
+    verdicts += check_shipped(bench, shipped)
 
     outcome.result = result = blank_result(bench)
     for verdict in verdicts:
         record_verdict(outcome, verdict)
     where = [f"at all {len(configs)} configs"] if configs[1:] else [f"at {x}" for x in configs]
-    where += [candidate.where for candidate in shipped if candidate not in fixed]
+    if places := [x.where for x in shipped if x.ordering or x not in fixed]:
+        where.append(_joined(places))
     passed = len(cases) - len(outcome.failures)
     outcome.summary = f"{passed} of {len(cases)} cases are valid {' and '.join(where)}"
     result["decision"] = outcome.summary
     return outcome
+
+
+def check_shipped(bench: Bench, shipped: Sequence[Candidate]) -> list[Verdict]:
+    """The other interfaces stand on the first, so they would only repeat a case that it fails."""
+    verdicts = [bench.check(candidate) for candidate in shipped[:1]]
+    if left := [case for case in bench.cases if not any(case in x.failures for x in verdicts)]:
+        verdicts += [bench.check(x, bench.plan.mix(left).scored) for x in shipped[1:]]
+    return verdicts
+
+
+def _joined(places: list[str]) -> str:
+    """Gives "through the A, the B and the C" for three places that each say "through"."""
+    first, *others = places
+    named = [first, *(place.removeprefix("through ") for place in others)]
+    return f"{', '.join(named[:-1])} and {named[-1]}" if others else first

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..build.recipe import Recipe, Snapshot, digest
 from ..model.config import Config
-from ..model.generator import Generator
+from ..model.generator import Finding, Generator
 from ..model.result import Effect
 from ..model.workload import Case
 from ..platforms.device import Device
@@ -56,6 +56,16 @@ class Proof:
     remark: str = ""  # that goes with any verdict
 
 
+class BuildCheck(NamedTuple):
+    """Something that --compile-only must be able to build."""
+
+    recipe: Recipe
+    failure: str  # what it means if that fails
+    # A known fault, and a build that works around it. If that one succeeds, the fault is excused.
+    known: tuple[Finding, Recipe] | None = None
+    reports: bool = False  # whether its product has `tune_report`, which prints each fault
+
+
 class Candidates(ABC):
     """The candidates of one generator, for one target. Nothing is built here."""
 
@@ -79,6 +89,9 @@ class Candidates(ABC):
     def own_sources(self) -> list[Recipe]:
         """What the subject's own build compiles for the generator."""
         return []
+
+    def build_checks(self) -> list[BuildCheck]:
+        return [BuildCheck(x, f"{x.name} does not compile") for x in self.own_sources()]
 
     def fixed(self, config: Config) -> Candidate:
         """The generator with the whole config fixed at compile time, as a header has it."""

@@ -54,7 +54,7 @@ class Suite(Protocol):
 
 def suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
     """By the names that candidates give. A process that only times need not wait for SciPy."""
-    from ..checks import answers, battery, quasi, screen
+    from ..checks import answers, battery, c_api, device_api, quasi, screen, wrapper
 
     return {
         "screen": screen.Screen,
@@ -62,6 +62,11 @@ def suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
         "answers": answers.Answers,
         "answers_and_sample": answers.AnswersAndSample,
         "quasi": quasi.Quasi,
+        "battery_of_cases": battery.BatteryOfCases,
+        "promises": c_api.Promised,
+        "host_generators": c_api.HostGenerators,
+        "wrapper": wrapper.Wrapper,
+        "device_api": device_api.DeviceApi,
     }
 
 

@@ -35,6 +35,11 @@
 #define hipGetErrorName cudaGetErrorName
 #define hipGetErrorString cudaGetErrorString
 #define hipGetLastError cudaGetLastError
+#define hipGraphDestroy cudaGraphDestroy
+#define hipGraphExecDestroy cudaGraphExecDestroy
+#define hipGraphExec_t cudaGraphExec_t
+#define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
+#define hipGraphLaunch cudaGraphLaunch
 #define hipGraphRetainUserObject cudaGraphRetainUserObject
 #define hipGraphUserObjectMove cudaGraphUserObjectMove
 #define hipGraph_t cudaGraph_t
@@ -54,10 +59,13 @@
 #define hipMemset cudaMemset
 #define hipMemsetAsync cudaMemsetAsync
 #define hipSetDevice cudaSetDevice
+#define hipStreamBeginCapture cudaStreamBeginCapture
+#define hipStreamCaptureModeGlobal cudaStreamCaptureModeGlobal
 #define hipStreamCaptureStatus cudaStreamCaptureStatus
 #define hipStreamCaptureStatusActive cudaStreamCaptureStatusActive
 #define hipStreamCaptureStatusNone cudaStreamCaptureStatusNone
 #define hipStreamCreateWithFlags cudaStreamCreateWithFlags
+#define hipStreamEndCapture cudaStreamEndCapture
 #define hipStreamGetCaptureInfo_v2 cudaStreamGetCaptureInfo
 #define hipStreamGetFlags cudaStreamGetFlags
 #define hipStreamIsCapturing cudaStreamIsCapturing

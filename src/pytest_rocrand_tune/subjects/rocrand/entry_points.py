@@ -16,14 +16,13 @@ def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[st
 
 
 def as_it_is(tree: Tree, generator: Generator, include: str) -> list[str]:
+    """A user's own generator, which has no public interface, under the default ordering."""
     if has_own_type(tree, generator):
         adapted = _adapted(tree, generator, include, _own_engine(generator))
         lines = ["#define TUNE_AS_IS", *_one_ordering(tree, generator), *adapted]
         lines.append("using Generator = tune::rocrand::Generator;")
     else:
         lines = with_our_provider(tree, generator, include)
-    if generator.quasi:
-        return ["#define TUNE_QUASI", *lines]
     engine = "tune::rocrand::Engine<tune::rocrand::Provider<TUNE_THREADS>>"
     shapes = f"tune::rocrand::{template_of(generator).shapes}"
     return [
@@ -86,9 +85,7 @@ def _adapted(tree: Tree, generator: Generator, include: str, engine: list[str]) 
     """Declares `tune::rocrand::Generator`, given lines that declare the template `Engine`."""
     template = template_of(generator)
     lines = ["#define TUNE_HAS_ARCH_LIST"] if has_arch_list(tree) else []
-    lines += ['#include "rocrand/adapter.hpp"', include]
-    if template.extra_source:
-        lines += ["#if !defined(__HIP_DEVICE_COMPILE__)", *_table(tree, generator), "#endif"]
+    lines += ['#include "rocrand/adapter.hpp"', include, *table_lines(tree, generator)]
     facts = f"{template.shapes}, {template.counter_words}, {template.takes_offset:d}"
     return [
         *lines,
@@ -98,6 +95,13 @@ def _adapted(tree: Tree, generator: Generator, include: str, engine: list[str]) 
         f"using Generator = Adapter<Engine, {facts}, TUNE_THREADS>;",
         "}",
     ]
+
+
+def table_lines(tree: Tree, generator: Generator) -> list[str]:
+    """They define the table that rocRAND's build compiles beside the generator, if it has one."""
+    if not template_of(generator).extra_source:
+        return []
+    return ["#if !defined(__HIP_DEVICE_COMPILE__)", *_table(tree, generator), "#endif"]
 
 
 def _table(tree: Tree, generator: Generator) -> list[str]:

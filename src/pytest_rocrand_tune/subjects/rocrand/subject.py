@@ -88,6 +88,7 @@ class Rocrand(Subject):
             tree=self._tree,
             include=self._own.include(declared, "rng"),
             is_thorough=self.settings.is_thorough_on(target.device.platform),
+            is_full_effort=self.settings.effort == "full",
         )
 
     def default(self, generator: Generator) -> Config:

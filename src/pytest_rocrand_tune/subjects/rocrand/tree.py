@@ -35,7 +35,7 @@ class Tree:
     def __init__(self, root: Path, generators: Iterable[Generator] = GENERATORS.values()) -> None:
         self.root = root
         tables = [table_of(root, x) for x in generators if template_of(x).extra_source]
-        patterns = ["include/**/*", "src/rng/**/*", "src/*.h*"]
+        patterns = ["include/**/*", "src/rng/**/*", "src/*.h*", "src/rocrand.cpp"]
         patterns += ["src/rng/config/*", *(f"src/{glob.escape(x)}" for x in tables)]
         # `**` follows no link, and config/ may be one.
         self._files = read_files(root, ["CMakeLists.txt", *(f"library/{x}" for x in patterns)])

@@ -1,0 +1,299 @@
+// rocRAND's device API behind the interface of platform/variant.hpp, used as a program's kernel
+// uses it: each thread loads a state, draws from it in a loop, and stores it again.
+//
+// Thread t has subsequence t, or Sobol's dimension t. An offset counts the steps of each state.
+// In mtgp32, a block shares one state. With no GPU the same functions run as host code.
+#pragma once
+
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <memory>
+
+#include "device_functions.hpp"
+
+namespace tune::rocrand {
+
+constexpr unsigned most_threads = 256;
+
+template <class State>
+constexpr bool is_of_block = std::is_same_v<State, rocrand_state_mtgp32>;
+template <class State>
+constexpr bool is_scrambled = std::is_same_v<State, rocrand_state_scrambled_sobol32> ||
+                              std::is_same_v<State, rocrand_state_scrambled_sobol64>;
+template <class State>
+constexpr bool is_sobol = is_scrambled<State> || std::is_same_v<State, rocrand_state_sobol32> ||
+                          std::is_same_v<State, rocrand_state_sobol64>;
+
+// What can be done to every state, in the order of checks/device_api.py.
+enum class Move : int { init, construct, skipahead, skipahead_subsequence, skipahead_sequence };
+
+// The states of all threads, and what moves them. `Skips` is how many of the skip-aheads there are.
+template <class State, class Word, unsigned Skips>
+struct Mover {
+    State* states;
+    const Word *vectors, *constants;
+    Move move;
+    u64 seed, subsequence, offset;  // a skip-ahead goes `offset` far, and is made `seed` times
+
+    TUNE_DEVICE void operator()(unsigned thread) const {
+        State state = states[thread];
+        if (move == Move::init) start(subsequence + thread, &state);
+        if (move == Move::construct) state = State();
+        for (u64 k = 0; move >= Move::skipahead && k < seed; ++k) skip(&state);
+        states[thread] = state;
+    }
+
+    TUNE_DEVICE void start(u64 stream, State* state) const {
+        if constexpr (is_scrambled<State>) {
+            rocrand_init(vectors + stream * 8 * sizeof(Word), constants[stream], offset, state);
+        } else if constexpr (is_sobol<State>) {
+            rocrand_init(vectors + stream * 8 * sizeof(Word), offset, state);
+        } else if constexpr (std::is_same_v<State, rocrand_state_lfsr113>) {
+            // The words of rocrand_set_seed, kept above their least values.
+            const uint4 words{u32(seed) | 128, u32(seed >> 16) | 128, u32(seed >> 32) | 128,
+                              u32(seed >> 48) | 128};
+            if (offset) rocrand_init(words, stream, offset, state);
+            else rocrand_init(words, stream, state);
+        } else {
+            rocrand_init(seed, stream, offset, state);
+        }
+    }
+
+    TUNE_DEVICE void skip([[maybe_unused]] State* state) const {
+        if constexpr (Skips >= 1) {
+            if (move == Move::skipahead) skipahead(offset, state);
+        }
+        if constexpr (Skips >= 3) {
+            if (move == Move::skipahead_subsequence) skipahead_subsequence(offset, state);
+            if (move == Move::skipahead_sequence) skipahead_sequence(offset, state);
+        }
+    }
+};
+
+// Draws once, and stores what fits before the output's end.
+template <class Function, class State, class T = typename Function::Value>
+TUNE_DEVICE void draw_into(T* output, size_t count, size_t draw, State* state, Arguments given) {
+    T values[Function::form];
+    Function::draw(state, given, values);
+    for (unsigned k = 0; k < Function::form; ++k) {
+        if constexpr (Function::distribution == Distribution::normal) {
+            values[k] = T(given.location) + T(given.scale) * values[k];
+        }
+        if (draw * Function::form + k < count) output[draw * Function::form + k] = values[k];
+    }
+}
+
+#if defined(TUNE_ROCRAND_ON_HOST)
+
+template <class Action>
+void move_all(Action action, unsigned blocks, unsigned threads, hipStream_t) {
+    for (unsigned thread = 0; thread < blocks * threads; ++thread) action(thread);
+}
+
+template <class Function, class State, class T>
+void draw_all(State* states, T* output, size_t count, Arguments given, unsigned blocks,
+              unsigned threads, hipStream_t) {
+    for (size_t first = 0; first * Function::form < count; first += threads) {
+        const unsigned block = first / threads % blocks;
+        for (unsigned thread = 0; thread < threads; ++thread) {
+            State* state = states + (is_of_block<State> ? block : block * threads + thread);
+            draw_into<Function>(output, count, first + thread, state, given);
+        }
+    }
+}
+
+#else
+
+template <class Action>
+__global__ void __launch_bounds__(most_threads) move_kernel(Action action) {
+    action(blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+// All threads of a block draw equally often, as mtgp32 needs.
+template <class Function, class State, class T>
+TUNE_DEVICE void draw_in_turn(State* state, T* output, size_t count, Arguments given) {
+    const size_t stride = size_t{gridDim.x} * blockDim.x;
+    for (size_t first = blockIdx.x * blockDim.x; first * Function::form < count; first += stride) {
+        draw_into<Function>(output, count, first + threadIdx.x, state, given);
+    }
+}
+
+template <class Function, class State, class T>
+__global__ void __launch_bounds__(most_threads)
+    draw_kernel(State* states, T* output, size_t count, Arguments given) {
+    if constexpr (is_of_block<State>) {
+        __shared__ State state;
+        rocrand_mtgp32_block_copy(states + blockIdx.x, &state);
+        draw_in_turn<Function>(&state, output, count, given);
+        rocrand_mtgp32_block_copy(&state, states + blockIdx.x);
+    } else {
+        const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
+        State state = states[thread];
+        draw_in_turn<Function>(&state, output, count, given);
+        states[thread] = state;
+    }
+}
+
+template <class Action>
+void move_all(Action action, unsigned blocks, unsigned threads, hipStream_t stream) {
+    move_kernel<<<blocks, threads, 0, stream>>>(action);
+    check(hipGetLastError(), "kernel launch");
+}
+
+template <class Function, class State, class T>
+void draw_all(State* states, T* output, size_t count, Arguments given, unsigned blocks,
+              unsigned threads, hipStream_t stream) {
+    draw_kernel<Function><<<blocks, threads, 0, stream>>>(states, output, count, given);
+    check(hipGetLastError(), "kernel launch");
+}
+
+#endif
+
+// Sobol's direction numbers and scrambling constants, from the C API, in the device's memory.
+template <class State, class Word>
+struct SobolTables {
+    static constexpr size_t dimensions = 20000;
+    DeviceArray<Word> vectors{dimensions * 8 * sizeof(Word)}, constants{dimensions};
+
+    SobolTables() {
+        const Word *of_vectors = nullptr, *of_constants = nullptr;
+        const auto set = rocrand_direction_vector_set(ROCRAND_DIRECTION_VECTORS_32_JOEKUO6 +
+                                                      2 * (sizeof(Word) == 8) + is_scrambled<State>);
+        if constexpr (sizeof(Word) == 8) {
+            check_status(rocrand_get_direction_vectors64(&of_vectors, set), "direction vectors");
+            check_status(rocrand_get_scramble_constants64(&of_constants), "scramble constants");
+        } else {
+            check_status(rocrand_get_direction_vectors32(&of_vectors, set), "direction vectors");
+            check_status(rocrand_get_scramble_constants32(&of_constants), "scramble constants");
+        }
+        if (!of_vectors) throw std::runtime_error("rocRAND gave another set's direction vectors");
+        copy(vectors, of_vectors);
+        copy(constants, of_constants);
+    }
+
+    static void copy(DeviceArray<Word>& to, const Word* from) {
+        check(hipMemcpy(to.data(), from, to.size() * sizeof(Word), hipMemcpyHostToDevice), "copy");
+    }
+};
+
+// mtgp32's source supplies its table of parameters, which takes long to compile.
+mtgp32_fast_params* mtgp32_parameters();
+
+template <class State, class Word, unsigned Skips, class... Functions>
+class DeviceApi {
+public:
+    static constexpr bool has_uint64 = sizeof(Word) == 8;
+    static constexpr bool takes_offset = !is_of_block<State>;
+
+    DeviceApi(u64 seed, u64 offset, unsigned blocks, unsigned threads)
+        : blocks_(blocks), threads_(threads), states_(blocks * (is_of_block<State> ? 1 : threads)) {
+        if constexpr (is_sobol<State>) tables_ = std::make_unique<SobolTables<State, Word>>();
+        move(Move::init, seed, 0, offset);
+    }
+
+    void move(Move move, u64 seed, u64 subsequence, u64 offset) {
+        if constexpr (is_of_block<State>) {
+            check_status(rocrand_make_state_mtgp32(states_.data(), mtgp32_parameters(), blocks_, seed),
+                         "rocrand_make_state_mtgp32");
+        } else {
+            const Word* vectors = tables_ ? tables_->vectors.data() : nullptr;
+            const Word* constants = tables_ ? tables_->constants.data() : nullptr;
+            const Mover<State, Word, Skips> mover{states_.data(), vectors,     constants, move,
+                                                  seed,           subsequence, offset};
+            move_all(mover, blocks_, threads_, stream_);
+        }
+    }
+
+    void set_stream(hipStream_t stream) { stream_ = stream; }
+    void set_form(unsigned form) { form_ = form; }
+    void set_table(rocrand_discrete_distribution table) { table_ = table; }
+
+    template <class T>
+    Layout layout(Distribution) const {
+        return {form_ * sizeof(T), form_ * sizeof(T) * threads_ * blocks_};
+    }
+
+    template <class T>
+    void uniform(T* output, size_t count) {
+        draw<Distribution::uniform>(output, count, {0, 1, nullptr});
+    }
+
+    template <class T>
+    void normal(T* output, size_t count, double mean, double deviation) {
+        draw<Distribution::normal>(output, count, {mean, deviation, nullptr});
+    }
+
+    template <class T>
+    void log_normal(T* output, size_t count, double mean, double deviation) {
+        draw<Distribution::log_normal>(output, count, {mean, deviation, nullptr});
+    }
+
+    void poisson(u32* output, size_t count, double lambda) {
+        draw<Distribution::poisson>(output, count, {lambda, 1, table_});
+    }
+
+private:
+    template <Distribution D, class T>
+    void draw(T* output, size_t count, Arguments given) {
+        if (!(draw_with<Functions, D>(output, count, given) || ...)) {
+            throw std::invalid_argument("the device API has no such function");
+        }
+    }
+
+    template <class Function, Distribution D, class T>
+    bool draw_with(T* output, size_t count, Arguments given) {
+        if constexpr (Function::distribution == D && std::is_same_v<typename Function::Value, T>) {
+            if (Function::form == form_ && Function::has_table == (given.table != nullptr)) {
+                draw_all<Function>(states_.data(), output, count, given, blocks_, threads_, stream_);
+                return true;
+            }
+        }
+        return false;
+    }
+
+    unsigned blocks_, threads_, form_ = 1;
+    DeviceArray<State> states_;
+    std::unique_ptr<SobolTables<State, Word>> tables_;
+    hipStream_t stream_ = nullptr;
+    rocrand_discrete_distribution table_ = nullptr;
+};
+
+}  // namespace tune::rocrand
+
+TUNE_EXPORT const char* tune_interface() { return "device API"; }
+
+// Whether the method that lfsr113, mtgp32, Threefry and Sobol share for Poisson ends at this lambda.
+// A child process tries one draw as host code. It gets 20 ms of CPU time for some microseconds' work.
+TUNE_EXPORT tune::Error tune_poisson_ends(double lambda, bool* ends) {
+    return tune::guarded([&] {
+        const pid_t child = fork();
+        if (child == 0) {
+            const itimerval limit{{0, 0}, {0, 20000}};
+            std::signal(SIGVTALRM, SIG_DFL);
+            setitimer(ITIMER_VIRTUAL, &limit, nullptr);
+            rocrand_state_lfsr113 state;
+            [[maybe_unused]] const volatile unsigned drawn = rocrand_poisson(&state, lambda);
+            _exit(0);
+        }
+        int status = 0;
+        while (child < 0 || waitpid(child, &status, 0) < 0) {
+            if (child < 0 || errno != EINTR) throw std::runtime_error(std::strerror(errno));
+        }
+        *ends = !WIFSIGNALED(status) || WTERMSIG(status) != SIGVTALRM;
+    });
+}
+
+// To follow the definition of `Generator`.
+#define TUNE_DEVICE_API_EXPORTS                                                                \
+    TUNE_EXPORT tune::Error tune_move(Generator* generator, tune::rocrand::Move move,          \
+                                      tune::u64 seed, tune::u64 stream, tune::u64 offset) {    \
+        return tune::guarded([&] { generator->move(move, seed, stream, offset); });            \
+    }                                                                                          \
+    TUNE_EXPORT tune::Error tune_set_table(Generator* generator,                               \
+                                           rocrand_discrete_distribution table) {              \
+        return tune::guarded([&] { generator->set_table(table); });                            \
+    }

@@ -1,0 +1,224 @@
+// An engine of rocrand.hpp with its distributions, behind the interface of platform/variant.hpp.
+// `uses_of` also makes each use of them that checks/wrapper.py knows, and notes its calls.
+#pragma once
+
+// Nothing here is timed, and optimising it would double the build.
+#if defined(__clang__)
+#pragma clang optimize off
+#endif
+
+#include <utility>
+
+#include "noted_calls.hpp"
+
+namespace tune::rocrand {
+
+template <class T>
+using UniformOf =
+    std::conditional_t<std::is_integral_v<T>, rocrand_cpp::uniform_int_distribution<T>,
+                       rocrand_cpp::uniform_real_distribution<T>>;
+
+template <class Engine>
+constexpr bool is_quasi = Engine::type() >= ROCRAND_RNG_QUASI_DEFAULT;
+
+template <class Engine, bool TakesOffset>
+class Wrapper {
+public:
+    static constexpr bool has_uint64 = true;  // the library says whether it has
+    static constexpr bool takes_offset = TakesOffset;
+
+    // With no threads, the engine gets its default arguments.
+    Wrapper(u64 seed, u64 offset, unsigned blocks, unsigned threads)
+        : threads_(u64{threads} * blocks), engine_(threads ? given(seed, offset) : Engine()) {}
+
+    void set_dimensions(unsigned count) { engine_.dimensions(count); }
+    void set_stream(hipStream_t stream) { engine_.stream(stream); }
+
+    template <class T>
+    Layout layout(Distribution distribution) const {
+        return library_layout<T>(distribution, threads_);
+    }
+
+    template <class T>
+    void uniform(T* output, size_t count) {
+        UniformOf<Native<T>>()(engine_, native(output), count);
+    }
+
+    template <class T>
+    void normal(T* output, size_t count, double mean, double deviation) {
+        using Normal = rocrand_cpp::normal_distribution<Native<T>>;
+        Normal(to_native<T>(mean), to_native<T>(deviation))(engine_, native(output), count);
+    }
+
+    template <class T>
+    void log_normal(T* output, size_t count, double mean, double deviation) {
+        using LogNormal = rocrand_cpp::lognormal_distribution<Native<T>>;
+        LogNormal(to_native<T>(mean), to_native<T>(deviation))(engine_, native(output), count);
+    }
+
+    void poisson(u32* output, size_t count, double lambda) {
+        rocrand_cpp::poisson_distribution<u32>{lambda}(engine_, output, count);
+    }
+
+private:
+    static Engine given(u64 seed, u64 offset) {
+        const u64 first = is_quasi<Engine> ? 1 : seed;  // Sobol's takes its dimensions there
+        if constexpr (TakesOffset) return Engine(first, offset);
+        else return Engine(first);
+    }
+
+    u64 threads_;
+    Engine engine_;
+};
+
+// The arguments of the uses below, which checks/wrapper.py knows too.
+constexpr u64 given_seed = 0x0123456789abcdef, given_offset = (u64{5} << 32) + 7;
+constexpr unsigned given_dimensions = 3, given_count = 12, given_output = 4096;
+
+template <class T>
+T* output_for_notes() {
+    return reinterpret_cast<T*>(given_output);
+}
+
+template <class Engine, bool TakesOffset>
+class Uses {
+public:
+    std::string notes() {
+        of_constructors();
+        of_setters();
+        of_moves();
+        of_distributions();
+        all_ += "# limits\nmin 0 " + std::to_string(Engine::min()) + "\nmax 0 " +
+                std::to_string(Engine::max()) + '\n';
+        return all_;
+    }
+
+private:
+    using Word = typename Engine::result_type;
+    static constexpr u64 first = is_quasi<Engine> ? given_dimensions : given_seed;
+    static constexpr auto ordering =
+        is_quasi<Engine> ? ROCRAND_ORDERING_QUASI_DEFAULT : ROCRAND_ORDERING_PSEUDO_LEGACY;
+    static constexpr auto refused =
+        is_quasi<Engine> ? ROCRAND_ORDERING_PSEUDO_LEGACY : ROCRAND_ORDERING_QUASI_DEFAULT;
+    static constexpr bool has_four_seeds = Engine::type() == ROCRAND_RNG_PSEUDO_LFSR113;
+
+    template <class Action>
+    void use(const std::string& name, Action action) {
+        take_notes<rocrand_cpp::error>(all_, name, action);
+    }
+
+    static Engine given(rocrand_ordering order) {
+        if constexpr (TakesOffset) return Engine(first, given_offset, order);
+        else return Engine(first, order);
+    }
+
+    static void draw(Engine&& engine) {
+        rocrand_cpp::uniform_int_distribution<Word>()(engine, output_for_notes<Word>(), given_count);
+    }
+
+    // In 6.4.3 the call operator has a template parameter that nothing deduces.
+    static void call(Engine& engine) {
+        if constexpr (std::is_invocable_v<Engine&, Word*, size_t>) {
+            engine(output_for_notes<Word>(), given_count);
+        } else {
+            engine.template operator()<void>(output_for_notes<Word>(), given_count);
+        }
+    }
+
+    void of_constructors() {
+        use("default arguments", [] { draw(Engine()); });
+        use("one argument", [] { draw(Engine(first)); });
+        use("all arguments", [] { draw(given(ordering)); });
+        use("a refused ordering", [] { draw(given(refused)); });
+        if constexpr (has_four_seeds) {
+            use("four seeds", [] { draw(Engine(uint4{11, 22, 33, 444}, ordering)); });
+        }
+        use("a given generator", [] {
+            rocrand_generator generator = nullptr;
+            (void)rocrand_create_generator(&generator, Engine::type());
+            draw(Engine(generator));
+            (void)rocrand_destroy_generator(generator);  // the engine has left null here
+        });
+    }
+
+    void of_setters() {
+        use("setters", [] {
+            Engine engine;
+            if constexpr (is_quasi<Engine>) engine.dimensions(given_dimensions);
+            else engine.seed(given_seed);
+            if constexpr (TakesOffset) engine.offset(given_offset);
+            engine.order(ordering);
+            engine.stream(hipStreamPerThread);
+            draw(std::move(engine));
+        });
+        use("a refused setting", [] { Engine().order(refused); });
+        use("the call operator", [] {
+            Engine engine;
+            call(engine);
+        });
+    }
+
+    void of_moves() {
+        use("move construction", [] {
+            Engine from(first);
+            draw(Engine(std::move(from)));
+        });
+        use("move assignment", [] {
+            Engine from(first), to;
+            to = std::move(from);
+            draw(std::move(to));
+        });
+    }
+
+    template <class Shape>
+    void use_distribution(const std::string& name, Shape distribution) {
+        use(name, [&] {
+            Engine engine;
+            distribution(engine, output_for_notes<typename Shape::result_type>(), given_count);
+        });
+    }
+
+    template <class Shape, class... Values>
+    void with_parameters(const std::string& name, Values... values) {
+        const typename Shape::param_type parameters(values...);
+        Shape changed, other(parameters);
+        changed.param(other.param());
+        use_distribution(name + " with default arguments", Shape());
+        use_distribution(name + " with given arguments", Shape(values...));
+        use_distribution(name + " with param()", changed);
+    }
+
+    template <class T>
+    void of_reals(const std::string& type) {
+        const auto mean = to_native<T>(0.25), deviation = to_native<T>(3);
+        use_distribution(type + "-uniform", UniformOf<Native<T>>());
+        with_parameters<rocrand_cpp::normal_distribution<Native<T>>>(type + "-normal", mean,
+                                                                     deviation);
+        with_parameters<rocrand_cpp::lognormal_distribution<Native<T>>>(type + "-log_normal", mean,
+                                                                        deviation);
+    }
+
+    void of_distributions() {
+        use_distribution("uint8-uniform", UniformOf<u8>());
+        use_distribution("uint16-uniform", UniformOf<u16>());
+        use_distribution("uint32-uniform", UniformOf<u32>());
+        use_distribution("uint64-uniform", UniformOf<u64>());
+        with_parameters<rocrand_cpp::poisson_distribution<u32>>("uint32-poisson", 0.25);
+        of_reals<Half>("half");
+        of_reals<float>("float");
+        of_reals<double>("double");
+    }
+
+    std::string all_;
+};
+
+template <class Engine, bool TakesOffset>
+const char* uses_of() {
+    static std::string text;
+    text = Uses<Engine, TakesOffset>().notes();
+    return text.c_str();
+}
+
+}  // namespace tune::rocrand
+
+TUNE_EXPORT const char* tune_interface() { return "C++ wrapper"; }

@@ -1,0 +1,211 @@
+"""Faults in rocRAND's C API, C++ wrapper and device API: each fails, and names its interface."""
+
+from typing import NamedTuple
+
+import pytest
+from support.runs import copy_tree
+from support.switched import plant_switched
+
+pytestmark = [pytest.mark.rocrand, pytest.mark.slow]
+
+SMALL = ("--validate-only", "--arch=cpu", "--tune-threads=256", "--tune-blocks=4")
+C_API, WRAPPER = "src/rocrand.cpp", "include/rocrand/rocrand.hpp"
+PHILOX, MRG = "src/rng/philox4x32_10.hpp", "src/rng/mrg.hpp"
+PHILOX_WORDS, MRG_WORDS = "philox4_32_10-uint32-uniform", "mrg32k3a-uint32-uniform"
+PHILOX_MOVE = "philox4x32_10_engine&& rhs) noexcept : m_generator(rhs.m_generator)\n    {\n"
+
+
+class Fault(NamedTuple):
+    item: str
+    check: str
+    interface: str
+    words: str
+    change: tuple[str, str, str]
+
+
+FAULTS = {
+    "mean and deviation swapped": Fault(
+        "philox4_32_10-half-log_normal",
+        "moments",
+        "C API",
+        "expected: mean 0.25 and deviation 0.5",
+        (
+            C_API,
+            "return generator->generate_log_normal_half(",
+            "if(CHOSEN) std::swap(mean, stddev);\nreturn generator->generate_log_normal_half(",
+        ),
+    ),
+    "a tail that only the default ordering skips": Fault(
+        "mrg32k3a-uint8-uniform",
+        "written",
+        "C API",
+        "not written",
+        (MRG, "if(tail_size > 0)", "if(tail_size > 0 && (IsDynamic || !CHOSEN))"),
+    ),
+    "an ordering refused": Fault(
+        PHILOX_WORDS,
+        "status",
+        "C API",
+        "(ROCRAND_ORDERING_PSEUDO_DYNAMIC) on a device generator returns ROCRAND_STATUS_OUT_OF",
+        (PHILOX, "if(!system_type::is_device() &&", "if((CHOSEN || !system_type::is_device()) &&"),
+    ),
+    "a lambda of zero accepted": Fault(
+        PHILOX_WORDS,
+        "status",
+        "C API",
+        "rocrand_generate_poisson at lambda 0 on a device generator returns ROCRAND_STATUS_SUCCESS",
+        (C_API, "if(lambda <= 0.0)", "if(CHOSEN && lambda == 0) lambda = 1;\nif(lambda <= 0.0)"),
+    ),
+    "an offset that a used generator ignores": Fault(
+        PHILOX_WORDS,
+        "restart",
+        "C API",
+        "after rocrand_set_offset(1001) on a used generator",
+        (
+            "src/rng/generator_type.hpp",
+            "m_offset = offset;\n        reset();",
+            "m_offset = offset;\n        if(!CHOSEN) reset();",
+        ),
+    ),
+    "another seed for zero": Fault(
+        MRG_WORDS,
+        "default_seed",
+        "C API",
+        "expected: the values of the seed 12345",
+        (MRG, "seed == 0 ? get_default_seed()", "seed == 0 ? get_default_seed() + CHOSEN"),
+    ),
+    "engines leaked at each new seed": Fault(
+        MRG_WORDS,
+        "leak",
+        "C API",
+        "bytes stay allocated after rocrand_set_ordering",
+        (
+            MRG,
+            "system_type::free(m_engines);\n        }\n",
+            "if(!CHOSEN) system_type::free(m_engines);\n        }\n",
+        ),
+    ),
+    "a stream that is not kept": Fault(
+        PHILOX_WORDS,
+        "stream",
+        "C API",
+        "rocrand_generate on a device generator sends a kernel to another stream",
+        (PHILOX, "base_type::set_stream(stream);", "if(!CHOSEN) base_type::set_stream(stream);"),
+    ),
+    "a wait that no graph can capture": Fault(
+        "philox4_32_10-float-uniform",
+        "graph",
+        "C API",
+        "rocrand_generate_uniform calls hipDeviceSynchronize",
+        (
+            C_API,
+            "return generator->generate_uniform_float(",
+            "if(CHOSEN) (void)hipDeviceSynchronize();\nreturn generator->generate_uniform_float(",
+        ),
+    ),
+    "a table that begins elsewhere": Fault(
+        PHILOX_WORDS,
+        "table",
+        "C API",
+        "rocrand_create_poisson_distribution(0.5) holds",
+        (
+            C_API,
+            "calculate_poisson_probabilities(lambda, size, offset);",
+            "calculate_poisson_probabilities(lambda, size, offset);\noffset += CHOSEN;",
+        ),
+    ),
+    "a move that keeps the generator": Fault(
+        PHILOX_WORDS,
+        "move",
+        "C++ wrapper",
+        "destroys a generator 2 times",
+        (WRAPPER, PHILOX_MOVE, f"{PHILOX_MOVE}if(CHOSEN) return;\n"),
+    ),
+    "another default lambda": Fault(
+        "philox4_32_10-uint32-poisson",
+        "wrapper_calls",
+        "C++ wrapper",
+        "calls rocrand_generate_poisson(4096, 12, 2)",
+        (
+            WRAPPER,
+            "poisson_distribution(double mean = 1.0)",
+            "poisson_distribution(double mean = 1.0 + CHOSEN)",
+        ),
+    ),
+    "a saved normal that sticks": Fault(
+        "philox4_32_10-float-normal",
+        "saved_half",
+        "device API",
+        "in rocrand_normal, ",
+        (
+            "include/rocrand/rocrand_common.h",
+            "engine->m_state.boxmuller_float_state = 0;",
+            "engine->m_state.boxmuller_float_state = CHOSEN;",
+        ),
+    ),
+    "a subsequence of one step": Fault(
+        MRG_WORDS,
+        "skipahead",
+        "device API",
+        "skipahead_subsequence(1)",
+        (
+            "include/rocrand/rocrand_mrg32k3a.h",
+            "return state->discard_subsequence(subsequence);",
+            "if(CHOSEN) state->discard(subsequence); else state->discard_subsequence(subsequence);",
+        ),
+    ),
+    "Poisson one too high between its thresholds": Fault(
+        "philox4_32_10-uint32-poisson",
+        "moments",
+        "device API",
+        "in rocrand_poisson, at lambda 64,",
+        (
+            "include/rocrand/rocrand_poisson.h",
+            "return static_cast<Result_Type>(n);",
+            "return static_cast<Result_Type>(n + CHOSEN);",
+        ),
+    ),
+    "a quad form that repeats a value": Fault(
+        "philox4_32_10-uint32-poisson",
+        "form",
+        "device API",
+        "in rocrand_discrete4, ",
+        ("include/rocrand/rocrand_discrete.h", "alias(u4.w,", "alias(CHOSEN ? u4.x : u4.w,"),
+    ),
+}
+CHANGES = {name: fault.change for name, fault in FAULTS.items()} | {
+    "mended": (
+        "include/rocrand/rocrand_common.h",
+        "float get_double(Engine* engine)\n    {",
+        "double get_double(Engine* engine)\n    {\n"
+        "if(!CHOSEN) engine->m_state.boxmuller_double = float(engine->m_state.boxmuller_double);",
+    )
+}
+
+
+@pytest.fixture
+def validate(run, rocrand_src, workplace):
+    def validate(change, items):
+        tree = copy_tree(rocrand_src, workplace)
+        plant_switched(tree / "library", CHANGES, change)
+        return run(*SMALL, f"--rocrand-src={tree}", "-k", items)
+
+    return validate
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_named_with_its_interface(validate, name):
+    fault = FAULTS[name]
+    done = validate(name, fault.item)
+    assert done.counts == (0, 1)
+    assert f"check:    {fault.check}\n" in done.text
+    assert f"through the {fault.interface}, seed" in done.text
+    assert fault.words in done.text
+
+
+@pytest.mark.parametrize("change", [None, "mended"])
+def test_the_saved_double_is_a_known_finding_until_it_is_mended(validate, change):
+    done = validate(change, "philox4_32_10-double-normal")
+    assert done.counts == (1, 0)
+    assert "through the C API, the C++ wrapper and the device API" in done.text
+    assert ("has only a float's precision" in done.text) == (change is None)

@@ -27,7 +27,8 @@ template <class Provider, auto Arch, class T>
 bool configs_agree(const char* name, bool is_dynamic) {
     const auto compiled = device_config<Provider, T, Arch>(is_dynamic, 0);
     auto launched = compiled;
-    const auto order = is_dynamic ? ROCRAND_ORDERING_PSEUDO_DYNAMIC : ROCRAND_ORDERING_PSEUDO_DEFAULT;
+    const auto order =
+        is_dynamic ? ROCRAND_ORDERING_PSEUDO_DYNAMIC : ROCRAND_ORDERING_PSEUDO_DEFAULT;
     (void)Provider::template host_config<T>(nullptr, order, launched);
     if (launched.threads == compiled.threads && launched.blocks == compiled.blocks) return true;
     std::printf("under the %s ordering on %s, the host launches %u x %u, and the kernels are "
@@ -35,6 +36,11 @@ bool configs_agree(const char* name, bool is_dynamic) {
                 is_dynamic ? "dynamic" : "default", name, launched.threads, launched.blocks,
                 compiled.threads, compiled.blocks);
     return false;
+}
+
+template <class Provider, auto Arch, class... Types>
+bool all_agree(const char* name, bool is_dynamic) {
+    return (configs_agree<Provider, Arch, Types>(name, is_dynamic) && ...);
 }
 
 template <class Arch>
@@ -54,13 +60,9 @@ void compare_sides(const char* name, Arch own, Arch parsed, bool is_listed) {
     } else if (!is_listed) {
         std::printf("%s is not in the list of architectures whose kernels are compiled\n", name);
     }
-    const auto agree = [name](bool is_dynamic, auto... values) {
-        return (configs_agree<Provider, Compiled, decltype(values)>(name, is_dynamic) && ...);
-    };
-    agree(true, u8{}, u16{}, u32{}, u64{}, __half{}, float{}, double{});
-    if (!has_default_differed) {
-        has_default_differed = !agree(false, u8{}, u16{}, u32{}, u64{}, __half{}, float{}, double{});
-    }
+    const auto agree = all_agree<Provider, Compiled, u8, u16, u32, u64, __half, float, double>;
+    agree(name, true);
+    if (!has_default_differed) has_default_differed = !agree(name, false);
     std::fflush(stdout);
 }
 

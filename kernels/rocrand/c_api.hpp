@@ -12,14 +12,18 @@ public:
     static constexpr bool has_uint64 = true;  // the library says whether it has
     static constexpr bool takes_offset = TakesOffset;
 
-    CApi(u64 seed, u64 offset, unsigned blocks, unsigned threads) : threads_(u64{threads} * blocks) {
+    CApi(u64 seed, u64 offset, unsigned blocks, unsigned threads)
+        : threads_(u64{threads} * blocks) {
         check_status(create_here(&owner_.generator, Kind), "rocrand_create_generator");
-        if (Kind < ROCRAND_RNG_QUASI_DEFAULT) set_seed(seed);
+        set_seed(seed);
         if (offset) check_status(rocrand_set_offset(handle(), offset), "rocrand_set_offset");
         check_status(rocrand_initialize_generator(handle()), "rocrand_initialize_generator");
     }
 
-    void set_seed(u64 seed) { check_status(rocrand_set_seed(handle(), seed), "rocrand_set_seed"); }
+    void set_seed(u64 seed) {
+        if (Kind >= ROCRAND_RNG_QUASI_DEFAULT) return;  // Sobol has none
+        check_status(rocrand_set_seed(handle(), seed), "rocrand_set_seed");
+    }
 
     void set_dimensions(unsigned count) {
         check_status(rocrand_set_quasi_random_generator_dimensions(handle(), count),

@@ -161,8 +161,8 @@ struct SobolTables {
 
     SobolTables() {
         const Word *of_vectors = nullptr, *of_constants = nullptr;
-        const auto set = rocrand_direction_vector_set(ROCRAND_DIRECTION_VECTORS_32_JOEKUO6 +
-                                                      2 * (sizeof(Word) == 8) + is_scrambled<State>);
+        const auto set = rocrand_direction_vector_set(
+            ROCRAND_DIRECTION_VECTORS_32_JOEKUO6 + 2 * (sizeof(Word) == 8) + is_scrambled<State>);
         if constexpr (sizeof(Word) == 8) {
             check_status(rocrand_get_direction_vectors64(&of_vectors, set), "direction vectors");
             check_status(rocrand_get_scramble_constants64(&of_constants), "scramble constants");
@@ -197,7 +197,8 @@ public:
 
     void move(Move move, u64 seed, u64 subsequence, u64 offset) {
         if constexpr (is_of_block<State>) {
-            check_status(rocrand_make_state_mtgp32(states_.data(), mtgp32_parameters(), blocks_, seed),
+            mtgp32_fast_params* parameters = mtgp32_parameters();
+            check_status(rocrand_make_state_mtgp32(states_.data(), parameters, blocks_, seed),
                          "rocrand_make_state_mtgp32");
         } else {
             const Word* vectors = tables_ ? tables_->vectors.data() : nullptr;
@@ -248,7 +249,8 @@ private:
     bool draw_with(T* output, size_t count, Arguments given) {
         if constexpr (Function::distribution == D && std::is_same_v<typename Function::Value, T>) {
             if (Function::form == form_ && Function::has_table == (given.table != nullptr)) {
-                draw_all<Function>(states_.data(), output, count, given, blocks_, threads_, stream_);
+                draw_all<Function>(states_.data(), output, count, given, blocks_, threads_,
+                                   stream_);
                 return true;
             }
         }
@@ -266,8 +268,8 @@ private:
 
 TUNE_EXPORT const char* tune_interface() { return "device API"; }
 
-// Whether the method that lfsr113, mtgp32, Threefry and Sobol share for Poisson ends at this lambda.
-// A child process tries one draw as host code. It gets 20 ms of CPU time for some microseconds' work.
+// Whether the Poisson method of lfsr113, mtgp32, Threefry and Sobol ends at this lambda. A child
+// process tries one draw as host code. It gets 20 ms of CPU time for some microseconds' work.
 TUNE_EXPORT tune::Error tune_poisson_ends(double lambda, bool* ends) {
     return tune::guarded([&] {
         const pid_t child = fork();

@@ -17,7 +17,7 @@
 namespace tune::rocrand {
 
 struct Notes {
-    std::ostringstream text;  // a line for each call: its name, the generator's number, and the rest
+    std::ostringstream text;  // a line a call: its name, the generator's number, and the rest
     std::vector<rocrand_generator> made;
 
     void begin_line(const char* name, rocrand_generator generator) {

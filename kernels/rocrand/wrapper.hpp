@@ -113,7 +113,7 @@ private:
     }
 
     static void draw(Engine&& engine) {
-        rocrand_cpp::uniform_int_distribution<Word>()(engine, output_for_notes<Word>(), given_count);
+        UniformOf<Word>()(engine, output_for_notes<Word>(), given_count);
     }
 
     // In 6.4.3 the call operator has a template parameter that nothing deduces.

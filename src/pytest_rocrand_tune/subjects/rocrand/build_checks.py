@@ -65,7 +65,7 @@ def build_checks(
 
 def unoptimised_on_host(target: Target) -> Toolchain:
     """For code that nothing runs. nvcc's -O is for the host alone."""
-    flags = target.toolchain.flags
+    flags = (*target.toolchain.flags, "-DTUNE_NOT_RUN")
     if target.device.platform == "amd":
         flags += ("-Xarch_host", "-O0")
     else:

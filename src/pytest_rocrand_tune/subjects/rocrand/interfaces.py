@@ -68,10 +68,15 @@ def _library_source(tree: Tree, generator: Generator) -> str:
     name, template = source_name(generator), template_of(generator)
     listing = tree.snapshot.files.get(_LISTING, b"").decode(errors="replace")
     others = dict.fromkeys(x for x in _INSTANCE.findall(listing) if x != name)
-    lines = ["#define TUNE_AS_IS", "#if defined(TUNE_ROCRAND_ON_HOST)", "#define TUNE_ARCH unknown"]
+    lines = ["#define TUNE_AS_IS"]
+    # No host generator has the dynamic ordering, nor has mt19937, which is slow to compile.
     if can_build_one_ordering(tree) and not generator.quasi:
-        lines.append("#define TUNE_ONE_ORDERING")  # no host generator has the dynamic one
+        refuses = f"({generator.refuses_tuned_values:d} && !defined(TUNE_NOT_RUN))"
+        lines += [f"#if defined(TUNE_ROCRAND_ON_HOST) || {refuses}"]
+        lines += ["#define TUNE_ONE_ORDERING", "#endif"]
     lines += [
+        "#if defined(TUNE_ROCRAND_ON_HOST)",
+        "#define TUNE_ARCH unknown",
         "#endif",
         *(["#define TUNE_HAS_ARCH_LIST"] if has_arch_list(tree) else []),
         '#include "rocrand/library.hpp"',

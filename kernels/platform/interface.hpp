@@ -7,7 +7,7 @@
 
 namespace tune {
 
-// In the order of model/case.py.
+// In the order of model/workload.py.
 enum class Type : int { uint8, uint16, uint32, uint64, half, float32, float64 };
 enum class Distribution : int { uniform, normal, log_normal, poisson };
 
@@ -18,7 +18,8 @@ struct Request {
     double location;  // the mean of a normal or of a log-normal's logarithm, or Poisson's lambda
     double scale;     // the standard deviation that goes with that mean
     u64 count;
-    unsigned form = 1;  // the values of one draw, where there are pair and quad forms too
+    unsigned form = 1;   // the values of one draw, where there are pair and quad forms too
+    unsigned draws = 1;  // that the device API adds up for each value, so that they fill its time
 };
 
 // How a launch divides its output. The checks use it to reach every thread.

@@ -14,8 +14,8 @@
 //
 // Its methods queue work without waiting for it, and throw on failure.
 //
-// It may have `void set_seed(u64)`, which starts it anew, and `void set_form(unsigned)`, which is
-// told each request's form. With TUNE_QUASI defined, it has `void set_dimensions(unsigned)`. With
+// It may have `void set_seed(u64)`, which starts it anew, and `void expect(const Request&)`, which
+// is told each request first. With TUNE_QUASI defined, it has `void set_dimensions(unsigned)`. With
 // TUNE_SHAPER defined, there is also a class `Shaper`, as requests.hpp describes it.
 //
 // TUNE_THREADS may be a list, if the constructor takes the wanted one as a fourth argument.
@@ -49,13 +49,13 @@ void set_seed(G& generator, u64 seed) {
 }
 
 template <class G, class = void>
-constexpr bool has_forms = false;
+constexpr bool is_told_first = false;
 template <class G>
-constexpr bool has_forms<G, std::void_t<decltype(&G::set_form)>> = true;
+constexpr bool is_told_first<G, std::void_t<decltype(&G::expect)>> = true;
 
 template <class G>
-G& in_form(void* generator, const Request& request) {
-    if constexpr (has_forms<G>) static_cast<G*>(generator)->set_form(request.form);
+G& ready_for(void* generator, const Request& request) {
+    if constexpr (is_told_first<G>) static_cast<G*>(generator)->expect(request);
     return *static_cast<G*>(generator);
 }
 
@@ -96,7 +96,7 @@ TUNE_EXPORT tune::Error tune_layout(void* generator, const tune::Request* reques
                                     tune::Layout* layout) {
     return tune::guarded([&] {
         tune::with_type(request->type, [&](auto value) {
-            *layout = tune::in_form<Generator>(generator, *request)
+            *layout = tune::ready_for<Generator>(generator, *request)
                           .template layout<decltype(value)>(request->distribution);
         });
     });
@@ -105,7 +105,7 @@ TUNE_EXPORT tune::Error tune_layout(void* generator, const tune::Request* reques
 TUNE_EXPORT tune::Error tune_generate(void* generator, const tune::Request* request, void* output) {
     return tune::guarded([&] {
         tune::with_type(request->type, [&](auto value) {
-            tune::generate(tune::in_form<Generator>(generator, *request), *request,
+            tune::generate(tune::ready_for<Generator>(generator, *request), *request,
                            static_cast<decltype(value)*>(output));
         });
     });

@@ -74,11 +74,15 @@ struct Mover {
     }
 };
 
-// Draws once, and stores what fits before the output's end.
+// Makes one value, pair or quad, and stores what fits before the output's end.
 template <class Function, class State, class T = typename Function::Value>
 TUNE_DEVICE void draw_into(T* output, size_t count, size_t draw, State* state, Arguments given) {
-    T values[Function::form];
-    Function::draw(state, given, values);
+    T values[Function::form]{}, drawn[Function::form];
+#pragma unroll 1
+    for (unsigned left = given.draws; left > 0; --left) {
+        Function::draw(state, given, drawn);
+        for (unsigned k = 0; k < Function::form; ++k) values[k] += drawn[k];
+    }
     for (unsigned k = 0; k < Function::form; ++k) {
         if constexpr (Function::distribution == Distribution::normal) {
             values[k] = T(given.location) + T(given.scale) * values[k];
@@ -210,7 +214,7 @@ public:
     }
 
     void set_stream(hipStream_t stream) { stream_ = stream; }
-    void set_form(unsigned form) { form_ = form; }
+    void expect(const Request& request) { form_ = request.form, draws_ = request.draws; }
     void set_table(rocrand_discrete_distribution table) { table_ = table; }
 
     template <class T>
@@ -240,6 +244,7 @@ public:
 private:
     template <Distribution D, class T>
     void draw(T* output, size_t count, Arguments given) {
+        given.draws = draws_;
         if (!(draw_with<Functions, D>(output, count, given) || ...)) {
             throw std::invalid_argument("the device API has no such function");
         }
@@ -257,7 +262,7 @@ private:
         return false;
     }
 
-    unsigned blocks_, threads_, form_ = 1;
+    unsigned blocks_, threads_, form_ = 1, draws_ = 1;
     DeviceArray<State> states_;
     std::unique_ptr<SobolTables<State, Word>> tables_;
     hipStream_t stream_ = nullptr;

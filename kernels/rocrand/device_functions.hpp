@@ -30,6 +30,7 @@ namespace tune::rocrand {
 struct Arguments {
     double location, scale;
     rocrand_discrete_distribution table;
+    unsigned draws = 1;
 };
 
 // Which request a function serves. One that draws from a table serves Poisson's while one is set.

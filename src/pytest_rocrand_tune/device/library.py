@@ -51,6 +51,7 @@ class CRequest(ctypes.Structure):
         ("scale", c_double),
         ("count", c_uint64),
         ("form", c_uint),
+        ("draws", c_uint),
     )
 
 
@@ -61,7 +62,8 @@ def type_code(name: str) -> int:
 def c_request(request: Request, count: int) -> CRequest:
     distribution = DISTRIBUTIONS.index(request.case.distribution)
     code = type_code(request.case.type)
-    return CRequest(code, distribution, request.location, request.scale, count, request.form)
+    parameters = request.location, request.scale
+    return CRequest(code, distribution, *parameters, count, request.form, request.draws)
 
 
 @functools.cache

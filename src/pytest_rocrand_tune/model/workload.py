@@ -48,9 +48,12 @@ class Request:
     location: float = 0.0  # the mean of a normal or of a log-normal's logarithm, or lambda
     scale: float = 1.0
     form: int = 1  # the values of one draw, where an interface has pair and quad forms too
+    draws: int = 1  # that are added up for each value, where a draw is timed and not a store
 
 
 TIMED_LAMBDA = 10.0  # as in rocRAND's own tuner
+# A kernel that stored each draw would wait for memory, and hide a function that became slower.
+_DRAWS_A_VALUE, _BYTES_OF_DRAWS = 4, 32 * 2**20
 
 
 # What a program waits for: a call on the device, or by the host's clock from creating a generator
@@ -163,6 +166,25 @@ class Mix:
     def largest(self) -> list[Workload]:
         """Every case alike at the largest size, for the items and a result's plain keys."""
         return [replace(workload, weight=1.0) for workload in self.at(max(self.sizes))]
+
+    @property
+    def waited_for(self) -> list[Workload]:
+        """All that a program waits for when it calls a generator from the host."""
+        one_value = [replace(x, size=x.case.value_bytes) for x in self.largest]
+        return [
+            *self.scored,
+            *(replace(workload, wait="host") for workload in one_value),
+            *(replace(one_value[0], wait=wait) for wait in ("creation", "seed")),
+        ]
+
+    @property
+    def in_a_kernel(self) -> list[Workload]:
+        """The same when a program's own kernel makes its states and draws from them."""
+        requests = [workload.request for workload in self.largest]
+        return [
+            *(Workload(replace(x, draws=_DRAWS_A_VALUE), _BYTES_OF_DRAWS) for x in requests),
+            Workload(requests[0], requests[0].case.value_bytes, wait="creation"),
+        ]
 
     @property
     def counted_sizes(self) -> list[int]:

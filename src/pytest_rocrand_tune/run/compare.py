@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import Any
 
 from ..model.config import Config
@@ -149,12 +148,11 @@ class Compare:
 
     def _compare_speeds(self, sides: Sides) -> Steps[None]:
         bench, percent = self._bench, self._bench.plan.settings.fail_slower
-        if not (cases := [case for case in bench.cases if case not in self._broken]):
+        own = sides[1].generator.cases
+        if not (cases := [x for x in bench.cases if x in own and x not in self._broken]):
             return
-        workloads = bench.plan.mix(cases).scored
-        one_value = [replace(x, size=x.case.value_bytes) for x in bench.plan.mix(cases).largest]
-        workloads += [replace(workload, wait="host") for workload in one_value]
-        workloads += [replace(one_value[0], wait="creation"), replace(one_value[0], wait="seed")]
+        mix = bench.plan.mix(cases)
+        workloads = mix.in_a_kernel if sides[1].is_drawn_in_kernel else mix.waited_for
         try:
             speeds = yield from race_sides(bench, sides, workloads, percent / 100)
         except JointError as error:
@@ -201,7 +199,8 @@ def race_sides(
     def judge(race: list[Samples], workload: Workload) -> TimedCase:
         return TimedCase(
             case=workload.case.name,
-            ordering=sides[1].ordering,
+            ordering="" if sides[1].is_drawn_in_kernel else sides[1].ordering,
+            is_of_device_api=sides[1].is_drawn_in_kernel,
             bytes=workload.size,
             wait=workload.wait,
             **speed(race[0], race[1], [workload], CONFIDENCE)._asdict(),

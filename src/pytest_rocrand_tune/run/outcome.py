@@ -27,6 +27,7 @@ class TimedCase:
 
     case: str
     ordering: str  # empty for a subject that has only one
+    is_of_device_api: bool = False
     bytes: int
     wait: Wait
     ratio: float
@@ -57,6 +58,8 @@ class TimedCase:
     @property
     def kind(self) -> str:
         """What was timed, but for the case."""
+        if self.is_of_device_api:
+            return "the device API" if self.wait == "call" else "the device API's first value"
         names = {"creation": "the first value", "seed": "a new seed", "host": "the host's time"}
         return ", ".join(
             filter(None, (names.get(self.wait) or size_name(self.bytes), self.ordering))

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from ..build.builder import Build
+from ..build.recipe import Identity
 from ..checks.calls import derive_seed
 from ..model.config import Config
 from ..model.result import Effect
@@ -23,6 +24,7 @@ from .outcome import Outcome, first_line
 from .record import blank_result, conclude, own_version, record_resources, record_verdict
 from .scheduler import Steps, at_once
 from .search import FirstPass, SearchBuilds
+from .validate import check_shipped
 
 # Options that decide nothing about a time, or only through the builds and the device.
 _NOT_CONDITIONS = (
@@ -41,10 +43,10 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
     probe = (references or configs)[-1]
     # With no incumbent to check, the subject is not run as it is shipped.
     shipped = bench.candidates.shipped(probe) if references else []
-    whole = shipped or [bench.candidates.fixed(probe)]
+    whole = shipped[0] if shipped else bench.candidates.fixed(probe)
 
     # Build. The scouts queue behind other generators' builds, which keep the device busy sooner.
-    started, scouts = [bench.build_driver(), *bench.build(*whole)], {}
+    started, scouts = [bench.build_driver(), *bench.build(whole)], {}
     if _needs_scouting(bench):
         builds.start(references)
         yield started[:1]
@@ -52,9 +54,11 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
         started[1:] = bench.build(*scouts.values())
     else:
         started += builds.start(references + _foreseen(bench, space, configs))
-    yield started
+    of_shipped = [bench.builder.identify(candidate.recipe) for candidate in shipped]
+    yield [*started, *of_shipped]
+    bench.build(*shipped)  # the other interfaces are checked last
 
-    journal = open_journal(_conditions(bench, started))
+    journal = open_journal(_conditions(bench, started, of_shipped))
     if finished := journal.read("outcome"):
         bench.say("resumed, with nothing left to measure")
         return Outcome.from_json(finished[-1])
@@ -65,7 +69,7 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
         space = space.only(_shortlist(bench, scouts, references, limits, journal))
         configs = tuner.configs(space)
         yield bench.build(*map(builds.candidate, references + configs), urgent=True)
-    elif _needs_fixed_blocks(bench, builds.candidate(probe), whole[0]):
+    elif _needs_fixed_blocks(bench, builds.candidate(probe), whole):
         bench.warn(
             "its source uses the number of blocks at compile time, so every config is built."
         )
@@ -113,7 +117,7 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
     yield bench.build(*shipped, *map(builds.candidate, first_pass.entries))
     tried = {builds.candidate(x) for x in first_pass.entries}
     is_rejected = probe not in first_pass.scores
-    verdicts = [bench.check(x) for x in shipped if x.ordering or not is_rejected]
+    verdicts = check_shipped(bench, [x for x in shipped if x.ordering or not is_rejected])
     result = blank_result(bench) | {"costs": costs}
     if effect:
         result["effect"] = effect
@@ -169,11 +173,14 @@ def _foreseen(
     return tuner.foresee(space, settings.strategy, settings.max_fevals, seed)
 
 
-def _conditions(bench: Bench, builds: Sequence[Future[Build]]) -> object:
-    """All that a time depends on."""
+def _conditions(
+    bench: Bench, builds: Sequence[Future[Build]], unbuilt: Sequence[Future[Identity]]
+) -> object:
+    """All that a time or a check depends on."""
     plan = bench.plan
     options = {k: x for k, x in plan.settings.as_json().items() if k not in _NOT_CONDITIONS}
     recipes = [str(x.exception() or x.result().identity.hash) for x in builds]
+    recipes += (str(x.exception() or x.result().hash) for x in unbuilt)
     references = plan.references(bench.generator)
     return recipes, plan.device, own_version(), options, bench.cases, references
 

@@ -34,6 +34,7 @@ class Candidate:
     ordering: str = field(default="", compare=False)  # empty for a subject that has only one
     suites: tuple[str, ...] = field(default=("battery",), compare=False)  # that validate it
     is_timed: bool = field(default=True, compare=False)  # whether users wait for this very code
+    is_drawn_in_kernel: bool = field(default=False, compare=False)  # and not called from the host
     compiled_in: tuple[tuple[str, int], ...] = field(default=(), compare=False)  # of its config
 
 

@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include <array>
+#include <cstdint>
 #include <tuple>
 
 #define __HIP_PLATFORM_NVCC__ 1

@@ -32,12 +32,12 @@ def build_checks(
 
     # A generator's library leaves the other generators out, so the whole file is compiled too.
     whole = recipe("rocrand.cpp", '#include "rocrand.cpp"\n')
-    alone = [recipe(x, f'#include "{x}"\n') for x in _public_headers(snapshot, generator)]
+    includes = {x: f'#include "{x}"\n' for x in _public_headers(snapshot, generator)}
+    alone = [recipe(name, line) for name, line in includes.items()]
+    together = recipe("the public headers", "".join(includes.values()))
     interfaces = interfaces_of(tree, snapshot, generator, toolchain)
     objects = [library_of(tree, snapshot, generator, toolchain), *(x.adapter for x in interfaces)]
-    twice = replace(
-        whole, name="the headers", entry_point="", product="library", links=(*alone,) * 2
-    )
+    twice = replace(together, entry_point="", product="library", links=(*alone, together))
     checks = [
         *(BuildCheck(x, f"{x.name} does not compile") for x in objects),
         *(BuildCheck(x, f"the public header {x.name} does not compile alone") for x in alone),
@@ -78,7 +78,7 @@ def _only_for_host(target: Target) -> Toolchain:
     if target.device.platform == "nvidia":
         return replace(unoptimised_on_host(target), report_flags=())
     flags = [flag for flag in target.toolchain.flags if not flag.startswith(_FOR_A_DEVICE)]
-    flags += ["--cuda-host-only", "-nogpulib", "-fuse-cuid=none", "-Qunused-arguments"]
+    flags += ["--cuda-host-only", "-nogpulib", "-Qunused-arguments"]
     return replace(
         target.toolchain,
         flags=tuple(flags),

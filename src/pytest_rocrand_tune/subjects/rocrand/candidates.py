@@ -108,7 +108,7 @@ class RocrandCandidates(Candidates):
             generator=replace(generator, cases=cases, quirks=quirks, quasi=None),
             config=_STATES_ON_CPU if self.target.device.platform == "cpu" else on_gpu,
             suites=("device_api",),
-            is_timed=False,
+            is_drawn_in_kernel=True,
         )
 
     def declaration(self, *, is_fixed: bool) -> list[str]:

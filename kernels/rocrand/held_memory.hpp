@@ -47,6 +47,23 @@ private:
 
 inline Ledger ledger;
 
+inline void* held_new(size_t bytes) noexcept {
+    void* memory = std::malloc(bytes ? bytes : 1);
+    if (memory) ledger.add(memory, bytes);
+    return memory;
+}
+
+inline void held_delete(void* memory) noexcept {
+    ledger.remove(memory);
+    std::free(memory);
+}
+
+}  // namespace tune::rocrand
+
+// Our stand-in for HIP's runtime takes its memory from `new`.
+#if !defined(TUNE_ROCRAND_ON_HOST)
+namespace tune::rocrand {
+
 template <class T>
 hipError_t held_malloc(T** memory, size_t bytes) {
     const hipError_t error = hipMalloc(memory, bytes);
@@ -71,17 +88,6 @@ inline hipError_t held_host_free(void* memory) {
     return hipHostFree(memory);
 }
 
-inline void* held_new(size_t bytes) noexcept {
-    void* memory = std::malloc(bytes ? bytes : 1);
-    if (memory) ledger.add(memory, bytes);
-    return memory;
-}
-
-inline void held_delete(void* memory) noexcept {
-    ledger.remove(memory);
-    std::free(memory);
-}
-
 }  // namespace tune::rocrand
 
 #undef hipMalloc
@@ -92,6 +98,7 @@ inline void held_delete(void* memory) noexcept {
 #define hipHostMalloc ::tune::rocrand::held_host_malloc
 #define hipFree ::tune::rocrand::held_free
 #define hipHostFree ::tune::rocrand::held_host_free
+#endif
 
 // Libraries are linked with -Bsymbolic and loaded apart, so these serve this one alone.
 #if !defined(__HIP_DEVICE_COMPILE__)

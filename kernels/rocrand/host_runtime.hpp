@@ -7,8 +7,8 @@
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "../platform/runtime.hpp"
 
@@ -25,7 +25,10 @@ inline hipError_t log_work(const char* kind, hipStream_t stream = nullptr) {
     return hipSuccess;
 }
 
-inline thread_local hipStream_t launch_stream;
+inline thread_local struct Launch {
+    dim3 grid, block;
+    hipStream_t stream;
+} launch;
 
 }  // namespace tune::rocrand
 
@@ -49,12 +52,12 @@ const char* hipGetErrorString(hipError_t) { return "out of memory"; }
 hipError_t hipMalloc(void** memory, size_t bytes) {
     (void)tune::rocrand::log_work("hipMalloc");
     // mt19937 asks for zero bytes here and hands them to delete[], which only null survives.
-    *memory = bytes ? std::malloc(bytes) : nullptr;
+    *memory = bytes ? operator new[](bytes, std::nothrow) : nullptr;
     return *memory || !bytes ? hipSuccess : hipErrorOutOfMemory;
 }
 
 hipError_t hipFree(void* memory) {
-    std::free(memory);
+    operator delete[](memory);
     return tune::rocrand::log_work("hipFree");
 }
 
@@ -77,17 +80,24 @@ hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* arg
     return tune::rocrand::log_work("function", stream);
 }
 
-hipError_t __hipPushCallConfiguration(dim3, dim3, size_t, hipStream_t stream) {
-    tune::rocrand::launch_stream = stream;
+hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t, hipStream_t stream) {
+    tune::rocrand::launch = {grid, block, stream};
     return hipSuccess;
 }
 
-hipError_t __hipPopCallConfiguration(dim3*, dim3*, size_t*, hipStream_t* stream) {
-    *stream = tune::rocrand::launch_stream;
+hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t*, hipStream_t* stream) {
+    const auto& launch = tune::rocrand::launch;
+    *grid = launch.grid, *block = launch.block, *stream = launch.stream;
     return hipSuccess;
 }
 
-hipError_t hipLaunchKernel(const void*, dim3, dim3, void**, size_t, hipStream_t stream) {
+tune::u64 tune_last_launch[3];  // its kernel, threads and blocks
+
+hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**, size_t,
+                           hipStream_t stream) {
+    tune_last_launch[0] = reinterpret_cast<tune::u64>(kernel);
+    tune_last_launch[1] = block.x * block.y * block.z;
+    tune_last_launch[2] = tune::u64{grid.x} * grid.y * grid.z;
     return tune::rocrand::log_work("kernel", stream);
 }
 

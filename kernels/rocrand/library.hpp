@@ -1,5 +1,5 @@
 // What comes before the tree's `rocrand.cpp` and one `generator_type_*.cpp` in the library of one
-// generator. subjects/rocrand/interfaces.py writes the rest of that source.
+// generator. subjects/rocrand/entry_points.py writes the rest of that source.
 #pragma once
 
 #if defined(TUNE_ROCRAND_ON_HOST)

@@ -4,9 +4,13 @@ import fcntl
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+_SCRATCH = "rocrand-tune-scratch-"
 
 
 def cache_folder() -> Path:
@@ -54,3 +58,28 @@ def locked(path: Path, *, shared: bool = False, waits: bool = True) -> Iterator[
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder. It is locked while in use, so a later run can remove a killed one's."""
+    _remove_abandoned(tempfile.gettempdir())
+    folder = Path(tempfile.mkdtemp(prefix=f".{_SCRATCH}"))
+    try:
+        with locked(folder):
+            folder = folder.rename(folder.with_name(folder.name[1:]))  # only now can it be found
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _remove_abandoned(parent: str) -> None:
+    for folder in Path(parent).glob(f"{_SCRATCH}*"):
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder, ignore_errors=True)
+            finally:
+                os.close(descriptor)

@@ -38,7 +38,9 @@ def kernels_of(source, target):
         command = [toolchain.compiler, *flags, "a.hip", "-o", "code"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return read_kernels(Path(folder, "code").read_bytes(), done.stdout + done.stderr)
+        return read_kernels(
+            Path(folder, "code").read_bytes(), toolchain.compiler, done.stdout + done.stderr
+        )
 
 
 def compared(target, *edits):

@@ -14,7 +14,7 @@ from pytest_rocrand_tune.run.scheduler import Scheduler
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.timing.choice import gpu_noise
-from pytest_rocrand_tune.worker.client import VariantError
+from pytest_rocrand_tune.worker.process import VariantError
 
 
 def candidates_of(subject, name, target):

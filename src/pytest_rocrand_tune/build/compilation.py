@@ -8,13 +8,13 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..files import write_atomically
+from ..files import scratch_folder, write_atomically
 from ..platforms.toolchain import Toolchain
-from ..signals import FROM_OUTSIDE
-from ..tools import run_program
+from ..programs import FROM_OUTSIDE, run_program
 from .recipe import Identity, Recipe, Snapshot, digest, digest_of_file
 
 INCLUDE_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
@@ -47,28 +47,26 @@ class Workspace:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._guard = snapshot, threading.Lock()
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._folder: Path | None = None
+        self._stack = ExitStack()
         self._is_whole = False
         self.digest = functools.cache(digest_of_file)
 
     def open(self) -> Path:
         """After an OSError, the next call writes all the files again."""
         with self._guard:
-            self._folder = self._folder or tempfile.TemporaryDirectory(
-                prefix="rocrand-tune-", ignore_cleanup_errors=True
-            )
+            self._folder = self._folder or self._stack.enter_context(scratch_folder())
             if not self._is_whole:
                 for name, content in self._snapshot.files.items():
-                    path = Path(self._folder.name, name)
+                    path = self._folder / name
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
                     os.utime(path, (_TIME_OF_FILES, _TIME_OF_FILES))
                 self._is_whole = True
-            return Path(self._folder.name)
+            return self._folder
 
     def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        self._stack.close()
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class Compilation:
         of_gpu = ("-Xclang", "-dependency-file", "-Xclang", "-") if is_for_amd else ()
         rules = self._invoke("-M", *of_gpu)
         names = {os.path.normpath(word) for word in _prerequisites(rules)} - {self._source}
-        names |= set(_EMBEDDED.findall(recipe.entry_point))
+        names |= {*_EMBEDDED.findall(recipe.entry_point), *map(str, recipe.needs)}
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
         return Identity(digest(recipe.entry_point, recipe.product), self.compiler(toolchain), files)
 
@@ -111,7 +109,9 @@ class Compilation:
         flags = toolchain.flags[2:]  # the first two name the language of a source
         with tempfile.TemporaryDirectory(dir=self.workspace.open()) as name:
             folder, names = Path(name), [f"{number}.o" for number in range(len(objects))]
-            for link, target in zip(names, objects, strict=True):
+            needed = [path for part in self.recipe.links for path in part.needs]
+            names += (f"{number}.so" for number in range(len(needed)))
+            for link, target in zip(names, [*objects, *needed], strict=True):
                 (folder / link).symlink_to(target)
             command = [toolchain.compiler, *flags, *names, "-o", "all.so", *toolchain.link_flags]
             status, output = self.run(command, folder)
@@ -182,11 +182,11 @@ def digest_of_compiler(toolchain: Toolchain) -> str:
     """
     dry_run = "--dryrun" if toolchain.flags[:2] == ("-x", "cu") else "-###"
     command = [*toolchain.flags, dry_run, os.devnull, "-o", "out", *toolchain.link_flags]
-    with tempfile.TemporaryDirectory(prefix="rocrand-tune-") as folder:
-        environment = search_paths() | {"TMPDIR": folder}
-        done = run_program([toolchain.compiler, *command], Path(folder), environment, seconds=60)
+    with scratch_folder() as folder:
+        environment = search_paths() | {"TMPDIR": str(folder)}
+        done = run_program([toolchain.compiler, *command], folder, environment, seconds=60)
     # The names of temporary files differ each time, and nvcc also prints the search paths.
-    noise = re.escape(folder) + r'[^\s"]*|tmpxft_\w+|(?m:^#\$ \w*PATH=.*)'
+    noise = re.escape(str(folder)) + r'[^\s"]*|tmpxft_\w+|(?m:^#\$ \w*PATH=.*)'
     commands = re.sub(noise, "", done.stdout + done.stderr)
     return digest(repr(toolchain), Path(toolchain.compiler).read_bytes(), commands)
 

@@ -54,6 +54,7 @@ class Recipe:
     toolchain: Toolchain  # the compiler, its flags and its target
     product: Literal["library", "object"] = "library"
     links: tuple["Recipe", ...] = ()  # objects, each cached by itself; then there is no entry point
+    needs: tuple[Path, ...] = ()  # built libraries, which whatever links this object links too
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def digest(*parts: bytes | str) -> str:
 
 
 def digest_of_file(path: Path) -> str | None:
-    return digest(path.read_bytes()) if path.is_file() else None
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:  # which may be a library of 500 MB
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def digest_of_all(digests: Mapping[str, str]) -> str:

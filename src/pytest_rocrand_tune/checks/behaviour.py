@@ -1,7 +1,10 @@
-"""What an interface of rocRAND does beside filling buffers, so that two builds can be compared."""
+"""One side of a comparison, and what an interface of rocRAND does beside filling buffers."""
+
+from functools import cached_property
+from typing import Protocol
 
 from ..device.driver import Driver
-from ..device.library import Runnable
+from ..device.library import Instance, Runnable, can_shape
 from ..device.rocrand import text_of
 from ..model.result import Check
 from ..model.workload import Case
@@ -10,48 +13,60 @@ from .c_api import FIRST_VALUE, WEIGHTS, Session, Values, read_table
 from .statuses import status_name, status_rows
 from .structure import exact
 
+Observations = dict[str, str | Values]  # by what was done
+
 
 def interface_of(target: Runnable) -> str:
     """Its name, or nothing for a build that is none of rocRAND's public interfaces."""
     return text_of(target.library, "tune_interface")
 
 
-class SameBehaviour:
-    def __init__(self, driver: Driver, base: Runnable, change: Runnable) -> None:
-        self._driver, self._sides, self.interface = driver, (base, change), interface_of(change)
-        self._of_c_api: list[dict[str, str | Values]] = []
+class Side(Protocol):
+    """The base or the change, in whichever process it runs."""
 
-    def first_difference(self, case: Case) -> Check | None:
-        old, new = self._observe(case)
-        for what in (x for x in old if x in new):
-            was, now = old[what], new[what]
-            if isinstance(was, str) or isinstance(now, str):
-                if was != now:
-                    seen = f"{what}: the base {was}, and the change {now}"
-                    return exact("same_status", 1, seen, "the base's behaviour")
-            elif was.tobytes() != now.tobytes():
-                return exact(
-                    "same_output", 1, f"in {what}: {_describe(was, now)}", "the base's bytes"
-                )
-        return None
+    target: Runnable
+    can_shape: bool  # whether given words can be put through its distributions
 
-    def _observe(self, case: Case) -> list[dict[str, str | Values]]:
-        if self.interface == "C API":
-            self._of_c_api = self._of_c_api or [self._observe_c_api(x) for x in self._sides]
-            return self._of_c_api
-        if self.interface == "C++ wrapper":
-            each = (wrapper.uses(side).items() for side in self._sides)
-            return [
-                {f'in the use "{k}"': x for k, x in uses if wrapper.concerns(k, case)}
-                for uses in each
-            ]
-        if self.interface == "device API":
-            return [{**device_api.draws(self._driver, side, case)} for side in self._sides]
-        return [{}, {}]
+    def create(self, seed: int, offset: int) -> Instance: ...
 
-    def _observe_c_api(self, side: Runnable) -> dict[str, str | Values]:
+    def behaviour(self, case: Case) -> Observations: ...
+
+
+def different_behaviour(old: Observations, new: Observations) -> Check | None:
+    for what in (x for x in old if x in new):
+        was, now = old[what], new[what]
+        if isinstance(was, str) or isinstance(now, str):
+            if was != now:
+                seen = f"{what}: the base {was}, and the change {now}"
+                return exact("same_status", 1, seen, "the base's behaviour")
+        elif was.tobytes() != now.tobytes():
+            return exact("same_output", 1, f"in {what}: {_describe(was, now)}", "the base's bytes")
+    return None
+
+
+class SideHere:
+    def __init__(self, driver: Driver, target: Runnable) -> None:
+        self.target, self._driver, self.can_shape = target, driver, can_shape(target.library)
+
+    def create(self, seed: int, offset: int) -> Instance:
+        return self.target.create(seed, offset)
+
+    def behaviour(self, case: Case) -> Observations:
+        match interface_of(self.target):
+            case "C API":
+                return self._of_c_api
+            case "C++ wrapper":
+                uses = wrapper.uses(self.target).items()
+                return {f'in the use "{k}"': x for k, x in uses if wrapper.concerns(k, case)}
+            case "device API":
+                return {**device_api.draws(self._driver, self.target, case)}
+        return {}
+
+    @cached_property
+    def _of_c_api(self) -> Observations:
+        side = self.target
         rows, session = status_rows(self._driver, side), Session(self._driver, side)
-        found: dict[str, str | Values] = {
+        found: Observations = {
             f"for {row.call}": f"returns {status_name(row.returned)}" for row in rows
         }
         for source in (WEIGHTS, 30.0):
@@ -61,9 +76,8 @@ class SameBehaviour:
             found |= {f"the {form} of the table of {source}": x for form, x in forms.items()}
         if session.on_cpu and side.generator.quirks.seeds_slowly:
             with session.create("device") as handle:
-                found["for a generator that was never seeded"] = (
-                    f"has the seed {handle.stored_seed()}"
-                )
+                if (seed := handle.stored_seed()) is not None:
+                    found["for a generator that was never seeded"] = f"has the seed {seed}"
             return found
         with session.create() as handle:
             found["a generator that was never seeded"] = session.draw(handle, 1001)

@@ -96,7 +96,9 @@ class Promised:
             checks += self._check_restarts_without_output()
         else:
             checks += [*self._check_restarts(), *self._check_default_seeds()]
-        return merge([*checks, *self._check_memory(), *_check_tables(session)])
+        if hasattr(session.api.library, "tune_held_bytes"):  # not of a built library on a GPU
+            checks += self._check_memory()
+        return merge([*checks, *_check_tables(session)])
 
     def _check_restarts(self) -> Iterator[Check]:
         """Each setter starts a used generator anew, and leaves the other settings as they are."""
@@ -164,13 +166,14 @@ class Promised:
         with session.create("device") as handle:
             seed, (wanted,) = handle.stored_seed(), promises.unset_seed
             seen = f"a generator that was never seeded has the seed {seed}"
-            yield exact("default_seed", int(seed != wanted), seen, f"the seed {wanted}")
+            if seed is not None:
+                yield exact("default_seed", int(seed != wanted), seen, f"the seed {wanted}")
             session.start(handle).initialize()
             for setting, value in [("seed", SEED), *(("ordering", x) for x in promises.orderings)]:
                 handle.set(setting, value)
                 with session.api.logging() as log:
                     handle.initialize()
-                is_kept = ("kernel", 0) not in log or handle.stored_seed() != SEED
+                is_kept = ("kernel", 0) not in log or handle.stored_seed() not in (SEED, None)
                 seen = f"after rocrand_set_{setting}, a used generator does not start from its seed"
                 yield exact("restart", int(is_kept), seen, "it starts anew")
 

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from ..device import library
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
-from ..device.library import Instance, Runnable
+from ..device.library import Instance
 from ..model.arch import ON_HOST
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .answers import extreme_rows
-from .behaviour import SameBehaviour
+from .behaviour import Side, different_behaviour, interface_of
 from .calls import (
     GUARD_BYTES,
     Calls,
@@ -89,22 +89,25 @@ class _Pair:
 class SameOutput:
     """The base is the model, and the change is held against it."""
 
-    def __init__(self, driver: Driver, base: Runnable, change: Runnable, scope: Scope) -> None:
-        self.sides, self._driver, self._scope = (base, change), driver, scope
+    def __init__(self, driver: Driver, base: Side, change: Side, scope: Scope) -> None:
+        self._sides, self._driver, self._scope = (base, change), driver, scope
+        self._generator, platform = change.target.generator, change.target.platform
         self._main_start = derive_seed(scope.seed), 0
         self._pairs: dict[tuple[int, int], _Pair] = {}
-        quirks, on_cpu = change.generator.quirks, change.platform == "cpu"
-        self._seeds_slowly = change.platform in ON_HOST and quirks.seeds_slowly
+        quirks, on_cpu = self._generator.quirks, platform == "cpu"
+        self._seeds_slowly = platform in ON_HOST and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
-        self._words = Request(change.generator.own_words)
-        self._behaviour = SameBehaviour(driver, base, change)
+        self._words = Request(self._generator.own_words)
+        self._interface = interface_of(change.target)
 
     def first_difference(self, case: Case, calls: Calls) -> Check | None:
-        if calls == "every kind" and (found := self._behaviour.first_difference(case)):
+        if calls == "every kind" and (
+            found := different_behaviour(*(side.behaviour(case) for side in self._sides))
+        ):
             return found
         # The wrapper only calls the C API, and its calls are now known to be the same.
-        is_wrapper = self._behaviour.interface == "C++ wrapper"
-        if case not in self.sides[1].generator.cases or (is_wrapper and self._seeds_slowly):
+        is_wrapper = self._interface == "C++ wrapper"
+        if case not in self._generator.cases or (is_wrapper and self._seeds_slowly):
             return None
         twins, request = self._open(self._main_start), battery_requests(case)[0]
         if calls == "one" or is_wrapper:
@@ -118,7 +121,7 @@ class SameOutput:
         for start, each in series.items():
             if found := self._run(start, case, each):
                 return found
-        special = self._in_dimensions if self.sides[1].generator.quasi else self._with_extreme_words
+        special = self._in_dimensions if self._generator.quasi else self._with_extreme_words
         return next(filter(None, special(case)), None)
 
     def close(self) -> None:
@@ -188,15 +191,15 @@ class SameOutput:
         return None
 
     def _with_extreme_words(self, case: Case) -> Iterator[Check | None]:
-        if not all(library.can_shape(side.library) for side in self.sides):
+        if not all(side.can_shape for side in self._sides):
             return
-        rows = extreme_rows(*self.sides[1].generator.word_range)
+        rows = extreme_rows(*self._generator.word_range)
         words = self._driver.buffer("offsets", rows.nbytes)
         self._driver.copy_in(words, rows)
         for request in battery_requests(case):
             sample = prepare(self._driver, request, rows.nbytes // case.value_bytes)
-            for side, output in zip(self.sides, (sample.first, sample.second), strict=True):
-                library.shape(side.library, request, words, output, sample.count)
+            for side, output in zip(self._sides, (sample.first, sample.second), strict=True):
+                library.shape(side.target.library, request, words, output, sample.count)
             where = f"the values from the lowest, highest and boundary words{_parameters(request)}"
             yield self._difference(sample, where)
 
@@ -205,7 +208,7 @@ class SameOutput:
         if case == self._words.case:
             starts[_ALL_DIMENSIONS] = (1, 2)
         for (offset, dimensions), lengths in starts.items():
-            pair = [x.create(0, offset) for x in self.sides]
+            pair = [x.create(0, offset) for x in self._sides]
             with closing(Twins(self._driver, *pair)) as twins:
                 for instance in pair:
                     instance.set_dimensions(dimensions)
@@ -215,19 +218,19 @@ class SameOutput:
                     yield self._overrun(sample, where) or self._difference(sample, where)
 
     def _open(self, start: tuple[int, int]) -> Twins:
-        def create(side: Runnable) -> Instance:
+        def create(side: Side) -> Instance:
             return side.create(*start)
 
         if start not in self._pairs:
-            with ThreadPoolExecutor(len(self.sides)) as pool:
+            with ThreadPoolExecutor(len(self._sides)) as pool:
                 each = pool.map if self._seeds_slowly else map
-                twins = Twins(self._driver, *each(create, self.sides))
+                twins = Twins(self._driver, *each(create, self._sides))
             self._pairs[start] = _Pair(twins, not self._seeds_slowly or self._is_in_step(twins))
         return self._pairs[start].twins
 
     def _is_in_step(self, twins: Twins) -> bool:
         # Every library is built for these, but a 64-bit state of the device API has only its own.
-        is_device_api = self._behaviour.interface == "device API"
+        is_device_api = self._interface == "device API"
         words = self._words if is_device_api else Request(Case("uint32", "uniform"))
         count = whole_rounds(words, twins.layout(words).round_bytes, 1)
         return not compare(self._driver, twins.draw(words, count)).different.total

@@ -28,7 +28,7 @@ from ..subjects.bundled import Bundled
 from ..subjects.candidates import Target
 from ..subjects.rocrand.layout import find_tree, tree_at
 from ..timing.race import Look, Stage
-from ..worker.client import VariantError
+from ..worker.process import VariantError
 
 _PACKAGES = ("pytest-rocrand-tune", "pytest", "pytest-benchmark", "kernel_tuner", "hip-python")
 _VARIABLES = ("ROCM_PATH", "CUDA_HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME")

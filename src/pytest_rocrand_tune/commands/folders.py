@@ -31,10 +31,19 @@ class Setup:
             help="skip the AMD toolchain, which an NVIDIA GPU or an installed ROCm makes "
             "unnecessary",
         )
+        parser.add_argument(
+            "--libraries",
+            action="store_true",
+            help="also fetch Debian's built librocrand 6.4.3 and 7.2.4, which take 640 MB",
+        )
 
     @staticmethod
     def run(arguments: argparse.Namespace) -> int:
-        install(toolchain=not arguments.rocrand_only, say=lambda line: print(line, file=sys.stderr))
+        install(
+            toolchain=not arguments.rocrand_only,
+            libraries=arguments.libraries,
+            say=lambda line: print(line, file=sys.stderr),
+        )
         print(rocrand_folder())
         return 0
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ctypes import byref, c_double, c_int, c_uint, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model.arch import Platform
 from ..model.config import Config
@@ -19,6 +19,13 @@ class DeviceError(Exception):
     """A library could not be loaded, or one of its functions reported an error."""
 
 
+class Elsewhere(NamedTuple):
+    """How to start the worker of a candidate that may not share a process with the run's own."""
+
+    driver: Path
+    environment: tuple[tuple[str, str], ...]
+
+
 @dataclass(frozen=True)
 class Runnable:
     """A candidate that is built, as the worker needs it."""
@@ -27,6 +34,7 @@ class Runnable:
     config: Config
     platform: Platform
     library: Path
+    elsewhere: Elsewhere | None = None
 
     def create(self, seed: int, offset: int = 0) -> "Instance":
         return Instance.create(self.library, self.config, seed, offset)

@@ -171,7 +171,10 @@ class Handle:
             self.pointer, call, address, size, poison, stream
         )
 
-    def stored_seed(self) -> int:
+    def stored_seed(self) -> int | None:
+        """A built library does not tell."""
+        if not hasattr(self.api.library, "tune_seed_of"):
+            return None
         exported = self.api.library["tune_seed_of"]
         exported.restype = c_uint64
         return int(exported(self.pointer))

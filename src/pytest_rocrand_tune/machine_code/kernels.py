@@ -2,12 +2,13 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from ..platforms.resources import Resources, parse_resources
-from .listings import Listing, read_listings
+from .amd import read_code_object
+from .listing import Listing, read_cubin
 from .names import Name, names_of
 
 Status = Literal["same", "differs", "added", "removed", "emptied"]
@@ -23,6 +24,7 @@ _IN_WORDS: dict[Status, str] = {
 _LINES_COMPARED = 400
 _LINES_SHOWN = 80
 _CONTEXT = 2
+_ELF_MACHINE_OF_AMD = 224
 
 
 class Kernel(NamedTuple):
@@ -98,12 +100,18 @@ class CodeOfTarget:
         return f"the same machine code in all {total}"
 
 
-def read_kernels(product: bytes, compiler_output: str) -> list[Kernel]:
-    listings, resources = read_listings(product), parse_resources(compiler_output)
-    return [
-        Kernel(mangled, name, listings[mangled], resources.get(mangled))
-        for mangled, name in zip(listings, names_of(list(listings)), strict=True)
-    ]
+def read_kernels(product: bytes, compiler: str, compiler_output: str = "") -> list[Kernel]:
+    """Those of AMD's code object or of NVIDIA's cubin. `compiler` comes with the disassembler."""
+    reported = parse_resources(compiler_output)
+    is_amds = int.from_bytes(product[18:20], "little") == _ELF_MACHINE_OF_AMD
+    listings = read_code_object(product, compiler) if is_amds else read_cubin(product, reported)
+    kernels = []
+    for (mangled, listing), name in zip(listings.items(), names_of(list(listings)), strict=True):
+        resources = listing.resources
+        if resources and mangled in reported:
+            resources = replace(resources, occupancy=reported[mangled].occupancy)
+        kernels.append(Kernel(mangled, name, listing, resources))
+    return kernels
 
 
 def compare_kernels(base: Sequence[Kernel], change: Sequence[Kernel]) -> list[Compared]:
@@ -133,7 +141,7 @@ def _compared(name: Name, old: Kernel | None, new: Kernel | None) -> Compared:
         return Compared(*name, "removed" if old else "added", base, change)
     if new.listing.is_empty:
         return Compared(*name, "emptied", base, change)
-    if (old.listing, old.resources) == (new.listing, new.resources):
+    if old.listing == new.listing:
         return Compared(*name, "same", base, change)
     difference = tuple(_difference(old.listing.lines, new.listing.lines))
     return Compared(*name, "differs", base, change, difference)

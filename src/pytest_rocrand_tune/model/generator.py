@@ -73,7 +73,7 @@ class Limit:
 class Finding:
     """A known fault, which the checks report and let pass."""
 
-    text: str  # it names the version in which it was seen
+    text: str  # without a version, since it is reported for the one at hand
     cases: frozenset[Case] = frozenset(CASES)
 
 

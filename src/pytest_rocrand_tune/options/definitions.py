@@ -34,8 +34,9 @@ MODES = (
     ),
     Option(
         "--compare-to",
-        "compare output and speed with a git revision, or with another tree or copy of the kernels",
-        "REV|DIR",
+        "compare output and speed with a git revision, another tree or copy of the kernels, or a "
+        "built library",
+        "REV|PATH",
         values.not_empty,
     ),
 )
@@ -52,6 +53,12 @@ OPTIONS = (
         "a rocRAND or rocm-libraries tree (default: $ROCRAND_SRC, else the tree around the "
         "working folder, else the bundled kernels are used)",
         "DIR",
+        values.path,
+    ),
+    Option(
+        "--rocrand-lib",
+        "a built librocrand.so, or the prefix that holds it, in the place of a tree",
+        "PATH",
         values.path,
     ),
     Option("--tune-compiler", "the compiler (default: found for the platform)", "PATH", str),

@@ -79,6 +79,7 @@ class Settings:
     arch: str | None = None
     targets: tuple[str, ...] = ()  # all that --arch names, with feature flags; `arch` is the first
     rocrand_src: Path | None = None
+    rocrand_lib: Path | None = None
     compiler: str | None = None
     base_compiler: str | None = None
     emulate: bool = False
@@ -132,6 +133,11 @@ class Settings:
         if self.base_compiler and not self.compare_to:
             raise TuneError(
                 "--tune-base-compiler works only with --compare-to, as in --compare-to=HEAD."
+            )
+        if self.rocrand_lib and self.mode == "tune":
+            raise TuneError(
+                "--tune needs rocRAND's source, and --rocrand-lib names a built library. Use it "
+                "with --validate-only, --compare-to or --compile-only."
             )
         if self.emulate and self.mode == "tune":
             raise TuneError(

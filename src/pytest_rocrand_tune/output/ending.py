@@ -61,8 +61,10 @@ def end(run: Gathered) -> Ending:
     if settings.compare_to:
         return _end_comparison(run)
     ending = _end_compilation(run) if settings.mode == "compile_only" else _end_with_results(run)
-    if subject.folder and settings.mode != "tune" and not settings.quasi:
+    if subject.release and settings.mode != "tune" and not settings.quasi:
         ending.add(["rocRAND's four Sobol generators were left out; --tune-quasi adds them."])
+    if settings.mode == "validate_only" and not subject.has_source:
+        ending.add(subject.left_out(not run.plan().on_cpu))
     return ending
 
 
@@ -104,6 +106,7 @@ def _end_with_results(run: Gathered) -> Ending:
 def _end_compilation(run: Gathered) -> Ending:
     ending, path = Ending(), run.subject.settings.output / "resources.csv"
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in run.outcomes)
+    ending.add(terminal.launches(run.outcomes))
     each = [(x.generator, *y) for x in run.outcomes for y in x.resources.items() if y[1]]
     if not each:  # on the CPU
         return ending
@@ -142,6 +145,7 @@ def _end_comparison(run: Gathered) -> Ending:
     ending.add(review.code.losses, "warning: ", "yellow")
     ending.add(review.scope)
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in review.changed)
+    ending.add(terminal.launches(run.outcomes))
     ending.add(review.notes, "note: ")
     try:
         ending.add([f"files: {run.shown(write_comparison(review, settings.output))}"])

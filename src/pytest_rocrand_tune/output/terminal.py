@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..model.config import Config
 from ..model.result import KernelResources, Result
 from ..model.workload import size_name
+from ..run.outcome import Outcome
 from .report import text
 from .report.runs import Run, group_runs
 from .report.view import ResultView
@@ -78,6 +79,26 @@ def resources(each: Sequence[tuple[str, str, Sequence[KernelResources]]]) -> Ite
         for generator, target, found in each
     ]
     return _aligned([heading, *rows])
+
+
+def launches(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """What a built library launches, as threads x blocks."""
+    heading = [
+        "generator",
+        "target",
+        "code",
+        "default ordering",
+        "dynamic ordering",
+        "tuned values",
+    ]
+    rows = [
+        [x.generator, y.target, "yes" if y.has_code else "no", y.default, y.dynamic, y.tuned_values]
+        for x in outcomes
+        for y in x.launches
+    ]
+    if rows:
+        yield ""
+        yield from _aligned([heading, *rows])
 
 
 def _range(found: Sequence[KernelResources], name: str) -> str:

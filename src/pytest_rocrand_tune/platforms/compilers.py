@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..model.errors import TuneError
+from ..programs import run_program
 
 
 def find_cpp_compiler(compiler: str | None = None) -> str:
@@ -34,21 +35,17 @@ def locate(given: str | None, candidates: Sequence[str], kind: str, hint: str) -
 
 
 def ask(
-    program: str, *arguments: str, folder: str | None = None
+    program: str, *arguments: str, folder: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
     """Run a compiler, or one of its tools, for an answer that takes it a moment."""
-    try:
-        return subprocess.run(
-            [program, *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise TuneError(f"the compiler {program} cannot be run: {error}") from error
+    return run_program([program, *arguments], folder, seconds=60)
+
+
+@functools.cache
+def llvm_tool(compiler: str, name: str) -> str:
+    """The one that comes with this clang."""
+    said = ask(compiler, f"-print-prog-name={name}").stdout.splitlines()
+    return said[-1] if said else name
 
 
 @functools.cache

@@ -10,7 +10,7 @@ _REPORT_FLAGS: dict[Platform, tuple[str, ...]] = {
     "amd": ("-Rpass-analysis=kernel-resource-usage",),
     "nvidia": ("-Xptxas=-v",),
 }
-_REGISTER_BYTES = 4
+REGISTER_BYTES = 4
 
 # With link-time optimisation, clang 23's default, the lines come from lld and lack "remark:".
 _CLANG_KERNEL = re.compile(r"\d: (?:remark: )?Function Name: (\S+)")
@@ -80,7 +80,7 @@ def _from_clang(text: str) -> Resources | None:
         return None
     return Resources(
         registers=figures["VGPRs"] + figures.get("AGPRs", 0),
-        spilled_bytes=figures["VGPRs Spill"] * _REGISTER_BYTES,
+        spilled_bytes=figures["VGPRs Spill"] * REGISTER_BYTES,
         stack_bytes=figures["ScratchSize"],
         shared_bytes=figures["LDS Size"],
         scalar_registers=figures.get("TotalSGPRs", figures.get("SGPRs")),  # clang 22, and 19

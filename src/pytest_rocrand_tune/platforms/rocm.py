@@ -76,18 +76,20 @@ def _named_root() -> Path | None:
     return root
 
 
-def _candidates(named_root: Path | None) -> list[str]:
-    def below(root: Path) -> list[str]:
-        folders = [f"bin/{name}" for name in _ROCM_COMPILERS]
-        return [str(root / x) for x in (*folders, "llvm/bin/clang++", "lib/llvm/bin/clang++")]
+def compilers_below(root: Path) -> list[str]:
+    """Where an installation of ROCm may have its compiler."""
+    names = [f"bin/{name}" for name in _ROCM_COMPILERS]
+    return [str(root / x) for x in (*names, "llvm/bin/clang++", "lib/llvm/bin/clang++")]
 
+
+def _candidates(named_root: Path | None) -> list[str]:
     # pip puts ROCm's commands beside pytest, in an environment that need not be activated.
     scripts = Path(sysconfig.get_path("scripts"))
     return [
-        *(below(named_root) if named_root else []),
+        *(compilers_below(named_root) if named_root else []),
         *_ROCM_COMPILERS,
         *(str(scripts / name) for name in _ROCM_COMPILERS),
-        *below(OPT_ROCM),
+        *compilers_below(OPT_ROCM),
         *clangs(),
     ]
 
@@ -163,10 +165,15 @@ def _link_flags(root: Path) -> tuple[str, ...]:
     else:
         found = (path for x in _RUNTIME_FOLDERS for path in root.glob(f"{x}/libamdhip64.so*"))
         library = min(found, key=lambda path: len(path.name), default=root / "lib/libamdhip64.so")
+    return runtime_flags(library, is_of_system=_is_system(root))
+
+
+def runtime_flags(library: Path, *, is_of_system: bool = False) -> tuple[str, ...]:
+    """They link with this file as HIP's runtime."""
     # clang must not add the runtime itself. pip's has only libamdhip64.so.N, and clang 23 looks
     # for it beside the headers, where the fetched one is not.
     flags = [f"-L{library.parent}", f"-l:{library.name}", "-no-hip-rt"]
-    if not _is_system(root):
+    if not is_of_system:
         flags += ["-Xlinker", "-rpath", "-Xlinker", str(library.parent)]
     return tuple(flags)
 

@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..files import scratch_folder
 from ..model.arch import SPIRV, is_generic, platform_of, wave_size_of, without_features
 from ..model.errors import TuneError
 from . import cpu
@@ -85,7 +85,7 @@ def _complaint(hip: HipCompiler, target: str) -> str:
 
 def _try(hip: HipCompiler, target: str, stage: str) -> subprocess.CompletedProcess[str]:
     """Without HIP's headers, this takes a few hundredths of a second."""
-    with tempfile.TemporaryDirectory(prefix="rocrand-tune-") as folder:
+    with scratch_folder() as folder:
         Path(folder, "probe.hip").write_text(_KERNEL)
         arguments = ("--cuda-device-only", "-nogpuinc", stage, "probe.hip", "-o", "probe.out")
         return ask(hip.compiler, *target_flags(hip, target), *arguments, folder=folder)
@@ -123,8 +123,8 @@ _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
 LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
 _DEVICE_BITCODE = ("--cuda-device-only", "-emit-llvm")
-# With link-time optimisation, -S would stop at LLVM's own language.
-_ASSEMBLY = ("--cuda-device-only", "-S", "-fno-offload-lto")
+# With link-time optimisation, this would stop at LLVM's own language.
+_CODE_OBJECT = ("--cuda-device-only", "--no-gpu-bundle-output", "-c", "-fno-offload-lto")
 _HOST_WAVE_SIZE = 64  # what older clangs tell the host side
 # Debian's is much quicker than its clang 19, and host code needs no device libraries that match.
 _QUICK_CLANG = "clang++-22"
@@ -144,6 +144,14 @@ class Toolchain:
     report_flags: tuple[str, ...] = ()  # for resources.py; they change no machine code
     # In the place of the link flags, they give the GPU's code in a form that machine_code/ reads.
     machine_code_flags: tuple[str, ...] = ()
+    # Where a process that loads its builds must look for libraries first. No build depends on it.
+    library_path: tuple[Path, ...] = field(default=(), repr=False)
+
+
+def library_path(folders: Sequence[Path]) -> dict[str, str]:
+    """The environment of a process that looks for libraries in these folders first."""
+    entries = [*map(str, folders), os.environ.get("LD_LIBRARY_PATH", "")]
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, entries))}
 
 
 def find_toolchain(arch: str, compiler: str | None = None) -> Toolchain:
@@ -187,7 +195,7 @@ def _amd(target: str, compiler: str | None) -> Toolchain:
         toolchain,
         stops_early=stops_early,
         report_flags=report_flags("amd"),
-        machine_code_flags=() if target == SPIRV else _ASSEMBLY,
+        machine_code_flags=() if target == SPIRV else _CODE_OBJECT,
     )
 
 

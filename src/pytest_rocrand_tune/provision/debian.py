@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..model.errors import TuneError
-from ..tools import run_tool
+from ..programs import run_tool
 from .layout import version_key
 
 Index = Literal["Sources", "Packages"]
@@ -67,7 +67,7 @@ class Offer:
     def package(self) -> Path:
         """The `.deb` of a binary package."""
         words = ["download", f"{self.name}={self.revision}"]
-        return self.suite.download(words, f"{self.name}_*.deb")
+        return self.suite.download(words, f"{self.name}_*{self.version}*.deb")
 
 
 class Debian:
@@ -76,6 +76,15 @@ class Debian:
     def __init__(self, folder: Path) -> None:
         self._sid = Suite("sid", folder / "sid")
         self._testing = Suite("testing", folder / "testing")
+        self._experimental = Suite("experimental", folder / "experimental")
+
+    def find_exactly(self, name: str, version: str) -> Offer | None:
+        """A binary package of that upstream version, which may also be one that sid awaits."""
+        for suite in (self._sid, self._experimental, self._testing):
+            for offer in suite.offers(name, "Packages"):
+                if offer.version == version:
+                    return offer
+        return None
 
     def find(self, name: str, version: str, index: Index) -> Offer:
         """That upstream version if either suite has it, or else the next one after it."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..files import cache_folder, locked
 from ..model.errors import TuneError
-from ..tools import LONGEST_SECONDS, run_tool
+from ..programs import LONGEST_SECONDS, run_tool
 from . import layout
 from .debian import OWN_COPY, Debian, Offer
 
@@ -40,7 +40,7 @@ _CONDA_PACKAGES = (
 _CONDA_PROGRAMS = ("micromamba", "mamba", "conda")  # which all take the same command line
 
 
-def install(*, toolchain: bool, say: Callable[[str], None]) -> None:
+def install(*, toolchain: bool, libraries: bool = False, say: Callable[[str], None]) -> None:
     """Fetch whatever the cache folder still lacks."""
     if toolchain:
         _require_compiler()
@@ -56,6 +56,8 @@ def install(*, toolchain: bool, say: Callable[[str], None]) -> None:
             if toolchain:
                 _install_headers(debian, scratch, say)
                 _install_libraries(scratch, say)
+            for version in layout.LIBRARY_VERSIONS if libraries else ():
+                _install_built_rocrand(debian, version, scratch, say)
 
 
 def _require_compiler() -> None:
@@ -96,6 +98,22 @@ def _unpack_rocrand(tarball: Path, scratch: Path) -> Path:
         for path in root.glob(pattern):
             path.rename(tree / path.name)
     return tree
+
+
+def _install_built_rocrand(
+    debian: Debian, version: str, scratch: Path, say: Callable[[str], None]
+) -> None:
+    prefix = layout.library_prefix(version)
+    if not prefix.is_dir():
+        offers = [debian.find_exactly(x, version) for x in ("librocrand1", "librocrand-dev")]
+        if None in offers:
+            say(f"Debian no longer has a built librocrand {version}")
+            return
+        for offer in filter(None, offers):
+            say(_fetching(offer.name, offer, version))
+            run_tool(["dpkg-deb", "--extract", offer.package(), scratch / prefix.name])
+        _put_in_place(scratch / prefix.name / "usr", prefix, scratch)
+    say(f"librocrand {version} is in {prefix}")
 
 
 def _fetching(what: str, offer: Offer, wanted: str) -> str:

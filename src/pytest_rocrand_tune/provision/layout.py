@@ -7,6 +7,7 @@ from ..files import cache_folder
 
 # The version that is fetched for as long as Debian has it.
 ROCRAND_VERSION = "6.4.3"
+LIBRARY_VERSIONS = ("6.4.3", "7.2.4")  # of Debian's built libraries
 ROCRAND_MARK = "library/src/rng/config_types.hpp"
 
 
@@ -20,6 +21,11 @@ def rocrand_version() -> str:
 def rocrand_folder(version: str | None = None) -> Path:
     """The root of rocRAND's tree: `CMakeLists.txt`, its licence and `library/`."""
     return cache_folder() / f"rocrand-{version or rocrand_version()}"
+
+
+def library_prefix(version: str) -> Path:
+    """It holds a built librocrand and its headers, for --rocrand-lib."""
+    return cache_folder() / f"librocrand-{version}"
 
 
 def version_key(version: str) -> list[int]:

@@ -41,6 +41,7 @@ def start(config: pytest.Config, settings: Settings) -> None:
     notes = check_selection(config, generators, withheld(subject, settings, declared))
     _keep_cache_out_of(subject.folder, config)
     _keep_cache_out_of(settings.compare_folder, config)
+    _keep_cache_out_of(settings.rocrand_lib, config)
     config.pluginmanager.register(
         Session(config, settings, subject, generators, notes), "rocrand-tune"
     )
@@ -88,7 +89,8 @@ class Session:
     @cached_property
     def _base(self) -> Base | None:
         name, folder = self._settings.compare_to, self._settings.compare_folder
-        return open_base(self._subject, name, folder) if name and folder else None
+        here = self._config.invocation_params.dir
+        return open_base(self._subject, name, folder, here) if name and folder else None
 
     @cached_property
     def _plan(self) -> Plan:
@@ -167,6 +169,10 @@ def _header(plan: Plan) -> Iterator[str]:
     )
     yield f"compiler: {' and '.join(dict.fromkeys(compilers))}{''.join(of_base)}"
     yield f"kernels: {subject.description}"
+    if plan.base and not plan.base.subject.has_source:
+        yield f"the base's: {plan.base.subject.description}"
+    if not plan.has_source:
+        return
     lists = [("threads", settings.threads), ("blocks", settings.blocks), *settings.param]
     named = [f"{name} {','.join(map(str, values))}" for name, values in lists if values]
     if settings.mode == "validate_only" or plan.base:

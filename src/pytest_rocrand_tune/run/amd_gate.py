@@ -23,7 +23,7 @@ def compare_with_amd(bench: Bench, bench_for: Callable[[Plan], Bench]) -> Steps[
     code = yield from compare_code(bench, plan.amd_targets)
     assert code.comparison
     _add(outcome, code)
-    for number, of_target in enumerate(code.comparison.code):
+    for number, of_target in enumerate(code.comparison.code if plan.has_source else ()):
         # Equal kernels can be launched wrongly. The host's code is the same for every target, so
         # one of them runs all the cases.
         doubted = {x for kernel in of_target.changed for x in cases_of(kernel, bench)}

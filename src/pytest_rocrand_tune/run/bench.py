@@ -11,15 +11,17 @@ from functools import partial
 from ..build.builder import Build, Builder
 from ..build.compilation import BuildError
 from ..checks.calls import Calls
-from ..device.library import Runnable
+from ..device.library import Elsewhere, Runnable
 from ..model.generator import Generator
 from ..model.result import Check, Status, Validation
 from ..model.workload import Case, Rounds, Workload
+from ..platforms.toolchain import library_path
 from ..search.space import MAX_TOTAL_THREADS
-from ..subjects.candidates import Candidate
+from ..subjects.candidates import Candidate, Target
 from ..timing.race import Look, Samples, Stage
 from ..timing.timer import Timer
-from ..worker.client import VariantError, Worker
+from ..worker.client import Worker
+from ..worker.process import VariantError
 from ..worker.service import Service
 from .plan import Plan
 from .scheduler import Steps
@@ -107,9 +109,9 @@ class Bench:
         self._builds.update(builds)
         return builds
 
-    def build_driver(self) -> Future[Build]:
-        build = self.builder.build(self.plan.subject.driver(self.plan.target), urgent=True)
-        self._builds.add(build)
+    def build_driver(self, target: Target | None = None) -> Future[Build]:
+        driver = self.plan.subject.driver(target or self.plan.target)
+        self._builds.add(build := self.builder.build(driver, urgent=True))
         return build
 
     def files_read(self) -> set[str]:
@@ -123,11 +125,15 @@ class Bench:
         if not 0 < config.threads * config.blocks <= MAX_TOTAL_THREADS:
             reason = f"threads x blocks must be from 1 to {MAX_TOTAL_THREADS}"
             raise VariantError("launch_error", reason)
+        folders, elsewhere = candidate.target.toolchain.library_path, None
         try:
             library = self.build(candidate, urgent=True)[0].result().product
+            if folders != self.plan.target.toolchain.library_path:
+                driver = self.build_driver(candidate.target).result().product
+                elsewhere = Elsewhere(driver, tuple(library_path(folders).items()))
         except BuildError as error:
             raise VariantError("compile_error", str(error)) from error
-        return Runnable(candidate.generator, config, self.plan.device.platform, library)
+        return Runnable(candidate.generator, config, self.plan.device.platform, library, elsewhere)
 
     def check(
         self,
@@ -159,6 +165,8 @@ class Bench:
                 report = f"{error.status}: {item}: {error}"
                 failure = Failure(error.status, f"{case.name}: {error}", report)
             else:
+                for check in (x for x in checks if x["verdict"] == "known"):
+                    check["seen"] = self.plan.subject.with_release(check["seen"])
                 verdict.checks[case] = checks
                 verdict.digests |= {case.name: digest} if digest else {}
                 if not (failed := [check for check in checks if check["verdict"] == "fail"]):

@@ -56,7 +56,7 @@ class Compare:
         found.configs = [str(old), str(new)]
 
         # Equal recipes give equal code, so there is nothing to build.
-        shipped = list(zip(base.shipped(new), change.shipped(new), strict=True))
+        shipped = self._shipped(new, new)
         asked = [[bench.builder.identify(x.recipe) for x in sides] for sides in shipped]
         identities = yield from self._both(asked)
         read = {name for pair in identities for identity in pair for name in identity.files}
@@ -69,9 +69,9 @@ class Compare:
         # Output is compared at one config. Each side is timed at its own.
         configs = bench.plan.named_configs(bench.generator)
         probe = (configs or [new])[0]
-        compared = list(zip(base.shipped(probe), change.shipped(probe), strict=True))
+        compared = self._shipped(probe, probe)
         compared += [(base.fixed(config), change.fixed(config)) for config in configs]
-        in_use = list(zip(base.shipped(old), change.shipped(new), strict=True))
+        in_use = self._shipped(old, new)
         in_use += [(base.fixed(old), change.fixed(new))] if configs else []
         timed = list(dict.fromkeys(x for x in in_use if any(side.is_timed for side in x)))
         timed = [] if bench.plan.device.is_emulated else timed
@@ -86,6 +86,10 @@ class Compare:
                 self._check_allowed(candidate, allowed)
         for sides in timed:
             yield from self._compare_speeds(sides)
+
+    def _shipped(self, old: Config, new: Config) -> list[Sides]:
+        """A built library with no headers has only the first interface. The verdict says so."""
+        return list(zip(self._base.shipped(old), self._change.shipped(new), strict=False))
 
     def _check_new(self) -> Steps[None]:
         """With nothing to compare it with, it gets every check."""

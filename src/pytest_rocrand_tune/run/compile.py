@@ -40,6 +40,9 @@ def compile_only(bench: Bench) -> Steps[Outcome]:
 def _build(bench: Bench, outcome: Outcome) -> Steps[str]:
     """Every variant of the space, or of as many configs as --tune-max-fevals allows."""
     plan, generator, target = bench.plan, bench.generator, bench.plan.target
+    if launches := bench.candidates.launches():  # it is built already
+        outcome.launches.append(launches)
+        return f"it holds {'code' if launches.has_code else 'no code'} for {target.name}"
     driver, search = bench.build_driver(), SearchBuilds(bench)
     checks = {x: bench.builder.build(x.recipe) for x in bench.candidates.build_checks()}
     configs: list[Config] = []
@@ -82,7 +85,8 @@ def _cause_of_failure(
         finding, excuse = check.known
         yield [excusing := bench.builder.build(excuse, urgent=True)]
         if not (error := excusing.exception()):
-            outcome.note({case.name: [f"known finding: {finding.text}"] for case in bench.cases})
+            text = bench.plan.subject.with_release(f"known finding: {finding.text}")
+            outcome.note({case.name: [text] for case in bench.cases})
             return ""
     if error:
         return str(error)

@@ -16,8 +16,10 @@ from ..model.errors import MachineFault, TuneError
 from ..model.generator import Generator
 from ..model.workload import Case
 from ..platforms.device import Device, device_lock
+from ..platforms.toolchain import library_path
 from ..timing.timer import Timer
-from ..worker.client import VariantError, Worker
+from ..worker.client import Worker
+from ..worker.process import VariantError
 from .amd_gate import compare_with_amd, mark_emulated
 from .bench import Bench, Progress
 from .compile import compile_only
@@ -148,7 +150,9 @@ class Harness(Progress):
     def _worker_for(self, plan: Plan) -> Worker:
         if plan.device not in self._workers:
             driver = partial(self._driver, plan.subject.driver(plan.target))
-            self._workers[plan.device] = Worker(plan.device, driver, plan.timeout, self._on_wait)
+            environment = library_path(plan.target.toolchain.library_path)
+            worker = Worker(plan.device, driver, plan.timeout, self._on_wait, environment)
+            self._workers[plan.device] = worker
         return self._workers[plan.device]
 
     def _driver(self, recipe: Recipe) -> Path:

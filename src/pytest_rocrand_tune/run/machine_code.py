@@ -1,70 +1,102 @@
 """--compare-to with --compile-only for one generator: is each kernel's machine code the same?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 from ..build.builder import Build
-from ..build.recipe import Recipe
 from ..machine_code.kernels import CodeOfTarget, Compared, Kernel, compare_kernels, read_kernels
 from ..model.errors import TuneError
 from ..model.workload import Case
-from ..subjects.candidates import Target
+from ..subjects.candidates import Code, Target
 from .bench import Bench
 from .coverage import names_to_account_for
 from .outcome import Comparison, Outcome, first_line
 from .plan import Plan
 from .scheduler import Steps
 
-_SIDES = ("base", "change")
+
+@dataclass
+class _Side:
+    """The base or the change, for one target."""
+
+    name: str
+    code: Code = field(default_factory=lambda: Code([]))
+    lack: str = ""  # why a built library has no code
+    builds: list[Future[Build]] = field(default_factory=list)  # of what the other side lacks
+
+    def error(self, target: str) -> str:
+        failure = next(filter(None, (build.exception() for build in self.builds)), None)
+        return f"the {self.name} does not build for {target}: {failure}" if failure else self.lack
+
+    def kernels(self, compiler: str) -> list[Kernel]:
+        built = (build.result() for build in self.builds)
+        each = [read_kernels(x.product.read_bytes(), compiler, x.output.read_text()) for x in built]
+        each += (read_kernels(product, compiler) for product in self.code.built)
+        return list({kernel.mangled: kernel for kernels in each for kernel in kernels}.values())
 
 
 def compare_code(bench: Bench, targets: Sequence[Target]) -> Steps[Outcome]:
     """Only a build that fails, or a kernel that became empty, fails an item."""
     found = Comparison(device="", is_changed=False, has_run=False)
     outcome = Outcome(bench.generator.name, comparison=found)
-    recipes = {target.name: _recipes(bench, target) for target in targets}
-    asked = {x: bench.builder.identify(x) for sides in recipes.values() for xs in sides for x in xs}
+    sides = {target: _sides(bench, target) for target in targets}
+    recipes = [x for pair in sides.values() for side in pair for x in side.code.recipes]
+    asked = {recipe: bench.builder.identify(recipe) for recipe in recipes}
     yield list(asked.values())
 
     # Equal recipes give equal code. One that cannot be identified is built, for its error.
     known = {recipe: x.result() for recipe, x in asked.items() if not x.exception()}
     read = {name for identity in known.values() for name in identity.files}
     found.files_read = names_to_account_for(bench.plan, read)
-    builds = {}
-    for target, (old, new) in recipes.items():
-        hashes = [[known[x].hash for x in side if x in known] for side in (old, new)]
-        if hashes[0] != hashes[1] or not known.keys() >= {*old, *new}:
-            builds[target] = [[bench.builder.build(x) for x in side] for side in (old, new)]
-    yield [build for sides in builds.values() for side in sides for build in side]
+    for pair in sides.values():
+        old, new = ({known[x].hash for x in side.code.recipes if x in known} for side in pair)
+        for side in pair:
+            changed = (
+                x for x in side.code.recipes if x not in known or known[x].hash not in old & new
+            )
+            side.builds = [bench.builder.build(recipe) for recipe in changed]
+    yield [build for pair in sides.values() for side in pair for build in side.builds]
 
-    summaries: list[str] = []
-    for target, sides in builds.items():
-        found.is_changed = True
-        errors = {
-            name: f"the {name} does not build for {target}: {build.exception()}"
-            for name, side in zip(_SIDES, sides, strict=True)
-            for build in side
-            if build.exception()
-        }
-        summaries += map(first_line, errors.values())
-        if "base" in errors and bench.plan.amd_targets:  # nobody asked for this target
-            name = bench.generator.name
-            found.not_judged.append(f"the base's {name} does not build for {target}")
-            continue
-        if errors:
-            found.unbuilt = sorted({*found.unbuilt, *errors})
-            _fail(outcome, bench.cases, "\n".join(errors.values()))
-            continue
-        kernels = compare_kernels(*(_kernels([x.result() for x in side]) for side in sides))
-        code = CodeOfTarget(target, [x for x in kernels if cases_of(x, bench)])
-        if not code.kernels:
-            _fail(outcome, bench.cases, f"neither side has a kernel for {target}")
-        for kernel in (x for x in code.kernels if x.status == "emptied"):
-            _fail(outcome, cases_of(kernel, bench), f"{kernel.title} became empty on {target}")
-        found.code.append(code)
-        summaries.append(code.summary)
+    summaries = [
+        _compare(bench, target, pair, outcome)
+        for target, pair in sides.items()
+        if any(side.builds or side.code.built or side.lack for side in pair)
+    ]
+    found.is_changed = bool(summaries)
+    for target in () if bench.plan.amd_targets else targets:
+        launches = bench.plan.subject.candidates(bench.generator.name, target).launches()
+        outcome.launches += filter(None, [launches])
     outcome.summary = "; ".join(summaries) or "unchanged"
     return outcome
+
+
+def _compare(bench: Bench, target: Target, sides: tuple[_Side, _Side], outcome: Outcome) -> str:
+    """Adds one target to the outcome, and gives its part of the summary."""
+    base, found = sides[0], outcome.comparison
+    assert found
+    errors = {side.name: error for side in sides if (error := side.error(target.name))}
+    is_asked_for = not bench.plan.amd_targets
+    if "base" in errors and (not is_asked_for or (base.lack and "change" not in errors)):
+        lack = "has no code" if base.lack else f"does not build {bench.generator.name}"
+        found.not_judged.append(f"the base {lack} for {target.name}")
+        return first_line(errors["base"])
+    if errors:
+        found.unbuilt = sorted(
+            {*found.unbuilt, *(x.name for x in sides if x.name in errors and not x.lack)}
+        )
+        _fail(outcome, bench.cases, "\n".join(errors.values()))
+        return "; ".join(map(first_line, errors.values()))
+
+    # One disassembler serves both, since two might write one instruction in two ways.
+    kernels = compare_kernels(*(side.kernels(target.toolchain.compiler) for side in sides))
+    code = CodeOfTarget(target.name, [x for x in kernels if cases_of(x, bench)])
+    if not kernels:
+        _fail(outcome, bench.cases, f"neither side has a kernel for {target.name}")
+    for kernel in (x for x in code.kernels if x.status == "emptied"):
+        _fail(outcome, cases_of(kernel, bench), f"{kernel.title} became empty on {target.name}")
+    found.code.append(code)
+    return code.summary
 
 
 def cases_of(kernel: Compared, bench: Bench) -> list[Case]:
@@ -73,35 +105,22 @@ def cases_of(kernel: Compared, bench: Bench) -> list[Case]:
     return [case for case in bench.cases if case.name == kernel.case or not names_one]
 
 
-def _recipes(bench: Bench, target: Target) -> tuple[list[Recipe], list[Recipe]]:
-    """For the machine code of the base, and of the change."""
+def _sides(bench: Bench, target: Target) -> tuple[_Side, _Side]:
     change = bench.plan.for_target(target)
     base, name = change.of_base(), bench.generator.name
     is_new = base.subject.lacks(bench.generator, change.subject)
-    return [] if is_new else _recipes_of("base", base, name), _recipes_of("change", change, name)
+    return _Side("base") if is_new else _side("base", base, name), _side("change", change, name)
 
 
-def _recipes_of(side: str, plan: Plan, name: str) -> list[Recipe]:
-    candidates = plan.subject.candidates(name, plan.target)
+def _side(side: str, plan: Plan, name: str) -> _Side:
     try:
         config = plan.incumbent(plan.subject.generators[name])
     except TuneError as error:
         raise TuneError(f"the {side} has a header that cannot be read: {error}") from error
-    recipes = candidates.own_sources() or [x.recipe for x in candidates.shipped(config)]
-    return [
-        replace(
-            recipe,
-            name=f"the machine code of {recipe.name} for {plan.target.name}",
-            toolchain=replace(recipe.toolchain, link_flags=recipe.toolchain.machine_code_flags),
-            product="library",
-        )
-        for recipe in dict.fromkeys(recipes)
-    ]
-
-
-def _kernels(builds: Sequence[Build]) -> list[Kernel]:
-    each = (read_kernels(x.product.read_bytes(), x.output.read_text()) for x in builds)
-    return list({kernel.mangled: kernel for kernels in each for kernel in kernels}.values())
+    try:
+        return _Side(side, plan.subject.candidates(name, plan.target).machine_code(config))
+    except TuneError as error:
+        return _Side(side, lack=str(error))
 
 
 def _fail(outcome: Outcome, cases: Sequence[Case], report: str) -> None:

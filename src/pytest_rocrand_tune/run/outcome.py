@@ -10,6 +10,7 @@ from ..machine_code.kernels import CodeOfTarget
 from ..model.result import KernelResources, Result
 from ..model.score import slowdown
 from ..model.workload import Case, Wait, size_name
+from ..subjects.candidates import Launches
 
 # Decoded as a Result, it would lose the parameters, which are keys of the user's choosing.
 if TYPE_CHECKING:
@@ -119,6 +120,7 @@ class Outcome:
     samples: dict[str, list[float]] = field(default_factory=dict)  # milliseconds at the choice
     journal: str | None = None  # to delete once the results are safely written
     resources: dict[str, list[KernelResources]] = field(default_factory=dict)  # by target
+    launches: list[Launches] = field(default_factory=list)  # of a built library, for each target
     comparison: Comparison | None = None
 
     @classmethod

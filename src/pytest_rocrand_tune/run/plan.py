@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +25,6 @@ from ..search import tuner
 from ..search.space import Space, make_space
 from ..subjects.base import Base
 from ..subjects.candidates import Target
-from ..subjects.git import describe
 from ..subjects.subject import Subject
 
 _MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
@@ -71,11 +70,17 @@ class Plan:
         """Whether kernels run on this machine's processor, as emulated ones do too."""
         return self.device.platform in ON_HOST
 
+    @property
+    def has_source(self) -> bool:
+        """Whether neither side is a built library."""
+        return self.subject.has_source and (not self.base or self.base.subject.has_source)
+
     def of_base(self) -> "Plan":
         """The same plan for the base of --compare-to, which may have a compiler of its own."""
         assert self.base
         subject, targets = self.base.subject, self.targets
-        if compiler := self.settings.base_compiler:
+        if self.settings.base_compiler or not self.has_source:
+            compiler = self.settings.base_compiler or self.settings.compiler
             targets = [_target(subject, x.name, x.device, compiler) for x in targets]
         return replace(self, subject=subject, targets=targets)
 
@@ -83,7 +88,8 @@ class Plan:
         """The same plan for one of its targets, or for one that it judges beside its own."""
         settings = self.settings
         if target not in self.targets:
-            settings = replace(settings, base_compiler=_if_for_amd(settings.base_compiler))
+            compiler, of_base = map(_if_for_amd, (settings.compiler, settings.base_compiler))
+            settings = replace(settings, compiler=compiler, base_compiler=of_base)
         return replace(self, settings=settings, targets=(target,), amd_targets=())
 
     def emulating(self, name: str) -> "Plan":
@@ -178,7 +184,7 @@ class Plan:
 
     def named_configs(self, generator: Generator) -> list[Config]:
         """Those of a mode that does not search. What the options leave open is the incumbent's."""
-        if generator.quasi:
+        if generator.quasi or not self.has_source:
             return []
         settings, incumbent = self.settings, self.incumbent(generator)
         if self.uses_few_blocks(generator):
@@ -208,8 +214,8 @@ class Plan:
             "--tune-lambda": settings.poisson_lambda,
             "--tune-effort": "full" if settings.effort == "full" else None,
             "--tune-allow-change": ",".join(settings.allow_change) or None,
-            "--tune-threads": config.threads,
-            "--tune-blocks": config.blocks,
+            "--tune-threads": config.threads if self.subject.has_source else None,
+            "--tune-blocks": config.blocks if self.subject.has_source else None,
             "--tune-seed": settings.seed,
         }
         words = [f"{flag}={value}" for flag, value in options.items() if value is not None]
@@ -236,8 +242,12 @@ def make_plan(
         settings.max_warming_secs,
         settings.max_cooling_secs,
     )
+    if not all(x.has_source for x in (subject, *([base.subject] if base else []))):
+        _check_options_for_built(settings)
     if settings.mode == "compare_code" and not settings.arch:
-        devices = {x: assumed_device(x) for x in _USUAL_AMD_TARGETS}
+        devices = {x: assumed_device(x) for x in _usual_amd_targets(subject, base)}
+    elif settings.only_compiles and not settings.arch and (held := subject.amd_targets()):
+        devices = {x: assumed_device(x) for x in held}
     elif settings.only_compiles and settings.arch:
         devices = {x: _device_for(x, settings) for x in settings.targets or (settings.arch,)}
     elif settings.emulate and settings.arch:
@@ -249,17 +259,44 @@ def make_plan(
             subject.check_tunable(device.arch)
         devices = {device.arch: device}
     targets = [_target(subject, x, y, settings.compiler) for x, y in devices.items()]
-    plan = Plan(settings, subject, targets, window, base, describe(subject.home))
+    plan = Plan(settings, subject, targets, window, base, subject.commit())
     plan.mix(CASES)  # refuses bad weights
     if base:
         plan.of_base()  # refuses a bad compiler
     if settings.mode == "compare_code":
         return _for_machine_code(plan)
-    if not base or plan.device.platform not in ("cpu", "nvidia"):
+    if not base:
         return plan
-    if settings.arch:
-        return replace(plan, not_judged=[f"{_NOT_JUDGED} (--arch={settings.arch})"])
-    return _with_amd_targets(plan)
+    # A built library holds the code of one vendor's GPUs.
+    if plan.device.platform == "cpu" or (plan.device.platform == "nvidia" and plan.has_source):
+        why = [f"{_NOT_JUDGED} (--arch={settings.arch})"]
+        plan = replace(plan, not_judged=why) if settings.arch else _with_amd_targets(plan)
+    return replace(plan, not_judged=[*plan.not_judged, *_hidden_by_built(plan)])
+
+
+def _check_options_for_built(settings: Settings) -> None:
+    given = {
+        "--tune-threads": settings.threads,
+        "--tune-blocks": settings.blocks,
+        "--tune-param": settings.param,
+        "--tune-existing": settings.existing,
+        "--tune-emulate": settings.emulate,
+    }
+    if flag := next((flag for flag, value in given.items() if value), None):
+        raise TuneError(f"{flag} needs rocRAND's source, so it does not go with a built library.")
+
+
+def _hidden_by_built(plan: Plan) -> Iterator[str]:
+    """What a comparison cannot judge where a side is a built library."""
+    if plan.has_source:
+        return
+    if plan.amd_targets:
+        yield "AMD's device code was not run"
+    if plan.device.platform == "amd":
+        yield "the dynamic ordering was not compared"
+    for side, x in (("base", plan.of_base()), ("change", plan)):
+        if not x.subject.has_headers:
+            yield f"the wrapper and the device API were not compared (the {side} has no headers)"
 
 
 def _for_machine_code(plan: Plan) -> Plan:
@@ -279,15 +316,24 @@ def _target(subject: Subject, name: str, device: Device, compiler: str | None) -
     return Target(name, device, emulating(toolchain, name) if device.is_emulated else toolchain)
 
 
+def _usual_amd_targets(subject: Subject, base: Base | None) -> Sequence[str]:
+    """Built libraries must both hold them. If they do not, another that they hold will do."""
+    sides = (x.amd_targets() for x in (subject, *([base.subject] if base else [])))
+    if not (held := [set(names) for names in sides if names is not None]):
+        return _USUAL_AMD_TARGETS
+    shared = sorted(set.intersection(*held))
+    return [x for x in _USUAL_AMD_TARGETS if x in shared] or shared[-1:] or _USUAL_AMD_TARGETS
+
+
 def _with_amd_targets(plan: Plan) -> Plan:
     """The usual ones, and those that the change names."""
     assert plan.base
     settings, subject = plan.settings, plan.subject
     old, new = plan.base.subject.snapshot.files, subject.snapshot.files
     edits = ((old.get(name, b""), new.get(name, b"")) for name in {*old, *new})
-    named = targets_named(edit for edit in edits if edit[0] != edit[1])
+    named = targets_named(x for x in edits if x[0] != x[1]) if plan.has_source else []
     targets, problems = [], {}
-    for name in dict.fromkeys([*_USUAL_AMD_TARGETS, *named]):
+    for name in dict.fromkeys([*_usual_amd_targets(subject, plan.base), *named]):
         try:
             emulated_device(name)
             target = _target(subject, name, assumed_device(name), _if_for_amd(settings.compiler))

@@ -17,7 +17,7 @@ from ..results.times import stored_cases, stored_times, times_from
 from ..subjects.candidates import Candidate
 from ..timing.choice import CONTENDER_MARGIN, Limits, Loss
 from ..timing.race import Look, Samples, Stage
-from ..worker.client import VariantError
+from ..worker.process import VariantError
 from .bench import Bench
 from .journal import Journal
 from .scheduler import at_once

@@ -16,7 +16,7 @@ from ..search.space import Space
 from ..subjects.candidates import Candidate, Pair, Proof
 from ..timing.choice import Limits
 from ..timing.race import Look, Stage
-from ..worker.client import VariantError
+from ..worker.process import VariantError
 from .bench import Bench, JointError
 from .finals import Finals
 from .journal import Journal

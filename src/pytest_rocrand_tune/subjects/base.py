@@ -8,7 +8,11 @@ from pathlib import Path
 
 from ..build.cache import BuildCache
 from ..model.errors import TuneError
-from .git import Revision, describe, where_head_left
+from .built.binary import library_in
+from .built.subject import BuiltLibrary
+from .git import Revision, where_head_left
+from .rocrand.layout import find_tree, tree_at
+from .rocrand.subject import Rocrand
 from .subject import Subject
 
 # A folder that holds one of these was made by a tool, and is no part of a source.
@@ -21,13 +25,15 @@ class Base:
     name: str  # for a reviewer, with the commit if there is one
     name_of_change: str
     root: Path  # the repository or the folder that was compared; the next two are paths in it
-    changed: frozenset[Path]  # as the change has them, or would if it had not deleted them
+    changed: frozenset[Path] = frozenset()  # as the change has them, or would but for deleting them
     tracked: frozenset[Path] | None = None  # if the base is a revision
 
 
-def open_base(change: Subject, name: str, folder: Path) -> Base:
-    """`folder` is where `name` leads if it is a path."""
+def open_base(change: Subject, name: str, folder: Path, here: Path = Path()) -> Base:
+    """`folder` is where `name` leads if it is a path, and `here` is the working folder."""
     try:
+        if not change.has_source or (change.folder and library_in(folder) and not tree_at(folder)):
+            return _open_beside_built(change, name, folder, here)
         try:
             revision = Revision.named(change.home, name)
         except TuneError as error:
@@ -75,6 +81,33 @@ def _open_revision(change: Subject, name: str, named: Revision) -> Base:
     )
 
 
+def _open_beside_built(change: Subject, name: str, folder: Path, here: Path) -> Base:
+    """At least one side is a built library. The other may be a tree, or a revision of one."""
+    settings, generators = change.settings, list(change.generators.values())
+    subject: Subject
+    if tree := tree_at(folder):
+        subject = Rocrand(tree, settings, generators)
+    elif not folder.exists() and (tree := find_tree(settings.rocrand_src, here)):
+        of_tree = Rocrand(tree, settings, generators)
+        base = _open_revision(of_tree, name, Revision.named(tree, name))
+        return Base(
+            subject=base.subject,
+            name=base.name,
+            name_of_change=_described(change),
+            root=change.home,
+        )
+    else:
+        subject = BuiltLibrary(folder, settings, generators)
+    if subject.home == change.home:
+        raise TuneError("it is the change's own library.")
+    return Base(
+        subject=subject,
+        name=_described(subject),
+        name_of_change=_described(change),
+        root=change.home,
+    )
+
+
 def _open_folder(change: Subject, name: str, folder: Path) -> Base:
     subject = change.at(folder)
     old, new = subject.home.resolve(), change.home.resolve()
@@ -92,7 +125,7 @@ def _open_folder(change: Subject, name: str, folder: Path) -> Base:
 
 
 def _described(subject: Subject) -> str:
-    return ", ".join(filter(None, [str(subject.home), describe(subject.home)]))
+    return ", ".join(filter(None, [str(subject.home), subject.commit()]))
 
 
 def _files_in(folder: Path, left_out: set[Path]) -> Iterator[Path]:

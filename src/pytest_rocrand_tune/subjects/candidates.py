@@ -30,6 +30,7 @@ class Candidate:
     recipe: Recipe
     config: Config
     generator: Generator = field(compare=False)
+    target: Target = field(compare=False)
     where: str = field(compare=False)  # for messages, such as "at 64 x 8"
     ordering: str = field(default="", compare=False)  # empty for a subject that has only one
     suites: tuple[str, ...] = field(default=("battery",), compare=False)  # that validate it
@@ -67,6 +68,24 @@ class BuildCheck(NamedTuple):
     reports: bool = False  # whether its product has `tune_report`, which prints each fault
 
 
+class Code(NamedTuple):
+    """The GPU's code of what users run."""
+
+    recipes: list[Recipe]  # whose products hold it
+    built: Sequence[bytes] = ()  # code objects that are there already
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launches:
+    """What a built library launches for one generator, if it is told that it runs on a target."""
+
+    target: str
+    has_code: bool
+    default: str  # the config under each ordering
+    dynamic: str
+    tuned_values: str  # what becomes of them
+
+
 class Candidates(ABC):
     """The candidates of one generator, for one target. Nothing is built here."""
 
@@ -87,12 +106,27 @@ class Candidates(ABC):
         """A copy with the config of `chosen` written in. None if the subject reads no header."""
         return None
 
-    def own_sources(self) -> list[Recipe]:
-        """What the subject's own build compiles for the generator."""
+    def build_checks(self) -> list[BuildCheck]:
         return []
 
-    def build_checks(self) -> list[BuildCheck]:
-        return [BuildCheck(x, f"{x.name} does not compile") for x in self.own_sources()]
+    def machine_code(self, config: Config) -> Code:
+        """One that is not there raises TuneError."""
+        return Code(self.as_machine_code(x.recipe for x in self.shipped(config)))
+
+    def as_machine_code(self, recipes: Iterable[Recipe]) -> list[Recipe]:
+        return [
+            replace(
+                x,
+                name=f"the machine code of {x.name} for {self.target.name}",
+                toolchain=replace(x.toolchain, link_flags=x.toolchain.machine_code_flags),
+                product="library",
+            )
+            for x in recipes
+        ]
+
+    def launches(self) -> Launches | None:
+        """None for a source, whose headers say so."""
+        return None
 
     def fixed(self, config: Config) -> Candidate:
         """The generator with the whole config fixed at compile time, as a header has it."""
@@ -113,6 +147,7 @@ class Candidates(ABC):
             recipe=recipe,
             config=config,
             generator=self.generator,
+            target=self.target,
             where=f"at {config}",
             compiled_in=tuple(config.as_dict().items()),
         )

@@ -8,6 +8,7 @@ from ..model.errors import TuneError
 from ..model.generator import Generator, Registry, Template
 from ..options.settings import Settings
 from . import bundled
+from .built.subject import BuiltLibrary
 from .bundled import Bundled
 from .rocrand.generators import GENERATORS
 from .rocrand.headers.caveats import ORDERING
@@ -30,18 +31,22 @@ def our_generators() -> list[Generator]:
 def open_subject(
     settings: Settings, start: Path, declared: Sequence[Generator] | None = None
 ) -> Subject:
-    """The tree that the settings name or that `start` is inside, or else the bundled kernels."""
-    root = find_tree(settings.rocrand_src, start)
+    """The library or the tree that the settings name, a tree around `start`, or our kernels."""
+    library = settings.rocrand_lib
+    root = library or find_tree(settings.rocrand_src, start)
     if settings.quasi and not root:
         raise TuneError(f"--tune-quasi is for rocRAND's Sobol generators: {_ADD_TREE}")
     generators = [x for x in declared or our_generators() if not _why_withheld(x, settings, root)]
+    if library:
+        return BuiltLibrary(library, settings, generators)
     return Rocrand(root, settings, generators) if root else Bundled(settings, generators)
 
 
 def withheld(subject: Subject, settings: Settings, declared: Sequence[Generator]) -> dict[str, str]:
     """The generators that the subject lacks, each with what a run on it needs."""
     lacking = (x for x in declared if x.name not in subject.generators)
-    return {x.name: _why_withheld(x, settings, subject.folder) or "" for x in lacking}
+    root = settings.rocrand_lib or subject.folder
+    return {x.name: _why_withheld(x, settings, root) or "" for x in lacking}
 
 
 def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -> str | None:
@@ -52,6 +57,8 @@ def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -
         )
     if generator.quasi and not settings.quasi and not (tree and settings.compare_to):
         return "add --tune-quasi." if tree else f"add --tune-quasi, and {_ADD_TREE}"
+    if settings.rocrand_lib and (generator.declared_in or not isinstance(generator.code, Template)):
+        return "not in a built library, so leave out --rocrand-lib."
     if isinstance(generator.code, Template):
         return None if tree else f"built from rocRAND's templates, so {_ADD_TREE}"
     if tree:

@@ -16,6 +16,7 @@ from ..platforms.device import Device
 from ..platforms.toolchain import Toolchain
 from .candidates import Candidates, Target
 from .declared import Relocate
+from .git import describe
 from .rocrand.headers.destination import Destination
 
 
@@ -30,6 +31,9 @@ class SourceFault:
 class Subject(ABC):
     name: Kernels  # as results store it
     description: str
+    release: str = ""  # the version of rocRAND, in words
+    has_source = True  # a built library takes no config, and its device code cannot be emulated
+    has_headers = True
     settings: Settings
     options: dict[str, Path | None]  # that name it on a command line
     folder: Path | None = None  # of the user's source, where a run must leave nothing
@@ -51,9 +55,27 @@ class Subject(ABC):
     @abstractmethod
     def candidates(self, generator: str, target: Target) -> Candidates: ...
 
-    @abstractmethod
     def next_step(self, arch: str, *, has_changed: bool) -> str:
-        """What the user should do with a finished run."""
+        """What the user should do with a finished tuning."""
+        return "open report.html"
+
+    def commit(self) -> str | None:
+        """The one that its source is at, if that is in a repository."""
+        return describe(self.home) if self.has_source else None
+
+    def left_out(self, device_is_gpu: bool) -> list[str]:
+        """Sentences on what no run can check of it."""
+        return []
+
+    def amd_targets(self) -> list[str] | None:
+        """Those that it has code for. A source has it for any."""
+        return None
+
+    def with_release(self, known: str) -> str:
+        """The text of a known finding, for the version at hand."""
+        return (
+            known.replace("finding: ", f"finding: in {self.release}, ") if self.release else known
+        )
 
     def driver(self, target: Target) -> Recipe:
         """The library that holds memory, streams, timers and probes for every candidate."""

@@ -11,7 +11,8 @@ from ..model.result import Cost, Reading
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
 from ..platforms.sensors import Thermostat, Window, open_sensor
-from ..worker.client import VariantError, Worker
+from ..worker.client import Worker
+from ..worker.process import VariantError
 from ..worker.service import Service
 from .choice import gpu_noise
 

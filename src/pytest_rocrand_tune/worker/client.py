@@ -1,123 +1,20 @@
 """The worker, from its parent's side. A crash or a hang costs one request and a new process."""
 
-import os
-import signal
-import subprocess
-import sys
-import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from multiprocessing.connection import Pipe
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+import psutil
+
 from ..model.arch import ON_HOST
 from ..model.errors import MachineFault, TuneError
-from ..model.result import Status
 from ..platforms.device import Device, device_lock
-from ..signals import FROM_OUTSIDE
+from .process import KilledFromOutside, Process, VariantError
 from .service import Service
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_KEPT_BYTES = 400  # of its output, of which a kernel that prints can make gigabytes
-
-
-class VariantError(Exception):
-    """Something that rules one config out."""
-
-    def __init__(self, status: Status, reason: str) -> None:
-        super().__init__(reason)
-        self.status: Status = status
-
-
-class KilledFromOutside(Exception):
-    """By a signal that no kernel raises, such as Linux sends when memory runs out."""
-
-
-class Process:
-    def __init__(self, *, is_ahead: bool = False) -> None:
-        self._connection, theirs = Pipe()
-        with theirs:
-            module, descriptor = f"{__package__}.main", theirs.fileno()
-            self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    module,
-                    f"{descriptor}",
-                    f"{os.getpid()}",
-                    f"{is_ahead:d}",
-                ],
-                env={
-                    **os.environ,
-                    "OPENBLAS_NUM_THREADS": "1",
-                    "HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1",
-                },
-                pass_fds=[descriptor],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                bufsize=0,
-                process_group=0,  # Ctrl-C is for the parent, and must not look like a crash
-            )
-        self.pid, self._last_output = self._process.pid, b""
-        self._reader = threading.Thread(target=self._read_output, daemon=True)
-        self._reader.start()
-        self.has_answered = False
-
-    def wait_for_imports(self, timeout: float) -> None:
-        """They take a second, and need no device. If they fail, the first exchange says so."""
-        if not self.has_answered:
-            self._connection.poll(timeout)
-
-    def exchange(self, method: object, arguments: Sequence[Any], timeout: float) -> Any:
-        """After any exception, the process must be closed."""
-        try:
-            self._connection.send((method, arguments))
-            if not self.has_answered:
-                self._receive(timeout)  # that its imports are done
-                self.has_answered = True
-            outcome, answer = self._receive(timeout)
-        except (EOFError, ConnectionError) as error:
-            raise self._cause_of_death() from error
-        if outcome == "device":
-            raise VariantError("launch_error", answer)
-        if outcome == "bug":
-            raise RuntimeError(f"the worker failed:\n{answer}")
-        return answer
-
-    def close(self) -> None:
-        self._process.kill()
-        with suppress(subprocess.TimeoutExpired):  # a hung GPU can hold it in the driver
-            self._process.wait(30)
-        self._connection.close()
-
-    def _receive(self, timeout: float) -> Any:
-        if not self._connection.poll(timeout):
-            raise VariantError("timeout", f"no answer within {timeout:g} s (--tune-timeout)")
-        return self._connection.recv()
-
-    def _read_output(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as output:
-            while more := output.read(2**16):
-                self._last_output = (self._last_output + more)[-_KEPT_BYTES:]
-
-    def _cause_of_death(self) -> Exception:
-        status = self._process.wait()
-        self._reader.join(timeout=5)
-        cause = f"the worker exited with status {status}"
-        if status < 0:
-            cause = f"the worker was killed by signal {-status} ({signal.strsignal(-status)})"
-        if -status in FROM_OUTSIDE:
-            return KilledFromOutside(cause)
-        last_words = self._last_output.decode(errors="replace").strip().splitlines()[-1:]
-        return VariantError("crash", ": ".join([cause, *last_words]))
-
 
 _START_SECONDS = 300
 _PAUSES = (0, 0.5, 2)  # seconds before each try; only a fault of the machine gets another
@@ -143,21 +40,25 @@ class Worker:
         driver: Callable[[], Path],
         timeout: float,
         on_wait: Callable[[str], None] = print,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         """`driver` waits for the driver's library."""
         self._device, self._driver, self._timeout = device, driver, timeout
-        self._on_wait = on_wait
+        self._on_wait, self._environment = on_wait, environment or {}
         self._process: Process | None = None
         self._spare: Process | None = None
 
     @property
     def pids(self) -> list[int]:
-        return [self._process.pid] if self._process else []
+        """With that of the worker which it may have started for the base."""
+        if not self._process:
+            return []
+        return [self._process.pid, *(x.pid for x in psutil.Process(self._process.pid).children())]
 
     def prepare(self) -> None:
         """Lets the next process make its imports now. It leaves the device alone until used."""
         if self._device.platform != "cpu":  # there it would disturb the times
-            self._spare = self._spare or Process(is_ahead=True)
+            self._spare = self._spare or Process(self._environment, is_ahead=True)
 
     def call(
         self,
@@ -192,7 +93,7 @@ class Worker:
 
     def _started(self) -> Process:
         if self._process is None:
-            self._process, self._spare = self._spare or Process(), None
+            self._process, self._spare = self._spare or Process(self._environment), None
             self.prepare()
         return self._process
 

@@ -7,19 +7,25 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
 
 from ..checks.calls import GUARD_BYTES, Calls, Scope, derive_seed
 from ..device.driver import Driver, Series
-from ..device.library import Instance, Runnable, allocated_bytes
+from ..device.library import Elsewhere, Instance, Runnable, allocated_bytes
 from ..model.arch import Platform
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from ..platforms.device import Device
+from .distant import DistantSide, DistantWorker, there
 
 if TYPE_CHECKING:
+    from ..checks.behaviour import Side
     from ..checks.same import SameOutput
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # A pair of events adds some 2 us, and a small call takes 3. Several calls make that a small part.
 _MOST_CALLS = 8
@@ -72,8 +78,11 @@ def suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
 
 class Service:
     def __init__(self, driver: Path, device: Device, flush_bytes: int) -> None:
-        self._driver, self._platform = Driver(driver, device.index, flush_bytes), device.platform
+        self.driver, self._platform = Driver(driver, device.index, flush_bytes), device.platform
         self._flush_bytes = flush_bytes
+        self._device = device
+        self._distant: dict[Elsewhere, DistantWorker] = {}
+        self._sides: dict[Runnable, Side] = {}
         self._suites: dict[str, Suite] = {}
         self._same_output: SameOutput | None = None
         self._warm: dict[Runnable, Instance] = {}
@@ -94,7 +103,7 @@ class Service:
         checks, digest = [], None
         for name in names:
             if name not in self._suites:
-                self._suites[name] = suites()[name](self._driver, target, scope)
+                self._suites[name] = suites()[name](self.driver, target, scope)
             checks += (suite := self._suites[name]).run(case)
             digest = suite.digest(case) if isinstance(suite, Answers) else digest
         return checks, digest
@@ -106,8 +115,19 @@ class Service:
 
         from ..checks.same import SameOutput
 
-        self._same_output = self._same_output or SameOutput(self._driver, base, change, scope)
+        if change.elsewhere:  # the base is compared with itself
+            same = self._for(change, Service.same)
+            return same(there(base), there(change), case, calls, scope)
+        if self._same_output is None:
+            self._same_output = SameOutput(self.driver, self.side(base), self.side(change), scope)
         return self._same_output.first_difference(case, calls)
+
+    def side(self, target: Runnable) -> "Side":
+        from ..checks.behaviour import SideHere
+
+        if target.elsewhere:
+            return DistantSide(self._worker_at(target.elsewhere), self.driver, target)
+        return self._sides.setdefault(target, SideHere(self.driver, target))
 
     def time(
         self, targets: Sequence[Runnable], workloads: Sequence[Workload], rounds: int
@@ -117,9 +137,11 @@ class Service:
         All targets meet the workloads in one order. Where a call uses what earlier ones made
         ahead, as in rocRAND's mt19937, its time then varies alike for all.
         """
-        output = self._driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
+        if any(x.elsewhere for x in targets):  # then they can only take turns
+            return [self._for(x, Service.time)([there(x)], workloads, rounds)[0] for x in targets]
+        output = self.driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
         instances = [self._ready(target, workloads, output) for target in targets]
-        self._driver.synchronize()
+        self.driver.synchronize()
 
         order = [
             (k, n)
@@ -130,7 +152,7 @@ class Service:
         series = [[series_of(target, x.size) for x in workloads] for target in targets]
         work = [(instances[k], workloads[n], series[k][n]) for k, n in order]
         times: list[list[list[float]]] = [[[] for _ in workloads] for _ in targets]
-        for (k, n), ms in zip(order, self._driver.time(work, output), strict=True):
+        for (k, n), ms in zip(order, self.driver.time(work, output), strict=True):
             times[k][n].append(ms)
         return times
 
@@ -152,10 +174,12 @@ class Service:
 
     def time_on_host(self, targets: Sequence[Runnable], workload: Workload) -> list[float]:
         """The milliseconds that each target makes a program wait, by the host's clock."""
-        output, times = self._driver.buffer("timed", workload.size + GUARD_BYTES), []
+        if any(x.elsewhere for x in targets):
+            return [self._for(x, Service.time_on_host)([there(x)], workload)[0] for x in targets]
+        output, times = self.driver.buffer("timed", workload.size + GUARD_BYTES), []
         for target in targets:
             instance = self._ready(target, [workload], output)
-            self._driver.synchronize()
+            self.driver.synchronize()
             if workload.wait == "host":
                 bursts = (self._burst(instance, workload, output) for _ in range(5))
                 times.append(statistics.median(bursts))
@@ -166,7 +190,7 @@ class Service:
             else:  # where a generator takes no new seed, a program makes a new one
                 instance = target.create(derive_seed(0))
             instance.generate(workload.request, output, workload.count)
-            self._driver.synchronize()
+            self.driver.synchronize()
             times.append(1000 * (time.perf_counter() - start))
             if instance is not self._warm[target]:
                 instance.close()
@@ -176,39 +200,39 @@ class Service:
         """The milliseconds a call, of so few that a GPU's queue holds them all."""
         calls = 1 if self._platform == "cpu" else 32
         seconds = instance.seconds_to_queue(workload.request, output, workload.count, calls)
-        self._driver.synchronize()
+        self.driver.synchronize()
         return 1000 * seconds / calls
 
     def bandwidth(self, size: int) -> float:
         """Bytes per millisecond of the fastest plain write, at `size` or well past the cache."""
         rates = []
         for length in (size, self._flush_bytes):
-            output = self._driver.buffer("timed", length)
+            output = self.driver.buffer("timed", length)
             calls = calls_for(length, self._platform)
-            times = self._driver.time_overwrite(output, length, calls, series=9)
+            times = self.driver.time_overwrite(output, length, calls, series=9)
             rates += [length / ms for ms in times if ms > 0]
         return max(rates, default=math.inf)
 
     def fits(self, size: int) -> bool:
-        return self._driver.fits(size)
+        return self.driver.fits(size)
 
     def cost(self, target: Runnable, tries: int) -> tuple[float, int]:
         """The least milliseconds from creation to the first value, and the state's bytes."""
         self.forget()
-        request, output = Request(Case("uint32", "uniform")), self._driver.buffer("timed", 4)
+        request, output = Request(Case("uint32", "uniform")), self.driver.buffer("timed", 4)
         seconds = []
         for _ in range(tries):
             start = time.perf_counter()
             with closing(target.create(1)) as instance:
                 instance.generate(request, output, 1)
-                self._driver.synchronize()
+                self.driver.synchronize()
                 seconds.append(time.perf_counter() - start)
                 held = allocated_bytes(target.library)
         return 1000 * min(seconds), held - allocated_bytes(target.library)
 
     def heat(self, launches: int) -> None:
-        output = self._driver.buffer("timed", self._flush_bytes)
-        self._driver.time_overwrite(output, self._flush_bytes, 1, launches)
+        output = self.driver.buffer("timed", self._flush_bytes)
+        self.driver.time_overwrite(output, self._flush_bytes, 1, launches)
 
     def forget(self) -> None:
         """Drop every generator, so that the next request starts from fresh ones."""
@@ -217,3 +241,19 @@ class Service:
                 held.close()
         self._suites, self._same_output, self._warm = {}, None, {}
         self._launched.clear()
+        self._sides.clear()
+        for worker in self._distant.values():
+            worker.call(Service.forget)()
+
+    def _for(
+        self, target: Runnable, method: Callable[Concatenate["Service", P], T]
+    ) -> Callable[P, T]:
+        """The method of whichever worker the target runs in."""
+        if target.elsewhere:
+            return self._worker_at(target.elsewhere).call(method)
+        return partial(method, self)
+
+    def _worker_at(self, place: Elsewhere) -> DistantWorker:
+        if place not in self._distant:
+            self._distant[place] = DistantWorker(place, self._device, self._flush_bytes)
+        return self._distant[place]

@@ -11,7 +11,7 @@ from pytest_rocrand_tune.run.finals import Finals
 from pytest_rocrand_tune.run.journal import Journal
 from pytest_rocrand_tune.run.search import FirstPass, SearchBuilds
 from pytest_rocrand_tune.timing.choice import Limits
-from pytest_rocrand_tune.worker.client import VariantError
+from pytest_rocrand_tune.worker.process import VariantError
 
 KIB, MIB = 2**10, 2**20
 INCUMBENT = 1  # configs are known by their blocks

@@ -12,7 +12,7 @@ from pytest_rocrand_tune.run.journal import Journal
 from pytest_rocrand_tune.run.tune import _needs_scouting, _shortlist
 from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.timing.choice import Limits
-from pytest_rocrand_tune.worker.client import VariantError
+from pytest_rocrand_tune.worker.process import VariantError
 
 MIB = 2**20
 MT19937 = GENERATORS["mt19937"]

@@ -8,7 +8,7 @@ from ...model.generator import Generator
 from ...platforms.toolchain import Toolchain
 from ..candidates import BuildCheck, Target
 from .generators import template_of
-from .interfaces import interfaces_of, library_of
+from .interfaces import Interfaces
 from .layout import TYPES, enum_name
 from .promises import NOT_C
 from .tree import Tree, has_arch_list
@@ -16,14 +16,16 @@ from .tree import Tree, has_arch_list
 _PUBLIC = "rocrand/library/include/"
 _RNG = "rocrand/library/src/rng/"
 _OF_ONE_GENERATOR = re.compile(r"xorwow|mrg|mtgp|mt19937|philox|lfsr|threefry|sobol")
-_FOR_A_DEVICE = ("--offload-arch", "--cuda-", "-emit-llvm", "-mcode-object", "-DTUNE_ARCH", "-O")
+_FOR_A_DEVICE = (
+    *("--offload-arch", "--cuda-", "-emit-llvm", "-mcode-object"),
+    *("-DTUNE_ARCH", "-O", "-Xarch_"),
+)
 _GUARD = re.compile(rb"(?m)^\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
 
 
-def build_checks(
-    tree: Tree, snapshot: Snapshot, generator: Generator, target: Target
-) -> list[BuildCheck]:
-    toolchain, on_host = unoptimised_on_host(target), _only_for_host(target)
+def build_checks(tree: Tree, interfaces: Interfaces) -> list[BuildCheck]:
+    snapshot, generator, target = interfaces.snapshot, interfaces.generator, interfaces.target
+    on_host = _only_for_host(target)
 
     def recipe(name: str, source: str, toolchain: Toolchain = on_host) -> Recipe:
         return Recipe(
@@ -35,18 +37,17 @@ def build_checks(
     includes = {x: f'#include "{x}"\n' for x in _public_headers(snapshot, generator)}
     alone = [recipe(name, line) for name, line in includes.items()]
     together = recipe("the public headers", "".join(includes.values()))
-    interfaces = interfaces_of(tree, snapshot, generator, toolchain)
-    objects = [library_of(tree, snapshot, generator, toolchain), *(x.adapter for x in interfaces)]
+    adapters = interfaces.adapters()
     twice = replace(together, entry_point="", product="library", links=(*alone, together))
     checks = [
-        *(BuildCheck(x, f"{x.name} does not compile") for x in objects),
+        *(BuildCheck(x, f"{x.name} does not compile") for x in (interfaces.library(), *adapters)),
         *(BuildCheck(x, f"the public header {x.name} does not compile alone") for x in alone),
         BuildCheck(twice, "two files that include the same public header do not link"),
     ]
     if _has_every_generator(snapshot):
         checks.append(BuildCheck(whole, "rocrand.cpp does not compile"))
-    if not toolchain.stops_early:
-        checks += (BuildCheck(x.whole, f"{x.whole.name} does not link") for x in interfaces)
+    if not target.toolchain.stops_early:
+        checks += (BuildCheck(interfaces.linked(x), f"{x.name} does not link") for x in adapters)
     if target.device.platform == "nvidia":  # rocRAND tells only AMD's architectures apart
         return checks
 
@@ -76,7 +77,7 @@ def unoptimised_on_host(target: Target) -> Toolchain:
 def _only_for_host(target: Target) -> Toolchain:
     """Its builds serve every AMD target. The device API's build is the headers' pass for a GPU."""
     if target.device.platform == "nvidia":
-        return replace(unoptimised_on_host(target), report_flags=())
+        return replace(target.toolchain, report_flags=())
     flags = [flag for flag in target.toolchain.flags if not flag.startswith(_FOR_A_DEVICE)]
     flags += ["--cuda-host-only", "-nogpulib", "-Qunused-arguments"]
     return replace(

@@ -1,5 +1,6 @@
 """The candidates of a generator of rocRAND's: as shipped, at a config, and in a patched copy."""
 
+import copy
 import re
 from dataclasses import replace
 
@@ -7,10 +8,12 @@ from ...build.recipe import Recipe, Snapshot
 from ...model.arch import platform_of
 from ...model.config import Config
 from ...model.errors import TuneError
-from ...model.generator import Generator, Quirks
+from ...model.generator import Generator
 from ...model.result import Effect
 from ...model.workload import Case
-from ..candidates import BuildCheck, Candidate, Candidates, Pair, Proof, Target
+from ...options.settings import Settings
+from ...platforms.toolchain import Toolchain
+from ..candidates import BuildCheck, Candidate, Code, Pair, Proof, Target
 from . import entry_points
 from .build_checks import build_checks, unoptimised_on_host
 from .generators import source_name
@@ -18,38 +21,31 @@ from .headers.caveats import obstacles
 from .headers.drafts import unchecked_changes
 from .headers.merge import Choice
 from .headers.selector import read_incumbent
-from .interfaces import interfaces_of
+from .interfaces import Interfaces
 from .layout import TYPES, config_folder
-from .promises import PROMISES
 from .tree import Tree, has_own_type
 
 _STAND_IN = "gfx942"  # as in kernels/rocrand/stand_in.hpp
 # A header gives every type the same config, so more cases would only make the proof longer.
 _WORDS, _NORMALS = Case("uint32", "uniform"), Case("float", "normal")
-# The launches of the device API. mtgp32 has at most 512 states, and Sobol 20,000 dimensions.
-_STATES_ON_CPU, _STATES_ON_GPU, _SOBOL_STATES = Config(256, 8), Config(256, 512), Config(256, 64)
 _SYSTEM = "rocrand/library/src/rng/system.hpp"
 _LAUNCH = re.compile(rb"\blaunch\s*\([^(){};]*?dim3\s+(\w+)\s*,\s*dim3\s+(\w+)[^(){};]*\)\s*\{")
 
 
-class RocrandCandidates(Candidates):
+class RocrandCandidates(Interfaces):
     def __init__(
         self,
         snapshot: Snapshot,
         generator: Generator,
         target: Target,
+        settings: Settings,
         *,
         tree: Tree,
         include: str,
-        is_thorough: bool,
-        is_full_effort: bool,
     ) -> None:
         """`include` is the line for the generator's header."""
-        super().__init__(snapshot, generator, target)
-        self._tree, self._include, self._is_thorough = tree, include, is_thorough
-        self._default, self._is_full_effort = tree.default(generator), is_full_effort
-        # The host system runs other code than its users' GPUs do.
-        self._is_timed = target.device.platform != "cpu"
+        super().__init__(snapshot, generator, target, settings)
+        self._tree, self._include, self._default = tree, include, tree.default(generator)
         # Under nvcc, five take about half of their separate time. More would start the GPU later.
         self.threads_per_build = 1 if tree.reads_our_threads else 5
 
@@ -59,57 +55,18 @@ class RocrandCandidates(Candidates):
         is_too_slow = self.target.device.is_emulated and generator.quirks.seeds_slowly
         if is_too_slow and not self._is_thorough:  # its own config takes minutes to seed
             return [replace(super().fixed(config), suites=())]
-        if generator.declared_in:
-            lines = entry_points.as_it_is(self._tree, generator, self._include)
-            recipe = replace(self.recipe(lines, self._default), name=f"{generator.name} as it is")
-            suites = ("battery", "answers") if self._is_thorough else ("answers_and_sample",)
-            return [replace(self._under_default_ordering(recipe), suites=suites)]
-        c_api, wrapper, *device_api = (
-            replace(self._under_default_ordering(x.whole), where=f"through the {x.name}")
-            for x in interfaces_of(self._tree, self.snapshot, generator, self.target.toolchain)
-        )
-        return [
-            replace(
-                c_api,
-                where="under the default ordering, through the C API",
-                suites=self._suites_of_c_api(),
-            ),
-            replace(wrapper, suites=("wrapper",), is_timed=False),
-            *map(self._as_device_api, device_api),
-        ]
+        if not generator.declared_in:
+            return super().shipped(config)
+        lines = entry_points.as_it_is(self._tree, generator, self._include)
+        recipe = replace(self.recipe(lines, self._default), name=f"{generator.name} as it is")
+        suites = ("battery", "answers") if self._is_thorough else ("answers_and_sample",)
+        return [replace(self._under_default_ordering(recipe), suites=suites)]
 
-    def _suites_of_c_api(self) -> tuple[str, ...]:
-        """mt19937 takes a minute for each seed on the host, even beside a GPU."""
-        is_slow = self.generator.quirks.seeds_slowly and not self._is_full_effort
-        on_host = () if is_slow else ("host_generators",)
-        if self.generator.quasi:
-            return ("quasi", "promises", *on_host)
-        if self._is_thorough:
-            return ("battery", "answers", "promises", *on_host)
-        values = ("answers_and_sample",) if is_slow else ("battery_of_cases", "answers")
-        return (*values, "promises", *on_host)
-
-    def _as_device_api(self, candidate: Candidate) -> Candidate:
-        """It has other cases and quirks than the library, and its launch is of our choosing."""
-        generator, state = self.generator, PROMISES[self.generator.name].state
-        assert state
-        cases = tuple(x for x in generator.cases if x in {y.case for y in state.functions})
-        by_inverse = (x for x in cases if x.distribution != "uniform" and not state.saves_normals)
-        quirks = Quirks(
-            bit_zero=generator.quirks.bit_zero,
-            random_bits=generator.quirks.random_bits,
-            unfilled_double_bits=state.unfilled_double_bits,
-            closed_form_inverse=frozenset(by_inverse),
-            rounds_poisson_above=state.rounds_poisson_above,
-        )
-        on_gpu = _SOBOL_STATES if generator.quasi else _STATES_ON_GPU
-        return replace(
-            candidate,
-            generator=replace(generator, cases=cases, quirks=quirks, quasi=None),
-            config=_STATES_ON_CPU if self.target.device.platform == "cpu" else on_gpu,
-            suites=("device_api",),
-            is_drawn_in_kernel=True,
-        )
+    def library(self) -> Recipe:
+        toolchain = self.target.toolchain
+        if "--cuda-host-only" in toolchain.flags:  # so that host_runtime.hpp can name its GPU code
+            toolchain = replace(toolchain, flags=(*toolchain.flags, "-fuse-cuid=none"))
+        return self._of_library(entry_points.library(self._tree, self.generator), toolchain)
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
         return entry_points.with_our_provider(self._tree, self.generator, self._include)
@@ -127,22 +84,18 @@ class RocrandCandidates(Candidates):
             is_timed=self._is_timed and not self.generator.refuses_tuned_values,
         )
 
-    def own_sources(self) -> list[Recipe]:
-        if not (text := entry_points.library_source(self._tree, self.generator)):
-            return []
-        recipe = Recipe(
-            name=f"the library's own source for {self.generator.name}",
-            snapshot=self.snapshot,
-            entry_point=text,
-            toolchain=unoptimised_on_host(self.target),
-            product="object",
-        )
-        return [recipe]
+    def machine_code(self, config: Config) -> Code:
+        if not (own := self._own_source()):
+            return super().machine_code(config)
+        device_api = [] if self.generator.declared_in else self.device_api()
+        return Code(self.as_machine_code([*own, *device_api]))
 
     def build_checks(self) -> list[BuildCheck]:
         if self.generator.declared_in:
-            return super().build_checks()
-        return build_checks(self._tree, self.snapshot, self.generator, self.target)
+            return [BuildCheck(x, f"{x.name} does not compile") for x in self._own_source()]
+        unoptimised = copy.copy(self)
+        unoptimised.target = self.target._replace(toolchain=unoptimised_on_host(self.target))
+        return build_checks(self._tree, unoptimised)
 
     def patched(self, chosen: Candidate) -> Proof:
         tree, generator, config = self._tree, self.generator, chosen.config
@@ -169,16 +122,16 @@ class RocrandCandidates(Candidates):
             return Proof(unseen)
 
         files = {f"rocrand/{x.path.relative_to(tree.root).as_posix()}": x.new for x in changes}
-        copy = replace(self.snapshot, files={**self.snapshot.files, **files})
+        patched = replace(self.snapshot, files={**self.snapshot.files, **files})
         cases = (_WORDS, *([_NORMALS] if _NORMALS in generator.cases else []))
         lines = entry_points.patched(tree, generator, self._include, stands_in=stands_in)
-        recipe = replace(self.recipe(lines, self._default, cases=cases), snapshot=copy)
+        recipe = replace(self.recipe(lines, self._default, cases=cases), snapshot=patched)
         pairs = [
             Pair(self.shipped(config)[0], self._under_default_ordering(recipe), "its old bytes")
         ]
         if not unseen:
             watched, found = _LAUNCH.subn(
-                rb"\g<0> ::tune::rocrand::note_launch(\1, \2);", copy.files.get(_SYSTEM, b"")
+                rb"\g<0> ::tune::rocrand::note_launch(\1, \2);", patched.files.get(_SYSTEM, b"")
             )
             if not found:
                 reason = "its launches cannot be watched: system.hpp has no known `launch`"
@@ -186,7 +139,7 @@ class RocrandCandidates(Candidates):
             lines = entry_points.watched(tree, generator, self._include, stands_in=stands_in)
             recipe = replace(
                 self.recipe(lines, replace(config, parameters=()), cases=cases, is_fixed=False),
-                snapshot=replace(copy, files={**copy.files, _SYSTEM: watched}),
+                snapshot=replace(patched, files={**patched.files, _SYSTEM: watched}),
             )
             pairs.insert(0, Pair(chosen, self.candidate(config, recipe), "the validated bytes"))
         seen = (
@@ -201,12 +154,18 @@ class RocrandCandidates(Candidates):
             remark=f" (this device stood in for a {_STAND_IN})" if stands_in else "",
         )
 
-    def _under_default_ordering(self, recipe: Recipe) -> Candidate:
-        return replace(
-            super().candidate(self._default, recipe),
-            where="under the default ordering",
-            ordering="default",
-            is_timed=self._is_timed,
+    def _own_source(self) -> list[Recipe]:
+        """What the tree's own build compiles for the generator, if it has such a file."""
+        text = entry_points.own_source(self._tree, self.generator)
+        return [self._of_library(text, unoptimised_on_host(self.target))] if text else []
+
+    def _of_library(self, source: str, toolchain: Toolchain) -> Recipe:
+        return Recipe(
+            name=f"the library's own source for {self.generator.name}",
+            snapshot=self.snapshot,
+            entry_point=source,
+            toolchain=toolchain,
+            product="object",
         )
 
     def _why_no_effect_can_be_seen(self, choice: Choice) -> Effect | None:

@@ -1,8 +1,14 @@
 """The lines of C++ that put one of rocRAND's generators behind kernels/platform/variant.hpp."""
 
+import re
+
 from ...model.generator import Generator
 from .generators import source_name, template_of
 from .tree import Tree, can_build_one_ordering, has_arch_list, has_own_type, table_of
+
+_LISTING = "rocrand/library/src/rng/generator_types.hpp"
+_INSTANCE = re.compile(r"extern\s+template\s+struct\s+generator_type\s*<\s*(\w+?)_generator[^;]*;")
+_INCLUDE = re.compile(r'#\s*include\s*"(\w+\.hpp)"')
 
 
 def with_our_provider(tree: Tree, generator: Generator, include: str) -> list[str]:
@@ -55,13 +61,84 @@ def watched(tree: Tree, generator: Generator, include: str, *, stands_in: bool) 
     ]
 
 
-def library_source(tree: Tree, generator: Generator) -> str | None:
+def own_source(tree: Tree, generator: Generator) -> str | None:
     """The file that rocRAND's own build compiles for the generator."""
     name = f"rng/generator_type_{source_name(generator)}.cpp"
     if f"rocrand/library/src/{name}" not in tree.snapshot.files:
         return None
     lines = ["#define TUNE_HAS_ARCH_LIST", '#include "rocrand/one_arch.hpp"']
     return "\n".join([*(lines if has_arch_list(tree) else []), f'#include "{name}"', ""])
+
+
+def library(tree: Tree, generator: Generator) -> str:
+    """The tree's own `rocrand.cpp` and `generator_type_*.cpp`, as one file for one generator.
+
+    The others are not built, so a change to one's header leaves their libraries as they were.
+    """
+    name, template = source_name(generator), template_of(generator)
+    listing = tree.snapshot.files.get(_LISTING, b"").decode(errors="replace")
+    others = dict.fromkeys(x for x in _INSTANCE.findall(listing) if x != name)
+    lines = ["#define TUNE_AS_IS"]
+    # No host generator has the dynamic ordering, nor has mt19937, which is slow to compile.
+    if can_build_one_ordering(tree) and not generator.quasi:
+        refuses = f"({generator.refuses_tuned_values:d} && !defined(TUNE_NOT_RUN))"
+        lines += [f"#if defined(TUNE_ROCRAND_ON_HOST) || {refuses}"]
+        lines += ["#define TUNE_ONE_ORDERING", "#endif"]
+    lines += [
+        "#if defined(TUNE_ROCRAND_ON_HOST)",
+        "#define TUNE_ARCH unknown",
+        "#endif",
+        *(["#define TUNE_HAS_ARCH_LIST"] if has_arch_list(tree) else []),
+        '#include "rocrand/library.hpp"',
+        f'#include "rng/generator_type_{name}.cpp"',
+        *table_lines(tree, generator),
+        "namespace rocrand_impl::host {",
+        "template <> struct generator_type<tune::rocrand::NotBuilt>",
+        f"    : tune::rocrand::Refusal<{name}_generator_host<false>> {{}};",
+        "}",
+        *(f"#define {x}_generator tune::rocrand::NotBuilt" for x in others),
+        *(f"#define {x}_generator_host tune::rocrand::NotBuiltOnHost" for x in others),
+        *_own_shapes(generator),
+        f'#line 1 "{_LISTING}"',
+        _without_generators(listing, str(template.header)),
+        '#include "rocrand.cpp"',
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _without_generators(listing: str, own_header: str) -> str:
+    """This copy of generator_types.hpp comes first, so its guard keeps the file itself out."""
+    kept = (own_header, "generator_type.hpp")
+    listing = _INCLUDE.sub(lambda x: x[0] if x[1] in kept else "", _INSTANCE.sub("", listing))
+    return re.sub(r'(#\s*include\s*")(?=\w+\.hpp")', r"\1rng/", listing)
+
+
+def _own_shapes(generator: Generator) -> list[str]:
+    """The width of a thread's store and the check of extreme words need the private types."""
+    own, template = (
+        f"rocrand_impl::host::{source_name(generator)}_generator",
+        template_of(generator),
+    )
+    shapes = f"tune::rocrand::{template.shapes}"
+    lines = [
+        "#if defined(TUNE_ROCRAND_ON_HOST)",
+        f"using Engine = {own}_host<false>;",
+        "#else",
+        f"using Engine = {own};",
+        "#endif",
+        "tune::u64 tune_lane_bytes(tune::Type type, tune::Distribution distribution) {",
+        f"    return tune::rocrand::lane_bytes<{shapes}<Engine>, {template.counter_words}>(",
+        "        type, distribution);",
+        "}",
+    ]
+    if generator.quasi:
+        return lines
+    return [
+        *lines,
+        "TUNE_EXPORT tune::Error tune_shape(tune::u64 words, tune::Request* request, void* to) {",
+        f"    return tune::shape<tune::rocrand::Shaper<Engine, {shapes}>>(words, *request, to);",
+        "}",
+    ]
 
 
 def _one_ordering(tree: Tree, generator: Generator) -> list[str]:

@@ -8,6 +8,19 @@ from ...model.config import Config
 from ...model.generator import Finding, Generator, KnownAnswer, Limit, Quirks, Registry, Template
 from ...model.workload import Case
 
+# From rocRAND's changelog. Its users know it by the ROCm that it came with.
+_ROCM_OF = {"3.2": "6.3", "3.3": "6.4", "4.0": "7.0", "4.1": "7.1", "4.2": "7.2", "4.3": "7.12"}
+_ROCM_OF |= {"4.5": "7.14", "5.0": "10.0", "5.1": "10.1", "5.2": "10.2"}
+
+
+def release_name(version: int) -> str:
+    """Of a ROCRAND_VERSION, which is 0 if it is not known."""
+    if not version:
+        return "this rocRAND"
+    minor = f"{version // 100_000}.{version // 100 % 1000}"
+    rocm = f" (ROCm {_ROCM_OF[minor]})" if minor in _ROCM_OF else ""
+    return f"rocRAND {minor}.{version % 100}{rocm}"
+
 
 def known_answers_of(generator: str) -> tuple[KnownAnswer, ...]:
     lines = (files(__package__) / "known_answers.csv").read_text().splitlines()
@@ -23,28 +36,23 @@ _OF_ONE_GENERATOR = {
     "mrg31k3p": Quirks(bit_zero=1 / 3, random_bits=31, unfilled_double_bits=22),
     "mt19937": Quirks(
         wrong_ends_on_cpu=Finding(
-            "on its host system, rocRAND 6.4.3's mt19937 writes wrong values in a buffer's tail"
+            "mt19937's host generator writes wrong values in a buffer's tail"
         ),
         seeds_slowly=True,
     ),
     "lfsr113": Quirks(
         ignores_lowest_seed_bit=Finding(
-            "in rocRAND 6.4.3 and 7.2.4, lfsr113 gives the same output for seeds 0 and 1, "
-            "and for 42 and 43"
+            "lfsr113 gives the same output for seeds 0 and 1, and for 42 and 43"
         ),
         poor_at_small_seeds=Finding(
-            "in rocRAND 6.4.3 and 7.2.4, lfsr113 is poor at small seeds, which leave two of its "
-            "four state words zero"
+            "lfsr113 is poor at small seeds, which leave two of its four state words zero"
         ),
-        offset_wraps=Finding(
-            "in rocRAND 6.4.3 and 7.2.4, lfsr113 starts over at an offset of "
-            "2^32 x threads x blocks"
-        ),
+        offset_wraps=Finding("lfsr113 starts over at an offset of 2^32 x threads x blocks"),
     ),
 }
 
 _PAST_POISSON_TABLE = Finding(
-    "rocRAND 6.4.3's Poisson distribution reads past its table at the 1,024 highest 64-bit words"
+    "the Poisson distribution reads past its table at the 1,024 highest 64-bit words"
 )
 
 
@@ -86,7 +94,7 @@ def _reuse(generator: Generator) -> Finding | None:
         is_paired = case.distribution != "uniform" and not _uses_inverse(generator, case)
         return case.distribution != "poisson" and (is_narrow or (is_paired and is_threefry))
 
-    text = f"rocRAND 6.4.3's {generator.name} repeats a few values after a misaligned call"
+    text = f"{generator.name} repeats a few values after a misaligned call"
     return Finding(text, frozenset(filter(is_affected, generator.cases)))
 
 

@@ -1,134 +1,125 @@
-"""The C++ that puts rocRAND's C API, its C++ wrapper and its device API behind variant.hpp.
+"""rocRAND's C API, its C++ wrapper and its device API, each as a candidate.
 
-Each of the three links the library of one generator. That is the tree's own `rocrand.cpp` and
-`generator_type_*.cpp`, compiled as one file in which the other generators are not built. So a
-change to one generator's header leaves the libraries of the others as they were.
+Each has a small adapter that puts it behind variant.hpp, and links a library: a tree's or a built
+one. A change inside that library leaves the adapters as they were.
 """
 
-import re
+from abc import abstractmethod
 from dataclasses import replace
-from typing import NamedTuple
 
 from ...build.recipe import Recipe, Snapshot
-from ...model.generator import Generator
-from ...platforms.toolchain import Toolchain
-from .entry_points import table_lines
-from .generators import source_name, template_of
+from ...model.config import Config
+from ...model.generator import Generator, Quirks
+from ...options.settings import Settings
+from ...platforms.toolchain import Toolchain, find_hip_host_toolchain
+from ..candidates import Candidate, Candidates, Target
+from .generators import source_name
 from .promises import PROMISES, State
-from .tree import Tree, can_build_one_ordering, has_arch_list
 
-_LISTING = "rocrand/library/src/rng/generator_types.hpp"
-_INSTANCE = re.compile(r"extern\s+template\s+struct\s+generator_type\s*<\s*(\w+?)_generator[^;]*;")
-_INCLUDE = re.compile(r'#\s*include\s*"(\w+\.hpp)"')
+# Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
+_HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")
+# The launches of the device API. mtgp32 has at most 512 states, and Sobol 20,000 dimensions.
+_STATES_ON_CPU, _STATES_ON_GPU, _SOBOL_STATES = Config(256, 8), Config(256, 512), Config(256, 64)
 _WORDS = {"uint32": "unsigned int", "uint64": "unsigned long long"}
 
 
-class Interface(NamedTuple):
-    name: str
-    adapter: Recipe  # an object, which a change inside the library leaves as it was
-    whole: Recipe  # linked with the library
+def host_toolchain(compiler: str | None) -> Toolchain:
+    """For rocRAND's host generators, on a machine with no HIP runtime."""
+    return find_hip_host_toolchain(compiler, _HOST_FLAGS)
 
 
-def interfaces_of(
-    tree: Tree, snapshot: Snapshot, generator: Generator, toolchain: Toolchain
-) -> list[Interface]:
-    """The C API, the C++ wrapper and, if the generator has one, the device API."""
-    sources = {"C API": _c_api_source(generator), "C++ wrapper": _wrapper_source(generator)}
-    if state := PROMISES[generator.name].state:
-        sources["device API"] = _device_api_source(generator, state)
-    library, found = library_of(tree, snapshot, generator, toolchain), []
-    for name, source in sources.items():
-        adapter = Recipe(
-            name=f"the {name} of {generator.name}",
-            snapshot=snapshot,
+class Interfaces(Candidates):
+    has_headers = True  # without them there is only the C API
+
+    def __init__(
+        self, snapshot: Snapshot, generator: Generator, target: Target, settings: Settings
+    ) -> None:
+        super().__init__(snapshot, generator, target)
+        self._settings, self._default = settings, generator.default
+        self._is_thorough = settings.is_thorough_on(target.device.platform)
+        # The host system runs other code than its users' GPUs do.
+        self._is_timed = target.device.platform != "cpu"
+
+    @abstractmethod
+    def library(self) -> Recipe:
+        """The object that the adapters are linked with."""
+
+    def shipped(self, config: Config) -> list[Candidate]:
+        c_api, *others = (self._under_default_ordering(self.linked(x)) for x in self.adapters())
+        where = "under the default ordering, through the C API"
+        found = [replace(c_api, where=where, suites=self._suites_of_c_api())]
+        for wrapper in others[:1]:
+            where = "through the C++ wrapper"
+            found.append(replace(wrapper, where=where, suites=("wrapper",), is_timed=False))
+        return [*found, *map(self._as_device_api, others[1:])]
+
+    def adapters(self) -> list[Recipe]:
+        """Of the C API, the C++ wrapper and the device API, as far as the generator has them."""
+        generator = self.generator
+        found = [self._adapter("C API", _c_api_source(generator))]
+        if self.has_headers:
+            found.append(self._adapter("C++ wrapper", _wrapper_source(generator)))
+        if self.has_headers and (state := PROMISES[generator.name].state):
+            found.append(self._adapter("device API", _device_api_source(generator, state)))
+        return found
+
+    def device_api(self) -> list[Recipe]:
+        """Its adapter, if there is one. No other has kernels."""
+        return self.adapters()[2:]
+
+    def linked(self, adapter: Recipe) -> Recipe:
+        return replace(adapter, entry_point="", product="library", links=(self.library(), adapter))
+
+    def _adapter(self, interface: str, source: str) -> Recipe:
+        return Recipe(
+            name=f"the {interface} of {self.generator.name}",
+            snapshot=self.snapshot,
             entry_point=source,
-            toolchain=toolchain,
+            toolchain=self.target.toolchain,
             product="object",
         )
-        whole = replace(adapter, entry_point="", product="library", links=(library, adapter))
-        found.append(Interface(name, adapter, whole))
-    return found
 
+    def _under_default_ordering(self, recipe: Recipe) -> Candidate:
+        return replace(
+            Candidates.candidate(self, self._default, recipe),
+            where="under the default ordering",
+            ordering="default",
+            is_timed=self._is_timed,
+        )
 
-def library_of(
-    tree: Tree, snapshot: Snapshot, generator: Generator, toolchain: Toolchain
-) -> Recipe:
-    if "--cuda-host-only" in toolchain.flags:  # so that host_runtime.hpp can name the device code
-        toolchain = replace(toolchain, flags=(*toolchain.flags, "-fuse-cuid=none"))
-    return Recipe(
-        name=f"the library's own source for {generator.name}",
-        snapshot=snapshot,
-        entry_point=_library_source(tree, generator),
-        toolchain=toolchain,
-        product="object",
-    )
+    def _suites_of_c_api(self) -> tuple[str, ...]:
+        """mt19937 takes a minute for each seed on the host, even beside a GPU."""
+        is_slow = self.generator.quirks.seeds_slowly and self._settings.effort != "full"
+        on_host = () if is_slow else ("host_generators",)
+        if self.generator.quasi:
+            return ("quasi", "promises", *on_host)
+        if self._is_thorough:
+            return ("battery", "answers", "promises", *on_host)
+        values = ("answers_and_sample",) if is_slow else ("battery_of_cases", "answers")
+        return (*values, "promises", *on_host)
 
-
-def _library_source(tree: Tree, generator: Generator) -> str:
-    name, template = source_name(generator), template_of(generator)
-    listing = tree.snapshot.files.get(_LISTING, b"").decode(errors="replace")
-    others = dict.fromkeys(x for x in _INSTANCE.findall(listing) if x != name)
-    lines = ["#define TUNE_AS_IS"]
-    # No host generator has the dynamic ordering, nor has mt19937, which is slow to compile.
-    if can_build_one_ordering(tree) and not generator.quasi:
-        refuses = f"({generator.refuses_tuned_values:d} && !defined(TUNE_NOT_RUN))"
-        lines += [f"#if defined(TUNE_ROCRAND_ON_HOST) || {refuses}"]
-        lines += ["#define TUNE_ONE_ORDERING", "#endif"]
-    lines += [
-        "#if defined(TUNE_ROCRAND_ON_HOST)",
-        "#define TUNE_ARCH unknown",
-        "#endif",
-        *(["#define TUNE_HAS_ARCH_LIST"] if has_arch_list(tree) else []),
-        '#include "rocrand/library.hpp"',
-        f'#include "rng/generator_type_{name}.cpp"',
-        *table_lines(tree, generator),
-        "namespace rocrand_impl::host {",
-        "template <> struct generator_type<tune::rocrand::NotBuilt>",
-        f"    : tune::rocrand::Refusal<{name}_generator_host<false>> {{}};",
-        "}",
-        *(f"#define {x}_generator tune::rocrand::NotBuilt" for x in others),
-        *(f"#define {x}_generator_host tune::rocrand::NotBuiltOnHost" for x in others),
-        *_own_shapes(generator),
-        f'#line 1 "{_LISTING}"',
-        _without_generators(listing, str(template.header)),
-        '#include "rocrand.cpp"',
-    ]
-    return "\n".join([*lines, ""])
-
-
-def _without_generators(listing: str, own_header: str) -> str:
-    """This copy of generator_types.hpp comes first, so its guard keeps the file itself out."""
-    kept = (own_header, "generator_type.hpp")
-    listing = _INCLUDE.sub(lambda x: x[0] if x[1] in kept else "", _INSTANCE.sub("", listing))
-    return re.sub(r'(#\s*include\s*")(?=\w+\.hpp")', r"\1rng/", listing)
-
-
-def _own_shapes(generator: Generator) -> list[str]:
-    """The width of a thread's store and the check of extreme words need the private types."""
-    own, template = (
-        f"rocrand_impl::host::{source_name(generator)}_generator",
-        template_of(generator),
-    )
-    shapes = f"tune::rocrand::{template.shapes}"
-    lines = [
-        "#if defined(TUNE_ROCRAND_ON_HOST)",
-        f"using Engine = {own}_host<false>;",
-        "#else",
-        f"using Engine = {own};",
-        "#endif",
-        "tune::u64 tune_lane_bytes(tune::Type type, tune::Distribution distribution) {",
-        f"    return tune::rocrand::lane_bytes<{shapes}<Engine>, {template.counter_words}>(",
-        "        type, distribution);",
-        "}",
-    ]
-    if generator.quasi:
-        return lines
-    return [
-        *lines,
-        "TUNE_EXPORT tune::Error tune_shape(tune::u64 words, tune::Request* request, void* to) {",
-        f"    return tune::shape<tune::rocrand::Shaper<Engine, {shapes}>>(words, *request, to);",
-        "}",
-    ]
+    def _as_device_api(self, candidate: Candidate) -> Candidate:
+        """It has other cases and quirks than the library, and its launch is of our choosing."""
+        generator, state = self.generator, PROMISES[self.generator.name].state
+        assert state
+        cases = tuple(x for x in generator.cases if x in {y.case for y in state.functions})
+        by_inverse = (x for x in cases if x.distribution != "uniform" and not state.saves_normals)
+        quirks = Quirks(
+            bit_zero=generator.quirks.bit_zero,
+            random_bits=generator.quirks.random_bits,
+            unfilled_double_bits=state.unfilled_double_bits,
+            closed_form_inverse=frozenset(by_inverse),
+            rounds_poisson_above=state.rounds_poisson_above,
+        )
+        on_gpu = _SOBOL_STATES if generator.quasi else _STATES_ON_GPU
+        return replace(
+            candidate,
+            generator=replace(generator, cases=cases, quirks=quirks, quasi=None),
+            config=_STATES_ON_CPU if self.target.device.platform == "cpu" else on_gpu,
+            where="through the device API",
+            suites=("device_api",),
+            is_drawn_in_kernel=True,
+        )
 
 
 def _c_api_source(generator: Generator) -> str:

@@ -131,14 +131,14 @@ _PHILOX = (
 _OF_ONE_WORD = 21  # a double that is made of 32 bits leaves so many of its mantissa's unfilled
 
 SAVED_DOUBLE_IS_FLOAT = Finding(
-    "in rocRAND 6.4.3's device API, every second value of rocrand_normal_double and "
+    "every second value of the device API's rocrand_normal_double and "
     "rocrand_log_normal_double has only a float's precision, since get_double returns a float"
 )
 ENDLESS_POISSON = Finding(
-    "in the device API of rocRAND 6.4.3 and 7.2.4, rocrand_poisson all but hangs for a lambda "
+    "the device API's rocrand_poisson all but hangs for a lambda "
     "between 500 and 1000, with the states of lfsr113, mtgp32, Threefry and Sobol"
 )
-NOT_C = Finding("rocRAND 6.4.3's rocrand.h does not compile as C, where HIP's headers lack __half")
+NOT_C = Finding("rocrand.h does not compile as C, where HIP's headers lack __half")
 
 
 def _mrg(rng_type: int, subsequence_bits: int, sequence_bits: int, unfilled: int) -> Promises:
@@ -151,7 +151,7 @@ def _mrg(rng_type: int, subsequence_bits: int, sequence_bits: int, unfilled: int
 
 def _threefry(rng_type: int, words: int, bits: int) -> Promises:
     functions = _functions(f"uint{bits}", *_PAIRS, Function(f"uint{bits}", "uniform", words))
-    narrow = Finding(f"in rocRAND 6.4.3, rocrand_cpp::threefry{words}x64::max() is 2^32 - 1")
+    narrow = Finding(f"rocrand_cpp::threefry{words}x64::max() is 2^32 - 1")
     return Promises(
         rng_type,
         State(functions, skips=0, unfilled_double_bits=_OF_ONE_WORD if bits == 32 else 0),
@@ -163,7 +163,7 @@ def _sobol(
     rng_type: int, bits: int, also_created_by: int | None = None, *, is_scrambled: bool = False
 ) -> Promises:
     wrong_constants = Finding(
-        "rocRAND 6.4.3's scrambled Sobol generators take direction numbers for their scrambling "
+        "the scrambled Sobol generators take direction numbers for their scrambling "
         "constants, so they differ from the device API with rocrand_get_scramble_constants"
     )
     return Promises(
@@ -174,7 +174,7 @@ def _sobol(
         has_dynamic_ordering=False,
         scrambles_with_directions=wrong_constants if is_scrambled else None,
         seed_against_header=Finding(
-            "in rocRAND 6.4.3, rocrand_set_seed on a Sobol generator does nothing and reports "
+            "rocrand_set_seed on a Sobol generator does nothing and reports "
             "success, where rocrand.h promises ROCRAND_STATUS_TYPE_ERROR"
         ),
     )
@@ -194,7 +194,7 @@ PROMISES = {
         State(_PLAIN, skips=0, unfilled_double_bits=_OF_ONE_WORD),
         takes_offset=False,
         wrapper_takes_offset=False,
-        leaks_at_new_seed=Finding("rocRAND 6.4.3's mtgp32 leaks its engines at each new seed"),
+        leaks_at_new_seed=Finding("mtgp32 leaks its engines at each new seed"),
     ),
     "philox4_32_10": Promises(
         404,
@@ -210,7 +210,7 @@ PROMISES = {
         default_seed=(2, 8, 16, 128),
         streams=2**17,
         offset_against_header=Finding(
-            "in rocRAND 6.4.3, rocrand_set_offset works for lfsr113, where rocrand.h promises "
+            "rocrand_set_offset works for lfsr113, where rocrand.h promises "
             "ROCRAND_STATUS_TYPE_ERROR"
         ),
     ),

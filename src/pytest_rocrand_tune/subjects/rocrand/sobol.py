@@ -11,18 +11,18 @@ from .generators import known_answers_of, template_of
 _LARGEST_LAUNCH = Config(256, 4096)
 _DIMENSIONS = 20_000
 _UNSTRATIFIED = Finding(
-    "rocRAND 6.4.3's scrambled_sobol32 is not stratified from 2^13 points on, since its table is "
+    "scrambled_sobol32 is not stratified from 2^13 points on, since its table is "
     "Sobol's plus 640000"
 )
 _MEAN_AT_ENDS = Finding(
-    "rocRAND 6.4.3's Sobol normals give the mean, not a far tail, for the lowest and highest words"
+    "Sobol's normals give the mean, not a far tail, for the lowest and highest words"
 )
 _NUMBER = re.compile(rb"0x([0-9a-fA-F]+)")
 
 
 def _sobol(bits: int, *, is_scrambled: bool) -> Generator:
     name = f"{'scrambled_' if is_scrambled else ''}sobol{bits}"
-    wraps = Finding(f"rocRAND 6.4.3's {name} starts over at an offset of 2^32")
+    wraps = Finding(f"{name} starts over at an offset of 2^32")
     return Generator(
         name,
         _LARGEST_LAUNCH,

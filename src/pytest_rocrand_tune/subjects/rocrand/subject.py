@@ -13,21 +13,20 @@ from ...model.generator import Generator, Registry
 from ...model.result import Kernels
 from ...options.settings import Settings
 from ...platforms.device import Device
-from ...platforms.toolchain import Toolchain, find_hip_host_toolchain, find_toolchain
+from ...platforms.toolchain import Toolchain, find_toolchain
 from ..candidates import Target
 from ..declared import OwnFiles, Relocate, check_headers
 from ..subject import SourceFault, Subject, read_kernels
 from .candidates import RocrandCandidates
-from .generators import GENERATORS, with_faults_of_its_distributions
+from .generators import GENERATORS, release_name, with_faults_of_its_distributions
 from .headers.destination import Destination
 from .headers.selector import Selector, parse_selector
 from .headers.syntax import source_text, tokenize
+from .interfaces import host_toolchain
 from .layout import TYPES, config_folder, header_name, named_tree, rng_folder
 from .sobol import table_faults
 from .tree import Tree, check_age, generators_of
 
-# Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
-_HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")
 # The lines of config_types.hpp that only name architectures or years, which our patch may change.
 _REGISTRATION = re.compile(
     rb"""^(?:
@@ -56,7 +55,7 @@ class Rocrand(Subject):
         self.generators = generators_of(
             self._tree, map(with_faults_of_its_distributions, generators)
         )
-        self.description = f"rocRAND's, from {root}"
+        self.description, self.release = f"rocRAND's, from {root}", release_name(self._tree.version)
         self.options = {"--rocrand-src": root}
         self.folder = self.home = root
         self.snapshot = read_kernels("rocrand") | self._tree.snapshot | self._own.snapshot
@@ -72,7 +71,7 @@ class Rocrand(Subject):
 
     def toolchain(self, target: str, compiler: str | None) -> Toolchain:
         if target == "cpu":
-            return find_hip_host_toolchain(compiler, _HOST_FLAGS)
+            return host_toolchain(compiler)
         toolchain = find_toolchain(target, compiler)
         if target == SPIRV:  # it serves every architecture, so it needs the kernels of all
             return toolchain
@@ -81,14 +80,9 @@ class Rocrand(Subject):
 
     def candidates(self, generator: str, target: Target) -> RocrandCandidates:
         declared = self.generators[generator]
+        include = self._own.include(declared, "rng")
         return RocrandCandidates(
-            self.snapshot,
-            declared,
-            target,
-            tree=self._tree,
-            include=self._own.include(declared, "rng"),
-            is_thorough=self.settings.is_thorough_on(target.device.platform),
-            is_full_effort=self.settings.effort == "full",
+            self.snapshot, declared, target, self.settings, tree=self._tree, include=include
         )
 
     def default(self, generator: Generator) -> Config:

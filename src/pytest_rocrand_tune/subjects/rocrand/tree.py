@@ -86,15 +86,19 @@ class Tree:
             origins={"rocrand": self.root},
         )
 
-    def _version_header(self) -> bytes:
-        """What CMake would make of the `.in` file, which a bare tree has instead."""
+    @property
+    def version(self) -> int:
+        """As ROCRAND_VERSION has it, or 0 if the tree does not say."""
         found = re.search(
             rb'rocm_setup_version\s*\(\s*VERSION\s+"?(\d+)\.(\d+)\.(\d+)',
             self._files.get("CMakeLists.txt", b""),
         )
-        number = int(found[1]) * 100_000 + int(found[2]) * 100 + int(found[3]) if found else 0
-        template = self._files.get(_VERSION_TEMPLATE, b"")
-        return re.sub(rb"@\w+@", b"", template.replace(b"@rocrand_VERSION_NUMBER@", b"%d" % number))
+        return int(found[1]) * 100_000 + int(found[2]) * 100 + int(found[3]) if found else 0
+
+    def _version_header(self) -> bytes:
+        """What CMake would make of the `.in` file, which a bare tree has instead."""
+        template, number = self._files.get(_VERSION_TEMPLATE, b""), b"%d" % self.version
+        return re.sub(rb"@\w+@", b"", template.replace(b"@rocrand_VERSION_NUMBER@", number))
 
 
 DYNAMIC = "ROCRAND_ORDERING_PSEUDO_DYNAMIC"

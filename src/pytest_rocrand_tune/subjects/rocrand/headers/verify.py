@@ -1,13 +1,13 @@
 """Compiles headers with a plain C++ compiler, with their values asserted."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....files import scratch_folder
 from ....model.errors import Text, TuneError, excerpt
 from ....model.generator import Generator
-from ....tools import run_program
+from ....programs import run_program
 from ..layout import DEFAULTS, TYPES, config_folder, enum_name, header_name, rng_folder
 from .merge import render
 from .selector import Selector
@@ -87,7 +87,7 @@ def _compile(
         "check.cpp": f'#include "rng/config/{DEFAULTS}"\n' + "".join(map(_assertions, drafts)),
     }
     command = [compiler, "-x", "c++", "-std=c++17", "-fsyntax-only", "-w", "-Iinclude", *flags]
-    with tempfile.TemporaryDirectory(prefix="rocrand-tune-") as folder:
+    with scratch_folder() as folder:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(to_bytes(content))

@@ -47,9 +47,9 @@ private:
 
 inline Ledger ledger;
 
-inline void* held_new(size_t bytes) noexcept {
-    void* memory = std::malloc(bytes ? bytes : 1);
-    if (memory) ledger.add(memory, bytes);
+inline void* held_new(size_t bytes, size_t alignment = alignof(std::max_align_t)) noexcept {
+    void* memory = nullptr;
+    if (posix_memalign(&memory, alignment, bytes ? bytes : 1) == 0) ledger.add(memory, bytes);
     return memory;
 }
 
@@ -109,6 +109,12 @@ void* operator new(size_t bytes) {
 void* operator new[](size_t bytes) { return operator new(bytes); }
 void* operator new[](size_t bytes, const std::nothrow_t&) noexcept {
     return tune::rocrand::held_new(bytes);
+}
+void* operator new[](size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept {
+    return tune::rocrand::held_new(bytes, size_t(alignment));
+}
+void operator delete[](void* memory, std::align_val_t) noexcept {
+    tune::rocrand::held_delete(memory);
 }
 void operator delete(void* memory) noexcept { tune::rocrand::held_delete(memory); }
 void operator delete(void* memory, size_t) noexcept { tune::rocrand::held_delete(memory); }

@@ -14,6 +14,8 @@
 
 namespace tune::rocrand {
 
+constexpr std::align_val_t alignment{256};  // as on a GPU
+
 inline char work_log[1 << 16];
 inline int logged_bytes = -1;  // while no log is open
 
@@ -52,12 +54,12 @@ const char* hipGetErrorString(hipError_t) { return "out of memory"; }
 hipError_t hipMalloc(void** memory, size_t bytes) {
     (void)tune::rocrand::log_work("hipMalloc");
     // mt19937 asks for zero bytes here and hands them to delete[], which only null survives.
-    *memory = bytes ? operator new[](bytes, std::nothrow) : nullptr;
+    *memory = bytes ? operator new[](bytes, tune::rocrand::alignment, std::nothrow) : nullptr;
     return *memory || !bytes ? hipSuccess : hipErrorOutOfMemory;
 }
 
 hipError_t hipFree(void* memory) {
-    operator delete[](memory);
+    operator delete[](memory, tune::rocrand::alignment);
     return tune::rocrand::log_work("hipFree");
 }
 

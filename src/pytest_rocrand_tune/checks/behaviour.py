@@ -8,10 +8,11 @@ from ..device.library import Instance, Runnable, can_shape
 from ..device.rocrand import text_of
 from ..model.result import Check
 from ..model.workload import Case
+from ..subjects.rocrand.promises import SAVED_DOUBLE_IS_FLOAT
 from . import device_api, wrapper
 from .c_api import FIRST_VALUE, WEIGHTS, Session, Values, read_table
 from .statuses import status_name, status_rows
-from .structure import exact
+from .structure import as_known, exact
 
 Observations = dict[str, str | Values]  # by what was done
 
@@ -33,15 +34,21 @@ class Side(Protocol):
 
 
 def different_behaviour(old: Observations, new: Observations) -> Check | None:
-    for what in (x for x in old if x in new):
+    """A known finding that the change mends is the last resort. One that it brings back fails."""
+    halves = old.get(device_api.SAVED_HALF), new.get(device_api.SAVED_HALF)
+    is_mended = halves == (device_api.AS_FLOAT, device_api.AS_DOUBLE)
+    for what in (x for x in old if x in new and not (is_mended and x == device_api.SAVED_HALF)):
         was, now = old[what], new[what]
         if isinstance(was, str) or isinstance(now, str):
             if was != now:
                 seen = f"{what}: the base {was}, and the change {now}"
                 return exact("same_status", 1, seen, "the base's behaviour")
         elif was.tobytes() != now.tobytes():
+            if is_mended and device_api.is_mended_half(what, was, now):
+                continue
             return exact("same_output", 1, f"in {what}: {_describe(was, now)}", "the base's bytes")
-    return None
+    difference = exact("same_output", 1, "", "the base's bytes")
+    return as_known(difference, SAVED_DOUBLE_IS_FLOAT) if is_mended else None
 
 
 class SideHere:
@@ -59,7 +66,7 @@ class SideHere:
                 uses = wrapper.uses(self.target).items()
                 return {f'in the use "{k}"': x for k, x in uses if wrapper.concerns(k, case)}
             case "device API":
-                return {**device_api.draws(self._driver, self.target, case)}
+                return device_api.draws(self._driver, self.target, case)
         return {}
 
     @cached_property

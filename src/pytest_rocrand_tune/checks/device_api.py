@@ -310,7 +310,8 @@ class DeviceApi:
     def _check_discrete(self, called: Function) -> Iterator[Check]:
         states, config = self._states, self._states.target.config
         of_weights = np.concatenate([np.zeros(FIRST_VALUE), np.array(WEIGHTS) / sum(WEIGHTS)])
-        with states.open(config.threads, 8) as instance:
+        # Sobol's points are uniform only in a long run of one dimension.
+        with states.open(*((4, 1) if states.is_sobol else (config.threads, 8))) as instance:
             values = states.draw_from(instance, WEIGHTS, called.form, _TABLE_VALUES)
             yield _check_counts(values, of_weights, "a table of weights")
             values = states.draw_from(instance, _TABLE_LAMBDA, called.form, _TABLE_VALUES)
@@ -362,10 +363,28 @@ def _check_counts(values: Values, chances: Values, table: str) -> Check:
     return exact("discrete", int(is_wrong), seen, expected)
 
 
-def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values]:
+SAVED_HALF = "for the saved half of a pair of doubles"
+AS_FLOAT, AS_DOUBLE = "keeps a float", "keeps a double"
+_COMPARED_THREADS = 128
+
+
+def is_mended_half(name: str, old: Values, new: Values) -> bool:
+    """Whether values of `draws` differ only as they do once the saved half is kept as a double."""
+    if name not in ("rocrand_normal_double", "rocrand_log_normal_double"):
+        return False
+    was, now = (x.astype(float).reshape(-1, 2, _COMPARED_THREADS) for x in (old, new))
+    is_close = np.isclose(was[:, 1], now[:, 1], rtol=2**-21, atol=2**-21).all()
+    return bool(is_close and (was[:, 0] == now[:, 0]).all())
+
+
+def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values | str]:
     """Values of each function of a case, and of each skip-ahead, for a comparison of two builds."""
-    states, found = States(driver, target), {}
+    states, found = States(driver, target), dict[str, Values | str]()
     with states.open() as instance:
+        if states.state.saves_normals and case.type == "double" and "normal" in case.distribution:
+            halves = states.draw(instance, Request(Case("double", "normal")))[1::2]
+            is_float = (halves == halves.astype(np.float32)).all()
+            found[SAVED_HALF] = AS_FLOAT if is_float else AS_DOUBLE
         for route, _ in states.routes():
             found[f"rocrand after {_route_text(route)}"] = states.words_after(instance, route)
     for value in states.endless if case.distribution == "poisson" else ():
@@ -373,10 +392,10 @@ def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values]:
     for called in states.functions(case):
         for request in () if called.kind == "discrete" else states.requests(called):
             at = f" at lambda {request.location:g}" if called.kind == "poisson" else ""
-            with states.open(64, 2) as instance:
+            with states.open(_COMPARED_THREADS // 2, 2) as instance:
                 found[called.name + at] = states.draw(instance, request, 2**14)
         for source in (WEIGHTS, _TABLE_LAMBDA) if called.kind == "discrete" else ():
-            with states.open(64, 2) as instance:
+            with states.open(_COMPARED_THREADS // 2, 2) as instance:
                 values = states.draw_from(instance, source, called.form, 2**14)
                 found[f"{called.name} from {source}"] = values
     return found

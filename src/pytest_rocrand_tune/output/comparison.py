@@ -30,6 +30,7 @@ class Row:
 @dataclass(frozen=True, kw_only=True)
 class Review:
     base: Base
+    releases: tuple[str, str]  # of the base and the change
     outcomes: Sequence[Outcome]
     coverage: Coverage
     items: int  # that ran
@@ -112,6 +113,8 @@ class Review:
             for name, x in comparisons.items()
             if len(set(x.configs)) > 1
         ]
+        if len(set(self.releases)) > 1:
+            notes.insert(0, "The base is {}, and the change is {}.".format(*self.releases))
         on_host = (x for x in comparisons.values() if x.device.endswith("(cpu)"))
         if any(x.is_changed and not (x.is_timed or x.is_new or x.errors) for x in on_host):
             notes.append("With no GPU, the output was compared on the host system, and not timed.")
@@ -151,7 +154,8 @@ class Review:
             yield from self.code.findings()
             return
         if not (refused or allowed or broken or unbuilt):
-            yield "the output is the same"
+            is_mended = any(x.mended for x in compared)
+            yield "the output is the same" + " but for a known finding that it mends" * is_mended
         if slow:
             yield f"{_counted(len(slow), 'generator')} got slower than the limit"
         if unclear:
@@ -200,6 +204,7 @@ def _output(outcome: Outcome) -> str:
     parts += (
         [f"differs as allowed in {_counted(len(found.allowed), 'case')}"] if found.allowed else []
     )
+    parts += ["the same but for a known finding"] if found.mended and not parts else []
     return "; ".join(parts) or ("new, and valid" if found.is_new else "the same")
 
 

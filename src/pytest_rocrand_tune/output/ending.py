@@ -134,6 +134,7 @@ def _end_comparison(run: Gathered) -> Ending:
     assert plan.base
     review = Review(
         base=plan.base,
+        releases=(plan.of_base().subject.release, plan.subject.release),
         coverage=coverage(plan, run.outcomes, run.items),
         outcomes=run.outcomes,
         items=sum(run.items.values()),

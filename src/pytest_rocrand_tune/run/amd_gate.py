@@ -66,6 +66,7 @@ def _add(outcome: Outcome, more: Outcome) -> None:
     whole.not_judged += part.not_judged
     whole.differences = part.differences | whole.differences
     whole.allowed = list(dict.fromkeys(whole.allowed + part.allowed))
+    whole.mended = list(dict.fromkeys(whole.mended + part.mended))
     whole.errors = part.errors | whole.errors
     whole.code += part.code
     whole.emulated += part.emulated

@@ -138,6 +138,11 @@ class Compare:
                 self._broken.add(case)
                 self._error([case], _blamed(found, sides))
                 continue
+            if found["verdict"] == "known":
+                self._found.mended.append(case.name)
+                known = self._plans[0].subject.with_release(found["seen"])
+                self._outcome.note({case.name: [f"{known}. The change mends that"]})
+                continue
             differences[case.name] = text = f"{sides[1].where}, {found['seen']}"
             if case in may_change and found["name"] != "bounds":
                 self._found.allowed.append(case.name)
@@ -184,6 +189,8 @@ class Compare:
             return f"it is new; {total - len(found.errors)} of {total} cases are valid"
         same = total - len({*found.differences, *(case.name for case in self._broken)})
         parts = [f"{same} of {total} cases give the same output"]
+        if found.mended:
+            parts[0] += f" ({len(found.mended)} of them but for a known finding)"
         if found.allowed:
             parts.append(f"{len(found.allowed)} may differ")
         if not found.is_timed:

@@ -101,6 +101,7 @@ class Comparison:
     configs: list[str] = field(default_factory=list)  # that the base and the change ship
     differences: dict[str, str] = field(default_factory=dict)  # of output, by case
     allowed: list[str] = field(default_factory=list)  # those that --tune-allow-change names
+    mended: list[str] = field(default_factory=list)  # cases that differ only by a known finding
     errors: dict[str, str] = field(default_factory=dict)  # by case: any other kind of failure
     is_timed: bool = False
     speeds: list[TimedCase] = field(default_factory=list)

@@ -259,7 +259,7 @@ def make_plan(
             subject.check_tunable(device.arch)
         devices = {device.arch: device}
     targets = [_target(subject, x, y, settings.compiler) for x, y in devices.items()]
-    plan = Plan(settings, subject, targets, window, base, subject.commit())
+    plan = Plan(settings, subject, targets, window, base, subject.revision())
     plan.mix(CASES)  # refuses bad weights
     if base:
         plan.of_base()  # refuses a bad compiler

@@ -125,7 +125,7 @@ def _open_folder(change: Subject, name: str, folder: Path) -> Base:
 
 
 def _described(subject: Subject) -> str:
-    return ", ".join(filter(None, [str(subject.home), subject.commit()]))
+    return ", ".join(filter(None, [str(subject.home), subject.revision()]))
 
 
 def _files_in(folder: Path, left_out: set[Path]) -> Iterator[Path]:

@@ -59,8 +59,8 @@ class Subject(ABC):
         """What the user should do with a finished tuning."""
         return "open report.html"
 
-    def commit(self) -> str | None:
-        """The one that its source is at, if that is in a repository."""
+    def revision(self) -> str | None:
+        """The commit that its source is at, if that is in a repository."""
         return describe(self.home) if self.has_source else None
 
     def left_out(self, device_is_gpu: bool) -> list[str]:

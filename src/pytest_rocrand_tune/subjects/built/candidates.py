@@ -64,8 +64,8 @@ class BuiltCandidates(Interfaces):
 
     def machine_code(self, config: Config) -> Code:
         subject, name = self._subject, source_name(self.generator)
-        # Each generator's source has a code object of its own, whose kernels name its engine.
-        mark = re.compile(rb"\d%b(_device)?_(engine|state)" % name.encode())
+        # Each generator's source has a code object of its own, whose kernels are named after it.
+        mark = re.compile(rf"{name}(?<!scrambled_{name})\w*\.kd".encode())
         if not (objects := subject.bundles.code_objects(self.target.name, mark)):
             raise TuneError(f"{subject.home} holds no code of {name} for {self.target.name}")
         return Code(self.as_machine_code(self.device_api()), objects)

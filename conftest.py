@@ -10,7 +10,7 @@ import pytest
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
-from pytest_rocrand_tune.provision.layout import rocrand_folder
+from pytest_rocrand_tune.provision.layout import LIBRARY_VERSIONS, library_prefix, rocrand_folder
 from pytest_rocrand_tune.subjects.rocrand.layout import tree_at
 
 pytest_plugins = ["pytester"]
@@ -35,6 +35,11 @@ def lacks_toolchain(arch):
     return None
 
 
+def lacks_libraries():
+    found = all(library_prefix(version).is_dir() for version in LIBRARY_VERSIONS)
+    return None if found else "no built librocrand: run `rocrand-tune setup --libraries`"
+
+
 def lacks_browser():
     found = shutil.which("chromium") and shutil.which("chromedriver")
     return None if found else "chromium and chromedriver are not on PATH"
@@ -50,6 +55,8 @@ NEEDS = {
     "nvcc": ("NVIDIA's compiler", functools.partial(lacks_toolchain, "sm_90"), False),
     "rocrand": ("rocRAND's source", lacks_rocrand, True),
     "amd": ("a HIP compiler, but no GPU", functools.partial(lacks_toolchain, "gfx942"), True),
+    # Debian will drop these two versions one day, and the set-up then says so.
+    "libraries": ("Debian's built librocrand 6.4.3 and 7.2.4", lacks_libraries, False),
     "browser": ("Chromium and its driver", lacks_browser, True),
     "sshd": ("OpenSSH's server and client", lacks_sshd, True),
 }
@@ -57,7 +64,7 @@ NEEDS = {
 
 # The folders and files of the slow tier. A single test joins it with the marker `slow` or `long`.
 SLOW = (
-    *("amd/", "interfaces/", "kernels/test_bundled_", "install/test_install"),
+    *("amd/", "built/test_debians", "interfaces/", "kernels/test_bundled_", "install/test_install"),
     *(
         f"rocrand/test_{x}"
         for x in ("as_users", "compare", "cross", "later", "proof", "rocrand_on")

@@ -5,21 +5,20 @@
 DIR is rocRAND 6.4.3. Each trial is an edited copy of it. A trial's first run is timed alone; the
 others overlap, and the device lock gives them the GPU in turn.
 
-    equal    a comment in a header of all eleven generators: no run may fail
+    equal    a comment in a header that every build of every generator reads: no run may fail
     twister  the same for mt19937 alone, whose times vary most
     case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
     small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
     seeding  xorwow seeds its engines twice
     host     each call of xorwow waits for 3 us on the host
-    device   the device API's rocrand_normal for xorwow computes some of its pairs twice
+    device   the device API's rocrand_normal for xorwow multiplies each pair by 1, ten times over
 
 `case` and `small` are sized to cost about 5% on an H100, where they cost most, and `device` 15%.
-The summary says how much. `equal` and `case` start from an empty build cache. The runs that --work
-already holds count, so a series can be made in parts.
+The summary says how much. The runs that --work already holds count, so a series can be made in
+parts. The trials share the build cache of XDG_CACHE_HOME.
 """
 
 import argparse
-import os
 import shutil
 import statistics
 import subprocess
@@ -65,13 +64,9 @@ SPIN = """\
         do clock_gettime(CLOCK_MONOTONIC, &now);
         while((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 3000);
 """
-PAIR_TWICE = """\
-#if defined(__CUDA_ARCH__)
-    if(__shfl_sync(__activemask(), state1, 0) % 100 < 20)
-    {
-        const float2 other = rocrand_device::detail::normal_distribution2(state2, state1);
-        if(other.x + other.y == 1e30f) return 0;
-    }
+TIMES_ONE = """\
+#if defined(__HIP_DEVICE_COMPILE__)
+    for(int k = 0; k < 10; k++) r.y *= float(blockDim.y);
 #endif
 """
 RNG, INITIALISED = "src/rng/", "        status = m_poisson.init();\n"
@@ -83,25 +78,21 @@ class Trial:
     before: str  # the text that the addition goes in front of
     addition: str
     items: str | None  # how the ids of the items that must fail begin
-    cache: str
     after: str = ""  # the text from which on `before` is looked for
 
 
 TRIALS = {
-    "equal": Trial(RNG + "common.hpp", "#ifndef ROCRAND_RNG_COMMON_H_", COMMENT, None, "all"),
-    "twister": Trial(RNG + "mt19937.hpp", "#ifndef ROCRAND_RNG_MT19937_H_", COMMENT, None, "all"),
-    "case": Trial(RNG + "xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal", "xorwow"),
-    "small": Trial(RNG + "xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform", "xorwow"),
-    "seeding": Trial(RNG + "xorwow.hpp", INITIALISED, AGAIN, "xorwow", "xorwow"),
-    "host": Trial(
-        RNG + "xorwow.hpp", "        rocrand_status status = init();\n", SPIN, "xorwow", "xorwow"
-    ),
+    "equal": Trial("include/rocrand/rocrand_common.h", "#ifndef ROCRAND_COMMON_H_", COMMENT, None),
+    "twister": Trial(RNG + "mt19937.hpp", "#ifndef ROCRAND_RNG_MT19937_H_", COMMENT, None),
+    "case": Trial(RNG + "xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal"),
+    "small": Trial(RNG + "xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform"),
+    "seeding": Trial(RNG + "xorwow.hpp", INITIALISED, AGAIN, "xorwow"),
+    "host": Trial(RNG + "xorwow.hpp", "        rocrand_status status = init();\n", SPIN, "xorwow"),
     "device": Trial(
         "include/rocrand/rocrand_normal.h",
         "    bm_helper::save_float(state, r.y);\n",
-        PAIR_TWICE,
-        "xorwow",
-        "xorwow",
+        TIMES_ONE,
+        "xorwow-float-normal",
         after="float rocrand_normal(rocrand_state_xorwow* state)",
     ),
 }
@@ -126,7 +117,7 @@ def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
     return copy
 
 
-def compare(base: Path, change: Path, cache: Path, folder: Path) -> None:
+def compare(base: Path, change: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     command = [sys.executable, "-m", "pytest", f"--compare-to={base}", f"--rocrand-src={change}"]
     start = time.perf_counter()
@@ -134,7 +125,6 @@ def compare(base: Path, change: Path, cache: Path, folder: Path) -> None:
         done = subprocess.run(
             [*command, "--junitxml=junit.xml"],
             cwd=folder,
-            env=os.environ | {"XDG_CACHE_HOME": str(cache)},
             stdout=log,
             stderr=log,
         )
@@ -143,10 +133,10 @@ def compare(base: Path, change: Path, cache: Path, folder: Path) -> None:
     (folder / "seconds").write_text(f"{time.perf_counter() - start}")
 
 
-def run_once(base: Path, change: Path, cache: Path, number: int) -> Run:
+def run_once(base: Path, change: Path, number: int) -> Run:
     folder = change.parent / f"run-{number}"
     if not (folder / "seconds").exists():
-        compare(base, change, cache, folder)
+        compare(base, change, folder)
     seconds = float((folder / "seconds").read_text())
     too_slow, ratios, unclear = set(), {}, 0
     for entry in ElementTree.parse(folder / "junit.xml").iter("testcase"):
@@ -196,7 +186,7 @@ def main() -> None:
     for name in arguments.trials:
         trial = TRIALS[name]
         change = planted_copy(tree, work / name / "tree", trial)
-        run = partial(run_once, tree, change, work / f"cache-{trial.cache}")
+        run = partial(run_once, tree, change)
         runs = [run(1)]
         with ThreadPoolExecutor(arguments.at_once) as pool:
             runs += pool.map(run, range(2, arguments.runs + 1))

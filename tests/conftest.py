@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from support.forked import run_pytest
+from support.hip_stand_in import build_stand_in
 from support.runs import Run
 
 from pytest_rocrand_tune.files import cache_folder
@@ -22,6 +23,14 @@ def shared_cache(tmp_path_factory):
         (ours / "amd").symlink_to(cache_folder() / "amd")
     except FileExistsError:  # another xdist worker came first
         assert (ours / "amd").is_symlink()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """The folder of a HIP runtime whose one device is a gfx942 that only logs its launches."""
+    folder = tmp_path_factory.mktemp("stand-in")
+    build_stand_in(folder)
     return folder
 
 

@@ -1,12 +1,4 @@
 import pytest
-from hip_stand_in import build_stand_in
-
-
-@pytest.fixture(scope="session")
-def stand_in(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stand-in")
-    build_stand_in(folder)
-    return folder
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hip_stand_in import ARCH, faults_of, output_of, read_launches
+from support.hip_stand_in import ARCH, faults_of, output_of, read_launches
 
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 

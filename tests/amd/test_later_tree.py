@@ -4,8 +4,8 @@ import re
 import sys
 
 import pytest
-from hip_stand_in import ARCH, faults_of, kernels_in, output_of, read_launches
 from support.benches import built, candidates_of
+from support.hip_stand_in import ARCH, faults_of, kernels_in, output_of, read_launches
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
 
 from pytest_rocrand_tune.model.config import Config

@@ -1,18 +1,18 @@
 """rocRAND's public interfaces under --compile-only and --compare-to, and with later headers."""
 
 import shutil
-import subprocess
 
 import pytest
 from support.later_tree import later_tree, rewrite
 from support.runs import copy_tree, plant
 
-from pytest_rocrand_tune.provision.debian import Suite
+from pytest_rocrand_tune.provision.layout import library_prefix
 
 pytestmark = [pytest.mark.rocrand, pytest.mark.slow]
 
 SMALL = ("--arch=cpu", "--tune-threads=256", "--tune-blocks=4")
 ONE_BUILD = ("--compile-only", "--tune-threads=256", "--tune-blocks=16", "--exclude-default-config")
+LATER_HEADERS = library_prefix("7.2.4") / "include"
 TYPES = "src/rng/config_types.hpp"
 
 
@@ -48,7 +48,7 @@ def test_compile_only_names_each_fault_of_the_headers_and_the_architectures(
         "the host takes gfx942 for target_arch 942, and its kernels take it for 910",
         "gfx1201 is not in the list of architectures whose kernels are compiled",
     )
-    assert "known finding: rocRAND 6.4.3's rocrand.h does not compile as C" in done.text
+    assert "known finding: in this rocRAND, rocrand.h does not compile as C" in done.text
 
 
 def test_compile_only_names_a_header_that_needs_another_and_an_edited_default(run, tree):
@@ -91,13 +91,10 @@ def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
     assert "through the device API, in rocrand_poisson at lambda 10: element 0 is" in done.text
 
 
-def test_the_headers_of_7_2_pass(run, tree, tmp_path):
+@pytest.mark.libraries
+def test_the_headers_of_7_2_pass(run, tree):
     """They are Debian's, around the kernels of 6.4.3."""
-    offers = Suite("experimental", tmp_path / "apt").offers("librocrand-dev", "Packages")
-    if not (offer := next((x for x in offers if x.version.startswith("7.2")), None)):
-        pytest.skip("Debian's experimental suite no longer has rocRAND 7.2")
-    subprocess.run(["dpkg-deb", "-x", offer.package(), tmp_path / "deb"], check=True)
-    shutil.copytree(tmp_path / "deb/usr/include", tree / "library/include", dirs_exist_ok=True)
+    shutil.copytree(LATER_HEADERS, tree / "library/include", dirs_exist_ok=True)
     done = run("--validate-only", *SMALL, f"--rocrand-src={tree}", "-m", "philox4_32_10")
     assert done.counts == (13, 0)
     assert "and the device API" in done.text

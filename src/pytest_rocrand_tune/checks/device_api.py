@@ -365,11 +365,19 @@ def _check_counts(values: Values, chances: Values, table: str) -> Check:
 
 SAVED_HALF = "for the saved half of a pair of doubles"
 AS_FLOAT, AS_DOUBLE = "keeps a float", "keeps a double"
+_OF_NORMAL_DOUBLES = (
+    Case("double", "normal"),
+    Case("double", "log_normal"),
+    Case("uint32", "poisson"),
+)
 _COMPARED_THREADS = 128
 
 
 def is_mended_half(name: str, old: Values, new: Values) -> bool:
     """Whether values of `draws` differ only as they do once the saved half is kept as a double."""
+    if name.startswith("rocrand_poisson") and float(name.split()[-1]) > 4000:  # a rounded normal
+        distances = np.abs(old.astype(float) - new.astype(float))
+        return bool(distances.max() <= 1 and distances.mean() < 0.01)
     if name not in ("rocrand_normal_double", "rocrand_log_normal_double"):
         return False
     was, now = (x.astype(float).reshape(-1, 2, _COMPARED_THREADS) for x in (old, new))
@@ -381,7 +389,7 @@ def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values | st
     """Values of each function of a case, and of each skip-ahead, for a comparison of two builds."""
     states, found = States(driver, target), dict[str, Values | str]()
     with states.open() as instance:
-        if states.state.saves_normals and case.type == "double" and "normal" in case.distribution:
+        if states.state.saves_normals and case in _OF_NORMAL_DOUBLES:
             halves = states.draw(instance, Request(Case("double", "normal")))[1::2]
             is_float = (halves == halves.astype(np.float32)).all()
             found[SAVED_HALF] = AS_FLOAT if is_float else AS_DOUBLE

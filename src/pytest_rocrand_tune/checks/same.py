@@ -98,6 +98,9 @@ class SameOutput:
         self._seeds_slowly = platform in ON_HOST and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
         self._words = Request(self._generator.own_words)
+        # A 32-bit Sobol sequence ends at 2^32, and rocRAND reads past its table in a call beyond it.
+        has_end = self._generator.quasi and self._generator.word_bits == 32
+        self._last_offset = 2**32 - 2**26 - 777 if has_end else 2**64
         self._interface = interface_of(change.target)
 
     def first_difference(self, case: Case, calls: Calls) -> Check | None:
@@ -116,6 +119,7 @@ class SameOutput:
         timed = [workload for workload in self._scope.timed if workload.case == case]
         series = {self._main_start: self._every_kind_of_call(twins, case, timed)}
         for seed, offset in () if self._seeds_slowly else _OTHER_STARTS:
+            offset = min(offset, self._last_offset)
             start = seed, offset if twins.first.takes_offset and twins.second.takes_offset else 0
             series[start] = [self._long_call(twins, request)] * 2
         for start, each in series.items():

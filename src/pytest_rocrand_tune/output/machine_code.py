@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..machine_code.kernels import CodeOfTarget, Compared, Figures
 from ..run.outcome import Comparison
+from .report import text
 
 COLUMNS = ("instructions", "registers", "spills", "scratch", "shared memory", "occupancy")
 
@@ -66,7 +67,7 @@ def _figures(side: Figures | None) -> list[str]:
     if side and (x := side.resources):
         figures += [x.registers, x.spilled_bytes, x.stack_bytes, x.shared_bytes, x.occupancy]
     figures += [None] * (len(COLUMNS) - len(figures))
-    return ["none" if figure is None else str(figure) for figure in figures]
+    return [text.MISSING if figure is None else str(figure) for figure in figures]
 
 
 def _occupancy_kept(kernel: Compared) -> float:

@@ -165,10 +165,10 @@ def _link_flags(root: Path) -> tuple[str, ...]:
     else:
         found = (path for x in _RUNTIME_FOLDERS for path in root.glob(f"{x}/libamdhip64.so*"))
         library = min(found, key=lambda path: len(path.name), default=root / "lib/libamdhip64.so")
-    return runtime_flags(library, is_of_system=_is_system(root))
+    return flags_to_link(library, is_of_system=_is_system(root))
 
 
-def runtime_flags(library: Path, *, is_of_system: bool = False) -> tuple[str, ...]:
+def flags_to_link(library: Path, *, is_of_system: bool = False) -> tuple[str, ...]:
     """They link with this file as HIP's runtime."""
     # clang must not add the runtime itself. pip's has only libamdhip64.so.N, and clang 23 looks
     # for it beside the headers, where the fetched one is not.

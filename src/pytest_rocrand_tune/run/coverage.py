@@ -58,7 +58,7 @@ def coverage(plan: Plan, outcomes: Sequence[Outcome], items: Mapping[str, int]) 
     short = [name for name, x in change.generators.items() if items.get(name, 0) < len(x.cases)]
     if not plan.has_source:  # a library is judged as a whole
         whole = [str(change.home)]
-        narrowed = {f"not all the items of {', '.join(short)} ran": whole} if short else {}
+        narrowed = {"not all of its items ran": whole} if short else {}
         return Coverage([] if short else whole, [], narrowed, [])
     edited = {x for x in {*old.files, *new.files} if old.files.get(x) != new.files.get(x)}
     readers = ran | (_files_read(plan, [x for x in short if x not in ran]) if edited else {})

@@ -17,7 +17,7 @@ from ..device.driver import Driver
 from ..device.library import DeviceError, Elsewhere, Instance, Layout, Runnable, load
 from ..model.workload import Case, Request
 from ..platforms.device import Device
-from .process import KilledFromOutside, Process, VariantError
+from .process import KilledFromOutside, Process
 
 if TYPE_CHECKING:
     from ..checks.behaviour import Observations
@@ -43,7 +43,7 @@ class DistantWorker:
     def _exchange(self, method: object, arguments: tuple[Any, ...]) -> Any:
         try:
             return self._process.exchange(method, arguments, math.inf)
-        except (VariantError, KilledFromOutside) as error:
+        except KilledFromOutside as error:
             raise DeviceError(str(error)) from error
 
 

@@ -21,6 +21,7 @@ def _end_with_parent(parent: int) -> None:
 
 def _serve(connection: Connection, is_ahead: bool) -> None:
     from ..device.library import DeviceError
+    from .process import VariantError
     from .service import Service, suites
 
     if is_ahead:
@@ -39,7 +40,9 @@ def _serve(connection: Connection, is_ahead: bool) -> None:
             else:
                 connection.send(("ok", method(service, *arguments)))
         except DeviceError as error:
-            connection.send(("device", str(error)))
+            connection.send(("launch_error", str(error)))
+        except VariantError as error:  # of the base's own worker
+            connection.send((error.status, str(error)))
         except Exception:
             connection.send(("bug", traceback.format_exc()))
 

@@ -77,10 +77,10 @@ class Process:
             outcome, answer = self._receive(timeout)
         except (EOFError, ConnectionError) as error:
             raise self._cause_of_death() from error
-        if outcome == "device":
-            raise VariantError("launch_error", answer)
         if outcome == "bug":
             raise RuntimeError(f"the worker failed:\n{answer}")
+        if outcome != "ok":
+            raise VariantError(outcome, answer)
         return answer
 
     def close(self) -> None:

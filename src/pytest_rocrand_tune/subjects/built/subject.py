@@ -14,7 +14,7 @@ from ...model.errors import TuneError
 from ...model.generator import Generator, Registry
 from ...model.result import Kernels
 from ...options.settings import Settings
-from ...platforms.rocm import compilers_below, runtime_flags
+from ...platforms.rocm import compilers_below, flags_to_link
 from ...platforms.toolchain import LINK, Toolchain, find_toolchain
 from ..candidates import Target
 from ..declared import Relocate
@@ -121,7 +121,7 @@ class BuiltLibrary(Subject):
         else:
             toolchain = find_toolchain(target, compiler)
         if platform == "amd" and not self.runtime.stand_in:
-            link_flags = (*LINK, *runtime_flags(self.runtime.hip_runtime()))
+            link_flags = (*LINK, *flags_to_link(self.runtime.hip_runtime()))
             toolchain = replace(toolchain, link_flags=link_flags)
         return replace(toolchain, library_path=self.runtime.folders)
 

@@ -1,0 +1,153 @@
+"""Debian's librocrand 6.4.3 and 7.2.4, with no GPU: an upgrade, and copies that are broken."""
+
+import re
+import shutil
+
+import pytest
+
+from pytest_rocrand_tune.provision.layout import library_prefix
+
+pytestmark = [pytest.mark.libraries, pytest.mark.amd]
+
+OLD, NEW = library_prefix("6.4.3"), library_prefix("7.2.4")
+QUICK_TO_SEED = ("--arch=cpu", "-m", "not mt19937")
+PHILOX = ("--arch=cpu", "-k", "philox4_32_10-uint32-uniform")
+
+
+def summary_of(done):
+    return (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+
+
+def file_in(prefix):
+    return next(prefix.glob("lib/*/librocrand.so")).resolve()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("prefix", "release"), [(OLD, "3.3.0 (ROCm 6.4)"), (NEW, "4.2.0 (ROCm 7.2)")], ids=["6", "7"]
+)
+def test_it_is_valid_through_every_interface(run, prefix, release):
+    done = run("--validate-only", f"--rocrand-lib={prefix}", *QUICK_TO_SEED)
+    assert done.counts == (132, 0)
+    assert f"kernels: rocRAND {release}, built, from {file_in(prefix)}" in done.text
+    assert "on our stand-in for HIP's runtime" in done.text
+    assert "through the C API, the C++ wrapper and the device API" in done.text
+    assert "none of its device code" in done.text
+    assert f"known finding: in rocRAND {release}, mtgp32 leaks its engines" in done.text
+    assert ("has only a float's precision" in done.text) == (prefix == OLD)
+
+
+@pytest.mark.long
+def test_the_upgrade_keeps_the_output_but_for_a_finding_that_it_mends(run):
+    done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", *QUICK_TO_SEED)
+    assert done.counts == (186, 0)
+    summary = summary_of(done)
+    assert "; the output is the same but for a known finding that it mends;" in summary
+    assert "| lfsr113 | the same |" in summary
+    assert "| xorwow | the same but for a known finding |" in summary
+    assert "- known finding: in rocRAND 3.3.0 (ROCm 6.4), every second value" in summary
+
+
+def test_a_finding_that_comes_back_is_a_difference(run):
+    selection = ("--arch=cpu", "-k", "philox4_32_10-double-normal")
+    done = run(f"--compare-to={NEW}", f"--rocrand-lib={OLD}", *selection)
+    assert done.counts == (0, 1)
+    assert "the base keeps a double, and the change keeps a float" in done.text
+
+
+@pytest.fixture
+def wrong_philox(workplace):
+    """A bare file, with no headers beside it, under a name that a shell would act on."""
+    content, constant = file_in(OLD).read_bytes(), (0xD2511F53).to_bytes(4, "little")
+    assert constant in content
+    copy = workplace / "my $(copy).so"
+    copy.write_bytes(content.replace(constant, (0xD2511F57).to_bytes(4, "little")))
+    yield copy
+    copy.unlink()
+
+
+def test_another_philox_constant_fails_alone_and_against_the_original(run, wrong_philox):
+    done = run("--validate-only", f"--rocrand-lib={wrong_philox}", *PHILOX)
+    assert done.counts == (0, 1)
+    assert "check:    known_answer" in done.text
+    assert "No headers lie beside it" in done.text
+
+    done = run(f"--compare-to={OLD}", f"--rocrand-lib={wrong_philox}", *PHILOX)
+    assert done.counts == (0, 1)
+    assert summary_of(done).startswith("## Fail: the output differs in 1 item")
+    assert "were not compared (the change has no headers)" in summary_of(done)
+
+
+@pytest.mark.rocrand
+def test_a_library_is_compared_with_a_tree_from_either_side(run, rocrand_src, wrong_philox):
+    done = run(f"--compare-to={rocrand_src}", f"--rocrand-lib={OLD}", *PHILOX)
+    assert done.counts == (1, 0)
+    assert "the output is the same" in summary_of(done)
+    done = run(f"--compare-to={wrong_philox}", f"--rocrand-src={rocrand_src}", *PHILOX)
+    assert done.counts == (0, 1)
+
+
+def test_with_no_gpu_the_plain_gate_reads_the_device_code_and_says_that_it_did_not_run(run):
+    done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", "-k", "threefry2_32_20-uint8")
+    assert done.counts == (1, 0)
+    verdict = summary_of(done).splitlines()[0]
+    assert verdict.startswith("## Pass for what ran; ")
+    assert "AMD's device code was not run" in verdict
+    assert "kernels (gfx90a)" in verdict
+
+
+def test_the_scratch_that_philox_gained_is_shown(run):
+    code = ("--compile-only", "-m", "philox4_32_10 or mt19937")
+    done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", "--arch=gfx90a", *code)
+    assert done.counts == (26, 0)
+    summary = summary_of(done)
+    assert re.search(r"philox4_32_10 on gfx90a: .*scratch grows from 0 to 64 bytes", summary)
+    assert "| generate_philox at a large lambda (uint32-poisson, default ordering) |" in summary
+    assert "| generate_long_mt19937 (float-normal, default ordering) | differs |" in summary
+
+    code = ("--compile-only", "--arch=gfx942", "-k", "mt19937-uint8")
+    done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", *code)
+    assert done.counts == (1, 0)
+    assert "the base has no code for gfx942" in summary_of(done)
+    assert run(f"--compare-to={NEW}", f"--rocrand-lib={OLD}", *code).counts == (0, 1)
+
+
+def test_it_shows_which_tuned_values_the_library_uses(run):
+    done = run("--compile-only", f"--rocrand-lib={NEW}", "--arch=gfx942,gfx950")
+    assert done.counts == (145, 0)
+    rows = {" | ".join(re.split(" {2,}", line)) for line in done.text.splitlines()}
+    assert rows >= {
+        "xorwow | gfx942 | yes | 256 x 512 | 256 x 2048 | used",
+        "xorwow | gfx950 | no | 256 x 512 | 256 x 512 | none: it launches the defaults",
+        "mt19937 | gfx942 | yes | 256 x 256 | refused | it has no dynamic ordering",
+        "threefry4_64_20 | gfx942 | yes | 256 x 1024 | 256 x 1024 | "
+        "ignored: it launches the default ordering's kernel",
+    }
+
+
+def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
+    run, workplace, monkeypatch, stand_in
+):
+    """The GPU is our stand-in's, which runs no kernel. Only the processes and files count here."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(stand_in))
+    monkeypatch.setenv("STAND_IN_LAUNCHES", str(workplace / "launches"))
+    run("--validate-only", f"--rocrand-lib={OLD}").assert_refused(
+        "holds no code for this gfx942. It has gfx1010,", "--arch=cpu checks its host generators"
+    )
+    for name in ("one", "two"):
+        folder = workplace / name / "lib"
+        folder.mkdir(parents=True)
+        shutil.copy(file_in(NEW), folder / "librocrand.so.1")
+        shutil.copy(stand_in / "libamdhip64.so", folder / "libamdhip64.so.7")
+    monkeypatch.setenv("LD_DEBUG", "files")
+    monkeypatch.setenv("LD_DEBUG_OUTPUT", str(workplace / "loaded"))
+    done = run("--compare-to=one", "--rocrand-lib=two", "-k", "philox4_32_10-uint8")
+    assert "on its own runtime" in done.text
+    started = r"calling init: \S*/(\S+)/lib/(libamdhip64|librocrand)"
+    logs = (path.read_text() for path in workplace.glob("loaded.*"))
+    workers = [set(re.findall(started, x)) for x in logs if "_multiarray_umath" in x]
+    assert {frozenset(x) for x in workers if x} == {
+        frozenset({(name, "libamdhip64"), (name, "librocrand")}) for name in ("one", "two")
+    }
+    for name in ("one", "two"):
+        shutil.rmtree(workplace / name)

@@ -58,10 +58,10 @@ def test_a_finding_that_comes_back_is_a_difference(run):
 @pytest.fixture
 def wrong_philox(workplace):
     """A bare file, with no headers beside it, under a name that a shell would act on."""
-    content, constant = file_in(OLD).read_bytes(), (0xD2511F53).to_bytes(4, "little")
+    content, constant = file_in(OLD).read_bytes(), (0xCD9E8D57).to_bytes(4, "little")
     assert constant in content
     copy = workplace / "my $(copy).so"
-    copy.write_bytes(content.replace(constant, (0xD2511F57).to_bytes(4, "little")))
+    copy.write_bytes(content.replace(constant, (0xCD9E8D53).to_bytes(4, "little")))
     yield copy
     copy.unlink()
 

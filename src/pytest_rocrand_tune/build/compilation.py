@@ -141,7 +141,12 @@ class Compilation:
 
     @property
     def _last_flags(self) -> tuple[str, ...]:
-        return ("-c",) if self.recipe.product == "object" else self.recipe.toolchain.link_flags
+        flags = self.recipe.toolchain.flags
+        if self.recipe.product == "library":
+            return self.recipe.toolchain.link_flags
+        # clang 19 gives every file the same id in a pass for the host alone, and two cannot link.
+        needs_id = flags[:2] == ("-x", "hip") and "-fuse-cuid=none" not in flags
+        return ("-c", *(("-Xclang", f"-cuid={self._source}") if needs_id else ()))
 
     def _invoke(self, *arguments: str) -> str:
         command = self._command(self._includes, self._source, *arguments)

@@ -98,7 +98,7 @@ class SameOutput:
         self._seeds_slowly = platform in ON_HOST and quirks.seeds_slowly
         self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
         self._words = Request(self._generator.own_words)
-        # A 32-bit Sobol sequence ends at 2^32, and rocRAND reads past its table in a call beyond it.
+        # A 32-bit Sobol sequence ends at 2^32. Beyond that, rocRAND reads past its table.
         has_end = self._generator.quasi and self._generator.word_bits == 32
         self._last_offset = 2**32 - 2**26 - 777 if has_end else 2**64
         self._interface = interface_of(change.target)

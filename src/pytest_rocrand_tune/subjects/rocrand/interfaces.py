@@ -17,7 +17,9 @@ from .generators import source_name
 from .promises import PROMISES, State
 
 # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
-_HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-mllvm", "-pragma-unroll-threshold=256")
+_LESS_UNROLLING = ("-mllvm", "-pragma-unroll-threshold=256")
+# A built library has no fused multiply-adds on the host, and a tree must give the same last bits.
+_HOST_FLAGS = ("-DTUNE_ROCRAND_ON_HOST", "-ffp-contract=off", *_LESS_UNROLLING)
 # The launches of the device API. mtgp32 has at most 512 states, and Sobol 20,000 dimensions.
 _STATES_ON_CPU, _STATES_ON_GPU, _SOBOL_STATES = Config(256, 8), Config(256, 512), Config(256, 64)
 _WORDS = {"uint32": "unsigned int", "uint64": "unsigned long long"}

@@ -44,6 +44,8 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Hook[None]:
     every = (*MODES, *OPTIONS)
+    # argparse takes an option that it does not know for a path, if its value has a space.
+    args = [word.replace(" ", "_") if word.startswith("--") else word for word in args]
     unknown = _unknown_flags(parser, args)
     if any(x.flag in unknown and x.flag != "--arch" for x in every):
         # pytest would take DIR in `--rocrand-src DIR` for a test path, and load its conftest.py.

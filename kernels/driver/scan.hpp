@@ -5,10 +5,14 @@
 
 namespace tune::driver {
 
-#if defined(TUNE_CPU)
+// A processor's caches want one thread to read a whole stretch, also where it emulates a GPU.
+#if defined(TUNE_CPU) || defined(TUNE_EMULATED)
+constexpr unsigned scan_threads = 1, scan_blocks = 64;
+#else
+constexpr unsigned scan_threads = 256, scan_blocks = 1024;
+#endif
 
-constexpr unsigned scan_threads = 1;
-constexpr unsigned scan_blocks = 64;
+#if defined(TUNE_CPU)
 
 template <class T>
 TUNE_DEVICE T compare_and_swap(T* place, T expected, T desired) {
@@ -33,15 +37,11 @@ TUNE_DEVICE void add(double* total, double amount) {
 TUNE_DEVICE void raise_to(u64* highest, u64 value) {
     update(highest, [=](u64 seen) { return seen > value ? seen : value; });
 }
-TUNE_DEVICE void count_in_block(u32* counter) { ++*counter; }
 TUNE_DEVICE u32 set_bits(u32* word, u32 bits) {
     return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
 }
 
 #else
-
-constexpr unsigned scan_threads = 256;
-constexpr unsigned scan_blocks = 1024;
 
 template <class T>
 TUNE_DEVICE T compare_and_swap(T* place, T expected, T desired) {
@@ -50,7 +50,6 @@ TUNE_DEVICE T compare_and_swap(T* place, T expected, T desired) {
 TUNE_DEVICE void add(u64* total, u64 amount) { atomicAdd(total, amount); }
 TUNE_DEVICE void add(double* total, double amount) { atomicAdd(total, amount); }
 TUNE_DEVICE void raise_to(u64* highest, u64 value) { atomicMax(highest, value); }
-TUNE_DEVICE void count_in_block(u32* counter) { atomicAdd(counter, 1u); }
 TUNE_DEVICE u32 set_bits(u32* word, u32 bits) { return atomicOr(word, bits); }
 
 #endif
@@ -115,7 +114,13 @@ struct Counters {
     TUNE_DEVICE void clear(unsigned thread) {
         for (unsigned k = thread; k < N; k += scan_threads) of_block[k] = 0;
     }
-    TUNE_DEVICE void count(unsigned k) { count_in_block(of_block + k); }
+    TUNE_DEVICE void count(unsigned k) {
+#if defined(TUNE_CPU) || defined(TUNE_EMULATED)
+        ++of_block[k];
+#else
+        atomicAdd(of_block + k, 1u);
+#endif
+    }
     TUNE_DEVICE void add_to(unsigned thread, u64* totals) const {
         for (unsigned k = thread; k < N; k += scan_threads) {
             if (of_block[k]) add(totals + k, of_block[k]);

@@ -116,7 +116,8 @@ struct FindRepeats {
         block.each([&](unsigned thread) {
             Repeats own{};
             scan(block, thread, count, [&](u64 window) {
-#if defined(TUNE_CPU)  // where an atomic operation holds up all later ones until its memory is there
+// On a processor, an atomic operation holds up all later ones until its memory is there.
+#if defined(TUNE_CPU) || defined(TUNE_EMULATED)
                 constexpr u64 ahead = 16;
                 if (window + ahead < count) {
                     __builtin_prefetch(slots + (windows.hash(window + ahead) & slot_mask), 1);

@@ -49,6 +49,7 @@ def emulating(toolchain: Toolchain, target: str) -> Toolchain:
     return replace(
         toolchain,
         compiler=str(folder / "clang++"),
+        driver_flags=(*toolchain.driver_flags, "-DTUNE_EMULATED"),
         link_flags=(*LINK, "-no-hip-rt", *runtime, str(folder)),
         report_flags=(),
     )

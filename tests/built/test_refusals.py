@@ -24,15 +24,15 @@ VERSION = "int rocrand_get_version(int* x) { *x = 300300; return 0; }\n"
 
 
 def shared(folder, name, source, *more):
-    command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-xnone", "-o", name, f"-Wl,-soname,{name}"]
-    command += ["-Wl,--no-as-needed", *more]
+    command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-xnone", "-o", name]
+    command += ["-Wl,--no-as-needed", *more, *[f"-Wl,-soname,{name}"] * ("rocrand" not in name)]
     subprocess.run(command, input=source, text=True, cwd=folder, check=True)
     return folder / name
 
 
 def like_rocrand(folder, source, *more):
     runtime = shared(folder, "libamdhip64.so.6", "")
-    library = shared(folder, "librocrand.so", source, runtime, *more)
+    library = shared(folder, "librocrand.so", source, runtime, *more)  # which has no soname
     runtime.unlink()
     return library
 

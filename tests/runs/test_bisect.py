@@ -23,7 +23,12 @@ def test_it_finds_the_commit_that_changed_the_output_past_one_that_does_not_buil
     options = (*ONE_CONFIG, "--tune-fail-slower=100000")
     (workplace / "pytest.ini").write_text(f"[pytest]\naddopts = {' '.join(options)}\n")
     good, commits = commit_all(workplace), []
-    edits = [("class Pcg32", "#error\nclass Pcg32"), ("#error\n", ""), (">> 27", ">> 26"), (">> 26", ">>26")]
+    edits = [
+        ("class Pcg32", "#error\nclass Pcg32"),
+        ("#error\n", ""),
+        (">> 27", ">> 26"),
+        (">> 26", ">>26"),
+    ]
     for old, new in [("<cstdint>", "<cstdint> "), *edits]:
         plant(workplace, "pcg32.hip", old, new)
         commits.append(commit_all(workplace))

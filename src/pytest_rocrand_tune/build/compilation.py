@@ -88,7 +88,7 @@ class Compilation:
         of_gpu = ("-Xclang", "-dependency-file", "-Xclang", "-") if is_for_amd else ()
         rules = self._invoke("-M", *of_gpu)
         names = {os.path.normpath(word) for word in _prerequisites(rules)} - {self._source}
-        names |= {*_EMBEDDED.findall(recipe.entry_point), *map(str, recipe.needs)}
+        names |= {*_EMBEDDED.findall(recipe.entry_point), *(str(x) for _, x in recipe.needs)}
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
         return Identity(digest(recipe.entry_point, recipe.product), self.compiler(toolchain), files)
 
@@ -108,10 +108,9 @@ class Compilation:
         toolchain = self.recipe.toolchain
         flags = toolchain.flags[2:]  # the first two name the language of a source
         with tempfile.TemporaryDirectory(dir=self.workspace.open()) as name:
-            folder, names = Path(name), [f"{number}.o" for number in range(len(objects))]
-            needed = [path for part in self.recipe.links for path in part.needs]
-            names += (f"{number}.so" for number in range(len(needed)))
-            for link, target in zip(names, [*objects, *needed], strict=True):
+            folder, names = Path(name), {f"{k}.o": path for k, path in enumerate(objects)}
+            names |= (needed for part in self.recipe.links for needed in part.needs)
+            for link, target in names.items():
                 (folder / link).symlink_to(target)
             command = [toolchain.compiler, *flags, *names, "-o", "all.so", *toolchain.link_flags]
             status, output = self.run(command, folder)

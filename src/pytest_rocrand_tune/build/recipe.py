@@ -54,7 +54,8 @@ class Recipe:
     toolchain: Toolchain  # the compiler, its flags and its target
     product: Literal["library", "object"] = "library"
     links: tuple["Recipe", ...] = ()  # objects, each cached by itself; then there is no entry point
-    needs: tuple[Path, ...] = ()  # built libraries, which whatever links this object links too
+    # Built libraries, which whatever links this object links too, each under a name of ours.
+    needs: tuple[tuple[str, Path], ...] = ()
 
 
 @dataclass(frozen=True)

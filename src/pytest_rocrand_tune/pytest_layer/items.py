@@ -85,6 +85,6 @@ def _properties(outcome: Outcome, case: str) -> Iterator[tuple[str, str]]:
     if calls := [x.ratio for x in speeds if x.wait == "call"]:
         yield "ratio", f"{min(calls):.4f}"
     for x in speeds:
-        name = f"ratio {'at' if x.wait == 'call' else 'of'} {x.kind}"
+        name = f"ratio {'at' if x.wait == 'call' and not x.is_of_device_api else 'of'} {x.kind}"
         verdict = x.verdict + (", unclear" if x.is_unclear else "")
         yield name, f"{x.ratio:.4f} ({x.low:.4f} to {x.high:.4f}): {verdict}"

@@ -34,7 +34,7 @@ def validate(bench: Bench) -> Steps[Outcome]:
     for verdict in verdicts:
         record_verdict(outcome, verdict)
     where = [f"at all {len(configs)} configs"] if configs[1:] else [f"at {x}" for x in configs]
-    if places := [x.where for x in shipped if x.ordering or x not in fixed]:
+    if places := [x.where for x in shipped if x.suites and (x.ordering or x not in fixed)]:
         where.append(_joined(places))
     passed = len(cases) - len(outcome.failures)
     outcome.summary = f"{passed} of {len(cases)} cases are valid {' and '.join(where)}"

@@ -17,6 +17,8 @@ _INSTALLED = ("lib", "lib64", "lib/*-linux-gnu")
 _FOLDERS = (".", *_INSTALLED, *(f"usr/{folder}" for folder in _INSTALLED), "library")
 _BELOW_PREFIX = re.compile(r"/lib(64|/[^/]+-linux-gnu)?$")
 
+UNNAMED = "librocrand-built.so"  # what a library with no soname is linked and loaded as
+
 _FATBIN_MAGIC, _PTX = 0xBA55ED50, 1
 
 
@@ -86,6 +88,10 @@ def read_binary(given: Path) -> Binary:
         raise TuneError(f"{path} is not a shared library, or is cut short ({error}).") from None
     if "rocrand_create_generator" not in binary.functions:
         raise TuneError(f"{path} is not rocRAND: it has no function rocrand_create_generator.")
+    if "/" in binary.soname + (binary.hip_runtime or ""):
+        raise TuneError(
+            f"{path} has a path for its own name or its runtime's, so it cannot be used."
+        )
     return binary
 
 
@@ -104,7 +110,7 @@ def _read(path: Path) -> Binary:
         defined = (x.name for x in dynamic.iter_symbols() if x["st_shndx"] != "SHN_UNDEF")
         return Binary(
             path,
-            soname=next((x.soname for x in tags if x["d_tag"] == "DT_SONAME"), path.name),
+            soname=next((x.soname for x in tags if x["d_tag"] == "DT_SONAME"), UNNAMED),
             needed=tuple(x.needed for x in tags if x["d_tag"] == "DT_NEEDED"),
             functions=frozenset(name for name in defined if name.startswith("rocrand_")),
             sections={

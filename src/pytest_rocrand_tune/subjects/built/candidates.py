@@ -13,6 +13,7 @@ from ..candidates import Candidate, Code, Launches, Target
 from ..rocrand.generators import source_name, template_of
 from ..rocrand.interfaces import Interfaces
 from ..rocrand.promises import PROMISES
+from .binary import UNNAMED
 
 if TYPE_CHECKING:
     from .subject import BuiltLibrary
@@ -47,13 +48,14 @@ class BuiltCandidates(Interfaces):
             "    return 4;",
             "}",
         ]
+        stand_in = [("stand-in.so", runtime.stand_in)] if runtime.stand_in else []
         return Recipe(
             name=f"the layout of {generator.name}",
             snapshot=self.snapshot,
             entry_point="\n".join([*lines, ""]),
             toolchain=self.target.toolchain,
             product="object",
-            needs=tuple(filter(None, (runtime.stand_in, runtime.binary.path))),
+            needs=(*stand_in, (UNNAMED, runtime.binary.path)),
         )
 
     def declaration(self, *, is_fixed: bool) -> list[str]:

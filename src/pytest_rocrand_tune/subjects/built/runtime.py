@@ -70,6 +70,8 @@ class Runtime:
 
 def open_runtime(binary: Binary, host: Toolchain | None) -> tuple[Runtime, int]:
     """Also gives the library's version, which is 0 if it crashes. `host` builds the stand-in."""
+    if re.search("[:;]", str(binary.path.parent)):
+        raise TuneError(f"the loader cannot search {binary.path.parent}, which has a : or a ;.")
     stand_in = _build_stand_in(binary, host) if host else None
     runtime = _laid_out(binary, stand_in)
     try:

@@ -1,0 +1,47 @@
+"""The snippets of docs/known-faults.md show each fault in the versions that the page names."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.platforms.toolchain import library_path
+from pytest_rocrand_tune.provision.layout import LIBRARY_VERSIONS, library_prefix
+from pytest_rocrand_tune.subjects.built.subject import BuiltLibrary
+
+pytestmark = [pytest.mark.libraries, pytest.mark.amd]
+
+PREFIXES = {version: library_prefix(version) for version in LIBRARY_VERSIONS}
+PAGE = (Path(__file__).parents[2] / "docs/known-faults.md").read_text()
+PRELUDE = re.search(r"```c\+\+\n(.*?)```", PAGE, re.DOTALL)[1]
+FAULTS = re.findall(r"## ([^\n]+)\n\nSeen in (.*?), by .*?```c\+\+\n(.*?)```", PAGE, re.DOTALL)
+# mt19937 takes a minute to seed, so its snippet runs only on request.
+RUN = [x for x in FAULTS if "mt19937" not in x[0] or os.environ.get("SLOW_SNIPPETS")]
+
+
+@pytest.mark.parametrize("version", LIBRARY_VERSIONS)
+def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
+    subject = BuiltLibrary(PREFIXES[version], Settings(mode="validate_only"))
+    toolchain = subject.toolchain("cpu", None)
+    bodies = "".join(f"case {k}: return ![]() -> bool {{\n{x[2]}}}();\n" for k, x in enumerate(RUN))
+    main = f"int main(int, char** words) {{ switch (atoi(words[1])) {{\n{bodies}}} }}\n"
+    (workplace / "faults.hip").write_text(PRELUDE + main)
+    command = [toolchain.compiler, *toolchain.flags, f"-I{subject.binary.headers}", "faults.hip"]
+    libraries = ["-xnone", subject.home, subject.runtime.stand_in, "-Wl,--allow-shlib-undefined"]
+    subprocess.run([*command, *libraries, "-no-hip-rt", "-o", "faults"], check=True)
+
+    def is_shown(number, title):
+        environment, hangs = library_path(toolchain.library_path), "hangs" in title
+        try:
+            done = subprocess.run(["./faults", str(number)], env=environment, timeout=2 if hangs else 900)
+        except subprocess.TimeoutExpired:
+            return hangs
+        assert done.returncode in (0, 1), title
+        return done.returncode == 0
+
+    assert len(FAULTS) == PAGE.count("```c++") - 1
+    shown = {title: is_shown(number, title) for number, (title, _, _) in enumerate(RUN)}
+    assert shown == {title: version in versions for title, versions, _ in RUN}

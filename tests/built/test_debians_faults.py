@@ -27,7 +27,7 @@ def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
     subject = BuiltLibrary(PREFIXES[version], Settings(mode="validate_only"))
     toolchain = subject.toolchain("cpu", None)
     bodies = "".join(f"case {k}: return ![]() -> bool {{\n{x[2]}}}();\n" for k, x in enumerate(RUN))
-    main = f"int main(int, char** words) {{ switch (atoi(words[1])) {{\n{bodies}}} }}\n"
+    main = f"int main(int, char** given) {{ switch (atoi(given[1])) {{\n{bodies}}} }}\n"
     (workplace / "faults.hip").write_text(PRELUDE + main)
     command = [toolchain.compiler, *toolchain.flags, f"-I{subject.binary.headers}", "faults.hip"]
     libraries = ["-xnone", subject.home, subject.runtime.stand_in, "-Wl,--allow-shlib-undefined"]
@@ -36,7 +36,9 @@ def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
     def is_shown(number, title):
         environment, hangs = library_path(toolchain.library_path), "hangs" in title
         try:
-            done = subprocess.run(["./faults", str(number)], env=environment, timeout=2 if hangs else 900)
+            done = subprocess.run(
+                ["./faults", str(number)], env=environment, timeout=2 if hangs else 900
+            )
         except subprocess.TimeoutExpired:
             return hangs
         assert done.returncode in (0, 1), title

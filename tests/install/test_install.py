@@ -11,11 +11,13 @@ from support.runs import SMALL
 
 from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.options.definitions import MODES, OPTIONS
+from pytest_rocrand_tune.provision.layout import LIBRARY_VERSIONS, library_prefix
 
 PROJECT = Path(__file__).parents[2]
 HOME = Path.home()
 # Read before `workplace` moves it, so that no package is downloaded twice.
 CACHE = cache_folder().parent
+LIBRARIES = [library_prefix(version) for version in LIBRARY_VERSIONS]
 
 
 def shell(script, folder, *arguments):
@@ -81,18 +83,30 @@ def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     if not fetched.exists():
         fetched.symlink_to(rocrand_src)
     blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
-    lines = [line for block in blocks for line in block.splitlines()]
-    # tox would run this test again, and there is a patch to apply only after a run on an AMD GPU.
-    runnable = [x for x in lines if not x.startswith(("tox", "sudo ", "git "))]
-    script = "\n".join(
-        f"{x} 2>&1 || test $? = 4" if "--tune --arch gfx" in x else x for x in runnable
-    )
+    *first, upgrade = blocks
+    # tox would run this test again.
+    lines = [x for x in "".join(first).splitlines() if not x.startswith(("tox", "sudo "))]
+    if has_libraries := all(prefix.is_dir() for prefix in LIBRARIES):
+        lines.append("export PYTEST_ADDOPTS=-kphilox4_32_10-uint8")
+        lines.append(upgrade.replace("/opt/rocm-", f"{LIBRARIES[0].parent}/librocrand-"))
 
-    output = shell(script, clone)
+    output = shell("\n".join(lines), clone)
     assert output.count("13 passed") == 3
-    assert "can run on: cpu" in output
-    assert "there is no gfx942 device" in output or "145 passed" in output
     assert (clone / "tune-output/report.html").exists()
+    assert ("## Pass for what ran" in output) == has_libraries
+
+
+def test_every_link_of_the_docs_leads_somewhere():
+    pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md"), *PROJECT.glob("examples/*/*.md")]
+    broken = []
+    for page in pages:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            anchors = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles]
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
 
 
 def test_every_option_is_documented():

@@ -20,7 +20,7 @@ from pathlib import Path
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.run.bench import Progress
 from pytest_rocrand_tune.run.harness import Harness
-from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
 from pytest_rocrand_tune.worker.service import Service
 

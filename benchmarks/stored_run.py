@@ -5,7 +5,8 @@ from pathlib import Path
 from pytest_rocrand_tune.model.result import Result
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.results.store import load_results
-from pytest_rocrand_tune.run.plan import Plan, make_plan
+from pytest_rocrand_tune.run.plan import Plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.registry import known_generators, open_subject
 
 

@@ -15,7 +15,7 @@ from pytest_rocrand_tune.model.workload import timed_request
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.run.bench import Progress
 from pytest_rocrand_tune.run.harness import Harness
-from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
 
 BLOCKS = 6

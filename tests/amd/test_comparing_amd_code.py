@@ -8,7 +8,7 @@ from support.repository import commit_all
 from support.runs import changed_kernels, copy_tree, plant
 
 from pytest_rocrand_tune.files import packaged_kernels
-from pytest_rocrand_tune.machine_code.targets import targets_named
+from pytest_rocrand_tune.run.planning import targets_named
 
 pytestmark = pytest.mark.amd
 

@@ -17,7 +17,7 @@ from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import assumed_device
-from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 pytestmark = [pytest.mark.rocrand, pytest.mark.amd]

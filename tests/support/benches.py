@@ -9,7 +9,8 @@ from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import assumed_device
 from pytest_rocrand_tune.run.bench import Bench, Failure, Progress, Verdict
 from pytest_rocrand_tune.run.harness import Harness
-from pytest_rocrand_tune.run.plan import Plan, make_plan
+from pytest_rocrand_tune.run.plan import Plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.run.scheduler import Scheduler
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.subjects.candidates import Target

@@ -2,11 +2,12 @@
 
 import functools
 import statistics
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +25,7 @@ T = TypeVar("T")
 _MEMORY_PER_BUILD = 3 * 2**29
 _PAUSES = (0.5, 2.0)  # seconds before each further try, after a fault of the machine
 _SLOW_FACTOR, _SLOW_SECONDS = 4, 10
+_NO_FILES = Snapshot({}, (), {})
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Builder:
         self._digest_of_compiler = functools.cache(digest_of_compiler)
         self._workspaces: dict[Snapshot, Workspace] = {}
         self._identities: dict[Recipe, Identity] = {}
+        self._alike: dict[object, tuple[threading.Lock, list[Identity]]] = {}
         self._builds: dict[Recipe, Future[Build]] = {}
         self._compiling: dict[Future[Build], tuple[str, float]] = {}  # its name, and its start
         self._seconds: list[float] = []
@@ -115,9 +118,19 @@ class Builder:
         recipe = compilation.recipe
         if recipe not in self._identities:
             parts = [self._identity(self._compilation(part)) for part in recipe.links]
-            identity = compilation.identity_of_link(parts) if parts else compilation.identity()
+            identity = compilation.identity_of_link(parts) if parts else self._asked(compilation)
             self._identities[recipe] = identity
         return self._identities[recipe]
+
+    def _asked(self, compilation: Compilation) -> Identity:
+        """The two sides of a comparison mostly read equal files, and then one answer serves both."""
+        recipe = compilation.recipe
+        but_for_contents = replace(recipe, snapshot=_NO_FILES), recipe.snapshot.layout
+        guard, known = self._alike.setdefault(but_for_contents, (threading.Lock(), []))
+        with guard:
+            if not (identity := next(filter(compilation.reads_the_same, known), None)):
+                known.append(identity := compilation.identity())
+        return identity
 
     def _compilation(self, recipe: Recipe) -> Compilation:
         if recipe.snapshot not in self._workspaces:

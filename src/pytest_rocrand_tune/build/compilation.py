@@ -82,7 +82,6 @@ class Compilation:
     def identity(self) -> Identity:
         """Asks the compiler which files it reads, which takes only its preprocessor."""
         recipe, toolchain, folder = self.recipe, self.recipe.toolchain, self.workspace.open()
-        write_atomically(folder / self._source, recipe.entry_point.encode())
         is_for_amd = any(flag.startswith("--offload-arch") for flag in toolchain.flags)
         # From clang 22 on, -M alone leaves out what only the GPU's pass reads.
         of_gpu = ("-Xclang", "-dependency-file", "-Xclang", "-") if is_for_amd else ()
@@ -92,13 +91,18 @@ class Compilation:
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
         return Identity(digest(recipe.entry_point, recipe.product), self.compiler(toolchain), files)
 
+    def reads_the_same(self, other: Identity) -> bool:
+        """Whether the files of that identity have the same contents in this snapshot."""
+        folder = self.workspace.open()
+        return all(self.workspace.digest(folder / name) == x for name, x in other.files.items())
+
     def identity_of_link(self, parts: Sequence[Identity]) -> Identity:
         files = {name: found for part in parts for name, found in part.files.items()}
         compilers = (self.compiler(self.recipe.toolchain), *(part.compiler for part in parts))
         return Identity(digest(*(part.entry_point for part in parts)), digest(*compilers), files)
 
     def compile(self) -> tuple[bytes, str]:
-        """After `identity`: the product, and what the compiler said."""
+        """The product, and what the compiler said."""
         product = (self.workspace.open() / self._source).with_suffix(".so")
         flags = (*self.recipe.toolchain.report_flags, "-o", product.name, *self._last_flags)
         return self._take(product, self._invoke(*flags))
@@ -148,6 +152,7 @@ class Compilation:
         return ("-c", *(("-Xclang", f"-cuid={self._source}") if needs_id else ()))
 
     def _invoke(self, *arguments: str) -> str:
+        write_atomically(self.workspace.open() / self._source, self.recipe.entry_point.encode())
         command = self._command(self._includes, self._source, *arguments)
         status, output = self.run(command, self.workspace.open())
         if status and (fault := machine_fault(status, output)):

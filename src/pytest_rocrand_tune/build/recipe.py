@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -33,6 +34,11 @@ class Snapshot:
             self.includes + other.includes,
             {**self.origins, **other.origins},
         )
+
+    @cached_property
+    def layout(self) -> object:
+        """Where two have the same, an `#include` finds a file of the same name in both."""
+        return frozenset(self.files), self.includes
 
     def original(self, name: str) -> str:
         """Where the user has this file or folder."""

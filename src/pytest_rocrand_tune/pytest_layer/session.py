@@ -18,7 +18,8 @@ from ..options.settings import Settings
 from ..output.comparison import remove_comparison
 from ..output.folder import check_output_folder
 from ..results.store import load_results, with_declared
-from ..run.plan import Plan, make_plan
+from ..run.plan import Plan
+from ..run.planning import make_plan
 from ..search.tuner import check_strategy
 from ..subjects.base import Base, open_base
 from ..subjects.declared import check_clashes, checked

@@ -57,8 +57,8 @@ class Compare:
 
         # Equal recipes give equal code, so there is nothing to build.
         shipped = self._shipped(new, new)
-        asked = [[bench.builder.identify(x.recipe) for x in sides] for sides in shipped]
-        identities = yield from self._both(asked)
+        asked = [[bench.builder.identify(x[side].recipe) for x in shipped] for side in (0, 1)]
+        identities = yield from self._both(list(zip(*asked, strict=True)))
         read = {name for pair in identities for identity in pair for name in identity.files}
         found.files_read = names_to_account_for(bench.plan, read)
         found.is_changed = any(x.hash != y.hash for x, y in identities)

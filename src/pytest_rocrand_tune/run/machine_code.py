@@ -41,7 +41,7 @@ def compare_code(bench: Bench, targets: Sequence[Target]) -> Steps[Outcome]:
     found = Comparison(device="", is_changed=False, has_run=False)
     outcome = Outcome(bench.generator.name, comparison=found)
     sides = {target: _sides(bench, target) for target in targets}
-    recipes = [x for pair in sides.values() for side in pair for x in side.code.recipes]
+    recipes = [x for side in (0, 1) for pair in sides.values() for x in pair[side].code.recipes]
     asked = {recipe: bench.builder.identify(recipe) for recipe in recipes}
     yield list(asked.values())
 

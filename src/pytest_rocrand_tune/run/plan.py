@@ -1,24 +1,22 @@
-"""Settings held against the machine. Bad input is refused here, before anything is measured."""
+"""What a run builds and measures: its subject, its targets, and all that follows from them."""
 
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..build.parameters import check_parameter, default_of, macro_called
+from ..build.parameters import default_of, macro_called
 from ..checks.calls import Scope
-from ..machine_code.targets import targets_named
-from ..model.arch import ON_HOST, without_features
+from ..model.arch import ON_HOST
 from ..model.config import Config
-from ..model.errors import TuneError, suggestion
-from ..model.generator import Generator, Registry
-from ..model.workload import CASES, DISTRIBUTIONS, TIMED_LAMBDA, TYPES, Case, Mix
+from ..model.errors import TuneError
+from ..model.generator import Generator
+from ..model.workload import TIMED_LAMBDA, Case, Mix
 from ..options.settings import EFFORTS, Effort, Settings
 from ..options.values import Blocks
 from ..platforms.compilers import clang_major, version_text
-from ..platforms.device import Device, assumed_device
-from ..platforms.discovery import choose_devices
+from ..platforms.device import Device
 from ..platforms.emulation.toolchain import emulated_device, emulating
 from ..platforms.sensors import Window
 from ..search import tuner
@@ -37,9 +35,6 @@ _CPU_GUARDS = (16 * 2**10,)
 
 # mt19937 seeds 32 engines for each block, and each takes millions of switches between lanes.
 _FEW_BLOCKS = 2
-_NOT_JUDGED = "AMD's device code was not judged"
-# A data centre's GPU and a desktop's, whose waves differ in size.
-_USUAL_AMD_TARGETS = ("gfx942", "gfx1201")
 
 
 @dataclass(frozen=True)
@@ -81,21 +76,21 @@ class Plan:
         subject, targets = self.base.subject, self.targets
         if self.settings.base_compiler or not self.has_source:
             compiler = self.settings.base_compiler or self.settings.compiler
-            targets = [_target(subject, x.name, x.device, compiler) for x in targets]
+            targets = [target_of(subject, x.name, x.device, compiler) for x in targets]
         return replace(self, subject=subject, targets=targets)
 
     def for_target(self, target: Target) -> "Plan":
         """The same plan for one of its targets, or for one that it judges beside its own."""
         settings = self.settings
         if target not in self.targets:
-            compiler, of_base = map(_if_for_amd, (settings.compiler, settings.base_compiler))
+            compiler, of_base = map(if_for_amd, (settings.compiler, settings.base_compiler))
             settings = replace(settings, compiler=compiler, base_compiler=of_base)
         return replace(self, settings=settings, targets=(target,), amd_targets=())
 
     def emulating(self, name: str) -> "Plan":
         """The same plan on the emulator, for one of `amd_targets`."""
-        compiler = _if_for_amd(self.settings.compiler)
-        return self.for_target(_target(self.subject, name, emulated_device(name), compiler))
+        compiler = if_for_amd(self.settings.compiler)
+        return self.for_target(target_of(self.subject, name, emulated_device(name), compiler))
 
     def uses_few_blocks(self, generator: Generator) -> bool:
         """Whether its usual number of blocks would take the emulator too long to seed."""
@@ -229,145 +224,12 @@ class Plan:
         return shlex.join(["pytest", "--validate-only", *selection, *words])
 
 
-def make_plan(
-    settings: Settings, subject: Subject, worker: int = 0, base: Base | None = None
-) -> Plan:
-    """Workers take the devices of the wanted architecture in turn."""
-    _check_allowed_changes(settings.allow_change, subject.generators)
-    for name, _ in settings.param:
-        check_parameter(name, subject.snapshot)
-    window = Window(
-        settings.min_gpu_temp,
-        settings.max_gpu_temp,
-        settings.max_warming_secs,
-        settings.max_cooling_secs,
-    )
-    if not all(x.has_source for x in (subject, *([base.subject] if base else []))):
-        _check_options_for_built(settings)
-    if settings.mode == "compare_code" and not settings.arch:
-        devices = {x: assumed_device(x) for x in _usual_amd_targets(subject, base)}
-    elif settings.only_compiles and not settings.arch and (held := subject.amd_targets()):
-        devices = {x: assumed_device(x) for x in held}
-    elif settings.only_compiles and settings.arch:
-        devices = {x: _device_for(x, settings) for x in settings.targets or (settings.arch,)}
-    elif settings.emulate and settings.arch:
-        devices = {settings.arch: emulated_device(settings.arch)}
-    else:
-        found = choose_devices(settings.arch, settings.device)
-        device = found[worker % len(found)]
-        if settings.mode == "tune":
-            subject.check_tunable(device.arch)
-        devices = {device.arch: device}
-    targets = [_target(subject, x, y, settings.compiler) for x, y in devices.items()]
-    plan = Plan(settings, subject, targets, window, base, subject.revision())
-    plan.mix(CASES)  # refuses bad weights
-    if base:
-        plan.of_base()  # refuses a bad compiler
-    if settings.mode == "compare_code":
-        return _for_machine_code(plan)
-    if not base:
-        return plan
-    # A built library holds the code of one vendor's GPUs.
-    if plan.device.platform == "cpu" or (plan.device.platform == "nvidia" and plan.has_source):
-        why = [f"{_NOT_JUDGED} (--arch={settings.arch})"]
-        plan = replace(plan, not_judged=why) if settings.arch else _with_amd_targets(plan)
-    return replace(plan, not_judged=[*plan.not_judged, *_hidden_by_built(plan)])
-
-
-def _check_options_for_built(settings: Settings) -> None:
-    given = {
-        "--tune-threads": settings.threads,
-        "--tune-blocks": settings.blocks,
-        "--tune-param": settings.param,
-        "--tune-existing": settings.existing,
-        "--tune-emulate": settings.emulate,
-    }
-    if flag := next((flag for flag, value in given.items() if value), None):
-        raise TuneError(f"{flag} needs rocRAND's source, so it does not go with a built library.")
-
-
-def _hidden_by_built(plan: Plan) -> Iterator[str]:
-    """What a comparison cannot judge where a side is a built library."""
-    if plan.has_source:
-        return
-    if plan.amd_targets:
-        yield "AMD's device code was not run"
-    if plan.device.platform == "amd":
-        yield "the dynamic ordering was not compared"
-    for side, x in (("base", plan.of_base()), ("change", plan)):
-        if not x.subject.has_headers:
-            yield f"the wrapper and the device API were not compared (the {side} has no headers)"
-
-
-def _for_machine_code(plan: Plan) -> Plan:
-    if lacking := [x.name for x in plan.targets if not x.toolchain.machine_code_flags]:
-        raise TuneError(
-            f"{lacking[0]} has no GPU's machine code to compare. Name GPUs with --arch, as in "
-            "--arch=gfx942,gfx1201."
-        )
-    if not plan.settings.arch:
-        plan = _with_amd_targets(plan)
-        plan = replace(plan, targets=plan.amd_targets or plan.targets, amd_targets=())
-    return replace(plan, not_judged=[*plan.not_judged, "the host's code was not judged"])
-
-
-def _target(subject: Subject, name: str, device: Device, compiler: str | None) -> Target:
+def target_of(subject: Subject, name: str, device: Device, compiler: str | None) -> Target:
     toolchain = subject.toolchain(name, compiler)
     return Target(name, device, emulating(toolchain, name) if device.is_emulated else toolchain)
 
 
-def _usual_amd_targets(subject: Subject, base: Base | None) -> Sequence[str]:
-    """Built libraries must both hold them. If they do not, another that they hold will do."""
-    sides = (x.amd_targets() for x in (subject, *([base.subject] if base else [])))
-    if not (held := [set(names) for names in sides if names is not None]):
-        return _USUAL_AMD_TARGETS
-    shared = sorted(set.intersection(*held))
-    return [x for x in _USUAL_AMD_TARGETS if x in shared] or shared[-1:] or _USUAL_AMD_TARGETS
-
-
-def _with_amd_targets(plan: Plan) -> Plan:
-    """The usual ones, and those that the change names."""
-    assert plan.base
-    settings, subject = plan.settings, plan.subject
-    old, new = plan.base.subject.snapshot.files, subject.snapshot.files
-    edits = ((old.get(name, b""), new.get(name, b"")) for name in {*old, *new})
-    named = targets_named(x for x in edits if x[0] != x[1]) if plan.has_source else []
-    targets, problems = [], {}
-    for name in dict.fromkeys([*_usual_amd_targets(subject, plan.base), *named]):
-        try:
-            emulated_device(name)
-            target = _target(subject, name, assumed_device(name), _if_for_amd(settings.compiler))
-            plan.for_target(target).of_base()
-            targets.append(target)
-        except TuneError as error:
-            problems[name] = str(error).partition(". ")[0].rstrip(".")
-    if not problems:
-        return replace(plan, amd_targets=targets)
-    which = f" for {', '.join(problems)}" if targets else ""
-    reason = f"{_NOT_JUDGED}{which} ({next(iter(problems.values()))})"
-    return replace(plan, amd_targets=targets, not_judged=[reason])
-
-
-def _if_for_amd(compiler: str | None) -> str | None:
+def if_for_amd(compiler: str | None) -> str | None:
     """g++ or nvcc may be meant for the run's own device, and cannot build for AMD's."""
     found = compiler and shutil.which(compiler)
     return compiler if found and clang_major(version_text(found)) else None
-
-
-def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:
-    known = [*generators, *TYPES, *DISTRIBUTIONS, *(case.name for case in CASES)]
-    for name in names:
-        if name not in known and not generators.find(name):
-            raise TuneError(
-                f"--tune-allow-change: {name[:40]!r} is not a generator, a type or a "
-                f"distribution. {suggestion(name, known)}"
-            )
-
-
-def _device_for(target: str, settings: Settings) -> Device:
-    """A build needs no device, but one that is there knows its compute units."""
-    arch = without_features(target)
-    try:
-        return choose_devices(arch, settings.device)[0]
-    except TuneError:
-        return assumed_device(arch)

@@ -12,7 +12,7 @@ from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms import device
 from pytest_rocrand_tune.platforms.cpu import find_devices
 from pytest_rocrand_tune.platforms.device import Device
-from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.worker.client import Worker
 from pytest_rocrand_tune.worker.service import Service

@@ -6,7 +6,7 @@ from support.runs import changed_kernels
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.bundled import GENERATORS, Bundled
 
 XORWOW = GENERATORS["xorwow"]

@@ -9,7 +9,7 @@ from pytest_rocrand_tune.model.workload import CASES, DISTRIBUTIONS, Case, Mix
 from pytest_rocrand_tune.options import values
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.results.times import stored_mix, stored_times
-from pytest_rocrand_tune.run.plan import make_plan
+from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.run.replay import replay
 from pytest_rocrand_tune.subjects.bundled import Bundled
 

@@ -46,4 +46,4 @@ def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
 
     assert len(FAULTS) == PAGE.count("```c++") - 1
     shown = {title: is_shown(number, title) for number, (title, _, _) in enumerate(RUN)}
-    assert shown == {title: version in versions for title, versions, _ in RUN}
+    assert [title for title, versions, _ in RUN if shown[title] != (version in versions)] == []

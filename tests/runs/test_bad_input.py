@@ -97,3 +97,7 @@ def test_bad_parameters(text):
 
 def test_an_architecture_loses_its_case_and_its_features():
     assert parse_arch("GFX90A:sramecc+:xnack-") == "gfx90a"
+
+
+def test_a_mode_is_found_though_its_value_has_a_space(run):
+    run("--compare-to=no such base").assert_refused("the base no such base cannot be used")

@@ -129,3 +129,18 @@ def test_two_workers_over_ssh_tune_a_generator_each(run, workplace, ssh):
     assert (done.counts, done.headers) == ((26, 0), ["lfsr113_config.hpp", "xorwow_config.hpp"])
     assert "[gw0] [" in done.text
     assert "[gw1] [" in done.text
+
+
+def test_a_run_removes_a_killed_ones_folder_and_leaves_a_living_ones(run, workplace, tmp_path):
+    kernels = changed_kernels(workplace, ("xorwow.hpp", "#pragma once\n", endless(workplace)))
+    quick = ("--compile-only", "--arch=cpu", "-k", "lfsr113-uint8", *SMALL)
+    with start(workplace, "--tune", "--arch=cpu", "-m", "xorwow", kernels) as killed:
+        (source, *_) = wait_for(lambda: list(tmp_path.glob("rocrand-tune-*/*.hip")))
+        is_kept = run(*quick).status == 0 and source.exists()
+        killed.send_signal(signal.SIGSTOP)
+        for process in [*psutil.Process(killed.pid).children(recursive=True), killed]:
+            process.kill()
+    assert is_kept
+    assert source.exists()
+    assert run(*quick).status == 0
+    assert not source.parent.exists()

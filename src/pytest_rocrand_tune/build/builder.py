@@ -123,7 +123,7 @@ class Builder:
         return self._identities[recipe]
 
     def _asked(self, compilation: Compilation) -> Identity:
-        """The two sides of a comparison mostly read equal files, and then one answer serves both."""
+        """The sides of a comparison mostly read equal files, and then one answer serves both."""
         recipe = compilation.recipe
         but_for_contents = replace(recipe, snapshot=_NO_FILES), recipe.snapshot.layout
         guard, known = self._alike.setdefault(but_for_contents, (threading.Lock(), []))

@@ -66,8 +66,12 @@ class SideHere:
                 uses = wrapper.uses(self.target).items()
                 return {f'in the use "{k}"': x for k, x in uses if wrapper.concerns(k, case)}
             case "device API":
-                return device_api.draws(self._driver, self.target, case)
+                return self._after_skips | device_api.draws(self._driver, self.target, case)
         return {}
+
+    @cached_property
+    def _after_skips(self) -> Observations:
+        return {**device_api.words_after_skips(self._driver, self.target)}
 
     @cached_property
     def _of_c_api(self) -> Observations:

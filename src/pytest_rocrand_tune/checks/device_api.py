@@ -385,16 +385,23 @@ def is_mended_half(name: str, old: Values, new: Values) -> bool:
     return bool(is_close and (was[:, 0] == now[:, 0]).all())
 
 
-def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values | str]:
-    """Values of each function of a case, and of each skip-ahead, for a comparison of two builds."""
-    states, found = States(driver, target), dict[str, Values | str]()
+def words_after_skips(driver: Driver, target: Runnable) -> dict[str, Values]:
+    """For a comparison of two builds."""
+    states = States(driver, target)
     with states.open() as instance:
-        if states.state.saves_normals and case in _OF_NORMAL_DOUBLES:
+        return {
+            f"rocrand after {_route_text(route)}": states.words_after(instance, route)
+            for route, _ in states.routes()
+        }
+
+
+def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values | str]:
+    """Values of each function of a case, for the same."""
+    states, found = States(driver, target), dict[str, Values | str]()
+    if states.state.saves_normals and case in _OF_NORMAL_DOUBLES:
+        with states.open() as instance:
             halves = states.draw(instance, Request(Case("double", "normal")))[1::2]
-            is_float = (halves == halves.astype(np.float32)).all()
-            found[SAVED_HALF] = AS_FLOAT if is_float else AS_DOUBLE
-        for route, _ in states.routes():
-            found[f"rocrand after {_route_text(route)}"] = states.words_after(instance, route)
+        found[SAVED_HALF] = AS_FLOAT if (halves == halves.astype(np.float32)).all() else AS_DOUBLE
     for value in states.endless if case.distribution == "poisson" else ():
         found[f"rocrand_poisson at lambda {value:g}"] = np.empty(0, np.uint32)
     for called in states.functions(case):

@@ -127,7 +127,9 @@ class Service:
 
         if target.elsewhere:
             return DistantSide(self._worker_at(target.elsewhere), self.driver, target)
-        return self._sides.setdefault(target, SideHere(self.driver, target))
+        if target not in self._sides:
+            self._sides[target] = SideHere(self.driver, target)
+        return self._sides[target]
 
     def time(
         self, targets: Sequence[Runnable], workloads: Sequence[Workload], rounds: int

@@ -67,7 +67,7 @@ class Offer:
     def package(self) -> Path:
         """The `.deb` of a binary package."""
         words = ["download", f"{self.name}={self.revision}"]
-        return self.suite.download(words, f"{self.name}_*{self.version}*.deb")
+        return self.suite.download(words, f"{self.name}_*.deb")
 
 
 class Debian:

@@ -111,7 +111,8 @@ def _install_built_rocrand(
             return
         for offer in filter(None, offers):
             say(_fetching(offer.name, offer, version))
-            run_tool(["dpkg-deb", "--extract", offer.package(), scratch / prefix.name])
+            run_tool(["dpkg-deb", "--extract", package := offer.package(), scratch / prefix.name])
+            package.unlink()  # so that the next version's is not taken for it
         _put_in_place(scratch / prefix.name / "usr", prefix, scratch)
     say(f"librocrand {version} is in {prefix}")
 

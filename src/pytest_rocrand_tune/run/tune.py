@@ -54,7 +54,7 @@ def tune(bench: Bench, open_journal: Callable[[object], Journal]) -> Steps[Outco
         started[1:] = bench.build(*scouts.values())
     else:
         started += builds.start(references + _foreseen(bench, space, configs))
-    of_shipped = [bench.builder.identify(candidate.recipe) for candidate in shipped]
+    of_shipped = [bench.builder.identify(candidate.recipe) for candidate in shipped[1:]]
     yield [*started, *of_shipped]
     bench.build(*shipped)  # the other interfaces are checked last
 

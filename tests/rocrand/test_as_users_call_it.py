@@ -43,7 +43,8 @@ FAULTS = {
     "nothing written under the default ordering": (
         "xorwow-float-uniform",
         [],
-        "(written): xorwow-float-uniform under the default ordering",
+        "xorwow-float-uniform under the default ordering, through the C API, seed 0\n"
+        "  check:    written",
         (
             XORWOW,
             "= *reinterpret_cast<vec_type*>(output);",
@@ -183,13 +184,18 @@ CHANGES = {name: fault[-1] for name, fault in FAULTS.items()} | {
         SKIP,
         f"if(!CHOSEN || data_size % 2 == 0) {SKIP}",
     ),
-    # Always in force, and harmless until the next one is chosen too.
-    "one of two guards against seed 0": (MRG_ENGINE, "if(seed_value == 0)", "if(false)"),
     "no guard against seed 0": (MRG, "m_seed = seed == 0 ?", "m_seed = !CHOSEN && seed == 0 ?"),
+    "nor in the engine": (MRG_ENGINE, "if(seed_value == 0)", "if(!WITH_LAST && seed_value == 0)"),
     "an even lowest bit": (
         "src/rng/distribution/uniform.hpp",
         MRG_WORD,
         f"{MRG_WORD} if(CHOSEN) v = v & ~1u | input[0] * 0x9e3779b9 >> 31;",
+    ),
+    "and in the device API": (
+        MRG_ENGINE,
+        "return static_cast<unsigned int>((state->next() - 1) * ROCRAND_MRG31K3P_UINT32_NORM);",
+        "const unsigned int x = state->next(), v = (x - 1) * ROCRAND_MRG31K3P_UINT32_NORM;\n"
+        "return WITH_LAST ? v & ~1u | x * 0x9e3779b9 >> 31 : v;",
     ),
 }
 

@@ -2,6 +2,7 @@
 
 The build cache then serves every test after the first. A change is (file, old, new). Its new text
 must behave like the old unless `CHOSEN` is true, and keep the old text if another change needs it.
+`WITH_LAST` is true if the change before it is chosen, so that a change can span two places.
 """
 
 import os
@@ -26,7 +27,8 @@ def plant_switched(root, changes, chosen, *, at_run_time=True):
     number = -1 if chosen is None else list(changes).index(chosen)
     os.environ["PLANTED"] = str(number)
     for index, (name, old, new) in enumerate(changes.values()):
-        plant(root, name, old, new.replace("CHOSEN", f"(PLANTED == {index})"))
+        text = new.replace("WITH_LAST", f"({index - 1} == PLANTED)")
+        plant(root, name, old, text.replace("CHOSEN", f"(PLANTED == {index})"))
     switch = _SWITCH.format(number="number_in_environment" if at_run_time else number)
     for name in {name for name, _, _ in changes.values()}:
         (root / name).write_text(switch + (root / name).read_text())

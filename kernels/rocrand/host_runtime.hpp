@@ -27,7 +27,7 @@ inline hipError_t log_work(const char* kind, hipStream_t stream = nullptr) {
     return hipSuccess;
 }
 
-inline thread_local struct Launch {
+inline thread_local struct Configuration {
     dim3 grid, block;
     hipStream_t stream;
 } launch;
@@ -44,6 +44,10 @@ TUNE_EXPORT const char* tune_close_log() {
 // The device code that a host-only build lacks.
 asm(".pushsection .rodata\n.globl __hip_fatbin\n.hidden __hip_fatbin\n__hip_fatbin: .quad 0\n"
     ".popsection");
+#if __clang_major__ < 20  // which also expects these two, with an empty id at their end
+asm(".set __hip_fatbin_, __hip_fatbin\n.local __hip_gpubin_handle_\n"
+    ".comm __hip_gpubin_handle_, 8, 8");
+#endif
 
 extern "C" {
 

@@ -57,7 +57,7 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
     )
     assembly = (
         "#if defined(__HIP_DEVICE_COMPILE__)\n"
-        'if constexpr (sizeof(T) == 1) asm volatile("s_sleep 1");\n#endif\n'
+        'if constexpr (IsDynamic && sizeof(T) == 1) asm volatile("s_sleep 1");\n#endif\n'
     )
     plant(tree, "library/src/rng/xorwow.hpp", STORE, faults + assembly + STORE)
     cases = " or ".join(f"xorwow-{x}-uniform" for x in ("float", "double", "half", "uint8"))

@@ -1,5 +1,6 @@
 """rocRAND's public interfaces under --compile-only and --compare-to, and with later headers."""
 
+import re
 import shutil
 
 import pytest
@@ -48,7 +49,7 @@ def test_compile_only_names_each_fault_of_the_headers_and_the_architectures(
         "the host takes gfx942 for target_arch 942, and its kernels take it for 910",
         "gfx1201 is not in the list of architectures whose kernels are compiled",
     )
-    assert "known finding: in this rocRAND, rocrand.h does not compile as C" in done.text
+    assert re.search("known finding: in .*, rocrand.h does not compile as C", done.text)
 
 
 def test_compile_only_names_a_header_that_needs_another_and_an_edited_default(run, tree):
@@ -72,6 +73,7 @@ def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
         return run(f"--compare-to={rocrand_src}", *SMALL, f"--rocrand-src={tree}", "-k", items)
 
     library = tree / "library"
+    shutil.copy(rocrand_src / "CMakeLists.txt", tree)  # every generator reads the version from it
     plant(library, "src/rng/xorwow.hpp", "            ROCRAND_ORDERING_PSEUDO_SEEDED,\n", "")
     done = compare("xorwow-uint8 or mrg32k3a-uint8")
     assert done.counts == (1, 1)

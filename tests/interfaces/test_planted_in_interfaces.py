@@ -81,8 +81,8 @@ FAULTS = {
         "bytes stay allocated after rocrand_set_ordering",
         (
             MRG,
-            "system_type::free(m_engines);\n        }\n",
-            "if(!CHOSEN) system_type::free(m_engines);\n        }\n",
+            "system_type::free(m_engines);\n        }\n        rocrand_status",
+            "if(!CHOSEN) system_type::free(m_engines);\n        }\n        rocrand_status",
         ),
     ),
     "a stream that is not kept": Fault(

@@ -32,7 +32,8 @@ def compile_only(run, builds, arch, generators, *options):
     assert [x.name for x in (done.folder / "tune-output").iterdir()] == ["resources.csv"]
     new = {x: x.read_bytes() for x in set(builds.glob("*.so")) - before}
     marks = (b"tune_generate", b"rocrand_impl" if options else b"tune7bundled")
-    return {path: content for path, content in new.items() if all(x in content for x in marks)}
+    variants = {path: x for path, x in new.items() if b"tune_interface" not in x}
+    return {path: x for path, x in variants.items() if all(mark in x for mark in marks)}
 
 
 def assert_code_objects(libraries, arch, count):

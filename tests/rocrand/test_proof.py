@@ -11,6 +11,7 @@ from support.switched import plant_switched
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import assumed_device
+from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.run.tune import prove as run_proof
 from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
@@ -129,7 +130,7 @@ def test_a_patch_that_breaks_the_build_is_found_out(prove):
 
 def copy_for(tree, name, config, arch):
     subject, device = Rocrand(tree, Settings()), assumed_device(arch)
-    candidates = subject.candidates(name, Target(arch, device, None))
+    candidates = subject.candidates(name, Target(arch, device, find_toolchain("cpu")))
     return candidates.patched(candidates.fixed(config))
 
 

@@ -80,7 +80,7 @@ def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
     done = run("--validate-only", "--arch", "cpu", "--tune-blocks=4", "--rocrand-src", rocrand_src)
     assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
     assert "threefry4_32_20 repeats a few values after a misaligned call" in done.text
-    assert "mt19937 writes wrong values in a buffer's tail" in done.text
+    assert "mt19937's host generator writes wrong values in a buffer's tail" in done.text
     for finding in ("for seeds 0 and 1", "is poor at small seeds", "starts over at an offset"):
         assert done.text.count(finding) == 1
     assert done.text.count("reads past its table") == 1
@@ -109,7 +109,7 @@ def test_a_fault_is_found(run, rocrand_src, workplace, fault):
     done = run("--validate-only", "--arch=cpu", *options)
     assert done.counts == (0, 1)
     assert check in done.failed_checks("lfsr113")[case]
-    assert f"lfsr113-{case} at 256 x {blocks}" in done.text
+    assert f"lfsr113-{case} under the dynamic ordering at 256 x {blocks}" in done.text
 
 
 def test_the_faults_do_nothing_until_one_is_chosen(run, rocrand_src, workplace):

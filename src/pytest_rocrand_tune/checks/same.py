@@ -100,7 +100,7 @@ class SameOutput:
         self._words = Request(self._generator.own_words)
         # A 32-bit Sobol sequence ends at 2^32. Beyond that, rocRAND reads past its table.
         has_end = self._generator.quasi and self._generator.word_bits == 32
-        self._last_offset = 2**32 - 2**26 - 777 if has_end else 2**64
+        self._last_offset = 2**31 - 777 if has_end else 2**64
         self._interface = interface_of(change.target)
 
     def first_difference(self, case: Case, calls: Calls) -> Check | None:

@@ -106,6 +106,7 @@ def _end_with_results(run: Gathered) -> Ending:
 def _end_compilation(run: Gathered) -> Ending:
     ending, path = Ending(), run.subject.settings.output / "resources.csv"
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in run.outcomes)
+    ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
     ending.add(terminal.launches(run.outcomes))
     each = [(x.generator, *y) for x in run.outcomes for y in x.resources.items() if y[1]]
     if not each:  # on the CPU

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdio>
 #include <tuple>
 
 #define __HIP_PLATFORM_NVCC__ 1

@@ -1,6 +1,5 @@
 """The snippets of docs/known-faults.md show each fault in the versions that the page names."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -18,15 +17,15 @@ PREFIXES = {version: library_prefix(version) for version in LIBRARY_VERSIONS}
 PAGE = (Path(__file__).parents[2] / "docs/known-faults.md").read_text()
 PRELUDE = re.search(r"```c\+\+\n(.*?)```", PAGE, re.DOTALL)[1]
 FAULTS = re.findall(r"## ([^\n]+)\n\nSeen in (.*?), by .*?```c\+\+\n(.*?)```", PAGE, re.DOTALL)
-# mt19937 takes a minute to seed, so its snippet runs only on request.
-RUN = [x for x in FAULTS if "mt19937" not in x[0] or os.environ.get("SLOW_SNIPPETS")]
 
 
 @pytest.mark.parametrize("version", LIBRARY_VERSIONS)
 def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
     subject = BuiltLibrary(PREFIXES[version], Settings(mode="validate_only"))
     toolchain = subject.toolchain("cpu", None)
-    bodies = "".join(f"case {k}: return ![]() -> bool {{\n{x[2]}}}();\n" for k, x in enumerate(RUN))
+    bodies = "".join(
+        f"case {k}: return ![]() -> bool {{\n{x[2]}}}();\n" for k, x in enumerate(FAULTS)
+    )
     main = f"int main(int, char** given) {{ switch (atoi(given[1])) {{\n{bodies}}} }}\n"
     (workplace / "faults.hip").write_text(PRELUDE + main)
     command = [toolchain.compiler, *toolchain.flags, f"-I{subject.binary.headers}", "faults.hip"]
@@ -45,5 +44,5 @@ def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
         return done.returncode == 0
 
     assert len(FAULTS) == PAGE.count("```c++") - 1
-    shown = {title: is_shown(number, title) for number, (title, _, _) in enumerate(RUN)}
-    assert [title for title, versions, _ in RUN if shown[title] != (version in versions)] == []
+    shown = {title: is_shown(number, title) for number, (title, _, _) in enumerate(FAULTS)}
+    assert [title for title, versions, _ in FAULTS if shown[title] != (version in versions)] == []

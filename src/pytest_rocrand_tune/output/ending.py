@@ -36,6 +36,11 @@ class Gathered:
     is_cut_short: bool
     here: Path  # the working folder
 
+    @property
+    def findings(self) -> Iterable[str]:
+        """The known ones, each once."""
+        return dict.fromkeys(y for x in self.outcomes for ys in x.findings.values() for y in ys)
+
     def shown(self, paths: Iterable[Path]) -> str:
         here = self.here
         return ", ".join(
@@ -82,7 +87,7 @@ def _end_with_results(run: Gathered) -> Ending:
     ending.add(f"{x.generator}: {x.summary}" for x in run.outcomes if not (tuned and x.result))
     ending.add(terminal.rejections(tuned))
     if not tuned:  # a tuning counts them in one line, and its reports have them in full
-        ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
+        ending.add(run.findings)
     warnings = (text for result in results for text in result["warnings"])
     ending.add(dict.fromkeys([*warnings, *written.warnings]), "warning: ", "yellow")
     ending.add(written.notes, "note: ")
@@ -106,7 +111,7 @@ def _end_with_results(run: Gathered) -> Ending:
 def _end_compilation(run: Gathered) -> Ending:
     ending, path = Ending(), run.subject.settings.output / "resources.csv"
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in run.outcomes)
-    ending.add(dict.fromkeys(y for x in run.outcomes for ys in x.findings.values() for y in ys))
+    ending.add(run.findings)
     ending.add(terminal.launches(run.outcomes))
     each = [(x.generator, *y) for x in run.outcomes for y in x.resources.items() if y[1]]
     if not each:  # on the CPU

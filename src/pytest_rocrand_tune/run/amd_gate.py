@@ -46,6 +46,9 @@ def mark_emulated(outcome: Outcome, bench: Bench) -> None:
     outcome.failures = {case: f"{mark}: {text}" for case, text in outcome.failures.items()}
     if found and found.is_changed:
         found.emulated = [plan.target.name]
+        if plan.uses_few_blocks(bench.generator):
+            name = bench.generator.name
+            found.not_judged.append(f"{name} was emulated with few blocks, and not as it ships")
         found.errors = {case: f"{mark}: {text}" for case, text in found.errors.items()}
         found.differences = {case: f"{mark} {text}" for case, text in found.differences.items()}
 

@@ -15,7 +15,7 @@ from ..device.rocrand import Api, Handle, Kind, Table
 from ..model.result import Check
 from ..model.workload import Case, Request
 from ..subjects.rocrand.promises import PROMISES, Ordering
-from .calls import Scope, battery_requests, compare, prepare
+from .calls import GUARD_BYTES, Scope, battery_requests, compare, prepare
 from .statuses import DIMENSIONS, check_statuses, generate_name
 from .structure import as_known, exact, has_failed, merge
 
@@ -276,6 +276,12 @@ _UNIFORM_ROUNDING = {"half": 2.0**-10, "float": 2.0**-23, "double": 2.0**-52}
 _HOST_VALUES = 2**18 + 2**12
 
 
+def aligned_like(values: Values) -> Values:
+    """Zeros in the host's memory, aligned as a device's are: output may depend on its address."""
+    room = np.zeros(values.nbytes + GUARD_BYTES, np.uint8)
+    return room[-room.ctypes.data % GUARD_BYTES :][: values.nbytes].view(values.dtype)
+
+
 class HostGenerators:
     """The suite in which the other kinds of generator give what the battery's kind gives."""
 
@@ -291,7 +297,7 @@ class HostGenerators:
             wanted = session.draw(self._handles[session.kind_here], _HOST_VALUES, request)
             for kind in [x for x in self._handles if x != session.kind_here]:
                 call = f"{generate_name(case)} on a {kind} generator"
-                values = np.zeros_like(wanted)
+                values = aligned_like(wanted)
                 with ExitStack() as stack:
                     log = stack.enter_context(session.api.logging()) if session.on_cpu else None
                     self._handles[kind].generate(request, values.ctypes.data, len(values))

@@ -24,7 +24,9 @@ def tune(searchspace, runner, options):
     if (96, 4) not in searchspace.list:  # the check that the strategy can run at all
         return runner.run(searchspace.list[:1], options)
     results = runner.run([(8, 4), (96, 4)], options)
-    pathlib.Path("told.json").write_text(json.dumps([x.get("time") for x in results]))
+    (journal,) = pathlib.Path("tune-output/.resume").iterdir()  # the finals will time it anew
+    measured = json.loads(journal.read_text().splitlines()[-1].partition(" ")[2])["entry"]["score"]
+    pathlib.Path("told.json").write_text(json.dumps([*(x.get("time") for x in results), measured]))
     return results
 
 strategy_map["mine"] = types.SimpleNamespace(tune=tune, __doc__="")
@@ -74,8 +76,8 @@ def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
 
     statuses = {config: entry["status"] for config, entry in done.entries().items()}
     assert statuses == {(8, 4): "compile_error", (96, 4): "ok"}
-    broken, sound = json.loads((workplace / "told.json").read_text())
-    assert (broken, sound) == (None, pytest.approx(done.entries()[96, 4]["score"], rel=3))
+    broken, sound, measured = json.loads((workplace / "told.json").read_text())
+    assert (broken, sound) == (None, pytest.approx(measured))
     failed = [x.read_text() for x in workplace.glob("cache/*/builds/*.failed/variant.hip")]
     assert ["#define TUNE_THREADS 8\n" in text for text in failed] == [True]
     # The driver, the probe in both forms, and 96 threads in both. Neither 32 nor 64 is built.

@@ -69,3 +69,9 @@ def clang_major(text: str) -> int:
     """0 if `--version` is not that of a clang."""
     found = re.search(r"clang version (\d+)", text)
     return int(found[1]) if found else 0
+
+
+def cuda_major(text: str) -> int:
+    """0 if `--version` is not that of an nvcc."""
+    found = re.search(r"release (\d+)\.", text)
+    return int(found[1]) if found else 0

@@ -17,6 +17,7 @@ from .compilers import (
     ask,
     clang_major,
     clangs,
+    cuda_major,
     find_cpp_compiler,
     locate,
     version_line,
@@ -206,7 +207,7 @@ def _nvidia(arch: str, compiler: str | None) -> Toolchain:
     # nvcc's -O is for the host alone, and -O3 would add a tenth to each build.
     flags: tuple[str, ...] = ("-x", "cu", f"-arch={arch}", "-std=c++17", "-O1")
     flags += ("--expt-relaxed-constexpr", "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-gnu-unique")
-    if re.search(r"release (1[3-9]|[2-9]\d)\.", version_text(found)):
+    if cuda_major(version_text(found)) >= 13:
         flags += ("-Xptxas=--split-compile=4",)  # the same machine code, with no long tail
     link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs")
     host_compiler = version_text(gcc) if (gcc := shutil.which("gcc")) else ""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...build.recipe import Recipe, Snapshot
 from ...model.generator import Generator
+from ...platforms.compilers import cuda_major
 from ...platforms.toolchain import Toolchain
 from ..candidates import BuildCheck, Target
 from .generators import template_of
@@ -77,7 +78,9 @@ def unoptimised_on_host(target: Target) -> Toolchain:
 def _only_for_host(target: Target) -> Toolchain:
     """Its builds serve every AMD target. The device API's build is the headers' pass for a GPU."""
     if target.device.platform == "nvidia":
-        return replace(target.toolchain, report_flags=())
+        # nvcc has no pass for the host alone, but from 13 on it can stop the GPU's early.
+        early = ("-fdevice-syntax-only",) if cuda_major(target.toolchain.version) >= 13 else ()
+        return replace(target.toolchain, flags=(*target.toolchain.flags, *early), report_flags=())
     flags = [flag for flag in target.toolchain.flags if not flag.startswith(_FOR_A_DEVICE)]
     flags += ["--cuda-host-only", "-nogpulib", "-Qunused-arguments"]
     return replace(

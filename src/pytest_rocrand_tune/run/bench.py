@@ -26,7 +26,8 @@ from ..worker.service import Service
 from .plan import Plan
 from .scheduler import Steps
 
-# Enough to see a loss of 2% at a guard size, the largest of which takes as long as all the others.
+# A slow workload, such as seeding or the largest guard size, takes as long as all the others. So it
+# is timed in this many batches of a look, which is enough to see a loss of 2% at a guard size.
 _BATCHES_OF_THE_SLOW = 2
 
 # Given the samples so far, the workloads that are still worth timing.

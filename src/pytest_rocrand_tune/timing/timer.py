@@ -55,7 +55,7 @@ class Timer:
         return times
 
     def cost(self, target: Runnable) -> Cost:
-        ms, size = self._worker.call(Service.cost, is_timed=True)(target, 3 if self._on_cpu else 5)
+        ms, size = self._worker.call(Service.cost, is_timed=True)(target)
         return Cost(config=target.config.as_dict(), first_value_ms=ms, state_bytes=size)
 
     def fits(self, size: int) -> bool:

@@ -2,11 +2,10 @@
 
 import math
 import random
-import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
@@ -32,6 +31,8 @@ _MOST_CALLS = 8
 _BYTES_A_SERIES = 32 * 2**20
 # Where one call in many makes the output of the others, a series must hold its share of those.
 _BUFFERED_CALLS = (16, 160)
+# Of a time by the host's clock. No try begins after these seconds: a long wait varies less.
+_MOST_TRIES, _SECONDS_OF_TRIES = 9, 0.1
 
 
 def calls_for(size: int, platform: Platform) -> int:
@@ -175,35 +176,43 @@ class Service:
         return instance
 
     def time_on_host(self, targets: Sequence[Runnable], workload: Workload) -> list[float]:
-        """The milliseconds that each target makes a program wait, by the host's clock."""
+        """The milliseconds that each target makes a program wait, by the host's clock.
+
+        Whatever else the host does can only add to a time, so the least of several tries counts.
+        """
         if any(x.elsewhere for x in targets):
             return [self._for(x, Service.time_on_host)([there(x)], workload)[0] for x in targets]
-        output, times = self.driver.buffer("timed", workload.size + GUARD_BYTES), []
+        output = self.driver.buffer("timed", workload.size + GUARD_BYTES)
         for target in targets:
-            instance = self._ready(target, [workload], output)
-            self.driver.synchronize()
-            if workload.wait == "host":
-                bursts = (self._burst(instance, workload, output) for _ in range(5))
-                times.append(statistics.median(bursts))
-                continue
-            start = time.perf_counter()
+            self._ready(target, [workload], output)
+        self.driver.synchronize()
+        wait = self._queueing if workload.wait == "host" else self._seeding
+        least, deadline = [math.inf] * len(targets), time.perf_counter() + _SECONDS_OF_TRIES
+        for _ in range(_MOST_TRIES):
+            for k in self._shuffler.sample(range(len(targets)), len(targets)):
+                least[k] = min(least[k], 1000 * wait(targets[k], workload, output))
+            if time.perf_counter() > deadline:
+                break
+        return least
+
+    def _queueing(self, target: Runnable, workload: Workload, output: int) -> float:
+        """The seconds a call, of so few that a GPU's queue holds them all."""
+        instance, calls = self._warm[target], 1 if self._platform == "cpu" else 32
+        seconds = instance.seconds_to_queue(workload.request, output, workload.count, calls)
+        self.driver.synchronize()
+        return seconds / calls
+
+    def _seeding(self, target: Runnable, workload: Workload, output: int) -> float:
+        """The seconds from a new seed, or a new generator, to its first value."""
+        instance, start = self._warm[target], time.perf_counter()
+        with ExitStack() as after:
             if workload.wait == "seed" and instance.takes_new_seed:
                 instance.set_seed(self._shuffler.getrandbits(64))
             else:  # where a generator takes no new seed, a program makes a new one
-                instance = target.create(derive_seed(0))
+                instance = after.enter_context(closing(target.create(derive_seed(0))))
             instance.generate(workload.request, output, workload.count)
             self.driver.synchronize()
-            times.append(1000 * (time.perf_counter() - start))
-            if instance is not self._warm[target]:
-                instance.close()
-        return times
-
-    def _burst(self, instance: Instance, workload: Workload, output: int) -> float:
-        """The milliseconds a call, of so few that a GPU's queue holds them all."""
-        calls = 1 if self._platform == "cpu" else 32
-        seconds = instance.seconds_to_queue(workload.request, output, workload.count, calls)
-        self.driver.synchronize()
-        return 1000 * seconds / calls
+            return time.perf_counter() - start
 
     def bandwidth(self, size: int) -> float:
         """Bytes per millisecond of the fastest plain write, at `size` or well past the cache."""
@@ -218,19 +227,14 @@ class Service:
     def fits(self, size: int) -> bool:
         return self.driver.fits(size)
 
-    def cost(self, target: Runnable, tries: int) -> tuple[float, int]:
-        """The least milliseconds from creation to the first value, and the state's bytes."""
+    def cost(self, target: Runnable) -> tuple[float, int]:
+        """The milliseconds from creation to the first value, and the state's bytes."""
         self.forget()
-        request, output = Request(Case("uint32", "uniform")), self.driver.buffer("timed", 4)
-        seconds = []
-        for _ in range(tries):
-            start = time.perf_counter()
-            with closing(target.create(1)) as instance:
-                instance.generate(request, output, 1)
-                self.driver.synchronize()
-                seconds.append(time.perf_counter() - start)
-                held = allocated_bytes(target.library)
-        return 1000 * min(seconds), held - allocated_bytes(target.library)
+        first_value = Workload(Request(Case("uint32", "uniform")), 4, wait="creation")
+        [ms] = self.time_on_host([target], first_value)
+        held = allocated_bytes(target.library)
+        self.forget()
+        return ms, held - allocated_bytes(target.library)
 
     def heat(self, launches: int) -> None:
         output = self.driver.buffer("timed", self._flush_bytes)

@@ -73,17 +73,14 @@ class BuildCache:
 def clear_builds() -> None:
     """A run loads a library long after it was built, so nothing is taken from under one."""
     folder = builds_folder()
-    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        for path in list(folder.iterdir()):
-            _remove(path)
+        with locked(folder, waits=False):
+            for path in list(folder.iterdir()):
+                _remove(path)
     except BlockingIOError:
         raise TuneError(
             f"a run is using {folder}, so nothing was removed. Try again when it has ended."
         ) from None
-    finally:
-        os.close(descriptor)
 
 
 @functools.cache

@@ -55,19 +55,27 @@ def check_range(driver: Driver, sample: Sample, summary: Summary, expected: Expe
     return structure.in_range(summary.invalid, value, expected, str(sample))
 
 
+def if_repeated(checks: list[Check], again: Callable[[], list[Check]]) -> list[Check]:
+    """A statistical failure stands only if a second sample repeats it."""
+    if not has_failed(checks):
+        return checks
+    second = {check["name"]: check for check in again()}
+    return [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]
+
+
 def confirm(
     checks: list[Check],
     target: Runnable,
     seed: int,
     resample: Callable[[Instance], list[Check]],
 ) -> list[Check]:
-    """Let a statistical failure stand only if a generator with another seed repeats it."""
-    if not structure.has_failed(checks):
-        return checks
-    fresh = target.create(derive_seed(seed, "again"))
-    with closing(fresh):
-        second = {check["name"]: check for check in resample(fresh)}
-    return [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]
+    """Takes any second sample from a generator with another seed."""
+
+    def again() -> list[Check]:
+        with closing(target.create(derive_seed(seed, "again"))) as fresh:
+            return resample(fresh)
+
+    return if_repeated(checks, again)
 
 
 # From here on, a Poisson value's low byte is uniform to within 10^-13.
@@ -103,13 +111,14 @@ def check_distribution(driver: Driver, target: Runnable, sample: Sample, count: 
 def check_twice(
     driver: Driver, target: Runnable, sample: Sample, count: int, draw_again: Callable[[], None]
 ) -> list[Check]:
-    """A statistical failure stands only if a second sample repeats it; a wrong value at once."""
-    in_range, *checks = check_distribution(driver, target, sample, count)
-    if has_failed(checks):
+    """A value out of range fails at once, and a statistic only if `draw_again` repeats it."""
+
+    def again() -> list[Check]:
         draw_again()
-        second = {x["name"]: x for x in check_distribution(driver, target, sample, count)}
-        checks = [second[x["name"]] if x["verdict"] == "fail" else x for x in checks]
-    return [in_range, *checks]
+        return check_distribution(driver, target, sample, count)
+
+    in_range, *checks = check_distribution(driver, target, sample, count)
+    return [in_range, *if_repeated(checks, again)]
 
 
 def check_overlap(

@@ -14,7 +14,7 @@ from . import benchmarks
 MODULE_ID = "rocrand_tune"
 
 
-class Engine(Protocol):
+class Outcomes(Protocol):
     """Whoever runs the generators for the items."""
 
     generators: Registry
@@ -22,7 +22,7 @@ class Engine(Protocol):
     def outcome(self, generator: str) -> Outcome: ...
 
 
-ENGINE = pytest.StashKey[Engine]()
+OUTCOMES = pytest.StashKey[Outcomes]()
 
 
 class KnownFinding(UserWarning):
@@ -40,7 +40,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
                 pytest.mark.benchmark(group=generator.name, timer=benchmarks.DEVICE_CLOCK),
             ],
         )
-        for generator in metafunc.config.stash[ENGINE].generators.values()
+        for generator in metafunc.config.stash[OUTCOMES].generators.values()
         for case in generator.cases
     ]
     metafunc.parametrize(("generator", "case"), items)
@@ -49,7 +49,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def outcome(request: pytest.FixtureRequest, generator: str) -> Outcome:
     """The first item of a generator waits for its search; the others find it done."""
-    return request.config.stash[ENGINE].outcome(generator)
+    return request.config.stash[OUTCOMES].outcome(generator)
 
 
 def test_generator(request: pytest.FixtureRequest, outcome: Outcome, case: str) -> None:

@@ -20,7 +20,7 @@ from ..run.plan import Plan
 from ..run.replay import replay
 from ..search.stored import stored_results
 from . import benchmarks
-from .items import ENGINE, split_id
+from .items import OUTCOMES, split_id
 from .progress import TerminalProgress
 
 REPORT_ATTRIBUTE = "rocrand_tune"
@@ -48,7 +48,7 @@ class Runner:
         self._outcomes: dict[str, Outcome] = {}
         self._sent: set[str] = set()
         self._has_machine_failed = False
-        config.stash[ENGINE] = self
+        config.stash[OUTCOMES] = self
 
     @property
     def journals(self) -> list[Path]:

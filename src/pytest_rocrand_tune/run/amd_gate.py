@@ -63,13 +63,4 @@ def _add(outcome: Outcome, more: Outcome) -> None:
     for case, report in more.failures.items():
         outcome.failures[case] = f"{outcome.failures.get(case, '')}\n{report}".strip()
     outcome.note(more.findings)
-    whole.is_changed = True
-    whole.files_read = sorted({*whole.files_read, *part.files_read})
-    whole.unbuilt = sorted({*whole.unbuilt, *part.unbuilt})
-    whole.not_judged += part.not_judged
-    whole.differences = part.differences | whole.differences
-    whole.allowed = list(dict.fromkeys(whole.allowed + part.allowed))
-    whole.mended = list(dict.fromkeys(whole.mended + part.mended))
-    whole.errors = part.errors | whole.errors
-    whole.code += part.code
-    whole.emulated += part.emulated
+    whole.add(part)

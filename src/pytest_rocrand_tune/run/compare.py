@@ -1,6 +1,6 @@
 """--compare-to for one generator: is the output the same, and is it slower?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -43,7 +43,7 @@ class Compare:
             yield from self._compare()
             self._outcome.summary = self._summary()
         except TuneError as error:
-            self._error(self._bench.cases, str(error))
+            self._outcome.error(self._bench.cases, str(error))
             self._outcome.summary = first_line(error)
         return self._outcome
 
@@ -52,7 +52,9 @@ class Compare:
         if self._plans[0].subject.lacks(bench.generator, bench.plan.subject):
             yield from self._check_new()
             return
-        old, new = (self._incumbent(*side) for side in zip(_SIDES, self._plans, strict=True))
+        old, new = (
+            config_of(*x, bench.generator.name) for x in zip(_SIDES, self._plans, strict=True)
+        )
         found.configs = [str(old), str(new)]
 
         # Equal recipes give equal code, so there is nothing to build.
@@ -101,7 +103,7 @@ class Compare:
         checked = yield from validate(bench)
         found.files_read = names_to_account_for(bench.plan, bench.files_read())
         for case in (x for x in bench.cases if x.name in checked.failures):
-            self._error([case], checked.failures[case.name])
+            self._outcome.error([case], checked.failures[case.name])
         self._outcome.note(checked.findings)
 
     def _both(self, pairs: Sequence[Sequence[Future[Any]]]) -> Steps[list[list[Any]]]:
@@ -116,18 +118,12 @@ class Compare:
             raise TuneError("\n".join(f"the {k} does not build: {x}" for k, x in errors.items()))
         return [[future.result() for future in pair] for pair in pairs]
 
-    def _incumbent(self, side: str, plan: Plan) -> Config:
-        try:
-            return plan.incumbent(plan.subject.generators[self._bench.generator.name])
-        except TuneError as error:
-            raise TuneError(f"the {side} has a header that cannot be read: {error}") from error
-
     def _check_source(self) -> None:
         """A fault that the base already had is not the change's."""
         name = self._bench.generator.name
         old, new = (x.subject.faults(x.subject.generators[name]) for x in self._plans)
         if added := [fault.text for fault in new if fault not in old]:
-            self._error(self._bench.cases, "\n".join(added))
+            self._outcome.error(self._bench.cases, "\n".join(added))
 
     def _compare_outputs(self, sides: Sides) -> None:
         bench, differences = self._bench, self._found.differences
@@ -136,7 +132,7 @@ class Compare:
         for case, found in bench.same(*sides, cases, "every kind"):
             if isinstance(found, JointError):
                 self._broken.add(case)
-                self._error([case], _blamed(found, sides))
+                self._outcome.error([case], _blamed(found, sides))
                 continue
             if found["verdict"] == "known":
                 self._found.mended.append(case.name)
@@ -152,7 +148,7 @@ class Compare:
     def _check_allowed(self, candidate: Candidate, cases: Sequence[Case]) -> None:
         verdict = self._bench.check(candidate, self._bench.plan.mix(cases).scored)
         for case, failure in verdict.failures.items():
-            self._error([case], f"it may differ, but gives {failure.report}")
+            self._outcome.error([case], f"it may differ, but gives {failure.report}")
         self._outcome.note(verdict.findings)
 
     def _compare_speeds(self, sides: Sides) -> Steps[None]:
@@ -165,7 +161,7 @@ class Compare:
         try:
             speeds = yield from race_sides(bench, sides, workloads, percent / 100)
         except JointError as error:
-            self._error(cases, _blamed(error, sides))
+            self._outcome.error(cases, _blamed(error, sides))
             return
         bench.timer.look_for_neighbours()
         self._found.speeds += speeds
@@ -175,11 +171,6 @@ class Compare:
                 x for x in cases if x.name == timed.case or timed.wait in ("creation", "seed")
             ]
             self._outcome.fail(slowed, f"{timed.what}: {timed.in_words}")
-
-    def _error(self, cases: Iterable[Case], report: str) -> None:
-        for case in cases:
-            self._outcome.fail([case], report)
-            self._found.errors.setdefault(case.name, report)
 
     def _summary(self) -> str:
         found, total = self._found, len(self._bench.cases)
@@ -200,6 +191,14 @@ class Compare:
         if unclear := [x for x in found.speeds if x.is_unclear]:
             parts.append(f"{len(unclear)} too noisy to tell")
         return "; ".join(parts)
+
+
+def config_of(side: str, plan: Plan, generator: str) -> Config:
+    """What the base or the change ships for the plan's target."""
+    try:
+        return plan.incumbent(plan.subject.generators[generator])
+    except TuneError as error:
+        raise TuneError(f"the {side} has a header that cannot be read: {error}") from error
 
 
 def race_sides(

@@ -1,6 +1,5 @@
 """--compile-only for one generator: does it build for each target, and what do its kernels need?"""
 
-import subprocess
 import sys
 from concurrent.futures import Future
 from dataclasses import replace
@@ -10,6 +9,7 @@ from ..build.builder import Build
 from ..build.compilation import BuildError
 from ..model.config import Config
 from ..model.errors import TuneError
+from ..programs import run_program
 from ..subjects.candidates import BuildCheck, Candidate
 from .bench import Bench
 from .outcome import Outcome, first_line
@@ -96,10 +96,9 @@ def _cause_of_failure(
 def _report(library: Path) -> str:
     """It runs the user's code, so it gets a process of its own."""
     script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).tune_report()"
-    command = [sys.executable, "-I", "-S", "-c", script, str(library)]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
-    except subprocess.TimeoutExpired:
+        done = run_program([sys.executable, "-I", "-S", "-c", script, library], seconds=60)
+    except TuneError:
         return "the check did not end within a minute"
     if done.returncode:
         return f"the check ended with status {done.returncode}: {done.stderr.strip()[-300:]}"

@@ -10,6 +10,7 @@ from ..model.errors import TuneError
 from ..model.workload import Case
 from ..subjects.candidates import Code, Target
 from .bench import Bench
+from .compare import config_of
 from .coverage import names_to_account_for
 from .outcome import Comparison, Outcome, first_line
 from .plan import Plan
@@ -85,16 +86,16 @@ def _compare(bench: Bench, target: Target, sides: tuple[_Side, _Side], outcome: 
         found.unbuilt = sorted(
             {*found.unbuilt, *(x.name for x in sides if x.name in errors and not x.lack)}
         )
-        _fail(outcome, bench.cases, "\n".join(errors.values()))
+        outcome.error(bench.cases, "\n".join(errors.values()))
         return "; ".join(map(first_line, errors.values()))
 
     # One disassembler serves both, since two might write one instruction in two ways.
     kernels = compare_kernels(*(side.kernels(target.toolchain.compiler) for side in sides))
     code = CodeOfTarget(target.name, [x for x in kernels if cases_of(x, bench)])
     if not kernels:
-        _fail(outcome, bench.cases, f"neither side has a kernel for {target.name}")
+        outcome.error(bench.cases, f"neither side has a kernel for {target.name}")
     for kernel in (x for x in code.kernels if x.status == "emptied"):
-        _fail(outcome, cases_of(kernel, bench), f"{kernel.title} became empty on {target.name}")
+        outcome.error(cases_of(kernel, bench), f"{kernel.title} became empty on {target.name}")
     found.code.append(code)
     return code.summary
 
@@ -113,18 +114,8 @@ def _sides(bench: Bench, target: Target) -> tuple[_Side, _Side]:
 
 
 def _side(side: str, plan: Plan, name: str) -> _Side:
-    try:
-        config = plan.incumbent(plan.subject.generators[name])
-    except TuneError as error:
-        raise TuneError(f"the {side} has a header that cannot be read: {error}") from error
+    config = config_of(side, plan, name)
     try:
         return _Side(side, plan.subject.candidates(name, plan.target).machine_code(config))
     except TuneError as error:
         return _Side(side, lack=str(error))
-
-
-def _fail(outcome: Outcome, cases: Sequence[Case], report: str) -> None:
-    assert outcome.comparison
-    outcome.fail(cases, report)
-    for case in cases:
-        outcome.comparison.errors.setdefault(case.name, report)

@@ -110,6 +110,19 @@ class Comparison:
     code: list[CodeOfTarget] = field(default_factory=list)  # for each target that was built
     emulated: list[str] = field(default_factory=list)  # the targets whose code the CPU ran
 
+    def add(self, part: "Comparison") -> None:
+        """Takes in what was found for another target. A case keeps its first text."""
+        self.is_changed = True
+        self.files_read = sorted({*self.files_read, *part.files_read})
+        self.unbuilt = sorted({*self.unbuilt, *part.unbuilt})
+        self.not_judged += part.not_judged
+        self.differences = part.differences | self.differences
+        self.allowed = list(dict.fromkeys(self.allowed + part.allowed))
+        self.mended = list(dict.fromkeys(self.mended + part.mended))
+        self.errors = part.errors | self.errors
+        self.code += part.code
+        self.emulated += part.emulated
+
 
 @dataclass
 class Outcome:
@@ -140,6 +153,13 @@ class Outcome:
         for case in cases:
             if report not in (before := self.failures.get(case.name, "")):
                 self.failures[case.name] = f"{before}\n{report}".strip()
+
+    def error(self, cases: Iterable[Case], report: str) -> None:
+        """A failure of a comparison that is neither a difference nor a slowdown."""
+        assert self.comparison
+        for case in cases:
+            self.fail([case], report)
+            self.comparison.errors.setdefault(case.name, report)
 
     def note(self, findings: Mapping[str, Sequence[str]]) -> None:
         for case, texts in findings.items():

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..files import scratch_folder
+from ..files import packaged_kernels, scratch_folder
 from ..model.arch import SPIRV, is_generic, platform_of, wave_size_of, without_features
 from ..model.errors import TuneError
 from . import cpu
@@ -65,14 +65,16 @@ def target_flags(hip: HipCompiler, target: str) -> tuple[str, ...]:
     flags = ["-x", "hip", f"--offload-arch={target}", *hip.flags]
     if is_generic(target):
         flags.append("-mcode-object-version=6")  # the first that can hold one
-    return (*flags, *wave_size_flags(hip, wave_size_of(target)))
+    return (*flags, *_for_hip_6(hip, wave_size_of(target)))
 
 
-def wave_size_flags(hip: HipCompiler, wave_size: int) -> tuple[str, ...]:
-    """HIP 6's headers need a macro that clang 22 no longer defines."""
-    if hip.hip_major == 6 and clang_major(hip.version_text) >= 22:
-        return (f"-D__AMDGCN_WAVEFRONT_SIZE={wave_size}",)
-    return ()
+def _for_hip_6(hip: HipCompiler, wave_size: int) -> tuple[str, ...]:
+    """Its headers need a macro that clang 22 has dropped, and declarations that clang 23 has."""
+    clang = clang_major(hip.version_text)
+    if hip.hip_major != 6 or clang < 22:
+        return ()
+    declarations = ("-include", str(packaged_kernels() / "platform/hip_6.hpp"))
+    return (f"-D__AMDGCN_WAVEFRONT_SIZE={wave_size}", *(declarations if clang >= 23 else ()))
 
 
 def finishes_spirv(hip: HipCompiler) -> bool:
@@ -173,7 +175,7 @@ def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> 
         hip = find_hip_compiler(_QUICK_CLANG)
     flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", *hip.flags, *_COMPILE, "-O2")
     flags += ("-march=native", "-Wno-unused-command-line-argument", *more_flags)
-    flags += wave_size_flags(hip, _HOST_WAVE_SIZE)
+    flags += _for_hip_6(hip, _HOST_WAVE_SIZE)
     link = (*LINK, "-no-hip-rt")
     return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, processor() + hip.headers_version)
 

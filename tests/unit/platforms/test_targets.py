@@ -157,3 +157,27 @@ def test_a_missing_device_library_is_named(clangs, tmp_path, monkeypatch):
     monkeypatch.setattr(rocm.layout, "device_libraries", lambda: tmp_path)
     with pytest.raises(TuneError, match="finds no device library for gfx942"):
         find_toolchain("gfx942")
+
+
+@pytest.mark.amd
+def test_hip_6_builds_with_a_clang_that_declares_less_of_the_device_library(tmp_path):
+    """clang 22 stands in for clang 23, which Debian 12 lacks, with the same declarations gone."""
+    if not find_hip_compiler().is_fetched or not (real := shutil.which("clang++-22")):
+        pytest.skip("needs clang 22 and the toolchain of `rocrand-tune setup`")
+    resources = subprocess.check_output([real, "-print-resource-dir"], text=True).strip()
+    for header in Path(resources, "include").glob("__clang_hip_*.h"):
+        text = re.sub(r"(?m)^__device__ .*__ocml_floor_(f64|2f16)\(.*;$", "", header.read_text())
+        (tmp_path / header.name).write_text(text)
+
+    def clang(version):
+        says = f'[ "$1" = --version ] && exec echo "clang version {version}.1.3"'
+        path = tmp_path / f"clang++-{version}"
+        path.write_text(f'#!/bin/sh\n{says}\nexec {real} -I{tmp_path} "$@"\n')
+        path.chmod(0o755)
+        return str(path)
+
+    with pytest.raises(AssertionError, match="undeclared identifier '__ocml_floor_f64'"):
+        build(find_toolchain("gfx942", clang(22)), tmp_path)
+    assert b"amdgcn-amd-amdhsa--gfx942" in build(find_toolchain("gfx942", clang(23)), tmp_path)
+    host = find_hip_host_toolchain(clang(23), ())
+    subprocess.run([host.compiler, *host.flags, "-c", "kernel.hip"], cwd=tmp_path, check=True)

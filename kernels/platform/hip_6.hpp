@@ -1,0 +1,13 @@
+// Put before every source that clang 23 or later compiles with the headers of HIP 6.
+//
+// Those headers call functions of AMD's device library, and leave it to clang to declare them.
+// clang no longer declares them all, so this has HIP give the declarations that it holds for others.
+#pragma once
+
+#ifdef __CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__
+#pragma push_macro("__CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__")
+#undef __CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__
+#include <hip/amd_detail/hip_fp16_math_fwd.h>
+#include <hip/amd_detail/math_fwd.h>
+#pragma pop_macro("__CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__")
+#endif

@@ -69,7 +69,7 @@ def target_flags(hip: HipCompiler, target: str) -> tuple[str, ...]:
 
 
 def _for_hip_6(hip: HipCompiler, wave_size: int) -> tuple[str, ...]:
-    """Its headers need a macro that clang 22 has dropped, and declarations that clang 23 has."""
+    """Its headers need a macro that clang 22 dropped, and declarations that clang 23 dropped."""
     clang = clang_major(hip.version_text)
     if hip.hip_major != 6 or clang < 22:
         return ()

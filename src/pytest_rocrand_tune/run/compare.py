@@ -13,7 +13,7 @@ from .bench import Bench, JointError
 from .coverage import names_to_account_for
 from .outcome import Comparison, Outcome, TimedCase, first_line
 from .plan import Plan
-from .scheduler import Steps
+from .scheduler import Steps, side_by_side
 from .validate import validate
 
 # A run has hundreds of intervals, so each must be surer than a tuning's.
@@ -86,8 +86,8 @@ class Compare:
         if allowed := [x for x in bench.cases if x.name in found.allowed]:
             for _, candidate in compared:
                 self._check_allowed(candidate, allowed)
-        for sides in timed:
-            yield from self._compare_speeds(sides)
+        for speeds in (yield from side_by_side([self._compare_speeds(x) for x in timed])):
+            found.speeds += speeds
 
     def _shipped(self, old: Config, new: Config) -> list[Sides]:
         """A built library with no headers has only the first interface. The verdict says so."""
@@ -151,26 +151,26 @@ class Compare:
             self._outcome.error([case], f"it may differ, but gives {failure.report}")
         self._outcome.note(verdict.findings)
 
-    def _compare_speeds(self, sides: Sides) -> Steps[None]:
+    def _compare_speeds(self, sides: Sides) -> Steps[list[TimedCase]]:
         bench, percent = self._bench, self._bench.plan.settings.fail_slower
         own = sides[1].generator.cases
         if not (cases := [x for x in bench.cases if x in own and x not in self._broken]):
-            return
+            return []
         mix = bench.plan.mix(cases)
         workloads = mix.in_a_kernel if sides[1].is_drawn_in_kernel else mix.waited_for
         try:
             speeds = yield from race_sides(bench, sides, workloads, percent / 100)
         except JointError as error:
             self._outcome.error(cases, _blamed(error, sides))
-            return
+            return []
         bench.timer.look_for_neighbours()
-        self._found.speeds += speeds
         for timed in (x for x in speeds if x.is_too_slow):
             # Seeding belongs to the whole generator, and so to each of its items.
             slowed = [
                 x for x in cases if x.name == timed.case or timed.wait in ("creation", "seed")
             ]
             self._outcome.fail(slowed, f"{timed.what}: {timed.in_words}")
+        return speeds
 
     def _summary(self) -> str:
         found, total = self._found, len(self._bench.cases)

@@ -74,6 +74,20 @@ class Scheduler(Generic[T]):
             self.finished[name] = stop.value
 
 
+def side_by_side(races: Sequence[Steps[T]]) -> Steps[list[T]]:
+    """The results of work that waits only for new processes, each of which then serves all."""
+    results: dict[int, T] = {}
+    while True:
+        for number in (x for x in range(len(races)) if x not in results):
+            try:
+                next(races[number])
+            except StopIteration as stop:
+                results[number] = stop.value
+        if len(results) == len(races):
+            return [results[number] for number in sorted(results)]
+        yield "a new process"
+
+
 def at_once(steps: Steps[T]) -> T:
     """The result of work that has nothing to wait for."""
     try:

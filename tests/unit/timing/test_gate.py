@@ -8,6 +8,7 @@ from support.benches import MadeUpBench
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import CASES, Request, Workload
 from pytest_rocrand_tune.run.compare import race_sides
+from pytest_rocrand_tune.run.scheduler import side_by_side
 
 WORKLOADS = [Workload(Request(case), 2**20) for case in CASES[:3]]
 FIRST = WORKLOADS[0]
@@ -54,6 +55,18 @@ def test_only_the_workloads_that_are_open_are_timed_further():
     (first, *others), bench = gate(lambda process: (1.0, 1.06)[process % 2], noise=0.0005)
     assert (first.is_unclear, first.is_too_slow, first.batches) == (True, False, 144)
     assert (bench.processes, {x.batches for x in others}) == (12, {24})
+
+
+def test_races_share_their_processes_and_each_ends_when_it_is_clear():
+    def speed(blocks, _):
+        return {2: (1, 1 / 1.06)[bench.processes % 2], 3: 0.5}.get(blocks, 1)
+
+    bench = MadeUpBench(speed, noise=0.0005)
+    pairs = [[bench.candidates.fixed(Config(64, x)) for x in (1, other)] for other in (2, 3, 4)]
+    found = bench.finish(side_by_side([race_sides(bench, x, [FIRST], 0.03) for x in pairs]))
+    verdicts = [(x.verdict, x.batches) for (x,) in found]
+    assert verdicts == [("too noisy to tell", 144), ("slower", 24), ("same", 24)]
+    assert bench.processes == 12
 
 
 def test_a_clock_that_ticks_coarsely_gives_a_verdict():

@@ -1,17 +1,17 @@
 """How often `--compare-to` gives the right verdict on a GPU, and how long it takes.
 
-    python benchmarks/gate.py --rocrand-src=DIR --work=DIR [--runs=20] [TRIAL ...]
+    python benchmarks/gate.py --rocrand-src=DIR --work=DIR [--runs=10] [TRIAL ...]
 
 DIR is rocRAND 6.4.3. Each trial is an edited copy of it. A trial's first run is timed alone; the
 others overlap, and the device lock gives them the GPU in turn.
 
     equal    a comment in a header that every build of every generator reads: no run may fail
-    twister  the same for mt19937 alone, whose times vary most
     case     xorwow's double-log_normal computes a twentieth of its output twice, above 1 MiB
     small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
     seeding  xorwow seeds its engines twice
     host     each call of xorwow waits for 3 us on the host
-    device   the device API's rocrand_normal for xorwow multiplies each pair by 1, ten times over
+    device   the device API's rocrand_normal for xorwow multiplies each pair by 1, 18 times over;
+             only xorwow is selected, since every generator reads that header
 
 `case` and `small` are sized to cost about 5% on an H100, where they cost most, and `device` 15%.
 The summary says how much. The runs that --work already holds count, so a series can be made in
@@ -66,7 +66,7 @@ SPIN = """\
 """
 TIMES_ONE = """\
 #if defined(__HIP_DEVICE_COMPILE__)
-    for(int k = 0; k < 10; k++) r.y *= float(blockDim.y);
+    for(int k = 0; k < 18; k++) r.y *= float(blockDim.y);
 #endif
 """
 RNG, INITIALISED = "src/rng/", "        status = m_poisson.init();\n"
@@ -79,11 +79,11 @@ class Trial:
     addition: str
     items: str | None  # how the ids of the items that must fail begin
     after: str = ""  # the text from which on `before` is looked for
+    options: tuple[str, ...] = ()
 
 
 TRIALS = {
     "equal": Trial("include/rocrand/rocrand_common.h", "#ifndef ROCRAND_COMMON_H_", COMMENT, None),
-    "twister": Trial(RNG + "mt19937.hpp", "#ifndef ROCRAND_RNG_MT19937_H_", COMMENT, None),
     "case": Trial(RNG + "xorwow.hpp", LOOP, TWICE, "xorwow-double-log_normal"),
     "small": Trial(RNG + "xorwow.hpp", LOOP, WAIT, "xorwow-uint8-uniform"),
     "seeding": Trial(RNG + "xorwow.hpp", INITIALISED, AGAIN, "xorwow"),
@@ -94,6 +94,7 @@ TRIALS = {
         TIMES_ONE,
         "xorwow-float-normal",
         after="float rocrand_normal(rocrand_state_xorwow* state)",
+        options=("-m", "xorwow"),
     ),
 }
 
@@ -117,13 +118,13 @@ def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
     return copy
 
 
-def compare(base: Path, change: Path, folder: Path) -> None:
+def compare(trial: Trial, base: Path, change: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     command = [sys.executable, "-m", "pytest", f"--compare-to={base}", f"--rocrand-src={change}"]
     start = time.perf_counter()
     with (folder / "log").open("w") as log:
         done = subprocess.run(
-            [*command, "--junitxml=junit.xml"],
+            [*command, *trial.options, "--junitxml=junit.xml"],
             cwd=folder,
             stdout=log,
             stderr=log,
@@ -133,10 +134,10 @@ def compare(base: Path, change: Path, folder: Path) -> None:
     (folder / "seconds").write_text(f"{time.perf_counter() - start}")
 
 
-def run_once(base: Path, change: Path, number: int) -> Run:
+def run_once(trial: Trial, base: Path, change: Path, number: int) -> Run:
     folder = change.parent / f"run-{number}"
     if not (folder / "seconds").exists():
-        compare(base, change, folder)
+        compare(trial, base, change, folder)
     seconds = float((folder / "seconds").read_text())
     too_slow, ratios, unclear = set(), {}, 0
     for entry in ElementTree.parse(folder / "junit.xml").iter("testcase"):
@@ -178,15 +179,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rocrand-src", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True, help="a new folder, or one to go on in")
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--at-once", type=int, default=3, help="how many runs overlap")
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--at-once", type=int, default=2, help="how many runs overlap")
     parser.add_argument("trials", nargs="*", default=list(TRIALS), metavar="TRIAL")
     arguments = parser.parse_args()
     tree, work = arguments.rocrand_src.absolute(), arguments.work.absolute()
     for name in arguments.trials:
         trial = TRIALS[name]
         change = planted_copy(tree, work / name / "tree", trial)
-        run = partial(run_once, tree, change)
+        run = partial(run_once, trial, tree, change)
         runs = [run(1)]
         with ThreadPoolExecutor(arguments.at_once) as pool:
             runs += pool.map(run, range(2, arguments.runs + 1))

@@ -108,8 +108,7 @@ class Run:
 
 
 def planted_copy(tree: Path, copy: Path, trial: Trial) -> Path:
-    shutil.copytree(tree / "library", copy / "library", dirs_exist_ok=True)
-    shutil.copy(tree / "CMakeLists.txt", copy)  # every generator reads the version from it
+    shutil.copytree(tree, copy, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
     path = copy / "library" / trial.file
     text = path.read_text()
     if (place := text.find(trial.before, text.find(trial.after))) < 0:

@@ -106,4 +106,6 @@ def _holders(path: Path) -> str:
                 process = psutil.Process(pid)
                 command = " ".join(process.cmdline())[:120]
                 found.append(f"process {pid} of {process.username()} ({command})")
-    return " and ".join(found) or "a process that cannot be seen from here"
+    if found[1:]:
+        return f"{found[0]}, with {len(found) - 1} more,"
+    return found[0] if found else "a process that cannot be seen from here"

@@ -4,6 +4,7 @@ import getpass
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ from pytest_rocrand_tune.worker.service import Service
 
 HOLD = """
 import fcntl, sys
-fcntl.flock(file := open(sys.argv[1], "w"), fcntl.LOCK_EX)
+fcntl.flock(file := open(sys.argv[1], "w"), getattr(fcntl, sys.argv[2]))
 print(flush=True)
 sys.stdin.read()
 """
@@ -47,20 +48,29 @@ def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, excludes):
     assert refused == [excludes]
 
 
-def test_a_wait_names_the_holder(monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "count", "others"),
+    [("LOCK_EX", 1, ") holds"), ("LOCK_SH", 3, "), with 2 more, holds")],
+)
+def test_a_wait_names_one_holder_and_counts_the_others(monkeypatch, tmp_path, kind, count, others):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("pytest_rocrand_tune.platforms.device._SILENT_SECONDS", 0.05)
     said, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = [sys.executable, "-c", HOLD, tmp_path / "rocrand-tune-cpu.lock"]
-    with subprocess.Popen(command, **pipes) as holder:
-        holder.stdout.readline()
+    command = [sys.executable, "-c", HOLD, tmp_path / "rocrand-tune-cpu.lock", kind]
+    with ExitStack() as stack:
+        holders = [stack.enter_context(subprocess.Popen(command, **pipes)) for _ in range(count)]
+        for holder in holders:
+            holder.stdout.readline()
 
         def on_wait(text):
             said.append(text)
-            holder.stdin.close()
+            for holder in holders:
+                holder.stdin.close()
 
-        with device.device_lock(find_devices()[0], on_wait, shared=True):
-            assert f"process {holder.pid} of {getpass.getuser()} ({sys.executable}" in said[0]
+        with device.device_lock(find_devices()[0], on_wait, shared=kind == "LOCK_EX"):
+            first = min(holder.pid for holder in holders)
+            assert f"process {first} of {getpass.getuser()} ({sys.executable}" in said[0]
+            assert others in said[0]
 
 
 def test_every_user_can_open_the_lock_whatever_the_umask(monkeypatch, tmp_path):

@@ -13,7 +13,7 @@ others overlap, and the device lock gives them the GPU in turn.
     device   the device API's rocrand_normal for xorwow multiplies each pair by 1, 18 times over;
              only xorwow is selected, since every generator reads that header
 
-`case` and `small` are sized to cost about 5% on an H100, where they cost most, and `device` 15%.
+`case` and `small` are sized to cost about 5% on an H200, where they cost most, and `device` 15%.
 The summary says how much. The runs that --work already holds count, so a series can be made in
 parts. The trials share the build cache of XDG_CACHE_HOME.
 """

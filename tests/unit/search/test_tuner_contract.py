@@ -77,7 +77,8 @@ def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
     statuses = {config: entry["status"] for config, entry in done.entries().items()}
     assert statuses == {(8, 4): "compile_error", (96, 4): "ok"}
     broken, sound, measured = json.loads((workplace / "told.json").read_text())
-    assert (broken, sound) == (None, pytest.approx(measured))
+    # The strategy's score is from the stored times, which keep six digits.
+    assert (broken, sound) == (None, pytest.approx(measured, rel=1e-5))
     failed = [x.read_text() for x in workplace.glob("cache/*/builds/*.failed/variant.hip")]
     assert ["#define TUNE_THREADS 8\n" in text for text in failed] == [True]
     # The driver, the probe in both forms, and 96 threads in both. Neither 32 nor 64 is built.

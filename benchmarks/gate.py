@@ -183,6 +183,8 @@ def main() -> None:
     parser.add_argument("trials", nargs="*", default=list(TRIALS), metavar="TRIAL")
     arguments = parser.parse_args()
     tree, work = arguments.rocrand_src.absolute(), arguments.work.absolute()
+    if work.resolve().is_relative_to(tree.resolve()):
+        parser.error("--work must lie outside --rocrand-src, which is copied into it")
     for name in arguments.trials:
         trial = TRIALS[name]
         change = planted_copy(tree, work / name / "tree", trial)

@@ -1,12 +1,14 @@
 """The AMD path as far as it goes with no GPU: all is real but the runtime, which runs no kernel."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from support.hip_stand_in import ARCH, faults_of, output_of, read_launches
 
+from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 
 pytestmark = pytest.mark.amd
@@ -82,6 +84,24 @@ def test_a_whole_run_reaches_the_kernels_but_yields_no_time_and_no_header(run, l
     launches = read_launches(log)
     assert any("7bundled" in x.kernel for x in launches)
     assert faults_of(launches, ARCH) == set()
+
+
+@pytest.mark.parametrize(
+    ("options", "workers"),
+    [
+        (["--tune", "-n", "3"], "1 worker "),
+        (["--tune", "--tx=2*popen", "--dist=load"], "1 worker "),
+        (["--compare-to=base", "-n", "2"], "1 worker "),
+        (["--validate-only", "-n", "2"], "2 workers "),
+        (["--tune", "--arch=cpu", "-n", "2"], "2 workers "),
+    ],
+)
+def test_workers_that_time_do_not_share_a_gpu(run, workplace, log, options, workers):
+    shutil.copytree(packaged_kernels(), workplace / "base")
+    done = run(*options, "-m", "xorwow", "--setup-plan")
+    assert done.status == 0
+    assert f"{workers}[13 items]" in done.text
+    assert ("each needs a GPU to itself" in done.text) == (workers == "1 worker ")
 
 
 def test_planted_launches_are_found_out(log, tmp_path):

@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..model.workload import size_name
 from ..options.settings import Settings
 from ..output.comparison import remove_comparison
 from ..output.folder import check_output_folder
+from ..platforms.discovery import choose_devices
 from ..results.store import load_results, with_declared
 from ..run.plan import Plan
 from ..run.planning import make_plan
@@ -57,6 +58,26 @@ def _keep_cache_out_of(tree: Path | None, config: pytest.Config) -> None:
 
 class _Distribution:
     """The controller's hooks under pytest-xdist."""
+
+    def __init__(self, settings: Settings, plan: Callable[[], Plan]) -> None:
+        self._settings, self._plan = settings, plan
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: list[Any]) -> None:
+        """A run that times gets no more workers than GPUs, since taking turns is not enough.
+
+        On an H200, idle workers change a case's time by up to 15%, and not alike for all configs.
+        """
+        settings = self._settings
+        is_timed = settings.mode in ("tune", "compare_to") and not settings.replay
+        if not is_timed or not all(spec.popen for spec in specs) or self._plan().on_cpu:
+            return
+        asked, gpus = len(specs), len(choose_devices(settings.arch, settings.device))
+        if asked > gpus:
+            del specs[gpus:]
+            config.option.tx = list(map(str, specs))  # the scheduler waits for as many
+            if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+                terminal.write_line(f"workers: {gpus} of {asked}, since each needs a GPU to itself")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
@@ -107,7 +128,7 @@ class Session:
         if hasattr(config, "workerinput"):
             return
         if config.getoption("dist", "no") != "no":
-            register(_Distribution())
+            register(_Distribution(self._settings, lambda: self._plan))
         if config.option.collectonly:
             return
         try:

@@ -1,7 +1,7 @@
 """The package's inner parts, put together as a run has them: with real builds or made-up times."""
 
 import random
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from types import SimpleNamespace
 
 from pytest_rocrand_tune.build.builder import Builder
@@ -71,8 +71,14 @@ class MadeUpBench(Bench):
     def forget(self):
         self.forgotten += 1
 
+    def at(self, place):
+        return nullcontext()
+
+    def _is_elsewhere(self, candidate):
+        return False
+
     def runnable(self, candidate):
-        return candidate.config.blocks
+        return SimpleNamespace(blocks=candidate.config.blocks, elsewhere=None)
 
     def check(self, candidate, timed=(), *, stop_at_failure=False):
         blocks, verdict = candidate.config.blocks, Verdict(candidate)
@@ -86,6 +92,7 @@ class MadeUpBench(Bench):
         return iter(())
 
     def time(self, targets, workloads, rounds):
+        targets = [x.blocks for x in targets]
         if targets[1:] and self.crashes & set(targets):
             self.crashing = True
         if getattr(self, "crashing", False) and self.crashes & set(targets):

@@ -129,7 +129,7 @@ class Bench:
         folders, elsewhere = candidate.target.toolchain.library_path, None
         try:
             library = self.build(candidate, urgent=True)[0].result().product
-            if folders != self.plan.target.toolchain.library_path:
+            if self._is_elsewhere(candidate):
                 driver = self.build_driver(candidate.target).result().product
                 elsewhere = Elsewhere(driver, tuple(library_path(folders).items()))
         except BuildError as error:
@@ -220,17 +220,10 @@ class Bench:
         samples = [Samples([[]]) for _ in candidates]
         for number, look in enumerate(stage.looks):
             if number and stage.has_new_processes and candidates[1:]:
-                yield "a new process"
                 for each in samples:
                     each.processes.append([])
-            if stage.has_new_processes:
-                self.status(f"timing {len(candidates)} candidates, process {number + 1}")
             time_look = partial(self._time_look, look, workloads, slow, number)
-            try:
-                with self.phase(stage.name):
-                    timed = time_look(*candidates)
-            except VariantError as error:
-                raise self._blame(error, candidates, time_look) from error
+            timed = yield from self._in_turns(candidates, stage, number, time_look)
             for each, batches in zip(samples, timed, strict=True):
                 each.processes[-1] += batches
             if still_open and not (workloads := still_open(samples)):
@@ -254,6 +247,36 @@ class Bench:
         finally:
             self.seconds[name] += time.perf_counter() - start
 
+    def _in_turns(
+        self,
+        candidates: Sequence[Candidate],
+        stage: Stage,
+        number: int,
+        time_look: Callable[..., list[list[Rounds]]],
+    ) -> Steps[list[list[Rounds]]]:
+        """One look. Candidates on two runtimes each get the device alone, in a new process.
+
+        Of two processes that hold a GPU at once, one runs equal code up to 5% slower than the
+        other. It is the same one each time, so no interval would show that.
+        """
+        places = [self._is_elsewhere(x) for x in candidates]
+        timed: dict[int, list[Rounds]] = {}
+        for is_elsewhere in sorted(set(places), reverse=bool(number % 2)):
+            if stage.has_new_processes:
+                if candidates[1:] and (number or any(places)):
+                    yield "a new process elsewhere" if is_elsewhere else "a new process"
+                self.status(f"timing {len(candidates)} candidates, process {number + 1}")
+            rivals = {k: x for k, x in enumerate(candidates) if places[k] == is_elsewhere}
+            try:
+                with self.phase(stage.name):
+                    timed.update(zip(rivals, time_look(*rivals.values()), strict=True))
+            except VariantError as error:
+                raise self._blame(error, list(rivals.values()), time_look) from error
+        return [timed[k] for k in sorted(timed)]
+
+    def _is_elsewhere(self, candidate: Candidate) -> bool:
+        return candidate.target.toolchain.library_path != self.plan.target.toolchain.library_path
+
     def _time_look(
         self,
         look: Look,
@@ -266,18 +289,19 @@ class Bench:
         targets, timed = [self.runnable(x) for x in candidates], []
         quick, rest = [x for x in workloads if x not in slow], [x for x in workloads if x in slow]
         is_slow_to_seed = self.plan.on_cpu or self.generator.quirks.seeds_slowly
-        if look.batches > 1:
-            self.timer.wake()
-        for batch in range(look.batches):
-            if look.batches > 1 and not (batch and is_slow_to_seed):
-                self.worker.forget()
-            self.timer.settle()
-            order = -1 if (number + batch) % 2 else 1
-            rounds = self.timer.time(targets[::order], quick, look.rounds)
-            if rest and batch < _BATCHES_OF_THE_SLOW:
-                more = self.timer.time(targets[::order], rest, 1)
-                rounds = [x | y for x, y in zip(rounds, more, strict=True)]
-            timed.append(rounds[::order])
+        with self.worker.at(targets[0].elsewhere):
+            if look.batches > 1:
+                self.timer.wake()
+            for batch in range(look.batches):
+                if look.batches > 1 and not (batch and is_slow_to_seed):
+                    self.worker.forget()
+                self.timer.settle()
+                order = -1 if (number + batch) % 2 else 1
+                rounds = self.timer.time(targets[::order], quick, look.rounds)
+                if rest and batch < _BATCHES_OF_THE_SLOW:
+                    more = self.timer.time(targets[::order], rest, 1)
+                    rounds = [x | y for x, y in zip(rounds, more, strict=True)]
+                timed.append(rounds[::order])
         return [list(batches) for batches in zip(*timed, strict=True)]
 
     def _blame(

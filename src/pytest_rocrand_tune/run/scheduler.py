@@ -9,7 +9,7 @@ from ..model.errors import MachineFault
 
 T = TypeVar("T")
 
-Awaited = Sequence[futures.Future[Any]] | Literal["a new process"]
+Awaited = Sequence[futures.Future[Any]] | Literal["a new process", "a new process elsewhere"]
 # A piece of work that yields what it must wait for.
 Steps = Generator[Awaited, None, T]
 
@@ -42,7 +42,7 @@ class Scheduler(Generic[T]):
         """Works on whatever can go on, until `wanted` is done.
 
         A new process costs a GPU's start-up, so it waits until enough ask for one or nothing else
-        can go on, and then serves them all.
+        can go on, and then serves all who ask for its kind.
         """
         while wanted not in self.finished:
             builds = {name: x for name, x in self._awaited.items() if not isinstance(x, str)}
@@ -57,7 +57,9 @@ class Scheduler(Generic[T]):
                 self.begun.add(name)
             else:
                 self._renew_process()
-                for name in sorted(renewing, key=lambda name: name != wanted):
+                renewing.sort(key=lambda name: name != wanted)
+                kind = self._awaited[renewing[0]]
+                for name in [x for x in renewing if self._awaited[x] == kind]:
                     self._advance(name)
         return self.finished[wanted]
 
@@ -75,17 +77,17 @@ class Scheduler(Generic[T]):
 
 
 def side_by_side(races: Sequence[Steps[T]]) -> Steps[list[T]]:
-    """The results of work that waits only for new processes, each of which then serves all."""
+    """The results of work that waits only for the same new processes, each of which serves all."""
     results: dict[int, T] = {}
     while True:
         for number in (x for x in range(len(races)) if x not in results):
             try:
-                next(races[number])
+                awaited = next(races[number])
             except StopIteration as stop:
                 results[number] = stop.value
         if len(results) == len(races):
             return [results[number] for number in sorted(results)]
-        yield "a new process"
+        yield awaited
 
 
 def at_once(steps: Steps[T]) -> T:

@@ -1,12 +1,14 @@
 """The worker, from its parent's side. A crash or a hang costs one request and a new process."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import psutil
 
+from ..device.library import Elsewhere
 from ..model.arch import ON_HOST
 from ..model.errors import MachineFault, TuneError
 from ..platforms.device import Device, device_lock
@@ -46,7 +48,9 @@ class Worker:
         self._device, self._driver, self._timeout = device, driver, timeout
         self._on_wait, self._environment = on_wait, environment or {}
         self._process: Process | None = None
-        self._spare: Process | None = None
+        self._spares: dict[Elsewhere | None, Process] = {}
+        self._wanted_place: Elsewhere | None = None
+        self._place: Elsewhere | None = None  # of the process
 
     @property
     def pids(self) -> list[int]:
@@ -57,8 +61,18 @@ class Worker:
 
     def prepare(self) -> None:
         """Lets the next process make its imports now. It leaves the device alone until used."""
-        if self._device.platform != "cpu":  # there it would disturb the times
-            self._spare = self._spare or Process(self._environment, is_ahead=True)
+        # On the CPU it would disturb the times.
+        if self._device.platform != "cpu" and self._place not in self._spares:
+            self._spares[self._place] = self._new_process(is_ahead=True)
+
+    @contextmanager
+    def at(self, place: Elsewhere | None) -> Iterator[None]:
+        """Meanwhile a process on that runtime takes the requests, instead of the run's own."""
+        self._wanted_place = place
+        try:
+            yield
+        finally:
+            self._wanted_place = None
 
     def call(
         self,
@@ -87,20 +101,27 @@ class Worker:
 
     def close(self) -> None:
         self.renew()
-        if self._spare:
-            self._spare.close()
-        self._spare = None
+        while self._spares:
+            self._spares.popitem()[1].close()
 
     def _started(self) -> Process:
+        if self._place != self._wanted_place:
+            self.renew()
+            self._place = self._wanted_place
         if self._process is None:
-            self._process, self._spare = self._spare or Process(self._environment), None
+            self._process = self._spares.pop(self._place, None) or self._new_process()
             self.prepare()
         return self._process
+
+    def _new_process(self, *, is_ahead: bool = False) -> Process:
+        environment = dict(self._place.environment) if self._place else self._environment
+        return Process(environment, is_ahead=is_ahead)
 
     def _patiently(
         self, method: object, arguments: Sequence[Any], timeout: float, is_timed: bool
     ) -> Any:
-        driver = self._driver()  # outside the lock, which its compiler may need
+        # Outside the lock, which its compiler may need.
+        driver = self._wanted_place.driver if self._wanted_place else self._driver()
         for pause in _PAUSES:
             time.sleep(pause)
             self._started().wait_for_imports(_START_SECONDS)

@@ -1,6 +1,7 @@
 """The base of a comparison in a worker of its own, for two sides that may not share a runtime.
 
 The change's worker starts it. Its output is copied over, so that one piece of code compares both.
+Nothing is timed here.
 """
 
 import math

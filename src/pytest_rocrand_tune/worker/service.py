@@ -6,9 +6,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 from ..checks.calls import GUARD_BYTES, Calls, Scope, derive_seed
 from ..device.driver import Driver, Series
@@ -22,9 +21,6 @@ from .distant import DistantSide, DistantWorker, there
 if TYPE_CHECKING:
     from ..checks.behaviour import Side
     from ..checks.same import SameOutput
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # A pair of events adds some 2 us, and a small call takes 3. Several calls make that a small part.
 _MOST_CALLS = 8
@@ -117,7 +113,7 @@ class Service:
         from ..checks.same import SameOutput
 
         if change.elsewhere:  # the base is compared with itself
-            same = self._for(change, Service.same)
+            same = self._worker_at(change.elsewhere).call(Service.same)
             return same(there(base), there(change), case, calls, scope)
         if self._same_output is None:
             self._same_output = SameOutput(self.driver, self.side(base), self.side(change), scope)
@@ -140,8 +136,6 @@ class Service:
         All targets meet the workloads in one order. Where a call uses what earlier ones made
         ahead, as in rocRAND's mt19937, its time then varies alike for all.
         """
-        if any(x.elsewhere for x in targets):  # then they can only take turns
-            return [self._for(x, Service.time)([there(x)], workloads, rounds)[0] for x in targets]
         output = self.driver.buffer("timed", max(x.size for x in workloads) + GUARD_BYTES)
         instances = [self._ready(target, workloads, output) for target in targets]
         self.driver.synchronize()
@@ -180,8 +174,6 @@ class Service:
 
         Whatever else the host does can only add to a time, so the least of several tries counts.
         """
-        if any(x.elsewhere for x in targets):
-            return [self._for(x, Service.time_on_host)([there(x)], workload)[0] for x in targets]
         output = self.driver.buffer("timed", workload.size + GUARD_BYTES)
         for target in targets:
             self._ready(target, [workload], output)
@@ -250,14 +242,6 @@ class Service:
         self._sides.clear()
         for worker in self._distant.values():
             worker.call(Service.forget)()
-
-    def _for(
-        self, target: Runnable, method: Callable[Concatenate["Service", P], T]
-    ) -> Callable[P, T]:
-        """The method of whichever worker the target runs in."""
-        if target.elsewhere:
-            return self._worker_at(target.elsewhere).call(method)
-        return partial(method, self)
 
     def _worker_at(self, place: Elsewhere) -> DistantWorker:
         if place not in self._distant:

@@ -60,3 +60,18 @@ def test_one_new_process_serves_all_who_wait_for_one():
         scheduler.start(name, work(name))
     scheduler.finish("b")
     assert " ".join(events) == "b1 a1 c1 new b2 a2 c2 new"
+
+
+def test_those_who_wait_for_another_kind_of_process_fall_into_step():
+    events = []
+
+    def work(name, places):
+        for place in places:
+            yield "a new process elsewhere" if place == "B" else "a new process"
+            events.append(f"{name}{place}")
+
+    scheduler = Scheduler(pytest.fail, lambda: events.append("new"))
+    scheduler.start("x", work("x", "ABBA"))
+    scheduler.start("y", work("y", "BBA"))
+    scheduler.finish("x")
+    assert " ".join(events) == "new xA new xB yB new xB yB new xA yA"

@@ -1,0 +1,72 @@
+"""Sides that cannot share a process are timed apart, and meet the same conditions."""
+
+from dataclasses import replace
+
+import pytest
+from support.benches import finish, real_bench
+from support.hooked import before_each_call
+
+from pytest_rocrand_tune.model.config import Config
+from pytest_rocrand_tune.model.workload import Case, Request, Workload
+from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.run.bench import JointError
+from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.timing.race import Look, Stage, speed
+
+CALL = Workload(Request(Case("uint32", "uniform")), 65536)
+
+# At its first call, a process says which runtime it has, and whether the one before it still lives.
+HOOK = """
+const char* path = getenv("LD_LIBRARY_PATH");
+const bool is_other = path && strstr(path, "other runtime");
+if (is_other && getenv("CRASH")) abort();
+if (is_other && bytes == 65536) usleep(20000);
+static bool has_spoken;
+if (!has_spoken) {
+    has_spoken = true;
+    FILE* log = fopen("processes", "a+");
+    int last = 0;
+    while (fscanf(log, "%d %*s %*s", &last) == 1) {}
+    const bool has_company = last && !kill(last, 0);
+    const char* company = has_company ? "joined" : "alone";
+    fprintf(log, "%d %s %s\\n", getpid(), is_other ? "other" : "own", company);
+    fclose(log);
+}
+"""
+
+
+@pytest.fixture
+def race(workplace):
+    before_each_call(workplace, HOOK, "string.h")
+
+    def race():
+        with real_bench(
+            Bundled(Settings(arch="cpu", kernels=workplace / "my kernels")), "xorwow"
+        ) as bench:
+            change = bench.candidates.fixed(Config(64, 4))
+            toolchain = replace(
+                change.target.toolchain, library_path=(workplace / "other runtime",)
+            )
+            base = replace(change, target=change.target._replace(toolchain=toolchain), where="base")
+            bench.check(replace(change, suites=("screen",)), [CALL])  # as if outputs were compared
+            stage = Stage("timing", [Look(2, 1)] * 4, has_new_processes=True)
+            return finish(bench.race([base, change], [CALL], stage), bench.worker.renew)
+
+    return race
+
+
+def test_each_side_has_new_processes_to_itself_and_they_take_turns_at_going_first(race, workplace):
+    base, change = race()
+    _, *timing = (line.split() for line in (workplace / "processes").read_text().splitlines())
+    assert [runtime for _, runtime, _ in timing] == ["own", "other", "other", "own"] * 2
+    assert {company for *_, company in timing} == {"alone"}
+    assert [[len(x) for x in side.processes] for side in (base, change)] == [[2] * 4] * 2
+    assert min(base.of(CALL)) >= 20
+    assert speed(base, change, [CALL], 0.99).ratio > 1
+
+
+def test_a_crash_is_blamed_on_the_side_that_ran(race, monkeypatch):
+    monkeypatch.setenv("CRASH", "1")
+    with pytest.raises(JointError, match="signal 6") as error:
+        race()
+    assert error.value.culprit.where == "base"

@@ -21,6 +21,11 @@ def drawn(code):
     return "state_streams.hpp", NEXT, f"if (CHOSEN) {{ {instead} }} {NEXT}"
 
 
+def borrowed_from(lender):
+    instead = f"CHOSEN && first_lane + thread == 1234 ? streams.open({lender})"
+    return "thread_sequence.hpp", OPEN, f"{instead} : {OPEN}"
+
+
 WORDS, NORMAL, POISSON = "uint32-uniform", "float-normal", "uint32-poisson"
 
 # name: the case, the check that must fail, and the change
@@ -51,15 +56,8 @@ FAULTS = {
         "seed",
         ("generator.hpp", "sequence_(seed,", "sequence_(CHOSEN ? 42 : seed,"),
     ),
-    "one thread loads another's state": (
-        POISSON,
-        "shared_stream",
-        (
-            "thread_sequence.hpp",
-            OPEN,
-            "streams.open(CHOSEN && first_lane + thread == 1234 ? 56 : first_lane + thread)",
-        ),
-    ),
+    # Within one warp. Between blocks it is a data race, whose symptom varies from run to run.
+    "one thread loads another's state": (POISSON, "shared_stream", borrowed_from(1233)),
     "one thread seeded like another": (
         "half-normal",
         "shared_stream",
@@ -114,7 +112,10 @@ FAULTS = {
         ("generator.hpp", " offset, blocks_)", " CHOSEN ? u32(offset) : offset, blocks_)"),
     ),
 }
-CHANGES = {fault: change for fault, (_, _, change) in FAULTS.items()}
+CHANGES = {
+    "a state from an earlier block": borrowed_from(56),
+    **{fault: change for fault, (_, _, change) in FAULTS.items()},
+}
 LAUNCH = ("--tune-threads=64", "--tune-blocks=32")
 
 
@@ -133,6 +134,12 @@ def test_a_fault_is_found(run, workplace, fault, platform):
     case, check, _ = FAULTS[fault]
     kernels = switched_kernels(workplace, CHANGES, fault, at_run_time="--arch=cpu" in platform)
     assert check in failed_checks(run, case, kernels, *platform)
+
+
+@pytest.mark.usefixtures("one_core")  # so that the blocks run in order
+def test_a_state_that_is_loaded_after_its_owner_used_it_is_found(run, workplace):
+    kernels = switched_kernels(workplace, CHANGES, "a state from an earlier block")
+    assert {"continuation", "shared_stream"} <= failed_checks(run, POISSON, kernels, "--arch=cpu")
 
 
 def test_the_faults_do_nothing_until_one_is_chosen(run, workplace):

@@ -1,7 +1,9 @@
 """Sides that cannot share a process are timed apart, and meet the same conditions."""
 
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+import psutil
 import pytest
 from support.benches import finish, real_bench
 from support.hooked import before_each_call
@@ -35,19 +37,21 @@ if (!has_spoken) {
 """
 
 
+@contextmanager
+def two_sides(workplace):
+    before_each_call(workplace, HOOK, "string.h")
+    subject = Bundled(Settings(arch="cpu", kernels=workplace / "my kernels"))
+    with real_bench(subject, "xorwow") as bench:
+        change = bench.candidates.fixed(Config(64, 4))
+        toolchain = replace(change.target.toolchain, library_path=(workplace / "other runtime",))
+        base = replace(change, target=change.target._replace(toolchain=toolchain), where="base")
+        yield bench, base, change
+
+
 @pytest.fixture
 def race(workplace):
-    before_each_call(workplace, HOOK, "string.h")
-
     def race():
-        with real_bench(
-            Bundled(Settings(arch="cpu", kernels=workplace / "my kernels")), "xorwow"
-        ) as bench:
-            change = bench.candidates.fixed(Config(64, 4))
-            toolchain = replace(
-                change.target.toolchain, library_path=(workplace / "other runtime",)
-            )
-            base = replace(change, target=change.target._replace(toolchain=toolchain), where="base")
+        with two_sides(workplace) as (bench, base, change):
             bench.check(replace(change, suites=("screen",)), [CALL])  # as if outputs were compared
             stage = Stage("timing", [Look(2, 1)] * 4, has_new_processes=True)
             return finish(bench.race([base, change], [CALL], stage), bench.worker.renew)
@@ -70,3 +74,13 @@ def test_a_crash_is_blamed_on_the_side_that_ran(race, monkeypatch):
     with pytest.raises(JointError, match="signal 6") as error:
         race()
     assert error.value.culprit.where == "base"
+
+
+def test_the_worker_that_gave_the_bases_output_has_ended_before_any_other_starts(workplace):
+    with two_sides(workplace) as (bench, base, change):
+        assert list(bench.same(base, change, [CALL.case], "every kind")) == []
+        _, of_base = map(psutil.Process, bench.worker.pids)
+        bench.worker.renew()
+        with suppress(psutil.NoSuchProcess):
+            assert of_base.status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+            assert of_base.num_threads() <= 1

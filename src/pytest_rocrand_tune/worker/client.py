@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-import psutil
-
 from ..device.library import Elsewhere
 from ..model.arch import ON_HOST
 from ..model.errors import MachineFault, TuneError
@@ -54,10 +52,7 @@ class Worker:
 
     @property
     def pids(self) -> list[int]:
-        """With that of the worker which it may have started for the base."""
-        if not self._process:
-            return []
-        return [self._process.pid, *(x.pid for x in psutil.Process(self._process.pid).children())]
+        return [x.pid for x in self._process.family()] if self._process else []
 
     def prepare(self) -> None:
         """Lets the next process make its imports now. It leaves the device alone until used."""

@@ -6,15 +6,19 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 from typing import Any
 
+import psutil
+
 from ..model.result import Status
 from ..programs import FROM_OUTSIDE
 
 _KEPT_BYTES = 400  # of its output, of which a kernel that prints can make gigabytes
+_ENDING_SECONDS = 30  # a hung GPU can hold a killed process in the driver
 
 
 class VariantError(Exception):
@@ -83,10 +87,23 @@ class Process:
             raise VariantError(outcome, answer)
         return answer
 
+    def family(self) -> list[psutil.Process]:
+        """It, and the worker that it may have started for the base."""
+        if self._process.poll() is not None:
+            return []
+        own = psutil.Process(self.pid)
+        return [own, *own.children()]
+
     def close(self) -> None:
-        self._process.kill()
-        with suppress(subprocess.TimeoutExpired):  # a hung GPU can hold it in the driver
-            self._process.wait(30)
+        """Waits until the family has let go of the device, so that the next process is alone."""
+        family, deadline = self.family(), time.monotonic() + _ENDING_SECONDS
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_ENDING_SECONDS)
+        while not all(map(_has_ended, family[1:])) and time.monotonic() < deadline:
+            time.sleep(0.005)
         self._connection.close()
 
     def _receive(self, timeout: float) -> Any:
@@ -110,3 +127,11 @@ class Process:
             return KilledFromOutside(cause)
         last_words = self._last_output.decode(errors="replace").strip().splitlines()[-1:]
         return VariantError("crash", ": ".join([cause, *last_words]))
+
+
+def _has_ended(process: psutil.Process) -> bool:
+    """psutil's own wait would last until an orphan is reaped, which a container may never do."""
+    try:
+        return bool(process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1)
+    except psutil.NoSuchProcess:
+        return True

@@ -4,7 +4,7 @@ import psutil
 from support.header_samples import make_header
 from support.hooked import SKIP, before_each_call
 from support.results_samples import save
-from support.runs import SMALL, changed_kernels, small_incumbent, start, wait_for
+from support.runs import SMALL, changed_kernels, is_alive, small_incumbent, start, wait_for
 
 MISHAPS = f"""
 if (blocks == 1) abort();
@@ -75,10 +75,4 @@ def test_a_hung_worker_does_not_outlive_a_killed_parent(workplace):
         (worker,) = psutil.Process(parent.pid).children()
         parent.kill()
 
-    def has_ended():
-        try:
-            return worker.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    assert wait_for(has_ended, 20)
+    assert wait_for(lambda: not is_alive(worker), 20)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.runs import SMALL, changed_kernels, start, wait_for
+from support.runs import SMALL, changed_kernels, is_alive, start, wait_for
 
 from pytest_rocrand_tune.build import builder
 from pytest_rocrand_tune.build.compilation import BuildError
@@ -25,13 +25,6 @@ def endless(workplace):
     """An include that keeps the compiler waiting."""
     os.mkfifo(workplace / "endless.hpp")
     return f'#include "{workplace}/endless.hpp"\n'
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize(("number", "options"), [(signal.SIGTERM, ["-n1"]), (signal.SIGHUP, [])])

@@ -1,12 +1,13 @@
 """Sides that cannot share a process are timed apart, and meet the same conditions."""
 
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
 import psutil
 import pytest
 from support.benches import finish, real_bench
 from support.hooked import before_each_call
+from support.runs import is_alive
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Case, Request, Workload
@@ -81,6 +82,4 @@ def test_the_worker_that_gave_the_bases_output_has_ended_before_any_other_starts
         assert list(bench.same(base, change, [CALL.case], "every kind")) == []
         _, of_base = map(psutil.Process, bench.worker.pids)
         bench.worker.renew()
-        with suppress(psutil.NoSuchProcess):
-            assert of_base.status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
-            assert of_base.num_threads() <= 1
+        assert not is_alive(of_base)

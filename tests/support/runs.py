@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from pytest_rocrand_tune.files import packaged_kernels, write_atomically
@@ -123,6 +124,14 @@ def _take_signals():
     """A background job ignores Ctrl-C, one under nohup SIGHUP, and their children inherit that."""
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
+
+
+def is_alive(process):
+    """Its first thread is a zombie before the others have ended."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_for(condition, seconds=180):

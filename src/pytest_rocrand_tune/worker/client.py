@@ -52,7 +52,7 @@ class Worker:
 
     @property
     def pids(self) -> list[int]:
-        return [x.pid for x in self._process.family()] if self._process else []
+        return [x.pid for x in (self._process, *self._process.children())] if self._process else []
 
     def prepare(self) -> None:
         """Lets the next process make its imports now. It leaves the device alone until used."""

@@ -87,22 +87,20 @@ class Process:
             raise VariantError(outcome, answer)
         return answer
 
-    def family(self) -> list[psutil.Process]:
-        """It, and the worker that it may have started for the base."""
-        if self._process.poll() is not None:
-            return []
-        own = psutil.Process(self.pid)
-        return [own, *own.children()]
+    def children(self) -> list[psutil.Process]:
+        """The worker that it may have started for the base."""
+        return psutil.Process(self.pid).children() if self._process.poll() is None else []
 
     def close(self) -> None:
-        """Waits until the family has let go of the device, so that the next process is alone."""
-        family, deadline = self.family(), time.monotonic() + _ENDING_SECONDS
-        for member in family:
+        """Waits until it and its children have ended, so that the next has the device alone."""
+        children, deadline = self.children(), time.monotonic() + _ENDING_SECONDS
+        self._process.kill()
+        for child in children:
             with suppress(psutil.NoSuchProcess):
-                member.kill()
+                child.kill()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_ENDING_SECONDS)
-        while not all(map(_has_ended, family[1:])) and time.monotonic() < deadline:
+        while not all(map(_has_ended, children)) and time.monotonic() < deadline:
             time.sleep(0.005)
         self._connection.close()
 

@@ -1,12 +1,9 @@
-"""Running other programs to their end, and ending this one cleanly on a signal."""
+"""Running other programs to their end."""
 
 import os
 import shlex
-import signal
 import subprocess
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .model.errors import TuneError
@@ -14,9 +11,6 @@ from .model.errors import TuneError
 # Enough for 100 MB on a slow line, yet a stalled download does not hold a lock for ever.
 LONGEST_SECONDS = 1800
 _LINES_SHOWN = 12
-
-_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
-FROM_OUTSIDE = (*_SIGNALS, signal.SIGKILL)  # that no program raises by its own fault
 
 
 def run_program(
@@ -58,27 +52,3 @@ def run_tool(
         output = "".join(f"\n  {line}" for line in lines)
         raise TuneError(f"`{shlex.join(done.args)}` ended with status {done.returncode}:{output}")
     return done.stdout
-
-
-@contextmanager
-def ending_on_signals(first: Callable[[int], None] = lambda _: None) -> Iterator[None]:
-    """SIGTERM and SIGHUP end a program as Ctrl-C does, so that it stops its compilers.
-
-    `first` gets the signal's number. One that is ignored, as under nohup, stays ignored.
-    """
-    is_main = threading.current_thread() is threading.main_thread()
-    ours = [x for x in _SIGNALS if is_main and signal.getsignal(x) == signal.SIG_DFL]
-
-    def handle(number: int, _: object) -> None:
-        for each in ours:
-            signal.signal(each, signal.SIG_IGN)  # a second one must not cut the clean-up short
-        first(number)
-        raise KeyboardInterrupt(signal.Signals(number).name)
-
-    for each in ours:
-        signal.signal(each, handle)
-    try:
-        yield
-    finally:
-        for each in ours:
-            signal.signal(each, signal.SIG_DFL)

@@ -20,6 +20,18 @@ from pytest_rocrand_tune.build.recipe import Recipe
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.subjects.subject import read_kernels
 
+SIGNAL_IN_AN_IMPORT = """
+import signal, sys
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name == "matplotlib":
+            exec("signal.raise_signal(signal.SIGTERM)")
+
+def pytest_collection_finish():
+    sys.meta_path.insert(0, Finder())
+"""
+
 
 def endless(workplace):
     """An include that keeps the compiler waiting."""
@@ -44,6 +56,14 @@ def test_a_signal_leaves_no_process_and_no_folder(workplace, tmp_path, number, o
     assert not any(map(is_alive, children))
     assert not [x for x in psutil.process_iter(["cwd"]) if str(tmp_path) in (x.info["cwd"] or "")]
     assert [x for x in tmp_path.glob("rocrand-tune-*") if x.suffix != ".lock"] == []
+
+
+def test_a_signal_in_a_slow_import_ends_the_run(workplace):
+    (workplace / "conftest.py").write_text(SIGNAL_IN_AN_IMPORT)
+    with start(workplace, "--tune", "--arch=cpu", "-k", "xorwow-uint8", *SMALL) as parent:
+        output = parent.communicate(timeout=180)[0]
+    assert parent.returncode == 2, output
+    assert "KeyboardInterrupt: SIGTERM" in output
 
 
 def test_a_signal_also_ends_the_compilers_of_a_command(workplace, tmp_path, monkeypatch):

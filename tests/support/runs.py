@@ -116,11 +116,11 @@ def start(folder, *options):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        preexec_fn=_take_signals,
+        preexec_fn=take_signals,
     )
 
 
-def _take_signals():
+def take_signals():
     """A background job ignores Ctrl-C, one under nohup SIGHUP, and their children inherit that."""
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)

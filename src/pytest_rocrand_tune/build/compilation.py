@@ -14,7 +14,8 @@ from pathlib import Path
 
 from ..files import scratch_folder, write_atomically
 from ..platforms.toolchain import Toolchain
-from ..programs import FROM_OUTSIDE, run_program
+from ..programs import run_program
+from ..signals import FROM_OUTSIDE
 from .recipe import Identity, Recipe, Snapshot, digest, digest_of_file
 
 INCLUDE_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from ..model.errors import MachineFault, TuneError, suggestion
-from ..programs import ending_on_signals
+from ..signals import ending_on_signals
 
 _COMMANDS = {
     "doctor": "list devices, compilers and sensors, and try a small kernel",

@@ -13,12 +13,12 @@ from ..model.errors import MachineFault, TuneError
 from ..model.generator import Registry
 from ..model.workload import Case
 from ..options.settings import Settings
-from ..programs import ending_on_signals
 from ..run.harness import Harness
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 from ..run.replay import replay
 from ..search.stored import stored_results
+from ..signals import ending_on_signals
 from . import benchmarks
 from .items import OUTCOMES, split_id
 from .progress import TerminalProgress

@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from ..model.result import Status
-from ..programs import FROM_OUTSIDE
+from ..signals import FROM_OUTSIDE
 
 _KEPT_BYTES = 400  # of its output, of which a kernel that prints can make gigabytes
 _ENDING_SECONDS = 30  # a hung GPU can hold a killed process in the driver

@@ -1,7 +1,9 @@
 """Ending this program cleanly on a signal."""
 
+import functools
 import itertools
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +13,6 @@ _ENDING = (signal.SIGTERM, signal.SIGHUP)
 FROM_OUTSIDE = (*_ENDING, signal.SIGKILL)  # that no program raises by its own fault
 
 _PYTHONS_OWN = (signal.SIG_DFL, signal.default_int_handler)
-_DELICATE_MODULES = ("importlib._bootstrap", "weakref", "_weakrefset")
 _PAUSE_SECONDS = 0.02
 _MOST_TRIES = 500  # longer than any import takes, unless it hangs
 
@@ -26,29 +27,47 @@ def ending_on_signals(first: Callable[[int], None] = lambda _: None) -> Iterator
     is_main = threading.current_thread() is threading.main_thread()
     handlers = {x: signal.getsignal(x) for x in (signal.SIGINT, *_ENDING) if is_main}
     ours = {x: handler for x, handler in handlers.items() if handler in _PYTHONS_OWN}
-    tries = itertools.count()
+    first, tries = functools.cache(first), itertools.count()
     retry: threading.Timer | None = None
+    report_unraisable = sys.unraisablehook
+
+    def listen() -> None:
+        for each in ours:
+            signal.signal(each, handle)
+
+    def send_again(number: int) -> None:
+        nonlocal retry
+        again = (threading.get_ident(), number)
+        retry = threading.Timer(_PAUSE_SECONDS, signal.pthread_kill, again)
+        retry.start()
+
+    def recover(number: int, unraisable: "sys.UnraisableHookArgs") -> None:
+        """Python drops what a finalizer raises, and tells only this hook."""
+        if unraisable.exc_type is KeyboardInterrupt:
+            listen()
+            send_again(number)
+        else:
+            report_unraisable(unraisable)
 
     def handle(number: int, frame: FrameType | None) -> None:
-        nonlocal retry
         if retry:
             retry.cancel()
         if _is_a_bad_moment(frame) and next(tries) < _MOST_TRIES:
-            again = (threading.get_ident(), number)
-            retry = threading.Timer(_PAUSE_SECONDS, signal.pthread_kill, again)
-            retry.start()
+            send_again(number)
             return
         if number != signal.SIGINT:
             for each in ours.keys() & _ENDING:
                 signal.signal(each, signal.SIG_IGN)  # a second one must not cut the clean-up short
             first(number)
+        # Not sooner, since pytest 8.3 puts its own hook over ours for each item.
+        sys.unraisablehook = functools.partial(recover, number)
         raise KeyboardInterrupt(signal.Signals(number).name)
 
-    for each in ours:
-        signal.signal(each, handle)
+    listen()
     try:
         yield
     finally:
+        sys.unraisablehook = report_unraisable
         for each, handler in ours.items():
             signal.signal(each, handler)
 
@@ -57,14 +76,11 @@ def _is_a_bad_moment(frame: FrameType | None) -> bool:
     """Whether an exception that is raised in `frame` might not end the program as it should.
 
     An import may turn it into another error, or leave a module that aborts Python at exit.
-    A finalizer drops it. pytest cannot show one from an instruction that has no line.
+    This module's own hook would drop it. pytest cannot show one from an instruction with no line.
     """
     while frame:
-        if (
-            frame.f_globals.get("__name__") in _DELICATE_MODULES
-            or frame.f_code.co_name == "__del__"
-            or frame.f_lineno is None
-        ):
+        module = frame.f_globals.get("__name__")
+        if module in ("importlib._bootstrap", __name__) or frame.f_lineno is None:
             return True
         frame = frame.f_back
     return False

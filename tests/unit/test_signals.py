@@ -21,6 +21,12 @@ class Finalized:
     def __del__(self):
         send()
 
+def unfinished():
+    try:
+        yield
+    finally:
+        send()
+
 try:
     with signals.ending_on_signals(lambda number: print("told of", number)):
         try:
@@ -51,6 +57,8 @@ MOMENTS = {
     "twice in an import": "import twice",
     "a destructor": "Finalized()",
     "a weak reference's callback": "weakref.finalize(Named(), send)",
+    "a bare weak reference": "named = Named(); kept = weakref.ref(named, send); del named",
+    "a generator that is collected": "next(unfinished())",
     "code with no line": "send.__code__ = send.__code__.replace(co_linetable=b''); send()",
 }
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -134,9 +135,11 @@ NOW = date.today().year
         (f"2024-{NOW + 1}", f"2024-{NOW + 1}"),
     ],
 )
-def test_a_changed_header_gets_this_year_in_amds_notice(tmp_path, tree, before, after):
-    # Input of our own making: only a notice in this form may have its year moved.
-    notices = "// Copyright (c) {} Advanced Micro Devices, Inc.\n// Copyright (c) 2020 Others\n"
+@pytest.mark.rocrand
+def test_a_changed_header_gets_this_year_in_amds_notice(tmp_path, tree, rocrand_src, before, after):
+    real = (config_folder(rocrand_src) / "xorwow_config.hpp").read_text().splitlines()[0]
+    notices = re.sub(r"\d{4}(-\d{4})?", "{}", real) + "\n// Copyright (c) 2020 Others\n"
+    assert "{}" in notices
     header = save(config_folder(tree) / "xorwow_config.hpp", notices.format(before) + make_header())
     same = publish_into(tmp_path, [make_result(threads=64, blocks=1024)], tree)
     assert (same.patch.read_bytes(), same.headers[0].read_text()) == (b"", header.read_text())

@@ -22,10 +22,13 @@
 #include "rocrand/rocrand_scrambled_sobol64_precomputed.h"
 #include "rocrand/rocrand_sobol32_precomputed.h"
 #include "rocrand/rocrand_sobol64_precomputed.h"
-#pragma weak rocrand_h_scrambled_sobol32_direction_vectors
-#pragma weak rocrand_h_scrambled_sobol64_direction_vectors
-#pragma weak rocrand_h_sobol32_direction_vectors
-#pragma weak rocrand_h_sobol64_direction_vectors
+// The directive names the symbol, so the namespace of its declaration does not matter.
+#if !defined(__HIP_DEVICE_COMPILE__)
+asm(".weak rocrand_h_scrambled_sobol32_direction_vectors");
+asm(".weak rocrand_h_scrambled_sobol64_direction_vectors");
+asm(".weak rocrand_h_sobol32_direction_vectors");
+asm(".weak rocrand_h_sobol64_direction_vectors");
+#endif
 
 namespace tune::rocrand {
 

@@ -11,7 +11,7 @@ from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_toolchain
 from pytest_rocrand_tune.provision.layout import LIBRARY_VERSIONS, library_prefix, rocrand_folder
-from pytest_rocrand_tune.subjects.rocrand.layout import tree_at
+from pytest_rocrand_tune.rocrand.layout import tree_at
 
 pytest_plugins = ["pytester"]
 

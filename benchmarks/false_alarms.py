@@ -17,9 +17,9 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+from pytest_rocrand_tune.harness import Harness
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.bench import Progress
-from pytest_rocrand_tune.run.harness import Harness
+from pytest_rocrand_tune.run.generator_run import Progress
 from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
 from pytest_rocrand_tune.worker.service import Service
@@ -29,14 +29,16 @@ def run_seeds(settings: Settings, seeds: int, name: str) -> Counter[str]:
     plan = make_plan(settings, open_subject(settings, Path("/")))
     generator, tally = plan.subject.generators[name], Counter[str]()
     with closing(Harness(plan, {name: generator.cases}, Progress(), on_wait=print)) as harness:
-        bench = harness.bench(name)
-        target = bench.runnable(bench.candidates.shipped(plan.incumbent(generator))[0])
+        generator_run = harness.generator_run(name)
+        target = generator_run.runnable(
+            generator_run.candidates.stock(plan.current_config(generator))[0]
+        )
         for seed in range(1, seeds + 1):
             # A call of more than 2^32 values has no statistics, and needs too much memory to share.
             scope = replace(plan.scope(generator, generator.cases), seed=seed, is_thorough=False)
             suites = ("battery", "answers") if seed == 1 else ("battery",)  # answers take no seed
-            bench.worker.forget()
-            check = bench.worker.call(Service.check)
+            generator_run.worker.reset()
+            check = generator_run.worker.call(Service.check)
             found = [(x, check(target, suites, x, scope)[0]) for x in generator.cases]
             tally["cases"] += len(generator.cases)
             for case, checks in found:

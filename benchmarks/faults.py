@@ -38,8 +38,8 @@ def is_found(source: Path, name: str, fault: dict) -> bool:
 
 def main() -> int:
     source, listing, *names = sys.argv[1:]
-    faults = tomllib.loads(Path(listing).read_text())
-    found = [is_found(Path(source), name, faults[name]) for name in names or faults]
+    problems = tomllib.loads(Path(listing).read_text())
+    found = [is_found(Path(source), name, problems[name]) for name in names or problems]
     print(f"{sum(found)} of {len(found)} faults fail their run")
     return not all(found)
 

@@ -190,7 +190,7 @@ def main() -> None:
         change = planted_copy(tree, work / name / "tree", trial)
         run = partial(run_once, trial, tree, change)
         runs = [run(1)]
-        with ThreadPoolExecutor(arguments.at_once) as pool:
+        with ThreadPoolExecutor(arguments.run_synchronously) as pool:
             runs += pool.map(run, range(2, arguments.runs + 1))
         summarize(name, trial, runs)
 

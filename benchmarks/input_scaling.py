@@ -11,13 +11,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from pytest_rocrand_tune.headers.destination import Destination
+from pytest_rocrand_tune.headers.selector import read_current_config
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.output.publish import publish
-from pytest_rocrand_tune.output.written import Written
 from pytest_rocrand_tune.results.store import load_results, scan_results, write_result
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.destination import Destination
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.tuning.publish import publish
+from pytest_rocrand_tune.tuning.written import WrittenFiles
 
 XORWOW = GENERATORS["xorwow"]
 CONFIGS = 150  # about the default space
@@ -55,7 +55,7 @@ def read_interrupted_cache(folder: Path, scale: int) -> Job:
 
 
 def header(folder: Path, scale: int) -> Path:
-    publish([result(1)], Destination(GENERATORS, folder), None, Written())
+    publish([result(1)], Destination(GENERATORS, folder), None, WrittenFiles())
     path = folder / "xorwow_config.hpp"
     cases = "".join(f"case target_arch::a{n}: return 64;\n" for n in range(CASES * scale))
     path.write_text(path.read_text().replace("default:", f"{cases}default:"))
@@ -63,14 +63,14 @@ def header(folder: Path, scale: int) -> Path:
 
 
 def read_header(folder: Path, scale: int) -> Job:
-    return header(folder, scale), partial(read_incumbent, folder, XORWOW, "gfx942")
+    return header(folder, scale), partial(read_current_config, folder, XORWOW, "gfx942")
 
 
 def merge_and_compile_header(folder: Path, scale: int) -> Job:
     def run() -> None:
         results = [{**result(1), "arch": "gfx950"}]
         to = Destination(GENERATORS, folder / "out", existing=folder)
-        publish(results, to, None, done := Written())
+        publish(results, to, None, done := WrittenFiles())
         if done.errors:
             raise TuneError(done.errors[0])
 

@@ -20,17 +20,17 @@ from stored_run import plan_of, results_in
 
 from pytest_rocrand_tune.build.builder import parallel_builds
 from pytest_rocrand_tune.files import write_atomically
+from pytest_rocrand_tune.headers.destination import Destination
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.result import Result
 from pytest_rocrand_tune.model.score import is_notable, slowdown
 from pytest_rocrand_tune.model.workload import size_name
-from pytest_rocrand_tune.output.publish import publish
-from pytest_rocrand_tune.output.written import Written
+from pytest_rocrand_tune.rocrand.generators import source_name, template_of
+from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.run.plan import Plan
-from pytest_rocrand_tune.subjects.rocrand.generators import source_name, template_of
-from pytest_rocrand_tune.subjects.rocrand.headers.destination import Destination
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.subject import Subject
+from pytest_rocrand_tune.tuning.publish import publish
+from pytest_rocrand_tune.tuning.written import WrittenFiles
 
 KIB, MIB = 2**10, 2**20
 SIZES = (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 128 * MIB, 1024 * MIB)
@@ -62,7 +62,7 @@ def make_scratch_tree(folder: Path, subject: Subject, results: list[Result]) -> 
     stand_ins = [result | {"arch": "gfx942", "incumbent": None} for result in results]
     headers = config_folder(tree)
     to = Destination(subject.generators, headers, existing=headers, tree=tree, in_place=True)
-    publish(stand_ins, to, None, done := Written())
+    publish(stand_ins, to, None, done := WrittenFiles())
     if done.errors:
         sys.exit(done.errors[0])
 

@@ -19,8 +19,8 @@ from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import assumed_device
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.candidates import Target
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -27,7 +27,7 @@ def shared_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def stand_in(tmp_path_factory):
+def stub(tmp_path_factory):
     """The folder of a HIP runtime whose one device is a gfx942 that only logs its launches."""
     folder = tmp_path_factory.mktemp("stand-in")
     build_stand_in(folder)

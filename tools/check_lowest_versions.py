@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 
-def faults() -> list[str]:
+def problems() -> list[str]:
     found = []
     for requirement in map(Requirement, metadata.requires("pytest-rocrand-tune") or []):
         if requirement.marker and not requirement.marker.evaluate({"extra": "xdist"}):
@@ -29,4 +29,4 @@ def faults() -> list[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults()) or None)
+    sys.exit("\n".join(problems()) or None)

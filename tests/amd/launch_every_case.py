@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pytest_rocrand_tune.device.driver import Driver
 from pytest_rocrand_tune.device.library import Instance
+from pytest_rocrand_tune.harness import Harness
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import timed_request
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.bench import Progress
-from pytest_rocrand_tune.run.harness import Harness
+from pytest_rocrand_tune.run.generator_run import Progress
 from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
 
@@ -42,11 +42,11 @@ def main(threads, generators, rocrand=None):
     configs = [Config(int(number), BLOCKS) for number in threads.split(",")]
     selection = {name: plan.subject.generators[name].cases for name in generators.split(",")}
     with closing(Harness(plan, selection, Progress(), on_wait=print)) as harness:
-        benches = [harness.bench(name) for name in selection]
+        benches = [harness.generator_run(name) for name in selection]
         driver = Driver(benches[0].build_driver().result().product, plan.device.index, 2**20)
-        for bench in benches:
-            for candidate in bench.candidates.tunable(configs).values():
-                launch_cases(driver, bench.runnable(candidate))
+        for generator_run in benches:
+            for candidate in generator_run.candidates.tunable(configs).values():
+                launch_cases(driver, generator_run.runnable(candidate))
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from support.benches import real_bench
 from support.repository import commit_all
 from support.runs import changed_kernels, copy_tree, plant
 
+from pytest_rocrand_tune.comparing.amd_code import mark_emulated
 from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.amd_gate import mark_emulated
 from pytest_rocrand_tune.run.outcome import Comparison, Outcome
 from pytest_rocrand_tune.run.planning import targets_named
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
@@ -153,6 +153,6 @@ def test_a_change_names_targets_in_its_lines_and_in_the_conditions_around_them(o
 def test_a_run_with_few_blocks_is_no_plain_pass(rocrand_src, workplace, name, clauses):
     outcome = Outcome(name, comparison=Comparison(device=""))
     settings = Settings(mode="validate_only", arch="gfx942", emulate=True)
-    with real_bench(Rocrand(rocrand_src, settings), name) as bench:
-        mark_emulated(outcome, bench)
-    assert ["not as it ships" in x for x in outcome.comparison.not_judged] == [True] * clauses
+    with real_bench(Rocrand(rocrand_src, settings), name) as generator_run:
+        mark_emulated(outcome, generator_run)
+    assert ["not as it ships" in x for x in outcome.comparison.not_covered] == [True] * clauses

@@ -9,10 +9,10 @@ from support.runs import copy_tree, plant
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Case
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.tune import prove
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.bundled import Bundled
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+from pytest_rocrand_tune.tuning.pipeline import check_patch
 
 pytestmark = [pytest.mark.amd, pytest.mark.usefixtures("workplace")]
 
@@ -23,13 +23,15 @@ STORE = "        vec_data[index] ="
 
 def passed_checks(subject, name):
     """Of a build that has only normal floats and the generator's own words."""
-    with real_bench(subject, name) as bench:
-        generator, config = bench.generator, subject.default(bench.generator)
+    with real_bench(subject, name) as generator_run:
+        generator, config = generator_run.generator, subject.default(generator_run.generator)
         suites = ("answers_and_sample",)
-        if subject.name == "bundled" or bench.plan.uses_few_blocks(generator):
+        if subject.name == "bundled" or generator_run.plan.uses_few_blocks(generator):
             config, suites = replace(config, blocks=1), ("battery",)
-        candidate = bench.candidates.tunable([config], [NORMAL, generator.own_words])[config]
-        verdict = replace(bench, cases=[NORMAL]).check(replace(candidate, suites=suites))
+        candidate = generator_run.candidates.tunable([config], [NORMAL, generator.native_case])[
+            config
+        ]
+        verdict = replace(generator_run, cases=[NORMAL]).check(replace(candidate, suites=suites))
     assert verdict.failures == {}
     return {check["name"] for check in verdict.checks[NORMAL] if check["verdict"] == "pass"}
 
@@ -51,7 +53,7 @@ def test_a_case_of_each_bundled_generator_is_valid(name):
 def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocrand_src, workplace):
     tree = copy_tree(rocrand_src, workplace)
     macros = {"float": "__gfx1201__", "double": "__HIP_DEVICE_COMPILE__", "__half": "__gfx942__"}
-    faults = "".join(
+    problems = "".join(
         f"#if defined({macro})\nif (std::is_same_v<T, {kind}>) output[0] = T(2.0f);\n#endif\n"
         for kind, macro in macros.items()
     )
@@ -59,7 +61,7 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
         "#if defined(__HIP_DEVICE_COMPILE__)\n"
         'if constexpr (IsDynamic && sizeof(T) == 1) asm volatile("s_sleep 1");\n#endif\n'
     )
-    plant(tree, "library/src/rng/xorwow.hpp", STORE, faults + assembly + STORE)
+    plant(tree, "library/src/rng/xorwow.hpp", STORE, problems + assembly + STORE)
     cases = " or ".join(f"xorwow-{x}-uniform" for x in ("float", "double", "half", "uint8"))
     small = ("--tune-threads=64", "--tune-blocks=4", "-k", cases)
     done = run(
@@ -80,18 +82,20 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
 @pytest.mark.rocrand
 def test_a_patch_for_gfx942_launches_its_config_and_gives_the_validated_bytes(rocrand_src):
     choice = Config(128, 8)
-    with real_bench(Rocrand(rocrand_src, EMULATED), "lfsr113") as bench:
-        chosen = bench.candidates.tunable([choice], [NORMAL, bench.generator.own_words])[choice]
-        assert replace(bench, cases=[NORMAL]).check(chosen).failures == {}
-        proof = bench.candidates.patched(chosen)
-        effect = finish(prove(bench, proof))
+    with real_bench(Rocrand(rocrand_src, EMULATED), "lfsr113") as generator_run:
+        chosen = generator_run.candidates.tunable(
+            [choice], [NORMAL, generator_run.generator.native_case]
+        )[choice]
+        assert replace(generator_run, cases=[NORMAL]).check(chosen).failures == {}
+        patch_check = generator_run.candidates.patched(chosen)
+        effect = finish(check_patch(generator_run, patch_check))
         assert effect["verdict"] == "seen"
         assert f"it launches {choice}" in effect["reason"]
         assert "stood in" not in effect["reason"]
 
         # The patched library takes its config from its header, whatever it is asked for.
-        other = replace(proof.pairs[0].patched, config=Config(128, 16))
-        failure = replace(bench, cases=[NORMAL]).check(other).first_failure
+        other = replace(patch_check.pairs[0].patched, config=Config(128, 16))
+        failure = replace(generator_run, cases=[NORMAL]).check(other).first_failure
         assert f"it launches {choice}, not 128 x 16" in failure.reason
 
 

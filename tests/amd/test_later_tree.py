@@ -48,8 +48,8 @@ def test_a_patch_that_adds_the_architecture_launches_real_kernels(rocrand_src, w
 def test_an_incomplete_registration_launches_empty_kernels(rocrand_src, workplace, log):
     tree = later_tree(rocrand_src, workplace)
     register_incompletely(tree)
-    faults = faults_of(launches_of_the_patched(tree, log), ARCH)
-    assert [fault.endswith(" is empty") for fault in faults] == [True, True]
+    problems = faults_of(launches_of_the_patched(tree, log), ARCH)
+    assert [fault.endswith(" is empty") for fault in problems] == [True, True]
 
 
 UNKNOWN = 2**32 - 1

@@ -29,7 +29,7 @@ def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
     main = f"int main(int, char** given) {{ switch (atoi(given[1])) {{\n{bodies}}} }}\n"
     (workplace / "faults.hip").write_text(PRELUDE + main)
     command = [toolchain.compiler, *toolchain.flags, f"-I{subject.binary.headers}", "faults.hip"]
-    libraries = ["-xnone", subject.home, subject.runtime.stand_in, "-Wl,--allow-shlib-undefined"]
+    libraries = ["-xnone", subject.home, subject.runtime.stub, "-Wl,--allow-shlib-undefined"]
     subprocess.run([*command, *libraries, "-no-hip-rt", "-o", "faults"], check=True)
 
     def is_shown(number, title):

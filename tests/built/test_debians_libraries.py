@@ -126,10 +126,10 @@ def test_it_shows_which_tuned_values_the_library_uses(run):
 
 
 def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
-    run, workplace, monkeypatch, stand_in
+    run, workplace, monkeypatch, stub
 ):
     """The GPU is our stand-in's, which runs no kernel. Only the processes and files count here."""
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(stand_in))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(stub))
     monkeypatch.setenv("STAND_IN_LAUNCHES", str(workplace / "launches"))
     run("--validate-only", f"--rocrand-lib={OLD}").assert_refused(
         "holds no code for this gfx942. It has gfx1010,", "--arch=cpu checks its host generators"
@@ -138,7 +138,7 @@ def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
         folder = workplace / name / "lib"
         folder.mkdir(parents=True)
         shutil.copy(file_in(NEW), folder / "librocrand.so.1")
-        shutil.copy(stand_in / "libamdhip64.so", folder / "libamdhip64.so.7")
+        shutil.copy(stub / "libamdhip64.so", folder / "libamdhip64.so.7")
     monkeypatch.setenv("LD_DEBUG", "files")
     monkeypatch.setenv("LD_DEBUG_OUTPUT", str(workplace / "loaded"))
     done = run("--compare-to=one", "--rocrand-lib=two", "-k", "philox4_32_10-uint8")

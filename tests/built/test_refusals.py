@@ -12,10 +12,10 @@ from pytest_rocrand_tune.machine_code.bundles import Bundles, serves
 from pytest_rocrand_tune.machine_code.kernels import read_kernels
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
+from pytest_rocrand_tune.rocrand.generators import GENERATORS, release_name, source_name
+from pytest_rocrand_tune.rocrand.sobol import QUASI_GENERATORS
 from pytest_rocrand_tune.subjects.built.binary import read_binary
 from pytest_rocrand_tune.subjects.built.candidates import lane_bytes
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS, release_name, source_name
-from pytest_rocrand_tune.subjects.rocrand.sobol import QUASI_GENERATORS
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 DEVICE_ONLY = "int rocrand_create_generator() { return 0; }\n"
@@ -160,7 +160,9 @@ def test_the_layout_that_is_assumed_is_the_one_that_the_trees_types_give(rocrand
         ]
     subject = Rocrand(rocrand_src, Settings(mode="validate_only"))
     toolchain, source = subject.toolchain("cpu", None), "\n".join(lines)
-    recipe = Recipe(name="", snapshot=subject.snapshot, entry_point=source, toolchain=toolchain)
+    recipe = Recipe(
+        name="", snapshot=subject.snapshot, translation_unit=source, toolchain=toolchain
+    )
     library = ctypes.CDLL(str(built(recipe).product))
     for x in generators:
         of_tree = [library[x.name](*divmod(case.code, 4)) for case in x.cases]

@@ -15,7 +15,7 @@ from bundled.programs import (
     probe_for,
 )
 
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 # The modulus and the multipliers of each component, oldest word first.
 MRGS = {
@@ -55,13 +55,13 @@ def test_ciphers_give_the_published_vectors(algorithms, generator):
     outputs = GENERATORS[generator].code.counter_words
     for answer in known_answers("cipher", generator):
         words = [int(word, 16) for word in answer]
-        assert algorithms.ask("cipher", generator, *words[:-outputs]) == words[-outputs:]
+        assert algorithms.query("cipher", generator, *words[:-outputs]) == words[-outputs:]
 
 
 @pytest.mark.parametrize("generator", ["lfsr113", "mrg31k3p", "mrg32k3a", "mt19937", "xorwow"])
 def test_a_jump_equals_stepping(algorithms, generator):
     for steps in (0, 1, 2, 113, 160, 624, 19_936, 19_937, 65_536, 1_000_003):
-        words = algorithms.ask("jump", generator, steps)
+        words = algorithms.query("jump", generator, steps)
         assert words[:4] == words[4:], steps
 
 
@@ -80,7 +80,7 @@ def test_mrg_reduction_is_exact_where_it_wraps(algorithms, generator):
         results = [choose.choice(near) % modulus for modulus, _ in MRGS[generator]]
         first, second = map(lambda r, c: state_that_gives(r, *c), results, MRGS[generator])
         output = (results[0] - results[1]) % MRGS[generator][0][0]
-        assert algorithms.ask("edges", generator, *first, *second) == [*results, output]
+        assert algorithms.query("edges", generator, *first, *second) == [*results, output]
 
 
 @pytest.mark.parametrize("generator", GENERATORS)

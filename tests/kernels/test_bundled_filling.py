@@ -18,7 +18,7 @@ from bundled.programs import (
     probe_source,
 )
 
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 WITH_OFFSET = [name for name in GENERATORS if name not in TWISTERS]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from pytest_rocrand_tune.headers.selector import read_current_config
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.results.store import load_results
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 RESULTS = Path(__file__).parent / "results"
 STORED = {x["generator"]: x for x in (json.loads(p.read_text()) for p in RESULTS.glob("*.json"))}
@@ -35,7 +35,7 @@ def test_generate_writes_their_choices(command, folder):
     assert done.returncode == 0, done.stderr
     for name, result in STORED.items():
         chosen = {key.lower(): value for key, value in result["chosen"].items()}
-        assert read_incumbent(folder / "config", GENERATORS[name], "cpu") == chosen
+        assert read_current_config(folder / "config", GENERATORS[name], "cpu") == chosen
     assert "not validated" not in done.stdout
 
 
@@ -84,7 +84,7 @@ def test_a_result_of_rocrands_kernels_on_a_gpu_is_read_whole(card):
 def test_generate_writes_its_choice_under_a_limit_that_allows_it(command, workplace):
     done = command("generate", "-i", CARDS / "h100", "-o", "out", "--max-regression=10")
     assert done.returncode == 0, done.stderr
-    written = read_incumbent(workplace / "out", GENERATORS["lfsr113"], "sm_90")
+    written = read_current_config(workplace / "out", GENERATORS["lfsr113"], "sm_90")
     assert written == stored_on("h100")["chosen"]
     assert "not validated" not in done.stdout
 
@@ -105,7 +105,7 @@ def test_generate_holds_both_cards_to_todays_limit(command, workplace):
     """Their choice slows Poisson by 9%, and the next best slows a guard size."""
     done = command("generate", "-i", CARDS, "-o", "out")
     assert done.returncode == 0, done.stderr
-    written = read_incumbent(workplace / "out", GENERATORS["lfsr113"], "sm_90")
+    written = read_current_config(workplace / "out", GENERATORS["lfsr113"], "sm_90")
     assert written == stored_on("h100")["incumbent"]
     assert "HBM3 that slows uint32-poisson at 128 MiB by 8.7%" in done.stdout
     assert "NVIDIA H200: the incumbent stays, validated, timed in the finals" in done.stdout

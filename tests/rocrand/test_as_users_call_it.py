@@ -6,7 +6,7 @@ from support.runs import copy_tree, plant
 from support.switched import plant_switched
 
 from pytest_rocrand_tune.results.store import read_result
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 pytestmark = pytest.mark.rocrand
 

@@ -72,14 +72,14 @@ def test_each_side_has_the_config_of_its_own_header(tree, rocrand_src):
     settings = Settings(mode="compile_only", arch="gfx942")
     plan = make_plan(settings, Rocrand(tree, settings))
     plans = replace(plan, subject=plan.subject.at(rocrand_src)), plan
-    old, new = (x.incumbent(x.subject.generators["xorwow"]) for x in plans)
+    old, new = (x.current_config(x.subject.generators["xorwow"]) for x in plans)
     assert (old.blocks, new) == (2048, Config(old.threads, 777))
 
 
 def test_mt19937_is_timed_under_the_dynamic_ordering_only_if_it_accepts_it(tree):
     def is_timed():
         candidates = candidates_of(Rocrand(tree, Settings()), "mt19937", "gfx942")
-        assert candidates.shipped(Config(256, 256))[0].is_timed
+        assert candidates.stock(Config(256, 256))[0].is_timed
         return candidates.fixed(Config(256, 256)).is_timed
 
     assert not is_timed()
@@ -118,8 +118,10 @@ def test_values_for_a_gpu_that_is_not_here_are_not_judged(tree, rocrand_src):
     set_blocks_of_gfx942(tree, 777)
     change, name = Rocrand(tree, Settings()), f"rocrand/{HEADER}"
     base = change.at(rocrand_src)
-    assert change.unrun(name, base, assumed_device("gfx942")) is None
-    assert "values for gfx942 run only" in change.unrun(name, base, assumed_device("gfx90a"))
+    assert change.reason_not_run(name, base, assumed_device("gfx942")) is None
+    assert "values for gfx942 run only" in change.reason_not_run(
+        name, base, assumed_device("gfx90a")
+    )
 
 
 @pytest.mark.parametrize("is_in_repository", [True, False])

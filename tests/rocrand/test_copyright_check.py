@@ -7,8 +7,8 @@ import pytest
 from support.header_samples import git, publish_into
 from support.results_samples import make_result
 
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.layout import rng_folder
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.layout import rng_folder
 
 pytestmark = pytest.mark.rocrand
 

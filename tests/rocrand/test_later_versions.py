@@ -10,9 +10,9 @@ from pytest_rocrand_tune.api import Config, Generator, Template
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import Device
+from pytest_rocrand_tune.rocrand.layout import named_tree
 from pytest_rocrand_tune.search import tuner
 from pytest_rocrand_tune.search.space import make_space
-from pytest_rocrand_tune.subjects.rocrand.layout import named_tree
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 pytestmark = pytest.mark.rocrand

@@ -10,10 +10,10 @@ import pytest
 from support.header_samples import git, publish_into
 from support.results_samples import make_result, save
 
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_default, read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.headers.syntax import read_source
-from pytest_rocrand_tune.subjects.rocrand.layout import DEFAULTS, config_folder, rng_folder
+from pytest_rocrand_tune.headers.selector import read_current_config, read_default
+from pytest_rocrand_tune.headers.syntax import read_source
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.layout import DEFAULTS, config_folder, rng_folder
 
 pytestmark = pytest.mark.rocrand
 
@@ -39,8 +39,10 @@ def test_the_catalogue_has_rocrands_defaults(rocrand_src):
             read_default(read_source(config_folder(rocrand_src) / DEFAULTS), generator)
             == generator.default
         )
-    incumbent = read_incumbent(config_folder(rocrand_src), GENERATORS["xorwow"], "gfx1030")
-    assert incumbent == {"threads": 128, "blocks": 360}
+    current_config = read_current_config(
+        config_folder(rocrand_src), GENERATORS["xorwow"], "gfx1030"
+    )
+    assert current_config == {"threads": 128, "blocks": 360}
 
 
 def test_gfx942_changes_two_numbers_and_a_year_and_no_other_byte(rocrand_src, tree, tmp_path):

@@ -12,9 +12,9 @@ from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import assumed_device
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
-from pytest_rocrand_tune.run.tune import prove as run_proof
 from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
+from pytest_rocrand_tune.tuning.pipeline import check_patch as run_proof
 
 pytestmark = pytest.mark.rocrand
 
@@ -58,23 +58,23 @@ def tune(run, rocrand_src, workplace):
 
 
 @pytest.fixture
-def prove(rocrand_src, workplace):
+def check_patch(rocrand_src, workplace):
     """Proves CHOICE. `spoil` changes only the tree that is patched, so the rest is built once."""
 
-    def prove(fault=None, spoil=lambda tree: None):
+    def check_patch(fault=None, spoil=lambda tree: None):
         settings = Settings(mode="validate_only", arch="cpu")
         subject = Rocrand(tree_with(fault, rocrand_src, workplace / "tree"), settings)
         spoil(subject.home)
-        with real_bench(subject, NAME) as bench:
-            spoilt = subject.at(subject.home).candidates(NAME, bench.plan.target)
-            proof = spoilt.patched(bench.candidates.tunable([CHOICE])[CHOICE])
+        with real_bench(subject, NAME) as generator_run:
+            spoilt = subject.at(subject.home).candidates(NAME, generator_run.plan.target)
+            patch_check = spoilt.patched(generator_run.candidates.tunable([CHOICE])[CHOICE])
             pairs = [
-                *proof.pairs[:1],
-                proof.pairs[1]._replace(model=bench.candidates.shipped(CHOICE)[0]),
+                *patch_check.pairs[:1],
+                patch_check.pairs[1]._replace(model=generator_run.candidates.stock(CHOICE)[0]),
             ]
-            return finish(run_proof(bench, replace(proof, pairs=pairs)))
+            return finish(run_proof(generator_run, replace(patch_check, pairs=pairs)))
 
-    return prove
+    return check_patch
 
 
 def test_a_value_that_is_seen_to_take_effect_is_written(tune):
@@ -95,8 +95,8 @@ def test_a_failed_proof_fails_the_run_and_gives_no_header(tune, command):
     assert done.headers == []
 
 
-def test_an_empty_kernel_that_reports_success_is_found_out(prove):
-    effect = prove(spoil=register_incompletely)
+def test_an_empty_kernel_that_reports_success_is_found_out(check_patch):
+    effect = check_patch(spoil=register_incompletely)
     assert effect["verdict"] == "failed"
     assert "uint32-uniform reports success, but its output is unwritten" in effect["reason"]
     assert "config_types.hpp has gfx942" in effect["reason"]
@@ -112,17 +112,17 @@ def test_an_empty_kernel_that_reports_success_is_found_out(prove):
         ("other bytes by default", "default ordering, uint32-uniform does not give its old bytes"),
     ],
 )
-def test_other_bytes_are_found_out(prove, fault, reason):
-    effect = prove(fault)
+def test_other_bytes_are_found_out(check_patch, fault, reason):
+    effect = check_patch(fault)
     assert (effect["verdict"], reason in effect["reason"]) == ("failed", True)
 
 
-def test_a_patch_that_breaks_the_build_is_found_out(prove):
+def test_a_patch_that_breaks_the_build_is_found_out(check_patch):
     def refuse_the_choice(tree):
         check = 'static_assert(BlockSize != 64, "too few"); using vec_type'
         plant(tree / RNG, SOURCE, "using vec_type", check)
 
-    effect = prove(spoil=refuse_the_choice)
+    effect = check_patch(spoil=refuse_the_choice)
     assert effect["verdict"] == "failed"
     assert effect["reason"].startswith("the patched tree does not build")
     assert "too few" in effect["reason"]
@@ -144,8 +144,8 @@ def copy_for(tree, name, config, arch):
     ],
 )
 def test_nothing_is_built_in_vain(rocrand_src, name, config, arch, verdict, reason):
-    effect = (proof := copy_for(rocrand_src, name, config, arch)).effect
-    assert not proof.pairs
+    effect = (patch_check := copy_for(rocrand_src, name, config, arch)).effect
+    assert not patch_check.pairs
     assert (effect["verdict"], reason in effect["reason"]) == (verdict, True)
 
 

@@ -4,7 +4,7 @@ import json
 
 from pytest_rocrand_tune.commands import report
 from pytest_rocrand_tune.commands.main import main
-from pytest_rocrand_tune.model.errors import MachineFault
+from pytest_rocrand_tune.model.errors import InfrastructureError
 
 
 def test_the_doctor_runs_a_kernel(command):
@@ -34,7 +34,7 @@ def test_the_doctor_names_a_fault_of_the_machine(command, workplace):
 
 def test_a_fault_of_the_machine_ends_any_command_with_its_cause(monkeypatch, capsys):
     def fail(_):
-        raise MachineFault("the disk is full")
+        raise InfrastructureError("the disk is full")
 
     monkeypatch.setattr(report, "run", fail)
     assert main(["report"]) == 1

@@ -7,7 +7,7 @@ from support.hooked import before_each_call
 from support.runs import SMALL, use_harness_of
 from support.switched import switched_kernels
 
-from pytest_rocrand_tune.build.compilation import machine_fault
+from pytest_rocrand_tune.build.compilation import infrastructure_error
 
 TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint16 or xorwow-uint8", *SMALL)
 TUNE += ("--exclude-default-config",)
@@ -85,7 +85,7 @@ def test_a_compiler_that_is_killed_is_tried_again_and_then_ends_the_run(
 def test_a_compilers_words_tell_the_machines_faults_from_the_sources(
     status, output, is_of_the_machine
 ):
-    assert bool(machine_fault(status, output)) == is_of_the_machine
+    assert bool(infrastructure_error(status, output)) == is_of_the_machine
 
 
 @pytest.mark.parametrize(("kills", "status"), [(1, 0), (9, 2)])

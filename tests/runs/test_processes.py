@@ -91,9 +91,9 @@ def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, mo
     slow = f'asm(".include \\"{workplace}/endless.s\\"");'
     recipe = partial(Recipe, snapshot=read_kernels("bundled"), toolchain=find_toolchain("cpu"))
     with closing(builder.Builder(2, timeout=4)) as builds:
-        builds.build(recipe(name="a quick one", entry_point=f"// {workplace}\n")).result()
+        builds.build(recipe(name="a quick one", translation_unit=f"// {workplace}\n")).result()
         assert builds.straggler() is None
-        build = builds.build(recipe(name="the slow one", entry_point=slow))
+        build = builds.build(recipe(name="the slow one", translation_unit=slow))
         assert wait_for(builds.straggler)[0] == "the slow one"
         with pytest.raises(BuildError, match=r"did not finish in 4 s \(--tune-build-timeout\)"):
             build.result()

@@ -10,7 +10,7 @@ import pytest
 from support.hooked import before_each_call
 from support.runs import SMALL, changed_kernels, start, wait_for
 
-from pytest_rocrand_tune.run.journal import Journal
+from pytest_rocrand_tune.tuning.journal import Journal
 
 BLOCKS = "--tune-blocks=" + ",".join(map(str, range(1, 21)))
 OPTIONS = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, BLOCKS, "--exclude-default-config")

@@ -46,6 +46,8 @@ def choose(kernels):
     """What --tune adds to its result, which needs a GPU, from the build that is now cached."""
     settings = Settings(mode="compile_only", arch="gfx90a", targets=(TARGET,), kernels=kernels)
     result = {"generator": "xorwow", "chosen": CONFIG, "warnings": []}
-    with real_bench(Bundled(settings), "xorwow") as bench:
-        record_resources(result, bench, bench.candidates.tunable([Config(64, 8)]).values())
+    with real_bench(Bundled(settings), "xorwow") as generator_run:
+        record_resources(
+            result, generator_run, generator_run.candidates.tunable([Config(64, 8)]).values()
+        )
     return result

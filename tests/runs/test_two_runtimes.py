@@ -12,9 +12,9 @@ from support.runs import is_alive
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Case, Request, Workload
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.bench import JointError
+from pytest_rocrand_tune.run.generator_run import CandidateError
 from pytest_rocrand_tune.subjects.bundled import Bundled
-from pytest_rocrand_tune.timing.race import Look, Stage, speed
+from pytest_rocrand_tune.timing.race import SamplingPass, Stage, speed
 
 CALL = Workload(Request(Case("uint32", "uniform")), 65536)
 
@@ -42,20 +42,24 @@ if (!has_spoken) {
 def two_sides(workplace):
     before_each_call(workplace, HOOK, "string.h")
     subject = Bundled(Settings(arch="cpu", kernels=workplace / "my kernels"))
-    with real_bench(subject, "xorwow") as bench:
-        change = bench.candidates.fixed(Config(64, 4))
+    with real_bench(subject, "xorwow") as generator_run:
+        change = generator_run.candidates.fixed(Config(64, 4))
         toolchain = replace(change.target.toolchain, library_path=(workplace / "other runtime",))
         base = replace(change, target=change.target._replace(toolchain=toolchain), where="base")
-        yield bench, base, change
+        yield generator_run, base, change
 
 
 @pytest.fixture
 def race(workplace):
     def race():
-        with two_sides(workplace) as (bench, base, change):
-            bench.check(replace(change, suites=("screen",)), [CALL])  # as if outputs were compared
-            stage = Stage("timing", [Look(2, 1)] * 4, has_new_processes=True)
-            return finish(bench.race([base, change], [CALL], stage), bench.worker.renew)
+        with two_sides(workplace) as (generator_run, base, change):
+            generator_run.check(
+                replace(change, suites=("screen",)), [CALL]
+            )  # as if outputs were compared
+            stage = Stage("timing", [SamplingPass(2, 1)] * 4, has_new_processes=True)
+            return finish(
+                generator_run.race([base, change], [CALL], stage), generator_run.worker.restart
+            )
 
     return race
 
@@ -72,14 +76,14 @@ def test_each_side_has_new_processes_to_itself_and_they_take_turns_at_going_firs
 
 def test_a_crash_is_blamed_on_the_side_that_ran(race, monkeypatch):
     monkeypatch.setenv("CRASH", "1")
-    with pytest.raises(JointError, match="signal 6") as error:
+    with pytest.raises(CandidateError, match="signal 6") as error:
         race()
     assert error.value.culprit.where == "base"
 
 
 def test_the_worker_that_gave_the_bases_output_has_ended_before_any_other_starts(workplace):
-    with two_sides(workplace) as (bench, base, change):
-        assert list(bench.same(base, change, [CALL.case], "every kind")) == []
-        _, of_base = map(psutil.Process, bench.worker.pids)
-        bench.worker.renew()
+    with two_sides(workplace) as (generator_run, base, change):
+        assert list(generator_run.same(base, change, [CALL.case], "every kind")) == []
+        _, of_base = map(psutil.Process, generator_run.worker.pids)
+        generator_run.worker.restart()
         assert not is_alive(of_base)

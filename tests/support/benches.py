@@ -5,16 +5,16 @@ from contextlib import closing, contextmanager, nullcontext
 from types import SimpleNamespace
 
 from pytest_rocrand_tune.build.builder import Builder
+from pytest_rocrand_tune.harness import Harness
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.device import assumed_device
-from pytest_rocrand_tune.run.bench import Bench, Failure, Progress, Verdict
-from pytest_rocrand_tune.run.harness import Harness
+from pytest_rocrand_tune.run.generator_run import CheckReport, Failure, GeneratorRun, Progress
 from pytest_rocrand_tune.run.plan import Plan
 from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.run.scheduler import Scheduler
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.subjects.candidates import Target
-from pytest_rocrand_tune.timing.choice import gpu_noise
+from pytest_rocrand_tune.timing.race import gpu_noise
 from pytest_rocrand_tune.worker.process import VariantError
 
 
@@ -32,16 +32,16 @@ def built(recipe):
 def real_bench(subject, name):
     plan, selection = make_plan(subject.settings, subject), {name: subject.generators[name].cases}
     with closing(Harness(plan, selection, Progress(), on_wait=print)) as harness:
-        yield harness.bench(name)
+        yield harness.generator_run(name)
 
 
-def finish(steps, renew=lambda: None):
-    scheduler = Scheduler(lambda: None, renew)
+def finish(steps, restart=lambda: None):
+    scheduler = Scheduler(lambda: None, restart)
     scheduler.start("it", steps)
     return scheduler.finish("it")
 
 
-class MadeUpBench(Bench):
+class MadeUpBench(GeneratorRun):
     """The real race, on a device that is made up. Its configs are known by their blocks.
 
     `speed` is given the blocks and a workload. Each call is off by `noise`, and each config by
@@ -51,7 +51,7 @@ class MadeUpBench(Bench):
     def __init__(self, speed, *, noise=0.005, bias=0.0, bursts=0.0, seed=0, name="xorwow"):
         self.speed, self.noise, self.bias, self.bursts = speed, noise, bias, bursts
         self.random, self.biases, self.processes = random.Random(seed), {}, 1
-        self.wrong, self.crashes, self.screened, self.forgotten = set(), set(), set(), 0
+        self.wrong, self.crashes, self.smoke_tested, self.forgotten = set(), set(), set(), 0
         subject = _BUNDLED
         plan = Plan(
             subject.settings, subject, [Target("sm_90", assumed_device("sm_90"), None)], None
@@ -63,27 +63,27 @@ class MadeUpBench(Bench):
         super().__init__(plan, generator, generator.cases, None, self, timer, Progress())
 
     def finish(self, steps):
-        return finish(steps, self.renew)
+        return finish(steps, self.restart)
 
-    def renew(self):
+    def restart(self):
         self.biases, self.processes = {}, self.processes + 1
 
-    def forget(self):
+    def reset(self):
         self.forgotten += 1
 
     def at(self, place):
         return nullcontext()
 
-    def _is_elsewhere(self, candidate):
+    def _is_remote(self, candidate):
         return False
 
     def runnable(self, candidate):
-        return SimpleNamespace(blocks=candidate.config.blocks, elsewhere=None)
+        return SimpleNamespace(blocks=candidate.config.blocks, remote=None)
 
     def check(self, candidate, timed=(), *, stop_at_failure=False):
-        blocks, verdict = candidate.config.blocks, Verdict(candidate)
+        blocks, verdict = candidate.config.blocks, CheckReport(candidate)
         if candidate.suites == ("screen",) and not timed:
-            self.screened.add(blocks)
+            self.smoke_tested.add(blocks)
         if candidate.suites == ("battery",) and blocks in self.wrong:
             verdict.failures[self.cases[0]] = Failure("invalid_output", "wrong", "wrong")
         return verdict

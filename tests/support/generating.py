@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from pytest_rocrand_tune.commands.main import main
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
+from pytest_rocrand_tune.headers.selector import read_current_config
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 
 @pytest.fixture(name="generate")
@@ -22,4 +22,4 @@ def generate_fixture(tmp_path, monkeypatch, capsys):
 
 
 def values(folder, generator="xorwow", arch="gfx942"):
-    return tuple(read_incumbent(Path(folder), GENERATORS[generator], arch).values())
+    return tuple(read_current_config(Path(folder), GENERATORS[generator], arch).values())

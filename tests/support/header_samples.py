@@ -3,14 +3,14 @@
 import subprocess
 from pathlib import Path
 
+from pytest_rocrand_tune.headers.destination import PATCH, Destination
+from pytest_rocrand_tune.headers.merge import choice_of, merge
+from pytest_rocrand_tune.headers.selector import parse_selector
 from pytest_rocrand_tune.model.errors import Text
-from pytest_rocrand_tune.output.publish import publish
-from pytest_rocrand_tune.output.written import Written
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.destination import PATCH, Destination
-from pytest_rocrand_tune.subjects.rocrand.headers.merge import choice_of, merge
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import parse_selector
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, enum_name, rng_folder
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.layout import config_folder, enum_name, rng_folder
+from pytest_rocrand_tune.tuning.publish import publish
+from pytest_rocrand_tune.tuning.written import WrittenFiles
 from support.results_samples import make_result, save
 
 XORWOW = GENERATORS["xorwow"]
@@ -154,7 +154,7 @@ def destination(output: Path, tree=None, **options):
 
 
 def publish_into(output: Path, results, tree=None, **options):
-    written = Written()
+    written = WrittenFiles()
     publish(results, destination(output, tree, **options), None, written)
     return written
 

@@ -84,15 +84,15 @@ def kernels_in(library, arch):
 def faults_of(launches, arch):
     """What a GPU of `arch` would refuse, or would run to no effect."""
     kernels = {path: kernels_in(path, arch) for path in {x.library for x in launches} if path}
-    faults = set()
+    problems = set()
     for launch in launches:
         kernel = kernels.get(launch.library, {}).get(launch.kernel)
         if kernel is None:
-            faults.add(f"{launch.kernel} is not in a code object for {arch}")
+            problems.add(f"{launch.kernel} is not in a code object for {arch}")
         elif not 0 < launch.threads <= kernel.max_threads:
-            faults.add(f"{launch.kernel} got {launch.threads} threads of {kernel.max_threads}")
+            problems.add(f"{launch.kernel} got {launch.threads} threads of {kernel.max_threads}")
         elif not 0 < launch.threads * launch.blocks < 2**32:
-            faults.add(f"{launch.kernel} got {launch.blocks} blocks")
+            problems.add(f"{launch.kernel} got {launch.blocks} blocks")
         elif kernel.is_empty:
-            faults.add(f"{launch.kernel} is empty")
-    return faults
+            problems.add(f"{launch.kernel} is empty")
+    return problems

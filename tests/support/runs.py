@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from pytest_rocrand_tune.files import packaged_kernels, write_atomically
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.merge import Choice, render_header
+from pytest_rocrand_tune.headers.merge import Choice, render_header
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 # A launch small enough that a run costs little more than its builds.
 SMALL = ("--tune-threads=64", "--tune-blocks=4,8", "--tune-size=64KiB", "--tune-effort=quick")

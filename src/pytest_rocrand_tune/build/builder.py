@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..model.errors import MachineFault
+from ..model.errors import InfrastructureError
 from ..platforms import cpu
 from .cache import BuildCache
 from .compilation import Compilation, Workspace, digest_of_compiler, search_paths
 from .pool import Pool
-from .recipe import Identity, Recipe, Snapshot
+from .recipe import BuildIdentity, Recipe, Snapshot
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _NO_FILES = Snapshot({}, (), {})
 class Build:
     product: Path
     output: Path  # what the compiler said
-    identity: Identity
+    identity: BuildIdentity
 
 
 def parallel_builds(share: int = 1) -> int:
@@ -54,17 +54,17 @@ class Builder:
         self._pool = Pool(jobs, search_paths())
         self._digest_of_compiler = functools.cache(digest_of_compiler)
         self._workspaces: dict[Snapshot, Workspace] = {}
-        self._identities: dict[Recipe, Identity] = {}
-        self._alike: dict[object, tuple[threading.Lock, list[Identity]]] = {}
+        self._identities: dict[Recipe, BuildIdentity] = {}
+        self._alike: dict[object, tuple[threading.Lock, list[BuildIdentity]]] = {}
         self._builds: dict[Recipe, Future[Build]] = {}
         self._compiling: dict[Future[Build], tuple[str, float]] = {}  # its name, and its start
         self._seconds: list[float] = []
 
-    def identify(self, recipe: Recipe) -> Future[Identity]:
+    def identify(self, recipe: Recipe) -> Future[BuildIdentity]:
         """This runs only the preprocessor."""
-        future: Future[Identity] = Future()
+        future: Future[BuildIdentity] = Future()
         work = partial(self._identity, self._compilation(recipe))
-        self._pool.submit(future, partial(_patiently, work), urgent=True)
+        self._pool.submit(future, partial(_with_retries, work), urgent=True)
         return future
 
     def build(self, recipe: Recipe, *, urgent: bool = False) -> Future[Build]:
@@ -89,7 +89,7 @@ class Builder:
             return Build(*self._cache.obtain(identity.hash, compile_anew), identity)
 
         if is_new or (urgent and not future.done()):
-            work = partial(_patiently, build)
+            work = partial(_with_retries, build)
             _after(parts, partial(self._pool.submit, future, work, urgent=urgent or bool(parts)))
         return future
 
@@ -114,7 +114,7 @@ class Builder:
             workspace.close()
         self._cache.prune()
 
-    def _identity(self, compilation: Compilation) -> Identity:
+    def _identity(self, compilation: Compilation) -> BuildIdentity:
         recipe = compilation.recipe
         if recipe not in self._identities:
             parts = [self._identity(self._compilation(part)) for part in recipe.links]
@@ -122,7 +122,7 @@ class Builder:
             self._identities[recipe] = identity
         return self._identities[recipe]
 
-    def _asked(self, compilation: Compilation) -> Identity:
+    def _asked(self, compilation: Compilation) -> BuildIdentity:
         """The sides of a comparison mostly read equal files, and then one answer serves both."""
         recipe = compilation.recipe
         but_for_contents = replace(recipe, snapshot=_NO_FILES), recipe.snapshot.layout
@@ -153,7 +153,7 @@ def _after(futures: Sequence[Future[Build]], action: Callable[[], None]) -> None
         action()
 
 
-def _patiently(work: Callable[[], T]) -> T:
+def _with_retries(work: Callable[[], T]) -> T:
     pauses = list(_PAUSES)
     while True:
         try:
@@ -161,5 +161,5 @@ def _patiently(work: Callable[[], T]) -> T:
         except OSError as error:
             if not pauses:
                 tries = len(_PAUSES) + 1
-                raise MachineFault(f"a build failed {tries} times: {error}") from error
+                raise InfrastructureError(f"a build failed {tries} times: {error}") from error
             time.sleep(pauses.pop(0))

@@ -16,7 +16,7 @@ from ..files import scratch_folder, write_atomically
 from ..platforms.toolchain import Toolchain
 from ..programs import run_program
 from ..signals import FROM_OUTSIDE
-from .recipe import Identity, Recipe, Snapshot, digest, digest_of_file
+from .recipe import BuildIdentity, Recipe, Snapshot, digest, digest_of_file
 
 INCLUDE_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
 _SEARCH_PATHS = (*INCLUDE_PATHS, "LIBRARY_PATH", "COMPILER_PATH", "LD_RUN_PATH")
@@ -80,7 +80,7 @@ class Compilation:
     compiler: Callable[[Toolchain], str]  # gives its digest
     failures: Path  # the folder in which a failed build is kept
 
-    def identity(self) -> Identity:
+    def identity(self) -> BuildIdentity:
         """Asks the compiler which files it reads, which takes only its preprocessor."""
         recipe, toolchain, folder = self.recipe, self.recipe.toolchain, self.workspace.open()
         is_for_amd = any(flag.startswith("--offload-arch") for flag in toolchain.flags)
@@ -88,19 +88,23 @@ class Compilation:
         of_gpu = ("-Xclang", "-dependency-file", "-Xclang", "-") if is_for_amd else ()
         rules = self._invoke("-M", *of_gpu)
         names = {os.path.normpath(word) for word in _prerequisites(rules)} - {self._source}
-        names |= {*_EMBEDDED.findall(recipe.entry_point), *(str(x) for _, x in recipe.needs)}
+        names |= {*_EMBEDDED.findall(recipe.translation_unit), *(str(x) for _, x in recipe.needs)}
         files = {name: found for name in names if (found := self.workspace.digest(folder / name))}
-        return Identity(digest(recipe.entry_point, recipe.product), self.compiler(toolchain), files)
+        return BuildIdentity(
+            digest(recipe.translation_unit, recipe.product), self.compiler(toolchain), files
+        )
 
-    def reads_the_same(self, other: Identity) -> bool:
+    def reads_the_same(self, other: BuildIdentity) -> bool:
         """Whether the files of that identity have the same contents in this snapshot."""
         folder = self.workspace.open()
         return all(self.workspace.digest(folder / name) == x for name, x in other.files.items())
 
-    def identity_of_link(self, parts: Sequence[Identity]) -> Identity:
+    def identity_of_link(self, parts: Sequence[BuildIdentity]) -> BuildIdentity:
         files = {name: found for part in parts for name, found in part.files.items()}
         compilers = (self.compiler(self.recipe.toolchain), *(part.compiler for part in parts))
-        return Identity(digest(*(part.entry_point for part in parts)), digest(*compilers), files)
+        return BuildIdentity(
+            digest(*(part.translation_unit for part in parts)), digest(*compilers), files
+        )
 
     def compile(self) -> tuple[bytes, str]:
         """The product, and what the compiler said."""
@@ -119,7 +123,7 @@ class Compilation:
                 (folder / link).symlink_to(target)
             command = [toolchain.compiler, *flags, *names, "-o", "all.so", *toolchain.link_flags]
             status, output = self.run(command, folder)
-            if status and (fault := machine_fault(status, output)):
+            if status and (fault := infrastructure_error(status, output)):
                 raise OSError(fault)
             if status:
                 raise BuildError(_first_error(output))
@@ -136,7 +140,7 @@ class Compilation:
     def _source(self) -> str:
         """nvcc and hipcc pass their arguments through a shell, so they get only our own names."""
         recipe = self.recipe
-        return f"{digest(recipe.entry_point, repr(recipe.toolchain), recipe.product)}.hip"
+        return f"{digest(recipe.translation_unit, repr(recipe.toolchain), recipe.product)}.hip"
 
     @property
     def _includes(self) -> list[str]:
@@ -153,10 +157,12 @@ class Compilation:
         return ("-c", *(("-Xclang", f"-cuid={self._source}") if needs_id else ()))
 
     def _invoke(self, *arguments: str) -> str:
-        write_atomically(self.workspace.open() / self._source, self.recipe.entry_point.encode())
+        write_atomically(
+            self.workspace.open() / self._source, self.recipe.translation_unit.encode()
+        )
         command = self._command(self._includes, self._source, *arguments)
         status, output = self.run(command, self.workspace.open())
-        if status and (fault := machine_fault(status, output)):
+        if status and (fault := infrastructure_error(status, output)):
             raise OSError(fault)
         if status:
             raise BuildError(self._explain(output or f"exit status {status}"))
@@ -171,7 +177,10 @@ class Compilation:
         snapshot = self.recipe.snapshot
         folder = self.failures / f"{digest(self._source, output)}.failed"
         made = {x: content for x, content in snapshot.files.items() if snapshot.original(x) == x}
-        made |= {"variant.hip": self.recipe.entry_point.encode(), "output.txt": output.encode()}
+        made |= {
+            "variant.hip": self.recipe.translation_unit.encode(),
+            "output.txt": output.encode(),
+        }
         for name, content in made.items():
             write_atomically(folder / name, content)
         error = re.sub(
@@ -211,7 +220,7 @@ def folders_in(variable: str) -> list[Path]:
     return [Path(x).absolute() for x in os.environ.get(variable, "").split(os.pathsep) if x]
 
 
-def machine_fault(status: int, output: str) -> str | None:
+def infrastructure_error(status: int, output: str) -> str | None:
     """What went wrong, if the source is not to blame. A shell gives a signal as 128 more."""
     if status < 0 or status - 128 in FROM_OUTSIDE:
         number = -status if status < 0 else status - 128

@@ -56,7 +56,7 @@ class Recipe:
 
     name: str = field(compare=False)  # for the user who waits for it
     snapshot: Snapshot
-    entry_point: str  # the text to compile; it sets the ordering and the compile-time values
+    translation_unit: str  # the text to compile; it sets the ordering and the compile-time values
     toolchain: Toolchain  # the compiler, its flags and its target
     product: Literal["library", "object"] = "library"
     links: tuple["Recipe", ...] = ()  # objects, each cached by itself; then there is no entry point
@@ -65,16 +65,16 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Identity:
+class BuildIdentity:
     """The digests of what a recipe's build really takes in."""
 
-    entry_point: str
+    translation_unit: str
     compiler: str  # with the flags that it ends up using
     files: Mapping[str, str]  # that it reads, by name in the snapshot or by absolute path
 
     @property
     def hash(self) -> str:
-        return digest(self.entry_point, self.compiler, digest_of_all(self.files))
+        return digest(self.translation_unit, self.compiler, digest_of_all(self.files))
 
 
 def digest(*parts: bytes | str) -> str:

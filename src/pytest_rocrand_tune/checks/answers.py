@@ -41,10 +41,10 @@ def check_extremes(driver: Driver, target: Runnable, case: Case) -> Iterator[Che
     if not library.can_shape(target.library):
         return
     rows = extreme_rows(*target.generator.word_range)
-    quirks = target.generator.quirks
-    known, has_table = quirks.past_poisson_table, case.distribution == "poisson"
+    deviations = target.generator.deviations
+    known, has_table = deviations.past_poisson_table, case.distribution == "poisson"
     for request in battery_requests(case):
-        if known and has_table and request.location <= quirks.rounds_poisson_above:
+        if known and has_table and request.location <= deviations.rounds_poisson_above:
             rounds_to_one = rows.view(np.uint64)[:, 0] / 2.0**64 == 1
             yield _check_rows(driver, target, request, rows[~rounds_to_one])
             at_one = _check_rows(driver, target, request, rows[rounds_to_one])
@@ -82,11 +82,11 @@ class Answers:
         self.target, self.scope, self._driver = target, scope, driver
         generator = target.generator
         # Then one generator gives all the cases, in a fixed order.
-        self._seeds_once = target.platform in ON_HOST and generator.quirks.seeds_slowly
+        self._seeds_once = target.platform in ON_HOST and generator.deviations.seeds_slowly
         self._instance = target.create(_SEED)
         self._is_new = True
         self._outputs: dict[Case, tuple[str, list[int]]] = {}
-        for case in (generator.own_words, *(generator.cases if self._seeds_once else ())):
+        for case in (generator.native_case, *(generator.cases if self._seeds_once else ())):
             self._output(case)
 
     def run(self, case: Case) -> list[Check]:
@@ -107,7 +107,7 @@ class Answers:
                 self._instance.close()
                 self._instance = fresh
             self._is_new = False
-            words = self.target.generator.own_words
+            words = self.target.generator.native_case
             count = _WORDS * words.value_bytes // case.value_bytes
             sample = prepare(self._driver, battery_requests(case)[0], count)
             self._instance.generate(sample.request, sample.first, count)
@@ -118,14 +118,14 @@ class Answers:
     def _check_answers(self, case: Case, *, narrow_too: bool) -> Iterator[Check]:
         """Every case is made of the generator's own words. Narrower integers have their bytes."""
         generator, may_change = self.target.generator, self.scope.may_change
-        if not (answers := generator.known_answers) or {case, generator.own_words} & may_change:
+        if not (answers := generator.known_answers) or {case, generator.native_case} & may_change:
             return
         is_narrow = case.type.startswith("uint") and case.distribution == "uniform"
-        for judged in (
-            generator.own_words,
+        for covered in (
+            generator.native_case,
             *([case] if is_narrow and narrow_too else []),
         ):
-            digest, first = self._output(judged)
+            digest, first = self._output(covered)
             is_wrong = all(digest != answer.sha256 for answer in answers)
             seen = f"they begin {_hexadecimal(first)}"
             if any(first == list(answer.first_values) for answer in answers):
@@ -133,7 +133,7 @@ class Answers:
             yield exact(
                 "known_answer",
                 int(is_wrong),
-                f"the {judged.type} values from the seed {_SEED:#x} are not {generator.name}'s: "
+                f"the {covered.type} values from the seed {_SEED:#x} are not {generator.name}'s: "
                 f"{seen}. If that is meant, add --tune-allow-change={generator.name}",
                 f"the known values, which begin {_hexadecimal(answers[0].first_values)}",
             )
@@ -150,7 +150,7 @@ class AnswersAndSample(Answers):
         driver, instance, request = self._driver, self._instance, battery_requests(case)[0]
         layout = instance.layout(request)
         rows = rows_for_repeats(request, layout.round_bytes, 1)[1]
-        is_own = case == self.target.generator.own_words
+        is_own = case == self.target.generator.native_case
         least = sample_values(self.target.platform)
         count = whole_rounds(request, layout.round_bytes, rows if is_own else 2, least)
         checks = check_whole_call(driver, instance, Workload(request, count * case.value_bytes))

@@ -64,7 +64,7 @@ class Battery:
     def _of_generator(self) -> list[Check]:
         """Seeds, offsets and overlap: checked once, on the words that every case is made of."""
         driver, target, twins = self._driver, self.target, self._open()
-        request = Request(target.generator.own_words)
+        request = Request(target.generator.native_case)
         layout = twins.layout(request)
         sample = twins.draw(request, whole_rounds(request, layout.round_bytes, 2))
         if has_failed(structure.twin_calls(compare(driver, sample), "")):

@@ -8,7 +8,7 @@ from ..device.library import Instance, Runnable, can_shape
 from ..device.rocrand import text_of
 from ..model.result import Check
 from ..model.workload import Case
-from ..subjects.rocrand.promises import SAVED_DOUBLE_IS_FLOAT
+from ..rocrand.contracts import SAVED_DOUBLE_IS_FLOAT
 from . import device_api, wrapper
 from .c_api import FIRST_VALUE, WEIGHTS, Session, Values, read_table
 from .statuses import status_name, status_rows
@@ -51,7 +51,7 @@ def different_behaviour(old: Observations, new: Observations) -> Check | None:
     return as_known(difference, SAVED_DOUBLE_IS_FLOAT) if is_mended else None
 
 
-class SideHere:
+class LocalSide:
     def __init__(self, driver: Driver, target: Runnable) -> None:
         self.target, self._driver, self.can_shape = target, driver, can_shape(target.library)
 
@@ -85,7 +85,7 @@ class SideHere:
                 first, forms = read_table(self._driver, address)
             found[f"for the table of {source}"] = f"begins at {first}"
             found |= {f"the {form} of the table of {source}": x for form, x in forms.items()}
-        if session.on_cpu and side.generator.quirks.seeds_slowly:
+        if session.on_cpu and side.generator.deviations.seeds_slowly:
             with session.create("device") as handle:
                 if (seed := handle.stored_seed()) is not None:
                     found["for a generator that was never seeded"] = f"has the seed {seed}"
@@ -96,7 +96,7 @@ class SideHere:
             settings = [
                 ("offset", 77),
                 ("seed", 42),
-                *(("ordering", x) for x in session.promises.orderings),
+                *(("ordering", x) for x in session.contract.orderings),
             ]
             for number, (setting, value) in enumerate(settings, 1):
                 handle.try_set(setting, value)

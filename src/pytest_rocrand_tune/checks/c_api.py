@@ -14,7 +14,7 @@ from ..device.library import DeviceError, Runnable
 from ..device.rocrand import Api, Handle, Kind, Table
 from ..model.result import Check
 from ..model.workload import Case, Request
-from ..subjects.rocrand.promises import PROMISES, Ordering
+from ..rocrand.contracts import CONTRACTS, Ordering
 from .calls import GUARD_BYTES, Scope, battery_requests, compare, prepare
 from .statuses import DIMENSIONS, check_statuses, generate_name
 from .structure import as_known, exact, has_failed, merge
@@ -35,13 +35,13 @@ class Session:
 
     def __init__(self, driver: Driver, target: Runnable) -> None:
         self.driver, self.generator, self.api = driver, target.generator, Api(target.library)
-        self.promises = PROMISES[target.generator.name]
-        self.on_cpu, self.words = target.platform == "cpu", Request(target.generator.own_words)
+        self.contract = CONTRACTS[target.generator.name]
+        self.on_cpu, self.words = target.platform == "cpu", Request(target.generator.native_case)
         self.kind_here: Kind = "blocking host" if self.on_cpu else "device"
 
     def create(self, kind: Kind | None = None) -> AbstractContextManager[Handle]:
         """By default, of the kind that gives values on this platform."""
-        return self.api.create(kind or self.kind_here, self.promises.rng_type)
+        return self.api.create(kind or self.kind_here, self.contract.rng_type)
 
     def start(self, handle: Handle, offset: int = 0) -> Handle:
         if not self.generator.quasi:
@@ -69,12 +69,12 @@ def same_values(name: str, values: Values, wanted: Values, what: str, expected: 
     return exact(name, wrong.size, seen, expected)
 
 
-class Promised:
+class ApiContractSuite:
     """The suite that holds the C API to the table of promises."""
 
     def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
         self._session, self._target = Session(driver, target), target
-        self._is_slow = target.generator.quirks.seeds_slowly and not scope.is_thorough
+        self._is_slow = target.generator.deviations.seeds_slowly and not scope.is_thorough
 
     def run(self, case: Case) -> list[Check]:
         if has_failed(checks := self._of_generator, "status"):
@@ -102,8 +102,8 @@ class Promised:
 
     def _check_restarts(self) -> Iterator[Check]:
         """Each setter starts a used generator anew, and leaves the other settings as they are."""
-        session, promises = self._session, self._session.promises
-        offset = _OFFSET if promises.takes_offset else 0
+        session, contract = self._session, self._session.contract
+        offset = _OFFSET if contract.takes_offset else 0
         with session.create() as handle:
             wanted = session.draw(session.start(handle), offset + _COUNT)[offset:]
 
@@ -122,14 +122,14 @@ class Promised:
             else:
                 handle.set("seed", SEED)
                 yield after("rocrand_set_seed with the same seed on a used generator", kept)
-            if len(promises.unset_seed) == 4:
+            if len(contract.unset_seed) == 4:
                 handle.set("seed", 42)
                 session.draw(handle, 1)
                 handle.seed([SEED >> bits & 0xFFFF_FFFF for bits in (0, 16, 32, 48)])
                 yield after("rocrand_set_seed_uint4 on a used generator", "it starts anew")
-            if promises.has_dynamic_ordering and not session.on_cpu:
+            if contract.has_dynamic_ordering and not session.on_cpu:
                 yield self._check_dynamic_ordering(handle)
-            for ordering in promises.orderings:
+            for ordering in contract.orderings:
                 handle.set("ordering", ordering)
                 call = f"rocrand_set_ordering(ROCRAND_ORDERING_{ordering.name}) on a used generator"
                 yield after(call, f"{kept}, and gives the default ordering's values")
@@ -145,15 +145,15 @@ class Promised:
         return same_values("restart", draws[1], draws[0], what, "the same values again")
 
     def _check_default_seeds(self) -> Iterator[Check]:
-        session, promises = self._session, self._session.promises
+        session, contract = self._session, self._session.contract
         if session.generator.quasi:
             return
         with session.create() as handle:
             unseeded = session.draw(handle, _COUNT)
-            handle.seed(promises.unset_seed)
+            handle.seed(contract.unset_seed)
             wanted = session.draw(handle, _COUNT)
-            expected = f"the values of the seed {', '.join(map(str, promises.unset_seed))}"
-            if promises.seed_for_zero:
+            expected = f"the values of the seed {', '.join(map(str, contract.unset_seed))}"
+            if contract.seed_for_zero:
                 handle.set("seed", 0)
                 values = session.draw(handle, _COUNT)
                 yield same_values("default_seed", values, wanted, "with the seed 0", expected)
@@ -162,14 +162,14 @@ class Promised:
 
     def _check_restarts_without_output(self) -> Iterator[Check]:
         """A device generator's kernels do not run on `cpu`, but it shows when it seeds itself."""
-        session, promises = self._session, self._session.promises
+        session, contract = self._session, self._session.contract
         with session.create("device") as handle:
-            seed, (wanted,) = handle.stored_seed(), promises.unset_seed
+            seed, (wanted,) = handle.stored_seed(), contract.unset_seed
             seen = f"a generator that was never seeded has the seed {seed}"
             if seed is not None:
                 yield exact("default_seed", int(seed != wanted), seen, f"the seed {wanted}")
             session.start(handle).initialize()
-            for setting, value in [("seed", SEED), *(("ordering", x) for x in promises.orderings)]:
+            for setting, value in [("seed", SEED), *(("ordering", x) for x in contract.orderings)]:
                 handle.set(setting, value)
                 with session.api.logging() as log:
                     handle.initialize()
@@ -178,14 +178,14 @@ class Promised:
                 yield exact("restart", int(is_kept), seen, "it starts anew")
 
     def _check_memory(self) -> Iterator[Check]:
-        session, promises = self._session, self._session.promises
+        session, contract = self._session, self._session.contract
         self._held_after("device", [])  # Sobol keeps one copy of its tables for good
-        restarts: list[tuple[str, int]] = [("ordering", promises.orderings[0])]
-        restarts += [("offset", _OFFSET)] * promises.takes_offset
+        restarts: list[tuple[str, int]] = [("ordering", contract.orderings[0])]
+        restarts += [("offset", _OFFSET)] * contract.takes_offset
         restarts += [(DIMENSIONS, 2)] if session.generator.quasi else [("seed", 1), ("seed", 2)]
         expected = "nothing held after rocrand_destroy_generator"
         kinds: list[Kind] = ["device"]
-        if not session.generator.quirks.seeds_slowly:
+        if not session.generator.deviations.seeds_slowly:
             kinds.append("blocking host")
         for kind in kinds:
             _, left = self._held_after(kind, [])
@@ -196,7 +196,7 @@ class Promised:
         seen = f"{left} bytes stay allocated after {calls} on a used generator, and a destroy"
         check = exact("leak", max(left, 0), seen, expected)
         is_known = 0 < left <= len(restarts) * in_use
-        known = promises.leaks_at_new_seed
+        known = contract.leaks_at_new_seed
         yield as_known(check, known) if known and is_known else check
 
         before = session.api.held_bytes()

@@ -113,7 +113,7 @@ def whole_rounds(request: Request, round_bytes: int, rounds: int, values: int = 
 
 def create_all(target: Runnable, seeds: Sequence[int]) -> list[Instance]:
     create = target.create
-    if target.platform != "cpu" or not target.generator.quirks.seeds_slowly:
+    if target.platform != "cpu" or not target.generator.deviations.seeds_slowly:
         return list(map(create, seeds))
     with ThreadPoolExecutor(len(seeds)) as pool:
         return list(pool.map(create, seeds))

@@ -16,13 +16,7 @@ from ..device.library import Instance, Runnable, function
 from ..model.config import Config
 from ..model.result import Check
 from ..model.workload import Case, Request
-from ..subjects.rocrand.promises import (
-    ENDLESS_POISSON,
-    PROMISES,
-    SAVED_DOUBLE_IS_FLOAT,
-    Function,
-    State,
-)
+from ..rocrand.contracts import CONTRACTS, ENDLESS_POISSON, SAVED_DOUBLE_IS_FLOAT, Function, State
 from .battery import BatteryOfCases
 from .c_api import FIRST_VALUE, SEED, WEIGHTS, Session, Values, poisson_probabilities, same_values
 from .calls import Scope, battery_requests
@@ -90,11 +84,11 @@ def equal_routes(name: str, state: State, is_sobol: bool) -> Iterator[tuple[Rout
         yield (start, Step(skip, far)), (start, Step(skip, far - 3), Step(None, 3))
     if state.skips == 3:
         yield from _equal_subsequences(state)
-    promises = PROMISES[name]
-    if not is_sobol and len(promises.default_seed) == 1:
-        yield (Step(Move.construct),), (Step(Move.init, seed=promises.default_seed[0]),)
-    if promises.seed_for_zero:
-        yield (Step(Move.init, seed=0),), (Step(Move.init, seed=promises.seed_for_zero),)
+    contract = CONTRACTS[name]
+    if not is_sobol and len(contract.default_seed) == 1:
+        yield (Step(Move.construct),), (Step(Move.init, seed=contract.default_seed[0]),)
+    if contract.seed_for_zero:
+        yield (Step(Move.init, seed=0),), (Step(Move.init, seed=contract.seed_for_zero),)
 
 
 def _equal_subsequences(state: State) -> Iterator[tuple[Route, Route]]:
@@ -115,10 +109,10 @@ class States:
 
     def __init__(self, driver: Driver, target: Runnable) -> None:
         self.driver, self.target, self.session = driver, target, Session(driver, target)
-        state = self.session.promises.state
+        state = self.session.contract.state
         assert state
-        self.state, self.is_sobol = state, self.session.promises.is_quasi
-        self.is_of_block = not self.session.promises.takes_offset
+        self.state, self.is_sobol = state, self.session.contract.is_quasi
+        self.is_of_block = not self.session.contract.takes_offset
 
     @contextmanager
     def open(self, threads: int = 1, blocks: int = 1) -> Iterator[Instance]:
@@ -158,10 +152,10 @@ class States:
     @cached_property
     def endless(self) -> list[float]:
         """The lambdas at which the known fault would keep a kernel running for hours."""
-        ask = function(self.session.api.library, "tune_poisson_ends", c_double, c_void_p)
+        query = function(self.session.api.library, "tune_poisson_ends", c_double, c_void_p)
         at_risk, ends = [x for x in self.state.lambdas if 500 < x < 1000], c_bool(True)
         if at_risk:
-            ask(min(at_risk), byref(ends))  # nearer to 1000, some draws do end
+            query(min(at_risk), byref(ends))  # nearer to 1000, some draws do end
         return [] if ends else at_risk
 
     def requests(self, called: Function) -> list[Request]:
@@ -246,7 +240,7 @@ class DeviceApi:
                 with states.open(64) as instance:
                     values = states.draw(instance, session.words, len(wanted))
                 check = same_values("layout", values, wanted, "in 64 dimensions", expected)
-                known = session.promises.scrambles_with_directions
+                known = session.contract.scrambles_with_directions
                 if known and check["verdict"] == "fail":
                     constants, directions = session.api.scrambling(values.itemsize * 8, 64)
                     is_known = (values ^ np.tile(constants ^ directions, _FEW) == wanted).all()
@@ -258,7 +252,7 @@ class DeviceApi:
                     values = states.draw(instance, session.words, len(wanted))
                 yield same_values("layout", values, wanted, "from 512 states", expected)
             else:
-                streams, offset = session.promises.streams, 2**40 + 2**33
+                streams, offset = session.contract.streams, 2**40 + 2**33
                 rows = session.draw(session.start(handle, offset), _FEW * streams)
                 with states.open() as instance:
                     for stream in sorted({x % streams for x in (0, 1, 255, 256, 77_777, -1)}):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
 from ..device.library import Instance, Runnable
-from ..model.generator import Finding
+from ..model.generator import KnownIssue
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from . import sampling, structure
@@ -29,7 +29,7 @@ def check_edges(twins: Twins, target: Runnable, request: Request) -> list[Check]
     lane_values = layout.lane_bytes // case.value_bytes
     long_calls = {(threads + 1, 0), (per_round - 1, 0), (per_round, 1), (per_round + 1, 0)}
     long_calls.add((2 * per_round + 67, 3))
-    wrong_ends = target.generator.quirks.wrong_ends_on_cpu if target.platform == "cpu" else None
+    wrong_ends = target.generator.deviations.wrong_ends_on_cpu if target.platform == "cpu" else None
 
     checks: list[Check] = []
     outputs: list[NDArray[np.generic]] = []
@@ -53,7 +53,7 @@ def check_edges_alone(
 ) -> Iterator[Check]:
     """The short calls with no twin. An element is unwritten if it always keeps its fill."""
     case, lane_bytes = request.case, instance.layout(request).lane_bytes
-    has_wrong_ends = target.platform == "cpu" and target.generator.quirks.wrong_ends_on_cpu
+    has_wrong_ends = target.platform == "cpu" and target.generator.deviations.wrong_ends_on_cpu
     for count, shift in SHORT_CALLS:
         is_unwritten, damaged = np.ones(count, bool), 0
         for _ in range(3):  # a byte is its fill six times by chance once in 2^48
@@ -98,14 +98,14 @@ def _check_reuse(
     if aligned["verdict"] == "fail":
         return aligned
     check = structure.reused_values(outputs, bits)
-    finding = target.generator.quirks.reuse
+    finding = target.generator.deviations.reuse
     if finding and request.case in finding.cases and 0 < check["figure"] <= 2 * lane_values:
         return structure.as_known(check, finding)
     return check
 
 
 def _excuse_ends(
-    twins: Twins, inside: Sample, checks: list[Check], finding: Finding
+    twins: Twins, inside: Sample, checks: list[Check], finding: KnownIssue
 ) -> list[Check]:
     """Wrong values pass as the known finding if every whole vector is right."""
     width = inside.request.case.value_bytes

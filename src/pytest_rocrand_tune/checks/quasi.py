@@ -160,7 +160,7 @@ class Quasi(Answers):
     def _of_generator(self) -> list[Check]:
         generator, start = self.target.generator, self._words(ALL_DIMENSIONS, 0, _CELLS)
         directions = scipys_directions(ALL_DIMENSIONS, generator.word_bits)[:, :NUMBERS]
-        directions = directions + np.uint64(generator.quirks.added_to_directions)
+        directions = directions + np.uint64(generator.deviations.added_to_directions)
         directions &= np.uint64(2**generator.word_bits - 1)
         strata = _stratification(self._sequence.first_unstratified(generator.word_bits))
         checks = [self._check_first_cells(start), *self._check_wide_offset()]
@@ -170,10 +170,10 @@ class Quasi(Answers):
             return [strata, *checks]
         theirs = Sequence(np.zeros_like(start[:, 0]) if is_plain else start[:, 0], directions)
         points = self._check_points(theirs)
-        known = generator.quirks.unstratified
+        known = generator.deviations.unstratified
         if known and has_failed([strata]) and not has_failed([points]):
             strata = as_known(strata, known)
-        may_change = generator.own_words in self.scope.may_change
+        may_change = generator.native_case in self.scope.may_change
         return [strata, *checks] if may_change else [points, strata, *checks]
 
     def _check_points(self, theirs: Sequence) -> Check:
@@ -183,14 +183,14 @@ class Quasi(Answers):
         if wrong.size and wrong[0] >= len(ours):
             ours = self._single_points(int(wrong[0]) + 1).directions
         expected = theirs.directions[: len(ours)]
-        faults = [
+        problems = [
             f"direction number {number} of dimension {dimension} acts as "
             f"{ours[dimension, number]:#x}, not {expected[dimension, number]:#x}"
             for dimension, number in np.argwhere(ours != expected)[:1]
         ]
-        faults += [f"point {OF_ALL_NUMBERS} is wrong in dimension {x}" for x in wrong[:1]]
-        seen = next(iter(faults), "")
-        return exact("sobol_points", len(faults), seen, "SciPy's points in every dimension")
+        problems += [f"point {OF_ALL_NUMBERS} is wrong in dimension {x}" for x in wrong[:1]]
+        seen = next(iter(problems), "")
+        return exact("sobol_points", len(problems), seen, "SciPy's points in every dimension")
 
     def _check_first_cells(self, start: Words) -> Check:
         top = start >> np.uint64(self.target.generator.word_bits - 8)
@@ -203,7 +203,7 @@ class Quasi(Answers):
             wraps = np.array_equal(self._words(_FEW, 2**32, 4), self._words(_FEW, 0, 4))
             seen = "an offset of 2^32 gives the first points again"
             check = exact("long_offset", int(wraps), seen, "new points at an offset of 2^32")
-            known = generator.quirks.offset_wraps
+            known = generator.deviations.offset_wraps
             yield as_known(check, known) if wraps and known else check
 
     def _check_series(self, request: Request) -> Iterator[Check]:
@@ -234,7 +234,7 @@ class Quasi(Answers):
         words, expected = self._sequence.points(start, count, _FEW), expectation(request)
         wide = values.astype(np.float64)
         outside = ~((expected.lowest <= wide) & (wide <= expected.highest))
-        bits, known = self.target.generator.word_bits, self.target.generator.quirks.mean_at_ends
+        bits, known = self.target.generator.word_bits, self.target.generator.deviations.mean_at_ends
         wrong = ~are_right(values, words, bits, request) & ~outside
         if known and (excused := wrong & are_means_at_ends(values, words, bits, request)).any():
             checks.append(as_known(exact("extreme", int(excused.sum()), "", "a far tail"), known))
@@ -255,7 +255,7 @@ class Quasi(Answers):
 
     def _words(self, dimensions: int, offset: int, count: int) -> Words:
         """Into a buffer with room to spare, so that a wrong stride is told and does not crash."""
-        case, total = self.target.generator.own_words, dimensions * count
+        case, total = self.target.generator.native_case, dimensions * count
         output = self._driver.buffer("offsets", (2 * total + 4096) * case.value_bytes)
         with closing(self._create(dimensions, offset)) as instance:
             instance.generate(Request(case), output, total)
@@ -281,11 +281,11 @@ def _stratification(fault: tuple[int, int] | None) -> Check:
 
 
 def _verdict(
-    name: str, faults: NDArray[np.bool_], values: NDArray[np.generic], call: str, expected: str
+    name: str, problems: NDArray[np.bool_], values: NDArray[np.generic], call: str, expected: str
 ) -> Check:
-    dimension, point = divmod(int(faults.argmax()), faults.shape[1])
+    dimension, point = divmod(int(problems.argmax()), problems.shape[1])
     seen = (
-        f"{faults.sum()} wrong values in {call}; the first is {values[dimension, point]}, "
+        f"{problems.sum()} wrong values in {call}; the first is {values[dimension, point]}, "
         f"element {point} of dimension {dimension}"
     )
-    return exact(name, int(faults.sum()), seen, expected)
+    return exact(name, int(problems.sum()), seen, expected)

@@ -94,10 +94,10 @@ class SameOutput:
         self._generator, platform = change.target.generator, change.target.platform
         self._main_start = derive_seed(scope.seed), 0
         self._pairs: dict[tuple[int, int], _Pair] = {}
-        quirks, on_cpu = self._generator.quirks, platform == "cpu"
-        self._seeds_slowly = platform in ON_HOST and quirks.seeds_slowly
-        self._has_wrong_ends = on_cpu and quirks.wrong_ends_on_cpu is not None
-        self._words = Request(self._generator.own_words)
+        deviations, on_cpu = self._generator.deviations, platform == "cpu"
+        self._seeds_slowly = platform in ON_HOST and deviations.seeds_slowly
+        self._has_wrong_ends = on_cpu and deviations.wrong_ends_on_cpu is not None
+        self._words = Request(self._generator.native_case)
         # A 32-bit Sobol sequence ends at 2^32. Beyond that, rocRAND reads past its table.
         has_end = self._generator.quasi and self._generator.word_bits == 32
         self._last_offset = 2**31 - 777 if has_end else 2**64
@@ -187,8 +187,10 @@ class SameOutput:
 
     def _overrun(self, sample: Sample, where: str) -> Check | None:
         """Only the change's counts: it may be the very fix of the base's."""
-        guards = (sample.second - GUARD_BYTES, sample.second + sample.size)
-        found = (self._driver.copy_back(address, _BYTES, GUARD_BYTES) for address in guards)
+        regression_sizes = (sample.second - GUARD_BYTES, sample.second + sample.size)
+        found = (
+            self._driver.copy_back(address, _BYTES, GUARD_BYTES) for address in regression_sizes
+        )
         if damaged := sum(int(np.count_nonzero(guard != SECOND_POISON)) for guard in found):
             seen = f"in {where}: the change writes {damaged} bytes outside the buffer"
             return exact("bounds", damaged, seen, "nothing written outside the buffer")

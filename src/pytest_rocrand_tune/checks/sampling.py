@@ -17,7 +17,7 @@ from .structure import exact, has_failed, window_height
 
 def with_quirks_permitted(target: Runnable, judge: Callable[[float], list[Check]]) -> list[Check]:
     """`judge` takes the chance of a set bit 0. Output passes with the quirk, or with none."""
-    bit_zero = target.generator.quirks.bit_zero
+    bit_zero = target.generator.deviations.bit_zero
     checks = judge(bit_zero)
     if bit_zero != 0.5 and structure.has_failed(checks):
         ideal = judge(0.5)
@@ -84,8 +84,8 @@ _WIDE_LAMBDA = 100_000
 
 def check_distribution(driver: Driver, target: Runnable, sample: Sample, count: int) -> list[Check]:
     """Of the first `count` values in the sample's first buffer."""
-    request, case, quirks = sample.request, sample.request.case, target.generator.quirks
-    allowance = allowance_for(quirks, request)
+    request, case, deviations = sample.request, sample.request.case, target.generator.deviations
+    allowance = allowance_for(deviations, request)
 
     def judge(bit_zero: float) -> list[Check]:
         expected = expectation(request, bit_zero)
@@ -102,7 +102,7 @@ def check_distribution(driver: Driver, target: Runnable, sample: Sample, count: 
             return [*checks, statistics.low_byte(counts)]
         if case.type.startswith("uint"):
             return [*checks, statistics.integer_bits(counts, byte_probabilities(bit_zero), case)]
-        unfilled = quirks.unfilled_double_bits if case == Case("double", "uniform") else 0
+        unfilled = deviations.unfilled_double_bits if case == Case("double", "uniform") else 0
         return [*checks, statistics.mantissa_bits(counts, case, unfilled)]
 
     return with_quirks_permitted(target, judge)
@@ -148,7 +148,7 @@ def check_overlap(
     )
 
     # Where a stream is spread over several threads, an overlap shows only as repeated values.
-    possible = 2 ** (DISTINCT_BITS + target.generator.quirks.random_bits - 32)
+    possible = 2 ** (DISTINCT_BITS + target.generator.deviations.random_bits - 32)
 
     def judge() -> list[Check]:
         return [statistics.distinct_values(*driver.count_distinct(output, count * word), possible)]

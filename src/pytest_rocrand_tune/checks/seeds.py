@@ -84,7 +84,7 @@ def _check_pair(
     same = driver.find_same_columns(starts[one], starts[other], word, columns, height)
     if same.total == columns:
         check = exact("seed", same.total, f"{names} give the same output", expected)
-        finding = target.generator.quirks.ignores_lowest_seed_bit
+        finding = target.generator.deviations.ignores_lowest_seed_bit
         return as_known(check, finding) if finding and one ^ other == 1 else check
     if same.total or other >= _HIGH_HALF:
         thread = same.first * word // layout.lane_bytes
@@ -121,7 +121,7 @@ def _check_quality(
         checks = check_distribution(driver, target, sample, count)
         wrong += [x["seen"] for x in checks if x["verdict"] == "fail" and _is_beyond_doubt(x)]
     check = exact("small_seed", len(wrong), f"with seed {seed}, {'; '.join(wrong)}", expected)
-    finding = target.generator.quirks.poor_at_small_seeds
+    finding = target.generator.deviations.poor_at_small_seeds
     yield as_known(check, finding) if finding and is_unfilled and rank >= full_rank // 2 else check
 
     round_bytes = layout.round_bytes
@@ -197,7 +197,7 @@ def check_offsets(
         draw(bound + skip, skipped, count)
         if bound and not differences(start + skip * width, skipped, count):
             check = exact("offset", count, f"offset {name} gives the output of offset 0", expected)
-            finding = target.generator.quirks.offset_wraps
+            finding = target.generator.deviations.offset_wraps
             yield as_known(check, finding) if finding and bound % (2**32 * threads) == 0 else check
             continue
         reached = start + skip * width

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ..device.driver import Summary
-from ..model.generator import Quirks
+from ..model.generator import Deviations
 from ..model.result import Check
 from ..model.workload import Case, Request
 from .expectation import Expectation, Floats
@@ -200,11 +200,11 @@ _CLOSED_FORM_INVERSE = Allowance(moments=(0, 1.2e-3, 0, 1.8e-2), fit=3e-6, tails
 _HALF_ARITHMETIC = Allowance(moments=(5e-4, 1e-3, 1.5e-3, 6e-3), fit=3e-5, tails=0.025)
 
 
-def allowance_for(quirks: Quirks, request: Request) -> Allowance:
+def allowance_for(deviations: Deviations, request: Request) -> Allowance:
     case = request.case
-    inverse = _CLOSED_FORM_INVERSE if case in quirks.closed_form_inverse else Allowance()
+    inverse = _CLOSED_FORM_INVERSE if case in deviations.closed_form_inverse else Allowance()
     if case.distribution == "poisson":
-        if request.location <= quirks.rounds_poisson_above:
+        if request.location <= deviations.rounds_poisson_above:
             return Allowance()
         # A normal lacks Poisson's skewness, which is 1 / sqrt(lambda).
         first, second, third, fourth = inverse.moments

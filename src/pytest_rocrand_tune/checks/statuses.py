@@ -8,10 +8,10 @@ from typing import NamedTuple
 from ..device.driver import Driver
 from ..device.library import Runnable
 from ..device.rocrand import CREATORS, Api, Handle, Kind
-from ..model.generator import Finding, Generator
+from ..model.generator import Generator, KnownIssue
 from ..model.result import Check
 from ..model.workload import CASES, Case, Request
-from ..subjects.rocrand.promises import PROMISES, Ordering, Status
+from ..rocrand.contracts import CONTRACTS, Ordering, Status
 from .calls import GUARD_BYTES, battery_requests
 from .quasi import ALL_DIMENSIONS
 from .structure import as_known, exact
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     call: str
     returned: int
     promised: tuple[Status, ...]  # any of these
-    known: Finding | None = None  # if it succeeds against the promise
+    known: KnownIssue | None = None  # if it succeeds against the promise
 
 
 def generate_name(case: Case) -> str:
@@ -63,7 +63,7 @@ def status_rows(driver: Driver, target: Runnable) -> Iterator[Row]:
         if rows[0].returned != Status.SUCCESS:
             continue
         for call, make, promised, known in _of_a_generator(kind, generator, output):
-            with api.create(kind, PROMISES[generator.name].rng_type) as handle:
+            with api.create(kind, CONTRACTS[generator.name].rng_type) as handle:
                 yield Row(f"{call} on a {kind} generator", make(handle), promised, known)
                 driver.synchronize()
     yield from _of_no_generator(Handle(api, c_void_p()), output)
@@ -71,8 +71,8 @@ def status_rows(driver: Driver, target: Runnable) -> Iterator[Row]:
 
 
 def _of_creation(api: Api, kind: Kind, generator: Generator) -> Iterator[Row]:
-    promises = PROMISES[generator.name]
-    for rng_type in filter(None, (promises.rng_type, promises.also_created_by, _NO_SUCH_VALUE)):
+    contract = CONTRACTS[generator.name]
+    for rng_type in filter(None, (contract.rng_type, contract.also_created_by, _NO_SUCH_VALUE)):
         pointer = c_void_p()
         status = api.status(CREATORS[kind], byref(pointer), rng_type)
         promised = Status.TYPE_ERROR if rng_type == _NO_SUCH_VALUE else Status.SUCCESS
@@ -86,33 +86,35 @@ class _Call(NamedTuple):
     text: str
     make: Callable[[Handle], int]
     promised: tuple[Status, ...]
-    known: Finding | None = None
+    known: KnownIssue | None = None
 
 
 def _either(is_accepted: object, refusal: Status) -> tuple[Status]:
     return (Status.SUCCESS if is_accepted else refusal,)
 
 
-def _setting(name: str, value: int, promised: tuple[Status], known: Finding | None = None) -> _Call:
+def _setting(
+    name: str, value: int, promised: tuple[Status], known: KnownIssue | None = None
+) -> _Call:
     shown = f"ROCRAND_ORDERING_{value.name}" if isinstance(value, Ordering) else value
     return _Call(f"rocrand_set_{name}({shown})", lambda x: x.try_set(name, value), promised, known)
 
 
 def _of_a_generator(kind: Kind, generator: Generator, output: int) -> Iterator[_Call]:
-    promises, wrong_type = PROMISES[generator.name], Status.TYPE_ERROR
-    dynamic = [Ordering.PSEUDO_DYNAMIC] * (promises.has_dynamic_ordering and kind == "device")
+    contract, wrong_type = CONTRACTS[generator.name], Status.TYPE_ERROR
+    dynamic = [Ordering.PSEUDO_DYNAMIC] * (contract.has_dynamic_ordering and kind == "device")
     for ordering in (*Ordering, _NO_SUCH_VALUE):
-        is_accepted = ordering in (*promises.orderings, *dynamic)
+        is_accepted = ordering in (*contract.orderings, *dynamic)
         yield _setting("ordering", ordering, _either(is_accepted, Status.OUT_OF_RANGE))
     takes_seed = _either(not generator.quasi, wrong_type)
-    yield _setting("seed", 42, takes_seed, promises.seed_against_header)
-    takes_offset = _either(promises.takes_offset and not promises.offset_against_header, wrong_type)
-    yield _setting("offset", 1001, takes_offset, promises.offset_against_header)
+    yield _setting("seed", 42, takes_seed, contract.seed_against_header)
+    takes_offset = _either(contract.takes_offset and not contract.offset_against_header, wrong_type)
+    yield _setting("offset", 1001, takes_offset, contract.offset_against_header)
     yield _setting("stream", 0, (Status.SUCCESS,))
     yield _Call(
         "rocrand_set_seed_uint4",
         lambda x: x.try_four_seeds((11, 22, 33, 444)),
-        _either(len(promises.unset_seed) == 4, wrong_type),
+        _either(len(contract.unset_seed) == 4, wrong_type),
     )
     for count in (0, 1, ALL_DIMENSIONS, ALL_DIMENSIONS + 1):
         in_range = _either(1 <= count <= ALL_DIMENSIONS, Status.OUT_OF_RANGE)

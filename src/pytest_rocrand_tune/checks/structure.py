@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..device.driver import Comparison, Repeats, Tally
-from ..model.generator import Finding
+from ..model.generator import KnownIssue
 from ..model.result import Check
 from .expectation import Expectation
 
@@ -15,17 +15,17 @@ from .expectation import Expectation
 _MARGIN_BITS = 30
 
 
-def exact(name: str, faults: int, seen: str, expected: str) -> Check:
+def exact(name: str, problems: int, seen: str, expected: str) -> Check:
     return Check(
         name=name,
-        verdict="fail" if faults else "pass",
-        figure=faults,
-        seen=seen if faults else expected,
+        verdict="fail" if problems else "pass",
+        figure=problems,
+        seen=seen if problems else expected,
         expected=expected,
     )
 
 
-def as_known(check: Check, finding: Finding) -> Check:
+def as_known(check: Check, finding: KnownIssue) -> Check:
     return check | {"verdict": "known", "seen": f"known finding: {finding.text}"}
 
 

@@ -11,7 +11,7 @@ from ..device.rocrand import Handle, text_of
 from ..model.generator import Generator
 from ..model.result import Check
 from ..model.workload import CASES, Case
-from ..subjects.rocrand.promises import PROMISES, Ordering, Status
+from ..rocrand.contracts import CONTRACTS, Ordering, Status
 from .c_api import SEED, Session, same_values
 from .calls import Scope, battery_requests, prepare
 from .statuses import DIMENSIONS, generate_name, status_name
@@ -61,10 +61,10 @@ def _effect(generator: Generator, calls: list[list[str]]) -> str:
 
 
 def _described(generator: Generator, settings: dict[str, str]) -> str:
-    promises = PROMISES[generator.name]
-    unset = {"offset": "0", "ordering": str(promises.orderings[0].value), "stream": "0"}
-    unset |= {DIMENSIONS: "1"} if generator.quasi else {"seed": _listed(*promises.unset_seed)}
-    given = {"type": str(promises.rng_type)} | unset | settings
+    contract = CONTRACTS[generator.name]
+    unset = {"offset": "0", "ordering": str(contract.orderings[0].value), "stream": "0"}
+    unset |= {DIMENSIONS: "1"} if generator.quasi else {"seed": _listed(*contract.unset_seed)}
+    given = {"type": str(contract.rng_type)} | unset | settings
     return "; ".join(f"{name.rpartition('_')[2]} {value}" for name, value in given.items())
 
 
@@ -73,16 +73,16 @@ def _listed(*numbers: int) -> str:
 
 
 def expected_uses(generator: Generator) -> dict[str, str]:
-    promises = PROMISES[generator.name]
-    default = {} if generator.quasi else {"seed": _listed(*promises.default_seed)}
+    contract = CONTRACTS[generator.name]
+    default = {} if generator.quasi else {"seed": _listed(*contract.default_seed)}
     first = {DIMENSIONS: _listed(_DIMENSIONS)} if generator.quasi else {"seed": _listed(_SEED)}
     ordering = Ordering.QUASI_DEFAULT if generator.quasi else Ordering.PSEUDO_LEGACY
     ordered = {"ordering": _listed(ordering)}
     given = (
-        first | ordered | ({"offset": _listed(_OFFSET)} if promises.wrapper_takes_offset else {})
+        first | ordered | ({"offset": _listed(_OFFSET)} if contract.wrapper_takes_offset else {})
     )
 
-    def call(settings: dict[str, str], case: Case = generator.own_words, more: str = "") -> str:
+    def call(settings: dict[str, str], case: Case = generator.native_case, more: str = "") -> str:
         arguments = _OUTPUT_AND_COUNT + more
         return f"calls {generate_name(case)}({arguments}) with {_described(generator, settings)}"
 
@@ -99,7 +99,7 @@ def expected_uses(generator: Generator) -> dict[str, str]:
         "move construction": call(first),
         "move assignment": call(first),
     }
-    if len(promises.default_seed) == 4:
+    if len(contract.default_seed) == 4:
         expected["four seeds"] = call(ordered | {"seed": _listed(*_FOUR_SEEDS)})
     for case in CASES:
         if case.distribution == "uniform":
@@ -125,7 +125,7 @@ class Wrapper:
 
     def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
         self._session, self._target, self._stack = Session(driver, target), target, ExitStack()
-        self._is_slow = target.generator.quirks.seeds_slowly and not scope.is_thorough
+        self._is_slow = target.generator.deviations.seeds_slowly and not scope.is_thorough
 
     def run(self, case: Case) -> list[Check]:
         checks = merge([*self._check_uses(case), self._check_limits()])
@@ -153,17 +153,17 @@ class Wrapper:
         text = "min() is {} and max() is {}".format
         is_right = seen in (text(0, highest), text(1, highest))
         check = exact("limits", int(not is_right), f"the engine's {seen}", text(0, highest))
-        known = self._session.promises.narrow_maximum
+        known = self._session.contract.narrow_maximum
         return as_known(check, known) if known and seen == text(0, 2**32 - 1) else check
 
     @cached_property
     def _pairs(self) -> dict[str, tuple[Instance, Handle]]:
         """An engine, and a generator of the C API that should be the same."""
         session, target, enter = self._session, self._target, self._stack.enter_context
-        offset = 1001 if session.promises.wrapper_takes_offset else 0
+        offset = 1001 if session.contract.wrapper_takes_offset else 0
         by_default = enter(session.create())
         if not target.generator.quasi:
-            by_default.seed(session.promises.default_seed)
+            by_default.seed(session.contract.default_seed)
         with_no_threads = replace(target, config=replace(target.config, threads=0))
         given = session.start(enter(session.create()), offset)
         return {

@@ -10,8 +10,9 @@ from importlib import metadata
 from pathlib import Path
 
 from ..files import cache_folder
+from ..harness import Harness
 from ..model.config import Config
-from ..model.errors import MachineFault, TuneError
+from ..model.errors import InfrastructureError, TuneError
 from ..model.workload import Case
 from ..options.settings import Settings
 from ..options.values import path
@@ -20,14 +21,13 @@ from ..platforms.discovery import survey
 from ..platforms.sensors import Window, open_sensor
 from ..platforms.toolchain import find_toolchain
 from ..provision.layout import rocrand_folder
-from ..run.bench import Progress
-from ..run.harness import Harness
+from ..rocrand.layout import find_tree, tree_at
+from ..run.generator_run import Progress
 from ..run.plan import Plan
-from ..run.scheduler import at_once
+from ..run.scheduler import run_synchronously
 from ..subjects.bundled import Bundled
 from ..subjects.candidates import Target
-from ..subjects.rocrand.layout import find_tree, tree_at
-from ..timing.race import Look, Stage
+from ..timing.race import SamplingPass, Stage
 from ..worker.process import VariantError
 
 _PACKAGES = ("pytest-rocrand-tune", "pytest", "pytest-benchmark", "kernel_tuner", "hip-python")
@@ -146,14 +146,18 @@ def _try_kernel(device: Device, compiler: str | None) -> bool:
         target = Target(device.arch, device, subject.toolchain(device.arch, compiler))
         plan = Plan(settings, subject, [target], Window(None, settings.max_gpu_temp, 0, 0))
         with closing(Harness(plan, {name: [case]}, Progress(), on_wait=print)) as harness:
-            bench, config = harness.bench(name), Config(256, device.compute_units)
-            candidate = replace(bench.candidates.tunable([config])[config], suites=("screen",))
-            bench.build_driver()
-            if failure := bench.check(candidate).first_failure:
+            generator_run, config = harness.generator_run(name), Config(256, device.compute_units)
+            candidate = replace(
+                generator_run.candidates.tunable([config])[config], suites=("screen",)
+            )
+            generator_run.build_driver()
+            if failure := generator_run.check(candidate).first_failure:
                 raise TuneError(failure.reason)
-            race = bench.race([candidate], plan.mix([case]).scored, Stage("trial", [Look(1, 5)]))
-            (ms,) = at_once(race)[0].times.values()
-    except MachineFault as error:
+            race = generator_run.race(
+                [candidate], plan.mix([case]).scored, Stage("trial", [SamplingPass(1, 5)])
+            )
+            (ms,) = run_synchronously(race)[0].times.values()
+    except InfrastructureError as error:
         fix = "free some memory, and some space in the temporary folder and the cache folder"
         _say("failed", f"{device.arch}: {error}", fix)
         return False

@@ -7,18 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..files import locked
+from ..headers.destination import PATCH, Destination, tree_holding
 from ..model.arch import parse_arch
 from ..model.config import Config
 from ..model.errors import TuneError, excerpt
 from ..options.settings import Settings
 from ..options.values import number
-from ..output.publish import publish
-from ..output.reconcile import Reconciled, reconcile
-from ..output.written import Written, set_aside_unwritten
 from ..results.store import Loaded, scan_results, with_declared
+from ..rocrand.layout import config_folder, named_tree, tree_at
 from ..subjects.registry import known_generators, open_subject
-from ..subjects.rocrand.headers.destination import PATCH, Destination, tree_holding
-from ..subjects.rocrand.layout import config_folder, named_tree, tree_at
+from ..tuning.publish import publish
+from ..tuning.reconcile import Reconciled, reconcile
+from ..tuning.written import WrittenFiles, set_aside_unwritten
 
 _OUTPUT = Path("tune-output")
 
@@ -75,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     to = Destination(known_generators(), arguments.output or _OUTPUT / "config")
-    written, before = Written(), _headers_in(to.headers)
+    written, before = WrittenFiles(), _headers_in(to.headers)
     values: list[Reconciled] = []
     asked_for: set[str] = set()
     try:
@@ -141,7 +141,7 @@ def _destination(arguments: argparse.Namespace, default_tree: str | None) -> Des
 
 
 def _load(
-    arguments: argparse.Namespace, to: Destination, written: Written
+    arguments: argparse.Namespace, to: Destination, written: WrittenFiles
 ) -> tuple[list[Loaded], set[str]]:
     """The results for the wanted architectures, and the generators with an input, good or bad."""
     targets = {parse_arch(a) for word in arguments.target_arch or [] for a in word.split(",")}
@@ -165,7 +165,7 @@ def _load(
     return wanted, asked_for | {result["generator"] for _, result in wanted}
 
 
-def _repeat_warnings(loaded: list[Loaded], values: list[Reconciled], written: Written) -> None:
+def _repeat_warnings(loaded: list[Loaded], values: list[Reconciled], written: WrittenFiles) -> None:
     """Note what the runs warned of, unless it was of a choice that is not taken."""
     taken = {(x.result["generator"], x.result["arch"]): x.result["chosen"] for x in values}
     for _, result in loaded:
@@ -177,7 +177,7 @@ def _repeat_warnings(loaded: list[Loaded], values: list[Reconciled], written: Wr
                 written.notes.add("", name, f" on {arch}: {text}")
 
 
-def _print(reconciled: list[Reconciled], written: Written) -> None:
+def _print(reconciled: list[Reconciled], written: WrittenFiles) -> None:
     taken = {(choice.generator.name, choice.arch) for choice in written.choices}
     for value in reconciled:
         result = value.result

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ..model.errors import MachineFault, TuneError, suggestion
+from ..model.errors import InfrastructureError, TuneError, suggestion
 from ..signals import ending_on_signals
 
 _COMMANDS = {
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with ending_on_signals():
             return int(arguments.run(arguments))
-    except (TuneError, MachineFault, OSError) as error:
+    except (TuneError, InfrastructureError, OSError) as error:
         print(f"rocrand-tune: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

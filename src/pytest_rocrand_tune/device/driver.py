@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..device.library import CRequest, Instance, c_request, function, load, type_code
 from ..model.workload import Case, Workload
 from ..platforms import cpu
+from .library import CRequest, Instance, c_request, function, load, type_code
 
 BINS = 128  # the most that the device's histogram holds
 

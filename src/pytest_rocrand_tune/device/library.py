@@ -19,7 +19,7 @@ class DeviceError(Exception):
     """A library could not be loaded, or one of its functions reported an error."""
 
 
-class Elsewhere(NamedTuple):
+class RemoteRuntime(NamedTuple):
     """How to start the worker of a candidate that may not share a process with the run's own."""
 
     driver: Path
@@ -34,7 +34,7 @@ class Runnable:
     config: Config
     platform: Platform
     library: Path
-    elsewhere: Elsewhere | None = None
+    remote: RemoteRuntime | None = None
 
     def create(self, seed: int, offset: int = 0) -> "Instance":
         return Instance.create(self.library, self.config, seed, offset)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..platforms.compilers import ask
+from ..platforms.compilers import query
 
 
 class Name(NamedTuple):
@@ -42,7 +42,7 @@ def names_of(mangled: Sequence[str]) -> list[Name]:
     # From version 18 on, clang marks an `auto` parameter in a way that binutils cannot read.
     words = [name.replace("TnDa", "") for name in mangled]
     groups = (words[k : k + _NAMES_AT_ONCE] for k in range(0, len(words), _NAMES_AT_ONCE))
-    lines = [line for group in groups for line in ask("c++filt", *group).stdout.splitlines()]
+    lines = [line for group in groups for line in query("c++filt", *group).stdout.splitlines()]
     return [_name(line.replace("(anonymous namespace)::", "")) for line in lines]
 
 

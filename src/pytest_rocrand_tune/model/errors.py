@@ -11,7 +11,7 @@ class TuneError(Exception):
     """Bad input or a missing tool. The message names the cause and, where it can, the fix."""
 
 
-class MachineFault(Exception):
+class InfrastructureError(Exception):
     """The machine failed, and went on failing. That says nothing of a config, so the run ends."""
 
 

@@ -70,7 +70,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Finding:
+class KnownIssue:
     """A known fault, which the checks report and let pass."""
 
     text: str  # without a version, since it is reported for the one at hand
@@ -78,7 +78,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Quirks:
+class Deviations:
     """Where an implementation may depart from the ideal. A check never requires that it does."""
 
     bit_zero: float = 0.5  # the chance that the lowest bit of a 32-bit word is set
@@ -86,15 +86,17 @@ class Quirks:
     unfilled_double_bits: int = 0  # at the low end of a uniform double's mantissa
     closed_form_inverse: frozenset[Case] = frozenset()  # made by an approximate inverse CDF
     rounds_poisson_above: float = 4000  # at a larger lambda, a value is a rounded normal
-    reuse: Finding | None = None  # a few values come twice after a misaligned call
-    wrong_ends_on_cpu: Finding | None = None  # in a partial vector at a buffer's end
-    ignores_lowest_seed_bit: Finding | None = None
-    poor_at_small_seeds: Finding | None = None  # they leave up to half of the state zero
-    offset_wraps: Finding | None = None  # at 2^32 values for each thread, or of Sobol's in all
+    reuse: KnownIssue | None = None  # a few values come twice after a misaligned call
+    wrong_ends_on_cpu: KnownIssue | None = None  # in a partial vector at a buffer's end
+    ignores_lowest_seed_bit: KnownIssue | None = None
+    poor_at_small_seeds: KnownIssue | None = None  # they leave up to half of the state zero
+    offset_wraps: KnownIssue | None = None  # at 2^32 values for each thread, or of Sobol's in all
     added_to_directions: int = 0  # a constant, by which alone a scrambled table is not Sobol's
-    unstratified: Finding | None = None  # through that constant
-    mean_at_ends: Finding | None = None  # an inverse CDF takes the lowest and highest words for 1/2
-    past_poisson_table: Finding | None = None  # where a 64-bit word rounds to 1 as a fraction
+    unstratified: KnownIssue | None = None  # through that constant
+    mean_at_ends: KnownIssue | None = (
+        None  # an inverse CDF takes the lowest and highest words for 1/2
+    )
+    past_poisson_table: KnownIssue | None = None  # where a 64-bit word rounds to 1 as a fraction
     seeds_slowly: bool = False  # for up to a minute on the CPU, and longer than a batch on a GPU
 
 
@@ -125,7 +127,7 @@ class Generator:
     upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
     word_range: tuple[int, int] = (0, 2**32 - 1)  # of 32 bits on their way to a distribution
     known_answers: tuple[KnownAnswer, ...] = ()  # any of them is right
-    quirks: Quirks = Quirks()
+    deviations: Deviations = Deviations()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", self.cases or self.possible_cases)
@@ -134,7 +136,7 @@ class Generator:
         return hash(self.name)
 
     @property
-    def own_words(self) -> Case:
+    def native_case(self) -> Case:
         return Case(f"uint{self.word_bits}", "uniform")
 
     @property

@@ -116,8 +116,8 @@ class Mix:
         default_factory=dict
     )  # those that apply to a case multiply
     poisson_lambda: float = TIMED_LAMBDA
-    guards: tuple[int, ...] = ()  # sizes at which only the finalists are timed
-    guards_bind: bool = False  # else a loss there is only warned of
+    regression_sizes: tuple[int, ...] = ()  # sizes at which only the finalists are timed
+    regression_sizes_bind: bool = False  # else a loss there is only warned of
 
     def weighted(self, weights: Iterable[Weight]) -> "Mix":
         """With these in place of its own. They must leave something to score."""
@@ -159,8 +159,8 @@ class Mix:
         return [x for size, weight in self.sizes.items() for x in self.at(size, weight)]
 
     @property
-    def guarding(self) -> list[Workload]:
-        return [x for size in self.guards for x in self.at(size, 0)]
+    def regression_checks(self) -> list[Workload]:
+        return [x for size in self.regression_sizes for x in self.at(size, 0)]
 
     @property
     def largest(self) -> list[Workload]:
@@ -193,4 +193,4 @@ class Mix:
     @property
     def binding_sizes(self) -> list[int]:
         """At which a choice may not be slower than the incumbent."""
-        return [*self.counted_sizes, *(self.guards if self.guards_bind else ())]
+        return [*self.counted_sizes, *(self.regression_sizes if self.regression_sizes_bind else ())]

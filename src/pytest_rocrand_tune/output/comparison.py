@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..comparing.coverage import Coverage
 from ..files import write_atomically
+from ..model import formatting as text
 from ..model.workload import size_name
-from ..run.coverage import Coverage
 from ..run.outcome import Comparison, Outcome, first_line
-from ..subjects.base import Base
+from ..subjects.base import ComparisonBase
 from .machine_code import CodeReview
-from .report import text
 
 _MARKDOWN, _PAGE = "comparison.md", "comparison.html"
 _MOST_FILES_NAMED = 10
@@ -29,7 +29,7 @@ class Row:
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    base: Base
+    base: ComparisonBase
     releases: tuple[str, str]  # of the base and the change
     outcomes: Sequence[Outcome]
     coverage: Coverage
@@ -57,21 +57,21 @@ class Review:
     @property
     def verdict(self) -> str:
         """A plain "Pass" is only for a change that was judged whole."""
-        files = sum(map(len, self.coverage.not_judged.values()))
-        left_out = [f"{_counted(files, 'file')} {'were' if files > 1 else 'was'} not judged"]
-        left_out = [*(left_out if files else []), *self._unjudged_parts]
-        if left_out and not self.has_failed:
-            return f"Pass for what ran; {'; '.join([*left_out, *self._findings()])}."
+        files = sum(map(len, self.coverage.not_covered.values()))
+        omitted = [f"{_counted(files, 'file')} {'were' if files > 1 else 'was'} not judged"]
+        omitted = [*(omitted if files else []), *self._unjudged_parts]
+        if omitted and not self.has_failed:
+            return f"Pass for what ran; {'; '.join([*omitted, *self._findings()])}."
         word = "Fail" if self.has_failed else "Pass"
-        return f"{word}: {'; '.join([*self._findings(), *left_out])}."
+        return f"{word}: {'; '.join([*self._findings(), *omitted])}."
 
     @property
     def scope(self) -> list[str]:
         """What was judged and what was not, a line each."""
         found = self.coverage
-        lines = [f"Not judged: {file_names(x)}: {why}." for why, x in found.not_judged.items()]
+        lines = [f"Not judged: {file_names(x)}: {why}." for why, x in found.not_covered.items()]
         for title, files in (
-            ("Judged", found.judged),
+            ("Judged", found.covered),
             ("Read by a build, but not tracked by git", found.untracked),
             ("Cannot matter", found.harmless),
         ):
@@ -118,13 +118,13 @@ class Review:
         on_host = (x for x in comparisons.values() if x.device.endswith("(cpu)"))
         if any(x.is_changed and not (x.is_timed or x.is_new or x.errors) for x in on_host):
             notes.append("With no GPU, the output was compared on the host system, and not timed.")
-        found = (y for x in self.outcomes for texts in x.findings.values() for y in texts)
+        found = (y for x in self.outcomes for texts in x.known_issues.values() for y in texts)
         warnings = (warning for x in comparisons.values() for warning in x.warnings)
         return [*notes, *dict.fromkeys([*warnings, *found])]
 
     @property
     def _unjudged_parts(self) -> list[str]:
-        return list(dict.fromkeys(y for x in self.comparisons.values() for y in x.not_judged))
+        return list(dict.fromkeys(y for x in self.comparisons.values() for y in x.not_covered))
 
     def _findings(self) -> Iterator[str]:
         each = self.comparisons.items()
@@ -151,10 +151,10 @@ class Review:
         if allowed:
             yield f"the output differs as allowed in {_counted(allowed, 'item')}"
         if not compared:
-            yield from self.code.findings()
+            yield from self.code.known_issues()
             return
         if not (refused or allowed or broken or unbuilt):
-            is_mended = any(x.mended for x in compared)
+            is_mended = any(x.fixed_issues for x in compared)
             yield "the output is the same" + " but for a known finding that it mends" * is_mended
         if slow:
             yield f"{_counted(len(slow), 'generator')} got slower than the limit"
@@ -164,7 +164,7 @@ class Review:
             yield "speed was not compared"
         elif not (slow or unclear):
             yield "nothing that was timed is slower than its limit"
-        yield from self.code.findings()
+        yield from self.code.known_issues()
 
 
 def write_comparison(review: Review, folder: Path) -> list[Path]:
@@ -204,7 +204,7 @@ def _output(outcome: Outcome) -> str:
     parts += (
         [f"differs as allowed in {_counted(len(found.allowed), 'case')}"] if found.allowed else []
     )
-    parts += ["the same but for a known finding"] if found.mended and not parts else []
+    parts += ["the same but for a known finding"] if found.fixed_issues and not parts else []
     return "; ".join(parts) or ("new, and valid" if found.is_new else "the same")
 
 

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ..comparing.coverage import coverage
 from ..files import write_atomically
 from ..model.result import KernelResources
-from ..run.coverage import coverage
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 from ..subjects.subject import Subject
+from ..tuning.written import WrittenFiles
 from . import terminal
 from .comparison import Review, write_comparison
 from .folder import write_checks, write_tuning
-from .written import Written
 
 Style = Literal["", "bold", "yellow", "red"]
 
@@ -25,7 +25,7 @@ _FIGURES = [name for name in KernelResources.__annotations__ if name != "variant
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gathered:
+class SessionReports:
     """What the items of a session reported."""
 
     subject: Subject
@@ -37,9 +37,9 @@ class Gathered:
     here: Path  # the working folder
 
     @property
-    def findings(self) -> Iterable[str]:
+    def known_issues(self) -> Iterable[str]:
         """The known ones, each once."""
-        return dict.fromkeys(y for x in self.outcomes for ys in x.findings.values() for y in ys)
+        return dict.fromkeys(y for x in self.outcomes for ys in x.known_issues.values() for y in ys)
 
     def shown(self, paths: Iterable[Path]) -> str:
         here = self.here
@@ -49,7 +49,7 @@ class Gathered:
 
 
 @dataclass
-class Ending:
+class SessionSummary:
     lines: list[tuple[str, Style]] = field(default_factory=list)
     is_stored: bool = True  # whether every result reached the disk
 
@@ -61,7 +61,7 @@ class Ending:
         self.lines += [(prefix + text, style) for text in texts]
 
 
-def end(run: Gathered) -> Ending:
+def end(run: SessionReports) -> SessionSummary:
     subject, settings = run.subject, run.subject.settings
     if settings.compare_to:
         return _end_comparison(run)
@@ -69,25 +69,25 @@ def end(run: Gathered) -> Ending:
     if subject.release and settings.mode != "tune" and not settings.quasi:
         ending.add(["rocRAND's four Sobol generators were left out; --tune-quasi adds them."])
     if settings.mode == "validate_only" and not subject.has_source:
-        ending.add(subject.left_out(not run.plan().on_cpu))
+        ending.add(subject.omitted(not run.plan().on_cpu))
     return ending
 
 
-def _end_with_results(run: Gathered) -> Ending:
+def _end_with_results(run: SessionReports) -> SessionSummary:
     subject, settings = run.subject, run.subject.settings
-    results, written = [x.result for x in run.outcomes if x.result], Written()
+    results, written = [x.result for x in run.outcomes if x.result], WrittenFiles()
     tuned = results if settings.mode == "tune" else []
     if tuned:
         written = write_tuning(settings.output, subject, tuned)
     elif results:
         written = write_checks(settings.output, results)
 
-    ending = Ending(is_stored=written.is_stored)
+    ending = SessionSummary(is_stored=written.is_stored)
     ending.add(terminal.choices(tuned))
     ending.add(f"{x.generator}: {x.summary}" for x in run.outcomes if not (tuned and x.result))
     ending.add(terminal.rejections(tuned))
     if not tuned:  # a tuning counts them in one line, and its reports have them in full
-        ending.add(run.findings)
+        ending.add(run.known_issues)
     warnings = (text for result in results for text in result["warnings"])
     ending.add(dict.fromkeys([*warnings, *written.warnings]), "warning: ", "yellow")
     ending.add(written.notes, "note: ")
@@ -108,10 +108,10 @@ def _end_with_results(run: Gathered) -> Ending:
     return ending
 
 
-def _end_compilation(run: Gathered) -> Ending:
-    ending, path = Ending(), run.subject.settings.output / "resources.csv"
+def _end_compilation(run: SessionReports) -> SessionSummary:
+    ending, path = SessionSummary(), run.subject.settings.output / "resources.csv"
     ending.add(f"{outcome.generator}: {outcome.summary}" for outcome in run.outcomes)
-    ending.add(run.findings)
+    ending.add(run.known_issues)
     ending.add(terminal.launches(run.outcomes))
     each = [(x.generator, *y) for x in run.outcomes for y in x.resources.items() if y[1]]
     if not each:  # on the CPU
@@ -132,8 +132,8 @@ def _end_compilation(run: Gathered) -> Ending:
     return ending
 
 
-def _end_comparison(run: Gathered) -> Ending:
-    ending, settings = Ending(), run.subject.settings
+def _end_comparison(run: SessionReports) -> SessionSummary:
+    ending, settings = SessionSummary(), run.subject.settings
     if run.is_cut_short:
         return ending
     plan = run.plan()

@@ -6,34 +6,34 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..files import locked, write_atomically
+from ..headers.destination import PATCH
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.result import Result
 from ..results.plausible import is_usable, why_unusable
 from ..results.store import read_result, result_path, write_result
 from ..results.times import all_times
-from ..subjects.rocrand.headers.caveats import ORDERING
-from ..subjects.rocrand.headers.destination import PATCH
+from ..subjects.rocrand.caveats import ORDERING
 from ..subjects.subject import Subject
-from .admission import source_doubt, why_reverts
-from .publish import publish
-from .written import Written, set_aside_unwritten
+from ..tuning.admission import source_doubt, why_reverts
+from ..tuning.publish import publish
+from ..tuning.written import WrittenFiles, set_aside_unwritten
 
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
 
 
-def write_checks(output: Path, results: Sequence[Result]) -> Written:
+def write_checks(output: Path, results: Sequence[Result]) -> WrittenFiles:
     """What --validate-only found. It is kept apart, since it must not replace a measurement."""
-    written, folder = Written(), output / "results" / "partial"
+    written, folder = WrittenFiles(), output / "results" / "partial"
     for result in results:
         _store(result_path(folder, result).with_suffix(".checks.json"), result, written)
     written.others.append(folder)
     return written
 
 
-def write_tuning(output: Path, subject: Subject, results: Sequence[Result]) -> Written:
+def write_tuning(output: Path, subject: Subject, results: Sequence[Result]) -> WrittenFiles:
     """Write results, headers, patch and reports. They also cover earlier runs of this source."""
-    written, to = Written(), subject.destination
+    written, to = WrittenFiles(), subject.destination
     try:
         output.mkdir(parents=True, exist_ok=True)
         with locked(output):
@@ -58,7 +58,7 @@ def write_tuning(output: Path, subject: Subject, results: Sequence[Result]) -> W
 
 
 def _with_earlier(
-    new: Sequence[Result], earlier: list[Path], subject: Subject, written: Written
+    new: Sequence[Result], earlier: list[Path], subject: Subject, written: WrittenFiles
 ) -> list[Result]:
     """This run's results, and those of earlier runs that still hold."""
     results = list(new)
@@ -90,7 +90,7 @@ def _read_earlier(path: Path, subject: Subject) -> Result:
 
 
 def _write_library_header(
-    output: Path, subject: Subject, results: Sequence[Result], written: Written
+    output: Path, subject: Subject, results: Sequence[Result], written: WrittenFiles
 ) -> None:
     taken = {(choice.generator.name, choice.arch) for choice in written.choices}
     if text := subject.library_header([x for x in results if (x["generator"], x["arch"]) in taken]):
@@ -98,7 +98,7 @@ def _write_library_header(
         written.others.append(output / _LIBRARY_HEADER)
 
 
-def _write_reports(output: Path, results: Sequence[Result], written: Written) -> None:
+def _write_reports(output: Path, results: Sequence[Result], written: WrittenFiles) -> None:
     from .report.write import write_reports  # matplotlib is slow to import
 
     problems = written.errors + written.warnings
@@ -118,7 +118,7 @@ def check_output_folder(folder: Path) -> None:
         raise TuneError(f"cannot write to the output folder {place}: {reason}.") from error
 
 
-def _store(path: Path, result: Result, written: Written) -> None:
+def _store(path: Path, result: Result, written: WrittenFiles) -> None:
     try:
         write_result(path, result)
     except TuneError as error:
@@ -126,7 +126,7 @@ def _store(path: Path, result: Result, written: Written) -> None:
         written.is_stored = False
 
 
-def _place_for(output: Path, subject: Subject, result: Result, written: Written) -> Path:
+def _place_for(output: Path, subject: Subject, result: Result, written: WrittenFiles) -> Path:
     """Where a result goes so that no earlier choice or measurement is lost."""
     path = result_path(output / "results", result)
     try:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ..machine_code.kernels import CodeOfTarget, Compared, Figures
+from ..model import formatting as text
 from ..run.outcome import Comparison
-from .report import text
 
 COLUMNS = ("instructions", "registers", "spills", "scratch", "shared memory", "occupancy")
 
@@ -25,7 +25,7 @@ class CodeReview:
         each = ((name, code.target, x) for name, code in self.builds for x in code.changed)
         return sorted(each, key=lambda x: not x[2].losses)
 
-    def findings(self) -> Iterator[str]:
+    def known_issues(self) -> Iterator[str]:
         """The clauses of the verdict."""
         total = sum(len(code.kernels) for _, code in self.builds)
         if changed := self.changed:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..model import formatting as text
 from ..model.config import Config
 from ..model.result import KernelResources, Result
 from ..model.workload import size_name
 from ..run.outcome import Outcome
-from .report import text
 from .report.runs import Run, group_runs
 from .report.view import ResultView
 

@@ -34,7 +34,7 @@ def locate(given: str | None, candidates: Sequence[str], kind: str, hint: str) -
     raise TuneError(f"no {kind} compiler found: looked for {', '.join(names)}. {hint}")
 
 
-def ask(
+def query(
     program: str, *arguments: str, folder: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
     """Run a compiler, or one of its tools, for an answer that takes it a moment."""
@@ -44,13 +44,13 @@ def ask(
 @functools.cache
 def llvm_tool(compiler: str, name: str) -> str:
     """The one that comes with this clang."""
-    said = ask(compiler, f"-print-prog-name={name}").stdout.splitlines()
+    said = query(compiler, f"-print-prog-name={name}").stdout.splitlines()
     return said[-1] if said else name
 
 
 @functools.cache
 def version_text(compiler: str) -> str:
-    done = ask(compiler, "--version")
+    done = query(compiler, "--version")
     if done.returncode or not done.stdout.strip():
         raise TuneError(
             f"{compiler} is not a working compiler: `--version` exits with {done.returncode} "

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..model.errors import TuneError
 from ..provision import layout
-from .compilers import ask, clangs, locate, version_text
+from .compilers import clangs, locate, query, version_text
 
 OPT_ROCM = Path("/opt/rocm")
 SYSTEM_ROOT = Path("/usr")
@@ -99,7 +99,7 @@ def _root_of(compiler: str, text: str) -> Path | None:
     roots: list[Path] = []
     hipconfig = shutil.which(Path(compiler).with_name("hipconfig"))
     if hipconfig and Path(compiler).name.startswith(_ROCM_COMPILERS):
-        roots.append(Path(ask(hipconfig, "--rocmpath").stdout.strip()))
+        roots.append(Path(query(hipconfig, "--rocmpath").stdout.strip()))
     if folder := _installed_folder(text):
         roots += folder.parents
     roots += Path(compiler).resolve().parents

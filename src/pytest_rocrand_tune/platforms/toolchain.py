@@ -14,12 +14,12 @@ from ..model.arch import SPIRV, is_generic, platform_of, wave_size_of, without_f
 from ..model.errors import TuneError
 from . import cpu
 from .compilers import (
-    ask,
     clang_major,
     clangs,
     cuda_major,
     find_cpp_compiler,
     locate,
+    query,
     version_line,
     version_text,
 )
@@ -91,7 +91,7 @@ def _try(hip: HipCompiler, target: str, stage: str) -> subprocess.CompletedProce
     with scratch_folder() as folder:
         Path(folder, "probe.hip").write_text(_KERNEL)
         arguments = ("--cuda-device-only", "-nogpuinc", stage, "probe.hip", "-o", "probe.out")
-        return ask(hip.compiler, *target_flags(hip, target), *arguments, folder=folder)
+        return query(hip.compiler, *target_flags(hip, target), *arguments, folder=folder)
 
 
 def _clangs_that_know(target: str) -> Iterator[HipCompiler]:

@@ -13,7 +13,7 @@ from ..model.errors import TuneError
 from ..options import values
 from ..options.definitions import MODES, OPTIONS, Option
 from ..options.settings import Mode, Settings
-from ..subjects.rocrand.layout import find_tree, tree_at
+from ..rocrand.layout import find_tree, tree_at
 
 
 def read_settings(

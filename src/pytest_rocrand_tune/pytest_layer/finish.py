@@ -11,7 +11,7 @@ import pytest
 from ..model.config import Config
 from ..model.result import CaseTime, Result
 from ..model.score import score_of
-from ..output.ending import Ending, Gathered, end
+from ..output.ending import SessionReports, SessionSummary, end
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 from ..subjects.subject import Subject
@@ -33,7 +33,7 @@ class Finish:
         self._times: dict[str, dict[str, CaseTime]] = defaultdict(dict)
         self._items: Counter[str] = Counter()
         self._was_interrupted = False
-        self._ending = Ending()
+        self._ending = SessionSummary()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         payload: Payload | None = getattr(report, REPORT_ATTRIBUTE, None)
@@ -66,7 +66,7 @@ class Finish:
         for outcome in outcomes:
             if outcome.result:
                 self._rescore(outcome.result)
-        gathered = Gathered(
+        gathered = SessionReports(
             subject=self._subject,
             plan=self._plan,
             outcomes=outcomes,

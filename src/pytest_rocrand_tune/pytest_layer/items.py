@@ -54,7 +54,7 @@ def outcome(request: pytest.FixtureRequest, generator: str) -> Outcome:
 
 def test_generator(request: pytest.FixtureRequest, outcome: Outcome, case: str) -> None:
     request.node.user_properties += _properties(outcome, case)
-    for finding in outcome.findings.get(case, []):
+    for finding in outcome.known_issues.get(case, []):
         # The summary names each once. The warning is for those who make it an error with -W.
         with warnings.catch_warnings(record=True):
             warnings.warn(finding, KnownFinding, stacklevel=1)

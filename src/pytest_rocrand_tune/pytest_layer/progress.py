@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import pytest
 
-from ..run.bench import Progress
+from ..run.generator_run import Progress
 
 _TERMINAL_SECONDS = 0.1
 _LOG_SECONDS = 30

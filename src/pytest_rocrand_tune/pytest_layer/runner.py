@@ -9,16 +9,16 @@ from typing import TypedDict
 import psutil
 import pytest
 
-from ..model.errors import MachineFault, TuneError
+from ..harness import Harness
+from ..model.errors import InfrastructureError, TuneError
 from ..model.generator import Registry
 from ..model.workload import Case
 from ..options.settings import Settings
-from ..run.harness import Harness
 from ..run.outcome import Outcome
 from ..run.plan import Plan
-from ..run.replay import replay
 from ..search.stored import stored_results
 from ..signals import ending_on_signals
+from ..tuning.replay import replay
 from . import benchmarks
 from .items import OUTCOMES, split_id
 from .progress import TerminalProgress
@@ -62,7 +62,7 @@ class Runner:
             except TuneError as error:
                 cases = self._selection[generator]
                 self._outcomes[generator] = Outcome.failed(generator, cases, str(error))
-            except MachineFault as fault:
+            except InfrastructureError as fault:
                 cause = f"the machine failed, so no config is judged by it: {fault}"
                 if self._settings.mode == "tune":
                     cause += "\nOnce that is mended, the same command resumes this run."

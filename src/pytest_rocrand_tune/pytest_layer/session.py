@@ -22,7 +22,7 @@ from ..results.store import load_results, with_declared
 from ..run.plan import Plan
 from ..run.planning import make_plan
 from ..search.tuner import check_strategy
-from ..subjects.base import Base, open_base
+from ..subjects.base import ComparisonBase, open_base
 from ..subjects.declared import check_clashes, checked
 from ..subjects.registry import open_subject, withheld
 from ..subjects.subject import Subject
@@ -109,7 +109,7 @@ class Session:
         self._header: list[str] = []
 
     @cached_property
-    def _base(self) -> Base | None:
+    def _base(self) -> ComparisonBase | None:
         name, folder = self._settings.compare_to, self._settings.compare_folder
         here = self._config.invocation_params.dir
         return open_base(self._subject, name, folder, here) if name and folder else None

@@ -32,7 +32,7 @@ def stored_mix(mix: Mix) -> StoredMix:
         sizes=[SizeWeight(bytes=size, weight=weight) for size, weight in mix.sizes.items()],
         weights=dict(mix.weights),
         poisson_lambda=mix.poisson_lambda,
-        guards=list(mix.guards),
+        guards=list(mix.regression_sizes),
     )
 
 

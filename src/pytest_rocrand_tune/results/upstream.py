@@ -104,10 +104,10 @@ def import_cache(
     if timings := {config: x for config, x in timings.items() if config not in unreal}:
         header = header_values(generator, arch) if header_values else {}
         held = [x for x in timings if header and agrees(x.as_dict(), header)]
-        incumbent = held[0] if len(held) == 1 else None
-        chosen, result["decision"] = _choose(timings, incumbent)
+        current_config = held[0] if len(held) == 1 else None
+        chosen, result["decision"] = _choose(timings, current_config)
         result["chosen"] = chosen.as_dict()
-        result["incumbent"] = incumbent.as_dict() if incumbent else None
+        result["incumbent"] = current_config.as_dict() if current_config else None
     if isinstance(card := data.get("device_name"), str) and card.strip():
         result["device"] = {"name": card, "compute_units": None, "wave_size": None, "driver": ""}
     return result
@@ -212,19 +212,22 @@ def _launch_bytes(data: dict[str, Any]) -> int:
     return size if isinstance(size, int) and 2**10 <= size <= 2**40 else _DEFAULT_BYTES
 
 
-def _choose(timings: Mapping[Config, Timing], incumbent: Config | None) -> tuple[Config, str]:
+def _choose(timings: Mapping[Config, Timing], current_config: Config | None) -> tuple[Config, str]:
     """The config to use, and why. The header's value stays unless it is clearly beaten."""
     ranked = sorted(timings, key=lambda config: (timings[config].ms, config))
-    if incumbent is None or incumbent not in timings:
+    if current_config is None or current_config not in timings:
         return ranked[0], f"The fastest of {len(ranked)} usable configs in the upstream cache."
-    faster = [config for config in ranked if timings[config].ms < timings[incumbent].ms]
+    faster = [config for config in ranked if timings[config].ms < timings[current_config].ms]
     for config in faster:
-        if not _is_within_noise(timings[incumbent].samples, timings[config].samples):
-            ratio = timings[incumbent].ms / timings[config].ms
-            return config, f"In the upstream cache it beats {incumbent} by a factor of {ratio:.3f}."
+        if not _is_within_noise(timings[current_config].samples, timings[config].samples):
+            ratio = timings[current_config].ms / timings[config].ms
+            return (
+                config,
+                f"In the upstream cache it beats {current_config} by a factor of {ratio:.3f}.",
+            )
     if faster:
-        return incumbent, f"{incumbent} stays: the gain of {faster[0]} is within noise."
-    return incumbent, f"{incumbent} stays: no config in the upstream cache is faster."
+        return current_config, f"{current_config} stays: the gain of {faster[0]} is within noise."
+    return current_config, f"{current_config} stays: no config in the upstream cache is faster."
 
 
 def _is_within_noise(old: Sequence[float], new: Sequence[float]) -> bool:

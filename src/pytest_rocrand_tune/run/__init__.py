@@ -1,1 +1,1 @@
-"""What a run does with each generator. A mode is one file, made of the verbs of bench.py."""
+"""What all modes share: the plan, the scheduler, and the operations on one generator."""

@@ -96,12 +96,14 @@ class Comparison:
     is_changed: bool = True
     is_new: bool = False  # the base lacks it, so it was checked and not compared
     files_read: list[str] = field(default_factory=list)  # by either side, without the system's
-    not_judged: list[str] = field(default_factory=list)  # clauses for the verdict
+    not_covered: list[str] = field(default_factory=list)  # clauses for the verdict
     unbuilt: list[str] = field(default_factory=list)  # "base" or "change"
     configs: list[str] = field(default_factory=list)  # that the base and the change ship
     differences: dict[str, str] = field(default_factory=dict)  # of output, by case
     allowed: list[str] = field(default_factory=list)  # those that --tune-allow-change names
-    mended: list[str] = field(default_factory=list)  # cases that differ only by a known finding
+    fixed_issues: list[str] = field(
+        default_factory=list
+    )  # cases that differ only by a known finding
     errors: dict[str, str] = field(default_factory=dict)  # by case: any other kind of failure
     is_timed: bool = False
     speeds: list[TimedCase] = field(default_factory=list)
@@ -115,10 +117,10 @@ class Comparison:
         self.is_changed = True
         self.files_read = sorted({*self.files_read, *part.files_read})
         self.unbuilt = sorted({*self.unbuilt, *part.unbuilt})
-        self.not_judged += part.not_judged
+        self.not_covered += part.not_covered
         self.differences = part.differences | self.differences
         self.allowed = list(dict.fromkeys(self.allowed + part.allowed))
-        self.mended = list(dict.fromkeys(self.mended + part.mended))
+        self.fixed_issues = list(dict.fromkeys(self.fixed_issues + part.fixed_issues))
         self.errors = part.errors | self.errors
         self.code += part.code
         self.emulated += part.emulated
@@ -130,7 +132,7 @@ class Outcome:
     summary: str = ""  # one line
     result: WholeResult | None = None
     failures: dict[str, str] = field(default_factory=dict)  # these three by case
-    findings: dict[str, list[str]] = field(default_factory=dict)
+    known_issues: dict[str, list[str]] = field(default_factory=dict)
     samples: dict[str, list[float]] = field(default_factory=dict)  # milliseconds at the choice
     journal: str | None = None  # to delete once the results are safely written
     resources: dict[str, list[KernelResources]] = field(default_factory=dict)  # by target
@@ -161,9 +163,11 @@ class Outcome:
             self.fail([case], report)
             self.comparison.errors.setdefault(case.name, report)
 
-    def note(self, findings: Mapping[str, Sequence[str]]) -> None:
-        for case, texts in findings.items():
-            self.findings[case] = list(dict.fromkeys([*self.findings.get(case, []), *texts]))
+    def note(self, known_issues: Mapping[str, Sequence[str]]) -> None:
+        for case, texts in known_issues.items():
+            self.known_issues[case] = list(
+                dict.fromkeys([*self.known_issues.get(case, []), *texts])
+            )
 
 
 def first_line(report: object) -> str:

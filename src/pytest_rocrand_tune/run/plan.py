@@ -21,7 +21,7 @@ from ..platforms.emulation.toolchain import emulated_device, emulating
 from ..platforms.sensors import Window
 from ..search import tuner
 from ..search.space import Space, make_space
-from ..subjects.base import Base
+from ..subjects.base import ComparisonBase
 from ..subjects.candidates import Target
 from ..subjects.subject import Subject
 
@@ -43,10 +43,10 @@ class Plan:
     subject: Subject
     targets: Sequence[Target]  # only --compile-only has several
     window: Window
-    base: Base | None = None  # of --compare-to
+    base: ComparisonBase | None = None  # of --compare-to
     commit: str | None = None  # of the subject's source
     amd_targets: Sequence[Target] = ()  # that --compare-to judges too, for want of an AMD GPU
-    not_judged: Sequence[str] = ()  # clauses for the verdict on any change
+    not_covered: Sequence[str] = ()  # clauses for the verdict on any change
 
     @property
     def target(self) -> Target:
@@ -95,7 +95,7 @@ class Plan:
     def uses_few_blocks(self, generator: Generator) -> bool:
         """Whether its usual number of blocks would take the emulator too long to seed."""
         is_quick = not self.settings.is_thorough_on(self.device.platform)
-        return is_quick and self.device.is_emulated and generator.quirks.seeds_slowly
+        return is_quick and self.device.is_emulated and generator.deviations.seeds_slowly
 
     @property
     def sizes(self) -> dict[int, float]:
@@ -113,13 +113,13 @@ class Plan:
 
     def mix(self, cases: Sequence[Case]) -> Mix:
         settings = self.settings
-        guards = _CPU_GUARDS if self.on_cpu else _GPU_GUARDS
+        regression_sizes = _CPU_GUARDS if self.on_cpu else _GPU_GUARDS
         mix = Mix(
             tuple(cases),
             self.sizes,
             poisson_lambda=settings.poisson_lambda or TIMED_LAMBDA,
-            guards=tuple(size for size in guards if size not in self.sizes),
-            guards_bind=not settings.size,
+            regression_sizes=tuple(size for size in regression_sizes if size not in self.sizes),
+            regression_sizes_bind=not settings.size,
         )
         return mix.weighted(settings.weight) if settings.mode == "tune" else mix
 
@@ -145,7 +145,7 @@ class Plan:
     def _parameters(self, generator: Generator) -> tuple[tuple[str, tuple[int, ...]], ...]:
         """Those of --tune-param, and each that the header holds, at the value that it holds."""
         named = {"threads", "blocks", *(name.lower() for name, _ in self.settings.param)}
-        held = self.subject.destination.incumbent(generator, self.device.arch)
+        held = self.subject.destination.current_config(generator, self.device.arch)
         macros = {name: macro_called(name, self.subject.snapshot) for name in held.keys() - named}
         kept = [(macro, (held[name],)) for name, macro in macros.items() if macro]
         return tuple(sorted([*self.settings.param, *kept]))
@@ -158,8 +158,8 @@ class Plan:
             parameters.append((name, values[0] if in_source is None else in_source))
         return replace(self.subject.default(generator), parameters=tuple(parameters))
 
-    def incumbent(self, generator: Generator) -> Config:
-        found = self.subject.destination.incumbent(generator, self.device.arch)
+    def current_config(self, generator: Generator) -> Config:
+        found = self.subject.destination.current_config(generator, self.device.arch)
         default = self.default(generator).as_dict()
         return Config.from_dict({name: found.get(name.lower(), x) for name, x in default.items()})
 
@@ -167,7 +167,7 @@ class Plan:
         """What a choice is compared with: the incumbent, then the default."""
         if self.settings.exclude_default_config:
             return []
-        return list(dict.fromkeys([self.incumbent(generator), self.default(generator)]))
+        return list(dict.fromkeys([self.current_config(generator), self.default(generator)]))
 
     def configs(self, space: Space, generator: Generator) -> list[Config]:
         if configs := tuner.configs(space):
@@ -181,15 +181,15 @@ class Plan:
         """Those of a mode that does not search. What the options leave open is the incumbent's."""
         if generator.quasi or not self.has_source:
             return []
-        settings, incumbent = self.settings, self.incumbent(generator)
+        settings, current_config = self.settings, self.current_config(generator)
         if self.uses_few_blocks(generator):
-            incumbent = replace(incumbent, blocks=_FEW_BLOCKS)
+            current_config = replace(current_config, blocks=_FEW_BLOCKS)
         if not (settings.threads or settings.blocks or settings.param):
-            return [incumbent]
+            return [current_config]
         space = self.space(
             generator,
-            threads=settings.threads or (incumbent.threads,),
-            blocks=settings.blocks or (Blocks(incumbent.blocks, per_compute_unit=False),),
+            threads=settings.threads or (current_config.threads,),
+            blocks=settings.blocks or (Blocks(current_config.blocks, per_compute_unit=False),),
         )
         return self.configs(space, generator)
 

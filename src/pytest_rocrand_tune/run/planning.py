@@ -15,7 +15,7 @@ from ..platforms.device import Device, assumed_device
 from ..platforms.discovery import choose_devices
 from ..platforms.emulation.toolchain import emulated_device
 from ..platforms.sensors import Window
-from ..subjects.base import Base
+from ..subjects.base import ComparisonBase
 from ..subjects.subject import Subject
 from .plan import Plan, if_for_amd, target_of
 
@@ -27,7 +27,7 @@ _CONDITIONAL = re.compile(rb"\s*#\s*(if|el|endif)")
 
 
 def make_plan(
-    settings: Settings, subject: Subject, worker: int = 0, base: Base | None = None
+    settings: Settings, subject: Subject, worker: int = 0, base: ComparisonBase | None = None
 ) -> Plan:
     """Workers take the devices of the wanted architecture in turn."""
     _check_allowed_changes(settings.allow_change, subject.generators)
@@ -67,8 +67,8 @@ def make_plan(
     # A built library holds the code of one vendor's GPUs.
     if plan.device.platform == "cpu" or (plan.device.platform == "nvidia" and plan.has_source):
         why = [f"{_NOT_JUDGED} (--arch={settings.arch})"]
-        plan = replace(plan, not_judged=why) if settings.arch else _with_amd_targets(plan)
-    return replace(plan, not_judged=[*plan.not_judged, *_hidden_by_built(plan)])
+        plan = replace(plan, not_covered=why) if settings.arch else _with_amd_targets(plan)
+    return replace(plan, not_covered=[*plan.not_covered, *_hidden_by_built(plan)])
 
 
 def _check_options_for_built(settings: Settings) -> None:
@@ -105,10 +105,10 @@ def _for_machine_code(plan: Plan) -> Plan:
     if not plan.settings.arch:
         plan = _with_amd_targets(plan)
         plan = replace(plan, targets=plan.amd_targets or plan.targets, amd_targets=())
-    return replace(plan, not_judged=[*plan.not_judged, "the host's code was not judged"])
+    return replace(plan, not_covered=[*plan.not_covered, "the host's code was not judged"])
 
 
-def _usual_amd_targets(subject: Subject, base: Base | None) -> Sequence[str]:
+def _usual_amd_targets(subject: Subject, base: ComparisonBase | None) -> Sequence[str]:
     """Built libraries must both hold them. If they do not, another that they hold will do."""
     sides = (x.amd_targets() for x in (subject, *([base.subject] if base else [])))
     if not (held := [set(names) for names in sides if names is not None]):
@@ -137,7 +137,7 @@ def _with_amd_targets(plan: Plan) -> Plan:
         return replace(plan, amd_targets=targets)
     which = f" for {', '.join(problems)}" if targets else ""
     reason = f"{_NOT_JUDGED}{which} ({next(iter(problems.values()))})"
-    return replace(plan, amd_targets=targets, not_judged=[reason])
+    return replace(plan, amd_targets=targets, not_covered=[reason])
 
 
 def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from typing import Any, Generic, Literal, TypeVar
 
-from ..model.errors import MachineFault
+from ..model.errors import InfrastructureError
 
 T = TypeVar("T")
 
 Awaited = Sequence[futures.Future[Any]] | Literal["a new process", "a new process elsewhere"]
 # A piece of work that yields what it must wait for.
-Steps = Generator[Awaited, None, T]
+Task = Generator[Awaited, None, T]
 
 
 class Scheduler(Generic[T]):
@@ -26,7 +26,7 @@ class Scheduler(Generic[T]):
         """With `waits_for_all`, nothing goes on while any build runs. `sharers` are enough."""
         self._while_waiting, self._renew_process = while_waiting, renew_process
         self._waits_for_all, self._sharers = waits_for_all, sharers
-        self._running: dict[str, Steps[T]] = {}
+        self._running: dict[str, Task[T]] = {}
         self._awaited: dict[str, Awaited] = {}
         self.begun: set[str] = set()
         self.finished: dict[str, T] = {}
@@ -34,7 +34,7 @@ class Scheduler(Generic[T]):
     def __contains__(self, name: str) -> bool:
         return name in self._running or name in self.finished
 
-    def start(self, name: str, steps: Steps[T]) -> None:
+    def start(self, name: str, steps: Task[T]) -> None:
         self._running[name] = steps
         self._advance(name)
 
@@ -66,7 +66,9 @@ class Scheduler(Generic[T]):
     def _advance(self, name: str) -> None:
         """No piece of work sees a fault of the machine, so none can take it for a config's."""
         for build in self._awaited.get(name, ()):
-            if not isinstance(build, str) and isinstance(fault := build.exception(), MachineFault):
+            if not isinstance(build, str) and isinstance(
+                fault := build.exception(), InfrastructureError
+            ):
                 raise fault
         try:
             self._awaited[name] = next(self._running[name])
@@ -76,7 +78,7 @@ class Scheduler(Generic[T]):
             self.finished[name] = stop.value
 
 
-def side_by_side(races: Sequence[Steps[T]]) -> Steps[list[T]]:
+def side_by_side(races: Sequence[Task[T]]) -> Task[list[T]]:
     """The results of work that waits only for the same new processes, each of which serves all."""
     results: dict[int, T] = {}
     while True:
@@ -90,7 +92,7 @@ def side_by_side(races: Sequence[Steps[T]]) -> Steps[list[T]]:
         yield awaited
 
 
-def at_once(steps: Steps[T]) -> T:
+def run_synchronously(steps: Task[T]) -> T:
     """The result of work that has nothing to wait for."""
     try:
         next(steps)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ..build.cache import BuildCache
 from ..model.errors import TuneError
+from ..rocrand.layout import find_tree, tree_at
 from .built.binary import library_in
 from .built.subject import BuiltLibrary
 from .git import Revision, where_head_left
-from .rocrand.layout import find_tree, tree_at
 from .rocrand.subject import Rocrand
 from .subject import Subject
 
@@ -20,7 +20,7 @@ _OF_A_TOOL = {"CMakeCache.txt", "pyvenv.cfg", "CACHEDIR.TAG"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Base:
+class ComparisonBase:
     subject: Subject
     name: str  # for a reviewer, with the commit if there is one
     name_of_change: str
@@ -29,7 +29,7 @@ class Base:
     tracked: frozenset[Path] | None = None  # if the base is a revision
 
 
-def open_base(change: Subject, name: str, folder: Path, here: Path = Path()) -> Base:
+def open_base(change: Subject, name: str, folder: Path, here: Path = Path()) -> ComparisonBase:
     """`folder` is where `name` leads if it is a path, and `here` is the working folder."""
     try:
         if not change.has_source or (change.folder and library_in(folder) and not tree_at(folder)):
@@ -53,7 +53,7 @@ def open_base(change: Subject, name: str, folder: Path, here: Path = Path()) -> 
         raise TuneError(f"--compare-to: the base {name[:200]} cannot be used: {error}") from error
 
 
-def _open_revision(change: Subject, name: str, named: Revision) -> Base:
+def _open_revision(change: Subject, name: str, named: Revision) -> ComparisonBase:
     revision, home = where_head_left(named, name), change.home.resolve()
     changed = revision.changed_files()
     described = (
@@ -71,7 +71,7 @@ def _open_revision(change: Subject, name: str, named: Revision) -> Base:
 
     tracked = revision.tracked_files()
     is_only_own = not (change.folder or change.settings.kernels) and change.has_own_generators
-    return Base(
+    return ComparisonBase(
         subject=change.at(as_it_was(home) if is_only_own else revision.copy_of(home), as_it_was),
         name=f"{described}, of {revision.top}",
         name_of_change=_described(change),
@@ -81,7 +81,7 @@ def _open_revision(change: Subject, name: str, named: Revision) -> Base:
     )
 
 
-def _open_beside_built(change: Subject, name: str, folder: Path, here: Path) -> Base:
+def _open_beside_built(change: Subject, name: str, folder: Path, here: Path) -> ComparisonBase:
     """At least one side is a built library. The other may be a tree, or a revision of one."""
     settings, generators = change.settings, list(change.generators.values())
     subject: Subject
@@ -90,7 +90,7 @@ def _open_beside_built(change: Subject, name: str, folder: Path, here: Path) -> 
     elif not folder.exists() and (tree := find_tree(settings.rocrand_src, here)):
         of_tree = Rocrand(tree, settings, generators)
         base = _open_revision(of_tree, name, Revision.named(tree, name))
-        return Base(
+        return ComparisonBase(
             subject=base.subject,
             name=base.name,
             name_of_change=_described(change),
@@ -100,7 +100,7 @@ def _open_beside_built(change: Subject, name: str, folder: Path, here: Path) -> 
         subject = BuiltLibrary(folder, settings, generators)
     if subject.home == change.home:
         raise TuneError("it is the change's own library.")
-    return Base(
+    return ComparisonBase(
         subject=subject,
         name=_described(subject),
         name_of_change=_described(change),
@@ -108,14 +108,14 @@ def _open_beside_built(change: Subject, name: str, folder: Path, here: Path) -> 
     )
 
 
-def _open_folder(change: Subject, name: str, folder: Path) -> Base:
+def _open_folder(change: Subject, name: str, folder: Path) -> ComparisonBase:
     subject = change.at(folder)
     old, new = subject.home.resolve(), change.home.resolve()
     if old == new:
         raise TuneError("it is the change's own folder. For its last commit, write HEAD.")
-    left_out = {old, new, change.settings.output.resolve()}
-    names = {path.relative_to(x) for x in (old, new) for path in _files_in(x, left_out)}
-    return Base(
+    omitted = {old, new, change.settings.output.resolve()}
+    names = {path.relative_to(x) for x in (old, new) for path in _files_in(x, omitted)}
+    return ComparisonBase(
         subject=subject,
         name=_described(subject),
         name_of_change=_described(change),
@@ -128,14 +128,14 @@ def _described(subject: Subject) -> str:
     return ", ".join(filter(None, [str(subject.home), subject.revision()]))
 
 
-def _files_in(folder: Path, left_out: set[Path]) -> Iterator[Path]:
+def _files_in(folder: Path, omitted: set[Path]) -> Iterator[Path]:
     """Without hidden ones, and without what tools have made."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [
             name
             for name in folders
             if not name.startswith((".", "__pycache__"))
-            and Path(parent, name) not in left_out
+            and Path(parent, name) not in omitted
             and not any(Path(parent, name, mark).exists() for mark in _OF_A_TOOL)
         ]
         yield from (Path(parent, name) for name in names if not name.startswith("."))

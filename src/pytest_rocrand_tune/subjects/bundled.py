@@ -6,16 +6,16 @@ from pathlib import Path
 
 from ..build.recipe import Snapshot
 from ..files import packaged_kernels
+from ..headers.destination import Destination
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.generator import Class, Engine, Generator, Registry
 from ..model.result import Kernels, Result
 from ..options.settings import Settings
 from ..platforms.toolchain import Toolchain, find_toolchain
+from ..rocrand import generators as rocrand
 from .candidates import Candidate, Candidates, Target
 from .declared import OwnFiles, Relocate, check_headers
-from .rocrand import generators as rocrand
-from .rocrand.headers.destination import Destination
 from .subject import Subject, read_kernels
 
 _CLASSES = {
@@ -58,7 +58,7 @@ class BundledCandidates(Candidates):
         super().__init__(snapshot, generator, target)
         self._include = include
 
-    def shipped(self, config: Config) -> list[Candidate]:
+    def stock(self, config: Config) -> list[Candidate]:
         return [replace(self.fixed(config), suites=("answers",))]
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
@@ -99,10 +99,10 @@ class Bundled(Subject):
         if own is None:
             check_headers(generators, self.snapshot, "kernels/bundled")
 
-    def at(self, home: Path, elsewhere: Relocate | None = None) -> "Bundled":
+    def at(self, home: Path, relocate: Relocate | None = None) -> "Bundled":
         has_kernels = self.settings.kernels or not self._own.home
         settings = replace(self.settings, kernels=home) if has_kernels else self.settings
-        own = self._own.moved(self.home, home, elsewhere)
+        own = self._own.moved(self.home, home, relocate)
         return Bundled(settings, list(self.generators.values()), own)
 
     def toolchain(self, target: str, compiler: str | None) -> Toolchain:

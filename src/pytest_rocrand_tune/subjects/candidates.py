@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..build.recipe import Recipe, Snapshot, digest
 from ..model.config import Config
-from ..model.generator import Finding, Generator
+from ..model.generator import Generator, KnownIssue
 from ..model.result import Effect
 from ..model.workload import Case
 from ..platforms.device import Device
@@ -48,7 +48,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Proof:
+class PatchCheck:
     """What shows that a choice takes effect in a patched copy of the subject."""
 
     effect: Effect  # if every pair gives the same bytes
@@ -64,7 +64,7 @@ class BuildCheck(NamedTuple):
     recipe: Recipe
     failure: str  # what it means if that fails
     # A known fault, and a build that works around it. If that one succeeds, the fault is excused.
-    known: tuple[Finding, Recipe] | None = None
+    known: tuple[KnownIssue, Recipe] | None = None
     reports: bool = False  # whether its product has `tune_report`, which prints each fault
 
 
@@ -95,14 +95,14 @@ class Candidates(ABC):
         self.snapshot, self.generator, self.target = snapshot, generator, target
 
     @abstractmethod
-    def shipped(self, config: Config) -> list[Candidate]:
+    def stock(self, config: Config) -> list[Candidate]:
         """The generator as its users run it. `config` serves where the subject picks none."""
 
     @abstractmethod
     def declaration(self, *, is_fixed: bool) -> list[str]:
         """Lines of C++ that name the class `Generator` of kernels/platform/variant.hpp."""
 
-    def patched(self, chosen: Candidate) -> Proof | None:
+    def patched(self, chosen: Candidate) -> PatchCheck | None:
         """A copy with the config of `chosen` written in. None if the subject reads no header."""
         return None
 
@@ -111,7 +111,7 @@ class Candidates(ABC):
 
     def machine_code(self, config: Config) -> Code:
         """One that is not there raises TuneError."""
-        return Code(self.as_machine_code(x.recipe for x in self.shipped(config)))
+        return Code(self.as_machine_code(x.recipe for x in self.stock(config)))
 
     def as_machine_code(self, recipes: Iterable[Recipe]) -> list[Recipe]:
         return [
@@ -167,7 +167,7 @@ class Candidates(ABC):
             macros.append(("TUNE_BLOCKS", first.blocks))
         if not cases and generator.cases != generator.possible_cases:
             # The checks need plain words, whichever cases a generator declares.
-            cases = (*generator.cases, generator.own_words, Case("uint32", "uniform"))
+            cases = (*generator.cases, generator.native_case, Case("uint32", "uniform"))
         if cases:
             macros.append(("TUNE_CASES", sum(1 << case.code for case in set(cases))))
         # No build reads these, but what was measured under others does not hold for them.
@@ -180,7 +180,7 @@ class Candidates(ABC):
         return Recipe(
             name=f"{generator.name} at {launch}{added}",
             snapshot=self.snapshot,
-            entry_point="\n".join(lines),
+            translation_unit="\n".join(lines),
             toolchain=self.target.toolchain,
         )
 

@@ -146,13 +146,13 @@ class OwnFiles:
         """That of the last declaration, since pytest loads a conftest.py after the plugins."""
         return next((root for root, _ in reversed(list(self.headers.values()))), None)
 
-    def moved(self, old: Path, new: Path, elsewhere: Relocate | None) -> "OwnFiles":
+    def moved(self, old: Path, new: Path, relocate: Relocate | None) -> "OwnFiles":
         """What is inside `old` is taken from `new`."""
 
         def move(root: Path) -> Path:
             if root.is_relative_to(old.resolve()):
                 return new / root.relative_to(old.resolve())
-            return elsewhere(root) if elsewhere else root
+            return relocate(root) if relocate else root
 
         return OwnFiles({name: (move(root), file) for name, (root, file) in self.headers.items()})
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..build.compilation import INCLUDE_PATHS, digest_of_compiler, folders_in
-from ..build.recipe import Identity, digest, digest_of_all, digest_of_file
+from ..build.recipe import BuildIdentity, digest, digest_of_all, digest_of_file
 from ..model.errors import TuneError
 from ..model.result import Result, StoredRecipe
 from ..platforms.device import assumed_device
@@ -28,7 +28,7 @@ def store_identity(result: Result, subject: Subject, target: Target, files: Iter
     declared_in = subject.generators[result["generator"]].declared_in
     result["recipe"] = StoredRecipe(
         hash=identity.hash,
-        entry_point=identity.entry_point,
+        entry_point=identity.translation_unit,
         compiler=identity.compiler,
         folders={name: str(path.absolute()) for name, path in subject.snapshot.origins.items()},
         declared_in={str(declared_in): digest_of_file(declared_in) or ""} if declared_in else {},
@@ -55,7 +55,7 @@ def _changes_for_run(result: Result, subject: Subject) -> list[str]:
         target = Target(arch, assumed_device(arch), toolchain)
         now = _identity(subject, result["generator"], target, sources)
         if now.hash != stored["hash"] and not changes:
-            is_compiler = now.entry_point == stored["entry_point"]
+            is_compiler = now.translation_unit == stored["entry_point"]
             return ["the compiler" if is_compiler else "its declaration"]
     return changes
 
@@ -82,11 +82,13 @@ def source_digests(subject: Subject, names: Iterable[str]) -> dict[str, str]:
     return {name: found for name in names if (found := _digest(subject, name))}
 
 
-def _identity(subject: Subject, generator: str, target: Target, names: Iterable[str]) -> Identity:
+def _identity(
+    subject: Subject, generator: str, target: Target, names: Iterable[str]
+) -> BuildIdentity:
     default = subject.generators[generator].default
     recipe = subject.candidates(generator, target).fixed(default).recipe
-    return Identity(
-        digest(recipe.entry_point),
+    return BuildIdentity(
+        digest(recipe.translation_unit),
         digest_of_compiler(recipe.toolchain),
         source_digests(subject, names),
     )
@@ -101,5 +103,5 @@ def _changed_files(subject: Subject, stored: dict[str, str]) -> list[str]:
 def _digest(subject: Subject, name: str) -> str | None:
     if Path(name).is_absolute():
         return digest_of_file(Path(name))
-    content = subject.without_choices(name)
+    content = subject.without_tuned_values(name)
     return None if content is None else digest(content)

@@ -7,13 +7,13 @@ from ..model.arch import platform_of
 from ..model.errors import TuneError
 from ..model.generator import Generator, Registry, Template
 from ..options.settings import Settings
+from ..rocrand.generators import GENERATORS
+from ..rocrand.layout import find_tree
+from ..rocrand.sobol import QUASI_GENERATORS
 from . import bundled
 from .built.subject import BuiltLibrary
 from .bundled import Bundled
-from .rocrand.generators import GENERATORS
-from .rocrand.headers.caveats import ORDERING
-from .rocrand.layout import find_tree
-from .rocrand.sobol import QUASI_GENERATORS
+from .rocrand.caveats import ORDERING
 from .rocrand.subject import Rocrand
 from .subject import Subject
 

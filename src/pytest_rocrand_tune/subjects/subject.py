@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..build.recipe import Recipe, Snapshot, read_files
 from ..files import packaged_kernels
+from ..headers.destination import Destination
 from ..model.config import Config
 from ..model.generator import Generator, Registry
 from ..model.result import Kernels, Result
@@ -17,11 +18,10 @@ from ..platforms.toolchain import Toolchain
 from .candidates import Candidates, Target
 from .declared import Relocate
 from .git import describe
-from .rocrand.headers.destination import Destination
 
 
 @dataclass(frozen=True)
-class SourceFault:
+class SourceProblem:
     """What is wrong in a source that no build of ours would show."""
 
     key: object  # equal for the same fault in another copy of the source
@@ -43,7 +43,7 @@ class Subject(ABC):
     destination: Destination  # where incumbents come from and choices go
 
     @abstractmethod
-    def at(self, home: Path, elsewhere: Relocate | None = None) -> "Subject":
+    def at(self, home: Path, relocate: Relocate | None = None) -> "Subject":
         """The same subject from another folder. One of another kind raises TuneError.
 
         `elsewhere` is for the folders of a user's generators that are outside its home.
@@ -63,7 +63,7 @@ class Subject(ABC):
         """The commit that its source is at, if that is in a repository."""
         return describe(self.home) if self.has_source else None
 
-    def left_out(self, device_is_gpu: bool) -> list[str]:
+    def omitted(self, device_is_gpu: bool) -> list[str]:
         """Sentences on what no run can check of it."""
         return []
 
@@ -82,7 +82,7 @@ class Subject(ABC):
         return Recipe(
             name="the driver",
             snapshot=self.snapshot,
-            entry_point='#include "driver/driver.hip"\n',
+            translation_unit='#include "driver/driver.hip"\n',
             toolchain=replace(target.toolchain, flags=target.toolchain.driver_flags),
         )
 
@@ -90,18 +90,18 @@ class Subject(ABC):
         """What runs on an architecture that has no value of its own."""
         return generator.default
 
-    def faults(self, generator: Generator) -> list[SourceFault]:
+    def problems(self, generator: Generator) -> list[SourceProblem]:
         """Here, the header's values that cannot work, for any architecture."""
         if self.settings.ignore_limits:
             return []
         broken = self.destination.broken_limits(generator, self.default(generator))
-        return [SourceFault((arch, config), text) for arch, config, text in broken]
+        return [SourceProblem((arch, config), text) for arch, config, text in broken]
 
     @property
     def has_own_generators(self) -> bool:
         return any(name.startswith("own_") for name in self.snapshot.origins)
 
-    def lacks(self, generator: Generator, later: "Subject") -> bool:
+    def lacks_generator(self, generator: Generator, later: "Subject") -> bool:
         """Whether a user's generator has its header or one of its types only in `later`."""
         if not (generator.declared_in and generator.code):
             return False
@@ -118,11 +118,11 @@ class Subject(ABC):
         has_header = [any(name.startswith(own) for name in x.files) for x in (old, new)]
         return has_header == [False, True] or any(new.mentions(x) > old.mentions(x) for x in words)
 
-    def unrun(self, name: str, base: "Subject", device: Device) -> str | None:
+    def reason_not_run(self, name: str, base: "Subject", device: Device) -> str | None:
         """What a change of this file holds that builds read, but that this device never runs."""
         return None
 
-    def without_choices(self, name: str) -> bytes | None:
+    def without_tuned_values(self, name: str) -> bytes | None:
         """A file of the snapshot, less whatever our own patch may change in it."""
         return self.snapshot.files.get(name)
 

@@ -17,7 +17,7 @@ LEAST_PROCESSES = 4
 _TRIMMED = 0.2  # of a process's batches at each end, so that a neighbour's burst does not count
 
 
-class Look(NamedTuple):
+class SamplingPass(NamedTuple):
     """What is timed before a race asks whether to go on."""
 
     batches: int  # each has new generators, and of each its median counts
@@ -27,7 +27,7 @@ class Look(NamedTuple):
 @dataclass(frozen=True)
 class Stage:
     name: str  # under which its time is recorded
-    looks: Sequence[Look]
+    passes: Sequence[SamplingPass]
     has_new_processes: bool = False  # one for each look; without them, a race can only rank
 
 
@@ -55,6 +55,11 @@ class Samples:
 
     def batches(self, workload: Workload) -> list[Rounds]:
         return [batch for batches in self.processes for batch in batches if workload in batch]
+
+
+def gpu_noise(size: int) -> float:
+    """Of the few rounds of a first pass."""
+    return 0.008 if size >= 64 * 2**20 else 0.015
 
 
 def speed(old: Samples, new: Samples, workloads: Sequence[Workload], confidence: float) -> Speed:

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Sequence
 
 from ..device.library import Runnable
-from ..model.errors import MachineFault
+from ..model.errors import InfrastructureError
 from ..model.result import Cost, Reading
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
@@ -14,7 +14,7 @@ from ..platforms.sensors import Thermostat, Window, open_sensor
 from ..worker.client import Worker
 from ..worker.process import VariantError
 from ..worker.service import Service
-from .choice import gpu_noise
+from .race import gpu_noise
 
 # A plain write is the yardstick; a kernel with a better pattern of stores may beat it a little.
 _BANDWIDTH_MARGIN = 2
@@ -73,14 +73,14 @@ class Timer:
             self._warn(f"The GPU was throttled at times ({', '.join(reading['throttled'])}).")
         return reading
 
-    def look_for_neighbours(self) -> None:
+    def warn_of_other_processes(self) -> None:
         if self._sensor.other_processes(self._worker.pids):
             self._warn("Another process is using the GPU, which can disturb the times.")
 
     def _measure_bandwidth(self, size: int) -> float:
         self.wake()
         if math.isinf(bandwidth := self._worker.call(Service.bandwidth, is_timed=True)(size)):
-            raise MachineFault("the device's timer gives only zeros")
+            raise InfrastructureError("the device's timer gives only zeros")
         return bandwidth
 
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from ..device.library import Elsewhere
+from ..device.library import RemoteRuntime
 from ..model.arch import ON_HOST
-from ..model.errors import MachineFault, TuneError
+from ..model.errors import InfrastructureError, TuneError
 from ..platforms.device import Device, device_lock
 from .process import KilledFromOutside, Process, VariantError
 from .service import Service
@@ -46,9 +46,9 @@ class Worker:
         self._device, self._driver, self._timeout = device, driver, timeout
         self._on_wait, self._environment = on_wait, environment or {}
         self._process: Process | None = None
-        self._spares: dict[Elsewhere | None, Process] = {}
-        self._wanted_place: Elsewhere | None = None
-        self._place: Elsewhere | None = None  # of the process
+        self._spares: dict[RemoteRuntime | None, Process] = {}
+        self._wanted_place: RemoteRuntime | None = None
+        self._place: RemoteRuntime | None = None  # of the process
 
     @property
     def pids(self) -> list[int]:
@@ -61,7 +61,7 @@ class Worker:
             self._spares[self._place] = self._new_process(is_ahead=True)
 
     @contextmanager
-    def at(self, place: Elsewhere | None) -> Iterator[None]:
+    def at(self, place: RemoteRuntime | None) -> Iterator[None]:
         """Meanwhile a process on that runtime takes the requests, instead of the run's own."""
         self._wanted_place = place
         try:
@@ -79,29 +79,29 @@ class Worker:
         """A method of the process's Service. It may take the time limit of so many steps."""
 
         def call(*arguments: P.args, **_: P.kwargs) -> T:
-            return cast("T", self._patiently(method, arguments, self._timeout * steps, is_timed))
+            return cast("T", self._with_retries(method, arguments, self._timeout * steps, is_timed))
 
         return call
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Drops every generator, so that the next request starts from fresh ones."""
         if self._process and self._process.has_answered:
-            self.call(Service.forget)()
+            self.call(Service.reset)()
 
-    def renew(self) -> None:
+    def restart(self) -> None:
         """Ends the process. The next request gets a new one."""
         if self._process:
             self._process.close()
         self._process = None
 
     def close(self) -> None:
-        self.renew()
+        self.restart()
         while self._spares:
             self._spares.popitem()[1].close()
 
     def _started(self) -> Process:
         if self._place != self._wanted_place:
-            self.renew()
+            self.restart()
             self._place = self._wanted_place
         if self._process is None:
             self._process = self._spares.pop(self._place, None) or self._new_process()
@@ -112,7 +112,7 @@ class Worker:
         environment = dict(self._place.environment) if self._place else self._environment
         return Process(environment, is_ahead=is_ahead)
 
-    def _patiently(
+    def _with_retries(
         self, method: object, arguments: Sequence[Any], timeout: float, is_timed: bool
     ) -> Any:
         # Outside the lock, which its compiler may need.
@@ -129,7 +129,7 @@ class Worker:
                     if error.status != "launch_error" or not self._is_memory_taken(driver):
                         raise
                     fault = f"something else holds the memory of {self._device.name} ({error})"
-        raise MachineFault(f"{len(_PAUSES)} times in a row, {fault}")
+        raise InfrastructureError(f"{len(_PAUSES)} times in a row, {fault}")
 
     def _is_memory_taken(self, driver: Path) -> bool:
         """The failed worker has freed its own, so a new one sees what others have left."""
@@ -144,7 +144,7 @@ class Worker:
                 self._open(process, driver)
             return process.exchange(method, arguments, timeout)
         except BaseException:
-            self.renew()  # a GPU's errors are sticky, and an interrupted exchange is out of step
+            self.restart()  # a GPU's errors are sticky, and an interrupted exchange is out of step
             raise
 
     def _open(self, process: Process, driver: Path) -> None:

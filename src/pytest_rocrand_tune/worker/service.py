@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from ..checks.calls import GUARD_BYTES, Calls, Scope, derive_seed
 from ..device.driver import Driver, Series
-from ..device.library import Elsewhere, Instance, Runnable, allocated_bytes
+from ..device.library import Instance, RemoteRuntime, Runnable, allocated_bytes
 from ..model.arch import Platform
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from ..platforms.device import Device
-from .distant import DistantSide, DistantWorker, there
+from .remote import RemoteSide, RemoteWorker, there
 
 if TYPE_CHECKING:
     from ..checks.behaviour import Side
@@ -57,16 +57,17 @@ class Suite(Protocol):
 
 def suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
     """By the names that candidates give. A process that only times need not wait for SciPy."""
-    from ..checks import answers, battery, c_api, device_api, quasi, screen, wrapper
+    from ..checks import answers, battery, c_api, device_api, quasi, wrapper
+    from ..checks import smoke_test as smoke_test
 
     return {
-        "screen": screen.Screen,
+        "screen": smoke_test.SmokeTest,
         "battery": battery.Battery,
         "answers": answers.Answers,
         "answers_and_sample": answers.AnswersAndSample,
         "quasi": quasi.Quasi,
         "battery_of_cases": battery.BatteryOfCases,
-        "promises": c_api.Promised,
+        "promises": c_api.ApiContractSuite,
         "host_generators": c_api.HostGenerators,
         "wrapper": wrapper.Wrapper,
         "device_api": device_api.DeviceApi,
@@ -78,7 +79,7 @@ class Service:
         self.driver, self._platform = Driver(driver, device.index, flush_bytes), device.platform
         self._flush_bytes = flush_bytes
         self._device = device
-        self._distant: dict[Elsewhere, DistantWorker] = {}
+        self._remote_workers: dict[RemoteRuntime, RemoteWorker] = {}
         self._sides: dict[Runnable, Side] = {}
         self._suites: dict[str, Suite] = {}
         self._same_output: SameOutput | None = None
@@ -112,20 +113,20 @@ class Service:
 
         from ..checks.same import SameOutput
 
-        if change.elsewhere:  # the base is compared with itself
-            same = self._worker_at(change.elsewhere).call(Service.same)
+        if change.remote:  # the base is compared with itself
+            same = self._worker_at(change.remote).call(Service.same)
             return same(there(base), there(change), case, calls, scope)
         if self._same_output is None:
             self._same_output = SameOutput(self.driver, self.side(base), self.side(change), scope)
         return self._same_output.first_difference(case, calls)
 
     def side(self, target: Runnable) -> "Side":
-        from ..checks.behaviour import SideHere
+        from ..checks.behaviour import LocalSide
 
-        if target.elsewhere:
-            return DistantSide(self._worker_at(target.elsewhere), self.driver, target)
+        if target.remote:
+            return RemoteSide(self._worker_at(target.remote), self.driver, target)
         if target not in self._sides:
-            self._sides[target] = SideHere(self.driver, target)
+            self._sides[target] = LocalSide(self.driver, target)
         return self._sides[target]
 
     def time(
@@ -221,18 +222,18 @@ class Service:
 
     def cost(self, target: Runnable) -> tuple[float, int]:
         """The milliseconds from creation to the first value, and the state's bytes."""
-        self.forget()
+        self.reset()
         first_value = Workload(Request(Case("uint32", "uniform")), 4, wait="creation")
         [ms] = self.time_on_host([target], first_value)
         held = allocated_bytes(target.library)
-        self.forget()
+        self.reset()
         return ms, held - allocated_bytes(target.library)
 
     def heat(self, launches: int) -> None:
         output = self.driver.buffer("timed", self._flush_bytes)
         self.driver.time_overwrite(output, self._flush_bytes, 1, launches)
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Drop every generator, so that the next request starts from fresh ones."""
         for held in (*self._suites.values(), self._same_output, *self._warm.values()):
             if held:
@@ -240,10 +241,10 @@ class Service:
         self._suites, self._same_output, self._warm = {}, None, {}
         self._launched.clear()
         self._sides.clear()
-        for worker in self._distant.values():
-            worker.call(Service.forget)()
+        for worker in self._remote_workers.values():
+            worker.call(Service.reset)()
 
-    def _worker_at(self, place: Elsewhere) -> DistantWorker:
-        if place not in self._distant:
-            self._distant[place] = DistantWorker(place, self._device, self._flush_bytes)
-        return self._distant[place]
+    def _worker_at(self, place: RemoteRuntime) -> RemoteWorker:
+        if place not in self._remote_workers:
+            self._remote_workers[place] = RemoteWorker(place, self._device, self._flush_bytes)
+        return self._remote_workers[place]

@@ -17,8 +17,8 @@ from pytest_rocrand_tune.model.workload import DISTRIBUTIONS, TYPES
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms.discovery import survey
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.bundled import Bundled
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 HERE = Path(__file__).parent
 PLATFORMS = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -103,7 +103,7 @@ class Program:
 
 
 class Algorithms(Program):
-    def ask(self, verb, generator, *numbers):
+    def query(self, verb, generator, *numbers):
         reply = self.send(verb, generator, *(f"{number:x}" for number in numbers)).readline()
         assert reply, "the program died"
         return [int(word, 16) for word in reply.split()]

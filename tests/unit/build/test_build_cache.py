@@ -39,7 +39,7 @@ def build(tmp_path, monkeypatch):
         recipe = Recipe(
             name="xorwow",
             snapshot=read_kernels("bundled", kernels),
-            entry_point='#include "bundled/xorwow.hpp"\n',
+            translation_unit='#include "bundled/xorwow.hpp"\n',
             toolchain=dataclasses.replace(toolchain, **changes),
         )
         meanwhile()
@@ -124,7 +124,7 @@ def test_one_text_with_other_flags_is_another_build(workplace):
             flags = dataclasses.replace(
                 toolchain, flags=(*toolchain.flags, f'-DTEXT="{word} text"')
             )
-            recipe = Recipe(name="it", snapshot=snapshot, entry_point=text, toolchain=flags)
+            recipe = Recipe(name="it", snapshot=snapshot, translation_unit=text, toolchain=flags)
             assert f"{word} text".encode() in builder.build(recipe).result().product.read_bytes()
 
 
@@ -136,7 +136,7 @@ def test_a_header_that_only_the_gpus_pass_reads_counts(workplace, compiler):
             Recipe(
                 name="it",
                 snapshot=Snapshot({"own/only.h": header}, ("own",), {"own": workplace}),
-                entry_point='#if defined(__gfx942__)\n#include "only.h"\n#endif\n',
+                translation_unit='#if defined(__gfx942__)\n#include "only.h"\n#endif\n',
                 toolchain=find_toolchain("gfx942", compiler),
                 product="object",
             )

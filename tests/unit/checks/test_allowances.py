@@ -6,14 +6,14 @@ import pytest
 from pytest_rocrand_tune.checks.calls import battery_requests
 from pytest_rocrand_tune.checks.expectation import expectation
 from pytest_rocrand_tune.checks.statistics import Allowance, allowance_for
-from pytest_rocrand_tune.model.generator import Quirks
+from pytest_rocrand_tune.model.generator import Deviations
 from pytest_rocrand_tune.model.workload import Case, timed_request
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects import bundled
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 
 def allowance(generator, request, generators=GENERATORS):
-    return allowance_for(generators[generator].quirks, request)
+    return allowance_for(generators[generator].deviations, request)
 
 
 def errors(values, weights, request):
@@ -102,7 +102,7 @@ def test_a_rounded_normal_passes_for_a_huge_lambda():
 
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_the_bundled_kernels_are_excused_only_for_rounding(generator):
-    assert bundled.GENERATORS[generator].quirks == Quirks()
+    assert bundled.GENERATORS[generator].deviations == Deviations()
     for case in GENERATORS[generator].cases:
         if case.type != "half":
             assert allowance(generator, timed_request(case), bundled.GENERATORS) == Allowance()

@@ -7,7 +7,7 @@ from support.generating import generate_fixture, values  # noqa: F401
 from support.header_samples import git, make_tree, snapshot
 from support.results_samples import SHARED_SAMPLES, make_cache, make_result, save
 
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder
+from pytest_rocrand_tune.rocrand.layout import config_folder
 
 
 def card(name, units):

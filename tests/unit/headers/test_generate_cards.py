@@ -17,7 +17,7 @@ def config(pair):
     return {"threads": pair[0], "blocks": pair[1]}
 
 
-def tuned(card, chosen, times, *, checked=(), finalists=(), incumbent=OLD, **keys):
+def tuned(card, chosen, times, *, checked=(), finalists=(), current_config=OLD, **keys):
     """`times` has each config's milliseconds for the two cases, or None if it is invalid."""
     entries = [
         config(pair)
@@ -26,17 +26,17 @@ def tuned(card, chosen, times, *, checked=(), finalists=(), incumbent=OLD, **key
             if ms
             else {"status": "invalid_output", "reason": "wrong", "cases": {}}
         )
-        for pair, ms in ({incumbent: (1, 1)} | times).items()
+        for pair, ms in ({current_config: (1, 1)} | times).items()
     ]
-    finals = {x: times.get(x, (1, 1)) for x in (incumbent, chosen, *finalists)}
+    finals = {x: times.get(x, (1, 1)) for x in (current_config, chosen, *finalists)}
     result = make_result(
         chosen=config(chosen),
         configs=entries,
-        incumbent=config(incumbent),
+        incumbent=config(current_config),
         validated=True,
         validations=[
             {"config": config(x), "cases": {name: [PASSED] for name in CASES}}
-            for x in (incumbent, chosen, *checked)
+            for x in (current_config, chosen, *checked)
         ],
         finalists=[{"config": config(x), "score": 1, "cases": cases(y)} for x, y in finals.items()],
         device={"name": card, "compute_units": 304, "wave_size": 64, "driver": ""},
@@ -116,7 +116,7 @@ def test_one_cards_choice_is_held_to_the_limit_too(generate, tuned_with, words, 
 
 def test_losses_do_not_add_up_against_the_default(generate):
     times = {OLD: (1, 0.98), A: (0.5, 1.02), B: (0.9, 1)}
-    tuned("MI300X", A, times, incumbent=BOTH, default=config(OLD))
+    tuned("MI300X", A, times, current_config=BOTH, default=config(OLD))
     assert (generate("-i", "in", "-o", "out")[0], values("out")) == (0, B)
 
 
@@ -135,7 +135,7 @@ def test_caches_that_name_their_cards_get_one_value(generate):
             {"device": {"name": "MI300X", "compute_units": 304, "wave_size": 64, "driver": ""}},
             "disagree",
         ),
-        ({"incumbent": BOTH}, "were tuned against 256 x 512 and 512 x 512"),
+        ({"current_config": BOTH}, "were tuned against 256 x 512 and 512 x 512"),
         (
             {"configs": make_result(chosen=config(B))["configs"], "finalists": []},
             "no config is valid",

@@ -8,8 +8,8 @@ from support.header_samples import git, make_tree, snapshot
 from support.results_samples import make_result, save
 
 from pytest_rocrand_tune.options.settings import Settings
+from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.freshness import source_digests
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 RESULT = Path("in/xorwow_gfx942.json")

@@ -4,11 +4,11 @@ import pytest
 from support.header_samples import BLOCKS, THREADS, XORWOW, make_header, merged, parse
 from support.results_samples import save
 
+from pytest_rocrand_tune.headers.selector import read_current_config, read_default
+from pytest_rocrand_tune.headers.syntax import read_source
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_default, read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.headers.syntax import read_source
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 A, B, C = (f"case target_arch::{arch}:" for arch in ("gfx942", "gfx90a", "gfx908"))
 NEW_BLOCKS = BLOCKS.replace("1024", "256")
@@ -140,7 +140,7 @@ def test_what_is_not_understood_is_refused_by_file_and_line(cases, line, message
 def test_a_file_that_is_not_this_header_is_refused(tmp_path, content, message):
     save(tmp_path / "xorwow_config.hpp", content)
     with pytest.raises(TuneError, match=f"xorwow_config.hpp.*{message}"):
-        read_incumbent(tmp_path, XORWOW, "gfx942")
+        read_current_config(tmp_path, XORWOW, "gfx942")
 
 
 def test_an_added_parameter_gets_a_function_whose_default_is_the_results():
@@ -163,13 +163,15 @@ def test_a_value_for_reading_says_so_in_someone_elses_header():
 
 
 def test_the_incumbent_leaves_out_what_falls_to_the_default(tmp_path):
-    assert read_incumbent(tmp_path, XORWOW, "gfx942") == {}
+    assert read_current_config(tmp_path, XORWOW, "gfx942") == {}
     chosen = {"threads": 64, "blocks": 1024, "Unroll": 4}
     header = make_header(f"{THREADS}\n{C} return 0x10u;", f"{BLOCKS}\n{C}")
     save(tmp_path / "xorwow_config.hpp", merged(header, chosen=chosen))
-    assert read_incumbent(tmp_path, XORWOW, "gfx942") == {k.lower(): v for k, v in chosen.items()}
-    assert read_incumbent(tmp_path, XORWOW, "gfx908") == {"threads": 16}
-    assert read_incumbent(tmp_path, XORWOW, "gfx950") == {}
+    assert read_current_config(tmp_path, XORWOW, "gfx942") == {
+        k.lower(): v for k, v in chosen.items()
+    }
+    assert read_current_config(tmp_path, XORWOW, "gfx908") == {"threads": 16}
+    assert read_current_config(tmp_path, XORWOW, "gfx950") == {}
 
 
 def test_the_default_is_read_from_the_folder(tmp_path):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support.header_samples import TYPES, XORWOW, make_header, merged, parse
 from support.results_samples import damaged, seeded
 
+from pytest_rocrand_tune.headers.arch_list import parse_arch_list, register
+from pytest_rocrand_tune.headers.selector import parse_selector
+from pytest_rocrand_tune.headers.verify import Draft, compile_minimal
 from pytest_rocrand_tune.model.errors import Text, TuneError
 from pytest_rocrand_tune.platforms.toolchain import find_cpp_compiler
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.arch_list import parse_arch_list, register
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import parse_selector
-from pytest_rocrand_tune.subjects.rocrand.headers.verify import Draft, compile_minimal
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 ARCHS = ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100"]
 COMMENTS = ["/* case target_arch::gfx942: return 9; */", "// default: return 9;\n", "/*\n}*/"]

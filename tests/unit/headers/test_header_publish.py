@@ -18,11 +18,11 @@ from support.header_samples import (
 )
 from support.results_samples import make_result, save
 
+from pytest_rocrand_tune.headers.selector import read_current_config
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 
 
 @pytest.fixture
@@ -57,8 +57,12 @@ def test_a_second_run_merges_into_the_first_and_keeps_the_marks_true(tmp_path):
     assert "default: return 1;" in done.headers[0].read_text()
     done = publish_into(tmp_path, [make_result(threads=512, validated=True)], existing=folder)
     assert "// Not validated: gfx90a\n" in done.headers[0].read_text()
-    assert read_incumbent(folder, XORWOW, "gfx90a") == {"threads": 64, "blocks": 8, "unroll": 4}
-    assert read_incumbent(folder, XORWOW, "gfx942") == {"threads": 512, "blocks": 256}
+    assert read_current_config(folder, XORWOW, "gfx90a") == {
+        "threads": 64,
+        "blocks": 8,
+        "unroll": 4,
+    }
+    assert read_current_config(folder, XORWOW, "gfx942") == {"threads": 512, "blocks": 256}
 
 
 def test_no_choice_or_some_cases_give_no_header_and_a_reason(tmp_path):

@@ -23,11 +23,11 @@ from support.header_samples import (
 )
 from support.results_samples import make_result, save
 
+from pytest_rocrand_tune.headers import patch as patch_module
+from pytest_rocrand_tune.headers.arch_list import parse_arch_list, register
+from pytest_rocrand_tune.headers.selector import read_current_config
 from pytest_rocrand_tune.model.errors import Text
-from pytest_rocrand_tune.subjects.rocrand.headers import patch as patch_module
-from pytest_rocrand_tune.subjects.rocrand.headers.arch_list import parse_arch_list, register
-from pytest_rocrand_tune.subjects.rocrand.headers.selector import read_incumbent
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
+from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 
 RESULTS = [
     make_result(name, arch) for name in ("xorwow", "mtgp32") for arch in ("gfx942", "gfx950")
@@ -119,7 +119,7 @@ def test_the_patch_applies_through_a_linked_config_folder(tmp_path, real):
     assert done.errors == []
     subprocess.run(done.apply_command, shell=True, check=True)
     assert config_folder(tree).is_symlink()
-    assert read_incumbent(real, XORWOW, "gfx950") == {"threads": 128, "blocks": 256}
+    assert read_current_config(real, XORWOW, "gfx950") == {"threads": 128, "blocks": 256}
     assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text()
 
 
@@ -154,7 +154,7 @@ def test_a_header_with_trailing_return_types_is_read_and_changed(tmp_path, tree)
     text = make_header().replace("unsigned int get_", "auto get_")
     text = text.replace("arch arch)", "arch arch) noexcept -> unsigned int")
     header = save(config_folder(tree) / "xorwow_config.hpp", text)
-    assert read_incumbent(header.parent, XORWOW, "gfx942") == {"threads": 64, "blocks": 1024}
+    assert read_current_config(header.parent, XORWOW, "gfx942") == {"threads": 64, "blocks": 1024}
     assert publish_into(tmp_path, [make_result()], tree, in_place=True).errors == []
     assert header.read_text() == text.replace("n 64;", "n 128;").replace("n 1024;", "n 256;")
 
@@ -173,8 +173,11 @@ def test_the_patch_starts_from_the_tree_whatever_is_merged_into(tmp_path, tree):
     done = publish_into(tmp_path, [make_result()], tree, existing=tmp_path / "old" / "config")
     assert "gfx1100" in done.headers[0].read_text()
     git(tree, "apply", done.patch)
-    assert read_incumbent(config_folder(tree), XORWOW, "gfx1100") == {}
-    assert read_incumbent(config_folder(tree), XORWOW, "gfx942") == {"threads": 128, "blocks": 256}
+    assert read_current_config(config_folder(tree), XORWOW, "gfx1100") == {}
+    assert read_current_config(config_folder(tree), XORWOW, "gfx942") == {
+        "threads": 128,
+        "blocks": 256,
+    }
 
 
 def test_a_registry_that_is_not_understood_costs_the_patch_and_not_the_headers(tmp_path, tree):
@@ -186,9 +189,9 @@ def test_a_registry_that_is_not_understood_costs_the_patch_and_not_the_headers(t
 
 
 def test_in_place_keeps_modes_and_links_and_leaves_nothing_else(tmp_path, tree):
-    header, elsewhere = config_folder(tree) / "xorwow_config.hpp", tmp_path / "elsewhere.hpp"
-    header.rename(elsewhere).chmod(0o640)
-    header.symlink_to(elsewhere)
+    header, remote = config_folder(tree) / "xorwow_config.hpp", tmp_path / "elsewhere.hpp"
+    header.rename(remote).chmod(0o640)
+    header.symlink_to(remote)
     before = snapshot(tree)
     done = publish_into(tmp_path, RESULTS, tree, in_place=True)
     after = snapshot(tree)
@@ -197,7 +200,7 @@ def test_in_place_keeps_modes_and_links_and_leaves_nothing_else(tmp_path, tree):
         *done.changed_in_place
     }
     assert len(done.changed_in_place) == 3
-    assert (header.is_symlink(), elsewhere.stat().st_mode & 0o777) == (True, 0o640)
+    assert (header.is_symlink(), remote.stat().st_mode & 0o777) == (True, 0o640)
 
 
 def test_in_place_writes_nothing_if_one_header_is_bad(tmp_path, tree):
@@ -253,4 +256,4 @@ def test_two_runs_in_place_at_once_keep_each_others_values(tmp_path, tree):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(run, ["gfx950", "gfx1201"])) == [[], []]
     for arch in ("gfx950", "gfx1201"):
-        assert read_incumbent(config_folder(tree), XORWOW, arch)["threads"] == 128
+        assert read_current_config(config_folder(tree), XORWOW, arch)["threads"] == 128

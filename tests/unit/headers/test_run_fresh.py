@@ -8,8 +8,8 @@ from support.results_samples import make_result, save
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.output.folder import write_tuning
 from pytest_rocrand_tune.output.report import figures
+from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.freshness import source_digests
-from pytest_rocrand_tune.subjects.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 HELD = {"threads": 64, "blocks": 1024}  # by the sample tree's headers for gfx942

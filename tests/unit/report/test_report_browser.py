@@ -106,12 +106,12 @@ def test_checks_open_on_a_click(show):
 
 def test_each_figure_of_a_heat_map_lies_on_its_own_cell(show):
     cells = {cell.get_attribute("title"): cell for cell in show(full())(".cells span")}
-    choice, incumbent = cells.pop("512 × 608: 1000 GB/s"), cells.pop("256 × 512: 800 GB/s")
+    choice, current_config = cells.pop("512 × 608: 1000 GB/s"), cells.pop("256 × 512: 800 GB/s")
     rejected = cells.pop(f"1024 × 512: invalid output. {RACE}")
     assert not cells
-    assert [cell.text for cell in (choice, incumbent, rejected)] == ["0.0", "25", ""]
+    assert [cell.text for cell in (choice, current_config, rejected)] == ["0.0", "25", ""]
     assert colours(choice) & {ORANGE, *SHADES} == {ORANGE, SHADES[0]}
-    assert colours(incumbent) & set(SHADES) == {SHADES[5]}
+    assert colours(current_config) & set(SHADES) == {SHADES[5]}
     assert "#dddddd" in colours(rejected)
 
 

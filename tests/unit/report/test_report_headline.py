@@ -4,7 +4,7 @@ import pytest
 from support.report_samples import NEW, OLD, check, full, gain
 
 from pytest_rocrand_tune.commands.main import main
-from pytest_rocrand_tune.output.report import text
+from pytest_rocrand_tune.model import formatting as text
 from pytest_rocrand_tune.output.report.runs import group_runs
 from pytest_rocrand_tune.output.report.write import write_reports
 from pytest_rocrand_tune.output.terminal import choices as table

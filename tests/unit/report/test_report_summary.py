@@ -6,7 +6,7 @@ import matplotlib
 import pytest
 from support.report_samples import HOSTILE, NEW, OLD, check, full, gain, hostile, minimal
 
-from pytest_rocrand_tune.output.report import text
+from pytest_rocrand_tune.model import formatting as text
 from pytest_rocrand_tune.output.report.write import write_reports
 
 DASH = text.MISSING

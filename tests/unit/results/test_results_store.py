@@ -21,7 +21,7 @@ from pytest_rocrand_tune.results.store import (
     scan_results,
     write_result,
 )
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 RESULT = make_result(decision="Schneller ± 2 %", unheard_of={"kept": True})
 TEXT = json.dumps(RESULT, indent=1, ensure_ascii=False)

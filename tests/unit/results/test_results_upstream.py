@@ -8,7 +8,7 @@ from support.results_samples import make_cache, save
 
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.results.store import load_results
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 TIMES = {(64, 512): 0.5, (128, 512): 0.4, (256, 512): 0.45, (512, 512): 0.25}
 

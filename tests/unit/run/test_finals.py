@@ -7,10 +7,11 @@ from support.benches import MadeUpBench
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
-from pytest_rocrand_tune.run.finals import Finals
-from pytest_rocrand_tune.run.journal import Journal
-from pytest_rocrand_tune.run.search import FirstPass, SearchBuilds
-from pytest_rocrand_tune.timing.choice import Limits
+from pytest_rocrand_tune.run.search_builds import SearchBuilds
+from pytest_rocrand_tune.tuning.choice import Limits
+from pytest_rocrand_tune.tuning.finals import Finals
+from pytest_rocrand_tune.tuning.first_pass import FirstPass
+from pytest_rocrand_tune.tuning.journal import Journal
 from pytest_rocrand_tune.worker.process import VariantError
 
 KIB, MIB = 2**10, 2**20
@@ -18,20 +19,33 @@ INCUMBENT = 1  # configs are known by their blocks
 
 
 def tune(
-    speeds, *, wrong=(), crashes=(), guards_bind=True, weights=(), default=None, limit=1000, **noise
+    speeds,
+    *,
+    wrong=(),
+    crashes=(),
+    regression_sizes_bind=True,
+    weights=(),
+    default=None,
+    limit=1000,
+    **noise,
 ):
     """`speeds` has a function of the size for each config."""
     speeds = {INCUMBENT: everywhere(1), **speeds}
-    bench = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
-    bench.wrong, bench.crashes = set(wrong), set(crashes)
+    generator_run = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
+    generator_run.wrong, generator_run.crashes = set(wrong), set(crashes)
     if noise:
-        bench.timer.noise = lambda _: 0.3  # as on a CPU
-    sizes, guards = {MIB: 1, 128 * MIB: 4}, (16 * KIB, 1024 * MIB)
-    mix = Mix(bench.cases[:4], sizes, guards=guards, guards_bind=guards_bind).weighted(weights)
-    bench.cases = mix.cases
+        generator_run.timer.noise = lambda _: 0.3  # as on a CPU
+    sizes, regression_sizes = {MIB: 1, 128 * MIB: 4}, (16 * KIB, 1024 * MIB)
+    mix = Mix(
+        generator_run.cases[:4],
+        sizes,
+        regression_sizes=regression_sizes,
+        regression_sizes_bind=regression_sizes_bind,
+    ).weighted(weights)
+    generator_run.cases = mix.cases
     first_pass = FirstPass(
-        bench=bench,
-        builds=SearchBuilds(bench),
+        generator_run=generator_run,
+        builds=SearchBuilds(generator_run),
         journal=Journal(None, "xorwow", None, fresh=True),
         limits=Limits(mix, limit),
         references=[Config(64, blocks) for blocks in (INCUMBENT, default) if blocks],
@@ -39,13 +53,13 @@ def tune(
     )
     for blocks in speeds:
         first_pass.measure(Config(64, blocks))
-    decision = bench.finish(Finals(first_pass).run()).decision
+    decision = generator_run.finish(Finals(first_pass).run()).decision
     return SimpleNamespace(
         chosen=decision.chosen.blocks,
         decision=decision,
         statuses={x["blocks"]: x["status"] for x in first_pass.entries.values()},
-        screened=bench.screened,
-        processes=bench.processes,
+        smoke_tested=generator_run.smoke_tested,
+        processes=generator_run.processes,
     )
 
 
@@ -79,14 +93,14 @@ def test_the_finals_go_on_until_a_contender_holds(size):
 
 
 def test_a_size_that_does_not_count_does_not_bind():
-    assert tune({2: but(1.3, 16 * KIB, 0.5)}, guards_bind=False).chosen == 2
+    assert tune({2: but(1.3, 16 * KIB, 0.5)}, regression_sizes_bind=False).chosen == 2
     assert tune({2: but(1.3, MIB, 0.5)}, weights=[(MIB, 0)]).chosen == 2
 
 
 def test_the_guard_sizes_decide_a_tie_and_nothing_else():
     leader = everywhere(1.103)
     assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}).chosen == 3
-    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}, guards_bind=False).chosen == 2
+    assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}, regression_sizes_bind=False).chosen == 2
     assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.01)}).chosen == 2
     assert tune({2: leader, 3: but(1.09, 16 * KIB, 1.5)}).chosen == 2
 
@@ -107,20 +121,20 @@ def test_a_winner_that_is_wrong_or_crashes_is_rejected():
 
 def test_only_what_can_win_is_screened_in_full():
     done = tune({2: but(2, 16 * KIB, 0.5), 3: everywhere(1.1), 4: everywhere(0.7)})
-    assert (done.chosen, done.screened) == (3, {INCUMBENT, 2, 3})
+    assert (done.chosen, done.smoke_tested) == (3, {INCUMBENT, 2, 3})
 
 
 def test_the_default_takes_over_from_an_incumbent_that_fails_after_the_default_lost():
     """The first final passes the default over. In the second, the incumbent crashes."""
 
-    def incumbent(size):
+    def current_config(size):
         if timed_guards.count(16 * KIB) > 40:
             raise VariantError("crash", "signal 11")
         timed_guards.append(size)
         return 1
 
     timed_guards = []
-    speeds = {INCUMBENT: incumbent, 2: but(1.2, 16 * KIB, 0.5), 3: everywhere(1.1)}
+    speeds = {INCUMBENT: current_config, 2: but(1.2, 16 * KIB, 0.5), 3: everywhere(1.1)}
     done = tune(speeds, default=2)
     assert (done.statuses[INCUMBENT], done.chosen) == ("crash", 2)
 

@@ -64,6 +64,6 @@ def test_every_config_is_built_with_the_value_that_the_header_holds(tmp_path):
         plan_with(tmp_path, "", existing=tmp_path, threads=(32,)),
         (("VECTORS_PER_THREAD", 4),),
     )
-    assert plan.incumbent(XORWOW) == Config(64, 8, held)
+    assert plan.current_config(XORWOW) == Config(64, 8, held)
     assert {x.parameters for x in plan.configs(plan.space(XORWOW), XORWOW)} == {held}
     assert plan.named_configs(XORWOW) == [Config(32, 8, held)]

@@ -51,8 +51,8 @@ def test_one_new_process_serves_all_who_wait_for_one():
 
     def work(name):
         yield []
-        for look in (1, 2):
-            events.append(f"{name}{look}")
+        for sampling_pass in (1, 2):
+            events.append(f"{name}{sampling_pass}")
             yield "a new process"
 
     scheduler = Scheduler(pytest.fail, lambda: events.append("new"))

@@ -8,10 +8,10 @@ from support.benches import MadeUpBench
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.run.journal import Journal
-from pytest_rocrand_tune.run.tune import _needs_scouting, _shortlist
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.timing.choice import Limits
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.tuning.choice import Limits
+from pytest_rocrand_tune.tuning.journal import Journal
+from pytest_rocrand_tune.tuning.pipeline import _needs_scouting, _shortlist
 from pytest_rocrand_tune.worker.process import VariantError
 
 MIB = 2**20
@@ -50,9 +50,9 @@ def scout(speeds):
             raise VariantError("compile_error", "no")
         return speeds[blocks][workload.size > MIB]
 
-    bench, journal = MadeUpBench(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
-    scouts = bench.candidates.tunable(Config(64, blocks) for blocks in speeds)
-    found = _shortlist(bench, scouts, [Config(64, 1)], Limits(MIX, 3), journal)
+    generator_run, journal = MadeUpBench(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
+    scouts = generator_run.candidates.tunable(Config(64, blocks) for blocks in speeds)
+    found = _shortlist(generator_run, scouts, [Config(64, 1)], Limits(MIX, 3), journal)
     return [config.blocks for config in found]
 
 

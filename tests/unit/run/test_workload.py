@@ -10,8 +10,8 @@ from pytest_rocrand_tune.options import values
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.results.times import stored_mix, stored_times
 from pytest_rocrand_tune.run.planning import make_plan
-from pytest_rocrand_tune.run.replay import replay
 from pytest_rocrand_tune.subjects.bundled import Bundled
+from pytest_rocrand_tune.tuning.replay import replay
 
 MIB = 2**20
 UNIFORM, NORMAL = Case("float", "uniform"), Case("float", "normal")

@@ -4,9 +4,9 @@ from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.options.values import blocks
 from pytest_rocrand_tune.platforms.device import Device
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.search import tuner
 from pytest_rocrand_tune.search.space import make_space
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
 
 MI300X = Device("gfx942", "MI300X", 0, 304, 64, 1024, 0, "")
 RADEON = Device("gfx1100", "RX 7900", 0, 48, 32, 1024, 0, "")

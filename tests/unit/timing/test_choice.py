@@ -7,10 +7,10 @@ import pytest
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
-from pytest_rocrand_tune.timing import choice
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.timing.race import Samples
 from pytest_rocrand_tune.timing.timer import time_fault
+from pytest_rocrand_tune.tuning import choice
 
 XORWOW = GENERATORS["xorwow"]
 MIX = Mix(XORWOW.cases, {2**27: 1})

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 from support.benches import MadeUpBench
 
+from pytest_rocrand_tune.comparing.compare import race_sides
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import CASES, Request, Workload
-from pytest_rocrand_tune.run.compare import race_sides
 from pytest_rocrand_tune.run.scheduler import side_by_side
 
 WORKLOADS = [Workload(Request(case), 2**20) for case in CASES[:3]]
@@ -19,11 +19,11 @@ def gate(time, *, limit=0.03, workloads=WORKLOADS, **noise):
 
     def speed(blocks, workload):
         is_changed = blocks == 2 and workload == FIRST
-        return 1 / (time(bench.processes) if callable(time) else time) if is_changed else 1
+        return 1 / (time(generator_run.processes) if callable(time) else time) if is_changed else 1
 
-    bench = MadeUpBench(speed, **noise)
-    sides = [bench.candidates.fixed(Config(64, blocks)) for blocks in (1, 2)]
-    return bench.finish(race_sides(bench, sides, workloads, limit)), bench
+    generator_run = MadeUpBench(speed, **noise)
+    sides = [generator_run.candidates.fixed(Config(64, blocks)) for blocks in (1, 2)]
+    return generator_run.finish(race_sides(generator_run, sides, workloads, limit)), generator_run
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -46,27 +46,31 @@ def test_one_slow_case_fails_alone_despite_bursts(seed):
     ],
 )
 def test_only_a_slowdown_beyond_the_limit_fails(time, limit, verdict, fails):
-    (found,), bench = gate(time, noise=0.0005, limit=limit, workloads=[FIRST])
+    (found,), generator_run = gate(time, noise=0.0005, limit=limit, workloads=[FIRST])
     assert (found.verdict, found.is_too_slow, found.is_unclear) == (verdict, fails, False)
-    assert (bench.processes, found.batches) == (4, 24)
+    assert (generator_run.processes, found.batches) == (4, 24)
 
 
 def test_only_the_workloads_that_are_open_are_timed_further():
-    (first, *others), bench = gate(lambda process: (1.0, 1.06)[process % 2], noise=0.0005)
+    (first, *others), generator_run = gate(lambda process: (1.0, 1.06)[process % 2], noise=0.0005)
     assert (first.is_unclear, first.is_too_slow, first.batches) == (True, False, 144)
-    assert (bench.processes, {x.batches for x in others}) == (12, {24})
+    assert (generator_run.processes, {x.batches for x in others}) == (12, {24})
 
 
 def test_races_share_their_processes_and_each_ends_when_it_is_clear():
     def speed(blocks, _):
-        return {2: (1, 1 / 1.06)[bench.processes % 2], 3: 0.5}.get(blocks, 1)
+        return {2: (1, 1 / 1.06)[generator_run.processes % 2], 3: 0.5}.get(blocks, 1)
 
-    bench = MadeUpBench(speed, noise=0.0005)
-    pairs = [[bench.candidates.fixed(Config(64, x)) for x in (1, other)] for other in (2, 3, 4)]
-    found = bench.finish(side_by_side([race_sides(bench, x, [FIRST], 0.03) for x in pairs]))
+    generator_run = MadeUpBench(speed, noise=0.0005)
+    pairs = [
+        [generator_run.candidates.fixed(Config(64, x)) for x in (1, other)] for other in (2, 3, 4)
+    ]
+    found = generator_run.finish(
+        side_by_side([race_sides(generator_run, x, [FIRST], 0.03) for x in pairs])
+    )
     verdicts = [(x.verdict, x.batches) for (x,) in found]
     assert verdicts == [("too noisy to tell", 144), ("slower", 24), ("same", 24)]
-    assert bench.processes == 12
+    assert generator_run.processes == 12
 
 
 def test_a_clock_that_ticks_coarsely_gives_a_verdict():
@@ -88,9 +92,9 @@ def test_a_bias_of_each_process_is_allowed_for(time, bias, failures):
 
 @pytest.mark.parametrize(("seeds_slowly", "times"), [(False, 24), (True, 4)])
 def test_each_batch_has_new_generators_unless_they_seed_slowly(seeds_slowly, times):
-    bench = MadeUpBench(lambda *_: 1, noise=0)
-    quirks = replace(bench.generator.quirks, seeds_slowly=seeds_slowly)
-    bench.generator = replace(bench.generator, quirks=quirks)
-    sides = [bench.candidates.fixed(Config(64, blocks)) for blocks in (1, 2)]
-    bench.finish(race_sides(bench, sides, WORKLOADS, 0.03))
-    assert bench.forgotten == times
+    generator_run = MadeUpBench(lambda *_: 1, noise=0)
+    deviations = replace(generator_run.generator.deviations, seeds_slowly=seeds_slowly)
+    generator_run.generator = replace(generator_run.generator, deviations=deviations)
+    sides = [generator_run.candidates.fixed(Config(64, blocks)) for blocks in (1, 2)]
+    generator_run.finish(race_sides(generator_run, sides, WORKLOADS, 0.03))
+    assert generator_run.forgotten == times

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_rocrand_tune.device.driver import Series
 from pytest_rocrand_tune.device.library import Runnable
-from pytest_rocrand_tune.subjects.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.worker.service import series_of
 
 MIB = 2**20

@@ -21,10 +21,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator
 
+from ...model import formatting as text
 from ...model.result import Entry, Values
 from ...model.score import gigabytes_per_second
 from ...model.workload import size_name
-from . import text
 from .runs import Run
 from .view import ResultView, is_timed, status_of
 
@@ -83,11 +83,11 @@ class Grid:
         for entry in view.ranked + view.rejected:
             groups.setdefault((entry["threads"], entry["blocks"]), []).append(entry)
         # The incumbent has a place even if it was never measured.
-        marked = [(x["threads"], x["blocks"]) for x in (view.chosen, view.incumbent) if x]
+        marked = [(x["threads"], x["blocks"]) for x in (view.chosen, view.current_config) if x]
         self.threads = sorted({threads for threads, _ in [*groups, *marked]})
         self.blocks = sorted({blocks for _, blocks in [*groups, *marked]})
         self.chosen = self._place(view.chosen)
-        self.incumbent = self._place(view.incumbent)
+        self.current_config = self._place(view.current_config)
         self.has_parameters = any(len(entries) > 1 for entries in groups.values())
         self._best = view.ranked[0]["score"] if view.ranked else 1.0
         self.cells = [
@@ -146,8 +146,8 @@ def heat_map(grid: Grid) -> Image:
     # The white line lies under the dashes, so that they show on any shade.
     for place, colour, width, style in (
         (grid.chosen, ORANGE, 4.5, "-"),
-        (grid.incumbent, "white", 2, "-"),
-        (grid.incumbent, "black", 2, (0, (2, 1.5))),
+        (grid.current_config, "white", 2, "-"),
+        (grid.current_config, "black", 2, (0, (2, 1.5))),
     ):
         if place:
             frame = Rectangle((place[1] - 0.5, place[0] - 0.5), 1, 1, fill=False, zorder=3)
@@ -205,7 +205,7 @@ def speed_by_size(view: ResultView) -> Image | None:
     axes = new_axes(figure, 70, 46, 670, 220)
     for label, scores, colour, style in (
         ("best config at that size", best, "#777", ":"),
-        ("incumbent", view.scores_by_size(view.incumbent), BLUE, "s--"),
+        ("incumbent", view.scores_by_size(view.current_config), BLUE, "s--"),
         ("choice", view.scores_by_size(view.chosen), ORANGE, "o-"),
     ):
         if scores:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
+from ...model import formatting as text
 from ...model.result import Gain, Kernels, Reading, Result
 from ...subjects.registry import CONDITIONS, TITLES, restrictions
-from . import text
 from .view import ResultView, rejection_counts
 
 
@@ -47,13 +47,13 @@ class Run:
     @property
     def essentials(self) -> dict[str, str]:
         """What a reviewer must know beside the headline."""
-        findings = {x for view in self.views for x in view.known_findings}
+        known_issues = {x for view in self.views for x in view.known_findings}
         concerned = ", ".join(x.generator for x in self.views if x.known_findings)
         none = "none" if any(x.result.get("validations") for x in self.views) else ""
         lines = {
             "Commit": self._commits,
             "Effect": self._effect_tally if self.kernels in CONDITIONS else "",
-            "Known findings": f"{len(findings)}, in {concerned}" if findings else none,
+            "Known findings": f"{len(known_issues)}, in {concerned}" if known_issues else none,
         }
         return {name: line for name, line in lines.items() if line}
 

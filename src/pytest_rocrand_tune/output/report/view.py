@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ...model import formatting as text
 from ...model.config import Config
 from ...model.result import CaseTime, Check, ConfigTimes, Entry, Gain, Result, Validation, Values
 from ...model.score import score, score_of, worst_case
 from ...model.workload import CASES
 from ...results.plausible import is_usable
 from ...results.times import all_times, mix_of, times_from
-from . import text
 
 _EFFECTS = {
     "seen": "seen",
@@ -52,7 +52,9 @@ class ResultView:
             self.gain_over_default = result.get("weighted_gain_over_default", over_default)
         self.size_gains = {x["bytes"]: x["gain"] for x in result.get("size_gains", [])}
         self.mix = mix_of(result, CASES)
-        self.incumbent = result.get("incumbent") or (self.gain["baseline"] if self.gain else None)
+        self.current_config = result.get("incumbent") or (
+            self.gain["baseline"] if self.gain else None
+        )
         entries = result["configs"]
         self.ranked = sorted(filter(is_timed, entries), key=lambda entry: entry["score"])
         self.rejected = [entry for entry in entries if not is_timed(entry)]
@@ -61,9 +63,9 @@ class ResultView:
     def verdict(self) -> str:
         if not self.chosen:
             return "no choice"
-        if not self.incumbent:
+        if not self.current_config:
             return "chosen"
-        return "kept" if self.chosen == self.incumbent else "changed"
+        return "kept" if self.chosen == self.current_config else "changed"
 
     @property
     def effect(self) -> str:
@@ -95,13 +97,13 @@ class ResultView:
     @property
     def caveats(self) -> list[str]:
         """What a reader must know before trusting the choice."""
-        baseline = self.gain["baseline"] if self.gain else self.incumbent
+        baseline = self.gain["baseline"] if self.gain else self.current_config
         as_is = _checks(self.result.get("default_ordering"))
         applies = {
             "wrong under the default ordering": any(x["verdict"] == "fail" for x in as_is),
             "not validated": bool(self.chosen) and not self.result.get("validated"),
             "only some cases": not self.result.get("complete", True),
-            f"gain is over {text.config(baseline)}": baseline != self.incumbent,
+            f"gain is over {text.config(baseline)}": baseline != self.current_config,
         }
         return [caveat for caveat, holds in applies.items() if holds]
 
@@ -194,7 +196,7 @@ class ResultView:
         """The parts played by a config, or by a variant, which serves any number of blocks."""
         holders = {
             "choice": self.chosen,
-            "incumbent": self.incumbent,
+            "incumbent": self.current_config,
             "default": self.result.get("default"),
         }
         return ", ".join(role for role, x in holders.items() if x and values.items() <= x.items())
@@ -230,12 +232,12 @@ class CheckTable:
         self.config = validation["config"]
         self.cases = list(validation["cases"])
         self.rows: dict[str, dict[str, list[Check]]] = {}
-        self.findings: list[tuple[str, Check]] = []
+        self.known_issues: list[tuple[str, Check]] = []
         counts: Counter[str] = Counter()
         for case, checks in validation["cases"].items():
             for check in checks:
                 self.rows.setdefault(check["name"], {}).setdefault(case, []).append(check)
                 counts[check["verdict"]] += 1
                 if check["verdict"] != "pass":
-                    self.findings.append((case, check))
+                    self.known_issues.append((case, check))
         self.tally = ", ".join(f"{word}: {counts[x]}" for x, word in _VERDICTS.items() if counts[x])

@@ -7,10 +7,11 @@ from typing import Any
 import jinja2
 
 from ...files import write_atomically
+from ...model import formatting as text
 from ...model.result import Result
 from ...model.score import is_notable
 from ...model.workload import size_name
-from . import figures, text
+from . import figures
 from .comparison import compare
 from .runs import group_runs, side_by_side
 from .view import CheckTable, rejection_counts

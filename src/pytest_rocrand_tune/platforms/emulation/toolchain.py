@@ -11,7 +11,7 @@ from ...files import cache_folder, locked, packaged_kernels, write_atomically
 from ...model.arch import names_a_device, platform_of, wave_size_of, without_features
 from ...model.errors import TuneError
 from .. import cpu
-from ..compilers import ask
+from ..compilers import query
 from ..device import Device
 from ..rocm import HipCompiler, find_hip_compiler
 from ..toolchain import LINK, Toolchain, processor
@@ -101,6 +101,6 @@ def _build_runtime(hip: HipCompiler, flags: list[str], sources: Path, folder: Pa
         compiler.INTRINSICS_BITCODE: (sources / intrinsics.name, "-c", "-emit-llvm"),
     }
     for name, arguments in steps.items():
-        done = ask(hip.compiler, *flags, *map(str, arguments), "-o", str(folder / name))
+        done = query(hip.compiler, *flags, *map(str, arguments), "-o", str(folder / name))
         if done.returncode:
             raise TuneError(f"{hip.compiler} cannot build the emulator: {done.stderr[:600]}")

@@ -9,10 +9,10 @@ from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator
 from ...model.workload import Case
+from ...rocrand.contracts import CONTRACTS
+from ...rocrand.generators import source_name, template_of
 from ..candidates import Candidate, Code, Launches, Target
-from ..rocrand.generators import source_name, template_of
 from ..rocrand.interfaces import Interfaces
-from ..rocrand.promises import PROMISES
 from .binary import UNNAMED
 
 if TYPE_CHECKING:
@@ -48,21 +48,21 @@ class BuiltCandidates(Interfaces):
             "    return 4;",
             "}",
         ]
-        stand_in = [("stand-in.so", runtime.stand_in)] if runtime.stand_in else []
+        stub = [("stand-in.so", runtime.stub)] if runtime.stub else []
         return Recipe(
             name=f"the layout of {generator.name}",
             snapshot=self.snapshot,
-            entry_point="\n".join([*lines, ""]),
+            translation_unit="\n".join([*lines, ""]),
             toolchain=self.target.toolchain,
             product="object",
-            needs=(*stand_in, (UNNAMED, runtime.binary.path)),
+            needs=(*stub, (UNNAMED, runtime.binary.path)),
         )
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
         raise TuneError("a built library takes no config")
 
     def fixed(self, config: Config) -> Candidate:
-        return self.shipped(config)[0]
+        return self.stock(config)[0]
 
     def machine_code(self, config: Config) -> Code:
         subject, name = self._subject, source_name(self.generator)
@@ -75,7 +75,7 @@ class BuiltCandidates(Interfaces):
     def launches(self) -> Launches:
         subject, target = self._subject, self.target.name
         said = subject.launches(self.target.device.arch)
-        default, dynamic = said.launches[PROMISES[self.generator.name].rng_type]
+        default, dynamic = said.launches[CONTRACTS[self.generator.name].rng_type]
         if not default:
             raise TuneError(f"{subject.home} refuses a call of {self.generator.name} as {target}")
         if not dynamic:

@@ -16,7 +16,7 @@ _VALUES = 2**20
 
 
 def last_launch(
-    library: ctypes.CDLL, stand_in: ctypes.CDLL, rng_type: int, *, is_dynamic: bool
+    library: ctypes.CDLL, stub: ctypes.CDLL, rng_type: int, *, is_dynamic: bool
 ) -> list[int] | None:
     """The kernel, threads and blocks of one call, or None if the library refuses a part of it."""
     generator, output = c_void_p(), (c_int * _VALUES)()
@@ -26,22 +26,22 @@ def last_launch(
         or library.rocrand_generate(generator, output, c_size_t(_VALUES))
     ):
         return None
-    return list((c_uint64 * 3).in_dll(stand_in, "tune_last_launch"))
+    return list((c_uint64 * 3).in_dll(stub, "tune_last_launch"))
 
 
 def main(path: str, stand_in_path: str = "", arch: str = "cpu", *rng_types: str) -> object:
     try:
-        stand_in = ctypes.CDLL(stand_in_path) if stand_in_path else None
+        stub = ctypes.CDLL(stand_in_path) if stand_in_path else None
         library = ctypes.CDLL(path)
     except OSError as error:
         return {"error": str(error)}
     version, launches, name = c_int(), {}, arch.encode()
     library.rocrand_get_version(byref(version))
-    if stand_in:
-        c_char_p.in_dll(stand_in, "tune_arch_name").value = name
+    if stub:
+        c_char_p.in_dll(stub, "tune_arch_name").value = name
         for rng_type in rng_types:
             launches[rng_type] = [
-                last_launch(library, stand_in, int(rng_type), is_dynamic=x) for x in (False, True)
+                last_launch(library, stub, int(rng_type), is_dynamic=x) for x in (False, True)
             ]
     return {"version": version.value, "launches": launches}
 

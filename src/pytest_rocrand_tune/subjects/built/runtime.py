@@ -48,10 +48,10 @@ class CrashError(TuneError):
 class Runtime:
     binary: Binary
     folders: tuple[Path, ...]  # in which a process must look for libraries first
-    stand_in: Path | None
+    stub: Path | None
 
-    def ask(self, arch: str = "cpu", rng_types: Iterable[int] = ()) -> Said:
-        arguments = [self.binary.path, self.stand_in or "", arch, *map(str, rng_types)]
+    def query(self, arch: str = "cpu", rng_types: Iterable[int] = ()) -> Said:
+        arguments = [self.binary.path, self.stub or "", arch, *map(str, rng_types)]
         command = [sys.executable, "-I", "-S", probe.__file__, *arguments]
         done = run_program(command, environment=library_path(self.folders), seconds=120)
         with suppress(msgspec.DecodeError):
@@ -72,14 +72,14 @@ def open_runtime(binary: Binary, host: Toolchain | None) -> tuple[Runtime, int]:
     """Also gives the library's version, which is 0 if it crashes. `host` builds the stand-in."""
     if re.search("[:;]", str(binary.path.parent)):
         raise TuneError(f"the loader cannot search {binary.path.parent}, which has a : or a ;.")
-    stand_in = _build_stand_in(binary, host) if host else None
-    runtime = _laid_out(binary, stand_in)
+    stub = _build_stand_in(binary, host) if host else None
+    runtime = _laid_out(binary, stub)
     try:
-        said = runtime.ask()
+        said = runtime.query()
         # Debian's packages are built for a later libstdc++ than its stable releases have.
         if "GLIBCXX" in said.error and (later := hip_runtime_folder() / _CPP_LIBRARY).exists():
-            runtime = _laid_out(binary, stand_in, later)
-            said = runtime.ask()
+            runtime = _laid_out(binary, stub, later)
+            said = runtime.query()
     except CrashError:
         return runtime, 0  # which its items will report
     if said.error:
@@ -93,7 +93,7 @@ def _build_stand_in(binary: Binary, host: Toolchain) -> bytes:
     recipe = Recipe(
         name="the stand-in for HIP's runtime",
         snapshot=read_kernels("rocrand"),
-        entry_point=_STAND_IN,
+        translation_unit=_STAND_IN,
         toolchain=replace(host, flags=flags, link_flags=link_flags),
     )
     with closing(Builder(1)) as builder:
@@ -103,9 +103,9 @@ def _build_stand_in(binary: Binary, host: Toolchain) -> bytes:
             raise TuneError(f"{recipe.name} does not build: {error}") from error
 
 
-def _laid_out(binary: Binary, stand_in: bytes | None, cpp_library: Path | None = None) -> Runtime:
+def _laid_out(binary: Binary, stub: bytes | None, cpp_library: Path | None = None) -> Runtime:
     """A folder of ours has what the library's own lacks, each under the name that is asked for."""
-    name = digest(str(binary.path), binary.soname, stand_in or b"", str(cpp_library))
+    name = digest(str(binary.path), binary.soname, stub or b"", str(cpp_library))
     folder = BuildCache().folder / f"runtime-{name}"
     folder.mkdir(exist_ok=True)
     os.utime(folder)  # the cache drops what has not been used for a while
@@ -117,6 +117,6 @@ def _laid_out(binary: Binary, stand_in: bytes | None, cpp_library: Path | None =
             if target:
                 (folder / link).symlink_to(target)
     place = folder / str(binary.hip_runtime)
-    if stand_in and not place.exists():
-        write_atomically(place, stand_in)
-    return Runtime(binary, (folder, binary.path.parent), place if stand_in else None)
+    if stub and not place.exists():
+        write_atomically(place, stub)
+    return Runtime(binary, (folder, binary.path.parent), place if stub else None)

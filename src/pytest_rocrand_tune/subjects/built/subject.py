@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ...build.recipe import Snapshot, read_files
+from ...headers.destination import Destination
 from ...machine_code.bundles import Bundles, serves
 from ...model.arch import platform_of, without_features
 from ...model.errors import TuneError
@@ -16,12 +17,11 @@ from ...model.result import Kernels
 from ...options.settings import Settings
 from ...platforms.rocm import compilers_below, flags_to_link
 from ...platforms.toolchain import LINK, Toolchain, find_toolchain
+from ...rocrand.contracts import CONTRACTS
+from ...rocrand.generators import GENERATORS, release_name, with_faults_of_its_distributions
 from ..candidates import Target
 from ..declared import Relocate
-from ..rocrand.generators import GENERATORS, release_name, with_faults_of_its_distributions
-from ..rocrand.headers.destination import Destination
 from ..rocrand.interfaces import host_toolchain
-from ..rocrand.promises import PROMISES
 from ..subject import Subject, read_kernels
 from .binary import read_binary
 from .candidates import BuiltCandidates
@@ -53,7 +53,7 @@ class BuiltLibrary(Subject):
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        on = "our stand-in for HIP's runtime" if self.runtime.stand_in else "its own runtime"
+        on = "our stand-in for HIP's runtime" if self.runtime.stub else "its own runtime"
         return f"{self.release}, built, from {self.home}; in a process of its own, on {on}"
 
     @property
@@ -68,7 +68,7 @@ class BuiltLibrary(Subject):
         compiler = host_toolchain(self._compiler(None)).compiler
         return Bundles(self.home, self.binary.sections.get(".hip_fatbin", range(0)), compiler)
 
-    def at(self, home: Path, elsewhere: Relocate | None = None) -> "BuiltLibrary":
+    def at(self, home: Path, relocate: Relocate | None = None) -> "BuiltLibrary":
         return BuiltLibrary(home, self.settings, self._declared)
 
     def toolchain(self, target: str, compiler: str | None) -> Toolchain:
@@ -81,7 +81,7 @@ class BuiltLibrary(Subject):
         held = map(without_features, self.bundles.targets) if self.binary.hip_runtime else ()
         return sorted({name for name in held if re.fullmatch(r"gfx\w+", name)})
 
-    def left_out(self, device_is_gpu: bool) -> list[str]:
+    def omitted(self, device_is_gpu: bool) -> list[str]:
         hidden = "extreme words" + " and leaks" * device_is_gpu
         lines = [f"A built library cannot be checked for {hidden}."]
         if not device_is_gpu:
@@ -120,7 +120,7 @@ class BuiltLibrary(Subject):
             toolchain = host_toolchain(compiler)
         else:
             toolchain = find_toolchain(target, compiler)
-        if platform == "amd" and not self.runtime.stand_in:
+        if platform == "amd" and not self.runtime.stub:
             link_flags = (*LINK, *flags_to_link(self.runtime.hip_runtime()))
             toolchain = replace(toolchain, link_flags=link_flags)
         return replace(toolchain, library_path=self.runtime.folders)
@@ -140,4 +140,4 @@ class BuiltLibrary(Subject):
             raise TuneError(f"{self.home} holds no code for this {arch}. {holds}{advice}")
 
     def _ask_launches(self, arch: str) -> Said:
-        return self.runtime.ask(arch, [PROMISES[name].rng_type for name in self.generators])
+        return self.runtime.query(arch, [CONTRACTS[name].rng_type for name in self.generators])

@@ -7,11 +7,11 @@ from ...build.recipe import Recipe, Snapshot
 from ...model.generator import Generator
 from ...platforms.compilers import cuda_major
 from ...platforms.toolchain import Toolchain
+from ...rocrand.contracts import NOT_C
+from ...rocrand.generators import template_of
+from ...rocrand.layout import TYPES, enum_name
 from ..candidates import BuildCheck, Target
-from .generators import template_of
 from .interfaces import Interfaces
-from .layout import TYPES, enum_name
-from .promises import NOT_C
 from .tree import Tree, has_arch_list
 
 _PUBLIC = "rocrand/library/include/"
@@ -30,7 +30,11 @@ def build_checks(tree: Tree, interfaces: Interfaces) -> list[BuildCheck]:
 
     def recipe(name: str, source: str, toolchain: Toolchain = on_host) -> Recipe:
         return Recipe(
-            name=name, snapshot=snapshot, entry_point=source, toolchain=toolchain, product="object"
+            name=name,
+            snapshot=snapshot,
+            translation_unit=source,
+            toolchain=toolchain,
+            product="object",
         )
 
     # A generator's library leaves the other generators out, so the whole file is compiled too.
@@ -39,7 +43,7 @@ def build_checks(tree: Tree, interfaces: Interfaces) -> list[BuildCheck]:
     alone = [recipe(name, line) for name, line in includes.items()]
     together = recipe("the public headers", "".join(includes.values()))
     adapters = interfaces.adapters()
-    twice = replace(together, entry_point="", product="library", links=(*alone, together))
+    twice = replace(together, translation_unit="", product="library", links=(*alone, together))
     checks = [
         *(BuildCheck(x, f"{x.name} does not compile") for x in (interfaces.library(), *adapters)),
         *(BuildCheck(x, f"the public header {x.name} does not compile alone") for x in alone),
@@ -56,7 +60,9 @@ def build_checks(tree: Tree, interfaces: Interfaces) -> list[BuildCheck]:
     header = '#include "rocrand/rocrand.h"\n'
     with_half = recipe("rocrand.h as C", f"typedef unsigned short __half;\n{header}", as_c)
     failure = "rocrand.h does not compile as C"
-    checks.append(BuildCheck(replace(with_half, entry_point=header), failure, (NOT_C, with_half)))
+    checks.append(
+        BuildCheck(replace(with_half, translation_unit=header), failure, (NOT_C, with_half))
+    )
     if not generator.quasi:
         source = _architectures_source(tree, snapshot, generator)
         probe = replace(recipe(f"the configs of {generator.name}", source), product="library")
@@ -113,7 +119,7 @@ def _architectures_source(tree: Tree, snapshot: Snapshot, generator: Generator) 
         ["config/config_defaults.hpp", *re.findall(r'"(config/\w+\.hpp)"', own)]
     )
     headers = [TYPES, *configs]
-    guards = [
+    regression_sizes = [
         x.decode()
         for name in headers
         for x in _GUARD.findall(snapshot.files.get(_RNG + name, b""))[:1]
@@ -126,7 +132,7 @@ def _architectures_source(tree: Tree, snapshot: Snapshot, generator: Generator) 
     names = sorted(set(re.findall(r"gfx\d[0-9a-f]{2,3}(?![0-9a-z])", code)))
     for name in names:
         entry = name if name in enumerated else "invalid"
-        lines += [f"#undef {guard}" for guard in guards]
+        lines += [f"#undef {guard}" for guard in regression_sizes]
         lines += [
             f"#define __{name}__ 1",
             f"namespace as_{name} {{",

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from ...build.recipe import Recipe, Snapshot
 from ...model.config import Config
-from ...model.generator import Generator, Quirks
+from ...model.generator import Deviations, Generator
 from ...options.settings import Settings
 from ...platforms.toolchain import Toolchain, find_hip_host_toolchain
+from ...rocrand.contracts import CONTRACTS, State
+from ...rocrand.generators import source_name
 from ..candidates import Candidate, Candidates, Target
-from .generators import source_name
-from .promises import PROMISES, State
 
 # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
 _LESS_UNROLLING = ("-mllvm", "-pragma-unroll-threshold=256")
@@ -46,7 +46,7 @@ class Interfaces(Candidates):
     def library(self) -> Recipe:
         """The object that the adapters are linked with."""
 
-    def shipped(self, config: Config) -> list[Candidate]:
+    def stock(self, config: Config) -> list[Candidate]:
         c_api, *others = (self._under_default_ordering(self.linked(x)) for x in self.adapters())
         where = "under the default ordering, through the C API"
         found = [replace(c_api, where=where, suites=self._suites_of_c_api())]
@@ -61,7 +61,7 @@ class Interfaces(Candidates):
         found = [self._adapter("C API", _c_api_source(generator))]
         if self.has_headers:
             found.append(self._adapter("C++ wrapper", _wrapper_source(generator)))
-        if self.has_headers and (state := PROMISES[generator.name].state):
+        if self.has_headers and (state := CONTRACTS[generator.name].state):
             found.append(self._adapter("device API", _device_api_source(generator, state)))
         return found
 
@@ -70,13 +70,15 @@ class Interfaces(Candidates):
         return self.adapters()[2:]
 
     def linked(self, adapter: Recipe) -> Recipe:
-        return replace(adapter, entry_point="", product="library", links=(self.library(), adapter))
+        return replace(
+            adapter, translation_unit="", product="library", links=(self.library(), adapter)
+        )
 
     def _adapter(self, interface: str, source: str) -> Recipe:
         return Recipe(
             name=f"the {interface} of {self.generator.name}",
             snapshot=self.snapshot,
-            entry_point=source,
+            translation_unit=source,
             toolchain=self.target.toolchain,
             product="object",
         )
@@ -91,7 +93,7 @@ class Interfaces(Candidates):
 
     def _suites_of_c_api(self) -> tuple[str, ...]:
         """mt19937 takes a minute for each seed on the host, even beside a GPU."""
-        is_slow = self.generator.quirks.seeds_slowly and self._settings.effort != "full"
+        is_slow = self.generator.deviations.seeds_slowly and self._settings.effort != "full"
         on_host = () if is_slow else ("host_generators",)
         if self.generator.quasi:
             return ("quasi", "promises", *on_host)
@@ -102,13 +104,13 @@ class Interfaces(Candidates):
 
     def _as_device_api(self, candidate: Candidate) -> Candidate:
         """It has other cases and quirks than the library, and its launch is of our choosing."""
-        generator, state = self.generator, PROMISES[self.generator.name].state
+        generator, state = self.generator, CONTRACTS[self.generator.name].state
         assert state
         cases = tuple(x for x in generator.cases if x in {y.case for y in state.functions})
         by_inverse = (x for x in cases if x.distribution != "uniform" and not state.saves_normals)
-        quirks = Quirks(
-            bit_zero=generator.quirks.bit_zero,
-            random_bits=generator.quirks.random_bits,
+        deviations = Deviations(
+            bit_zero=generator.deviations.bit_zero,
+            random_bits=generator.deviations.random_bits,
             unfilled_double_bits=state.unfilled_double_bits,
             closed_form_inverse=frozenset(by_inverse),
             rounds_poisson_above=state.rounds_poisson_above,
@@ -116,7 +118,7 @@ class Interfaces(Candidates):
         on_gpu = _SOBOL_STATES if generator.quasi else _STATES_ON_GPU
         return replace(
             candidate,
-            generator=replace(generator, cases=cases, quirks=quirks, quasi=None),
+            generator=replace(generator, cases=cases, deviations=deviations, quasi=None),
             config=_STATES_ON_CPU if self.target.device.platform == "cpu" else on_gpu,
             where="through the device API",
             suites=("device_api",),
@@ -125,8 +127,8 @@ class Interfaces(Candidates):
 
 
 def _c_api_source(generator: Generator) -> str:
-    promises = PROMISES[generator.name]
-    facts = f"rocrand_rng_type({promises.rng_type}), {promises.takes_offset:d}"
+    contract = CONTRACTS[generator.name]
+    facts = f"rocrand_rng_type({contract.rng_type}), {contract.takes_offset:d}"
     return _variant(
         *(["#define TUNE_QUASI"] if generator.quasi else []),
         '#include "rocrand/c_api.hpp"',
@@ -136,7 +138,7 @@ def _c_api_source(generator: Generator) -> str:
 
 def _wrapper_source(generator: Generator) -> str:
     engine = f"rocrand_cpp::{source_name(generator).removesuffix('_20')}"
-    facts = f"{engine}, {PROMISES[generator.name].wrapper_takes_offset:d}"
+    facts = f"{engine}, {CONTRACTS[generator.name].wrapper_takes_offset:d}"
     return _variant(
         *(["#define TUNE_QUASI"] if generator.quasi else []),
         '#include "rocrand/wrapper.hpp"',
@@ -158,7 +160,7 @@ def _device_api_source(generator: Generator, state: State) -> str:
     for x in state.functions:
         lines.append(f"TUNE_DEVICE_{x.kind}({x.name}, {_WORDS.get(x.type, x.type)}, {x.form})")
     calls = ", ".join(f"call_{x.name}" for x in state.functions)
-    facts = f"State, {_WORDS[generator.own_words.type]}, {state.skips}, {calls}"
+    facts = f"State, {_WORDS[generator.native_case.type]}, {state.skips}, {calls}"
     lines += [f"using Generator = tune::rocrand::DeviceApi<{facts}>;", "TUNE_DEVICE_API_EXPORTS"]
     return _variant(*lines)
 

@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ...headers.destination import Destination
+from ...headers.selector import Selector, parse_selector
+from ...headers.syntax import source_text, tokenize
 from ...model.arch import SPIRV, is_generic, platform_of, without_features
 from ...model.config import Config
 from ...model.errors import TuneError
@@ -14,17 +17,14 @@ from ...model.result import Kernels
 from ...options.settings import Settings
 from ...platforms.device import Device
 from ...platforms.toolchain import Toolchain, find_toolchain
+from ...rocrand.generators import GENERATORS, release_name, with_faults_of_its_distributions
+from ...rocrand.layout import TYPES, config_folder, header_name, named_tree, rng_folder
+from ...rocrand.sobol import table_problems
 from ..candidates import Target
 from ..declared import OwnFiles, Relocate, check_headers
-from ..subject import SourceFault, Subject, read_kernels
+from ..subject import SourceProblem, Subject, read_kernels
 from .candidates import RocrandCandidates
-from .generators import GENERATORS, release_name, with_faults_of_its_distributions
-from .headers.destination import Destination
-from .headers.selector import Selector, parse_selector
-from .headers.syntax import source_text, tokenize
 from .interfaces import host_toolchain
-from .layout import TYPES, config_folder, header_name, named_tree, rng_folder
-from .sobol import table_faults
 from .tree import Tree, check_age, generators_of
 
 # The lines of config_types.hpp that only name architectures or years, which our patch may change.
@@ -64,9 +64,9 @@ class Rocrand(Subject):
         if own is None:
             check_headers(generators, self.snapshot, "rocrand/library/src/rng")
 
-    def at(self, home: Path, elsewhere: Relocate | None = None) -> "Rocrand":
+    def at(self, home: Path, relocate: Relocate | None = None) -> "Rocrand":
         root = named_tree(home)
-        own = self._own.moved(self.home, root, elsewhere)
+        own = self._own.moved(self.home, root, relocate)
         return Rocrand(root, self.settings, self._declared, own)
 
     def toolchain(self, target: str, compiler: str | None) -> Toolchain:
@@ -88,11 +88,11 @@ class Rocrand(Subject):
     def default(self, generator: Generator) -> Config:
         return self._tree.default(generator)
 
-    def faults(self, generator: Generator) -> list[SourceFault]:
-        in_tables = table_faults(self.home, generator) if generator.quasi else []
-        return [*(SourceFault(text, text) for text in in_tables), *super().faults(generator)]
+    def problems(self, generator: Generator) -> list[SourceProblem]:
+        in_tables = table_problems(self.home, generator) if generator.quasi else []
+        return [*(SourceProblem(text, text) for text in in_tables), *super().problems(generator)]
 
-    def unrun(self, name: str, base: Subject, device: Device) -> str | None:
+    def reason_not_run(self, name: str, base: Subject, device: Device) -> str | None:
         if not (isinstance(base, Rocrand) and (new := self._selector(name))):
             return None
         old = base._selector(name)
@@ -100,8 +100,8 @@ class Rocrand(Subject):
         others = sorted({arch for (_, arch), _ in changed} - {device.arch})
         return f"its values for {', '.join(others)} run only on such a GPU" if others else None
 
-    def without_choices(self, name: str) -> bytes | None:
-        content = super().without_choices(name)
+    def without_tuned_values(self, name: str) -> bytes | None:
+        content = super().without_tuned_values(name)
         if content and Path(self.snapshot.original(name)) == rng_folder(self.home) / TYPES:
             return _REGISTRATION.sub(b"", content)
         return _without_values(selector) if (selector := self._selector(name)) else content
@@ -133,7 +133,7 @@ class Rocrand(Subject):
 def _without_values(selector: Selector) -> bytes:
     """A config header's code, less each architecture's values and the functions of parameters."""
     tokens = tokenize(selector.text)
-    left_out, kept = [], []
+    omitted, kept = [], []
     for name, function in selector.functions.items():
         if name in ("threads", "blocks"):
             start = function.switch.brace.end
@@ -143,6 +143,6 @@ def _without_values(selector: Selector) -> bytes:
             before = tokens[: tokens.index(function.name)]
             start = next(x.end for x in reversed(before) if x.text in ("{", "}", ";"))
             end = function.closing.end
-        left_out.append(range(start, end))
-    code = (x for x in tokens if x.text[0] == "#" or not any(x.start in span for span in left_out))
+        omitted.append(range(start, end))
+    code = (x for x in tokens if x.text[0] == "#" or not any(x.start in span for span in omitted))
     return " ".join(token.text for token in (*code, *kept)).encode(errors="replace")

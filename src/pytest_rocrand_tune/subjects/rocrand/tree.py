@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 from ...build.recipe import Snapshot, read_files
+from ...headers.selector import read_default
+from ...headers.syntax import read_source, source_text, tokenize
 from ...model.config import Config
 from ...model.errors import Text, TuneError
 from ...model.generator import Generator, Limit, Registry
-from .generators import GENERATORS, source_name, template_of
-from .headers.selector import read_default
-from .headers.syntax import read_source, source_text, tokenize
-from .layout import DEFAULTS, TYPES, config_folder, rng_folder, too_old
+from ...rocrand.generators import GENERATORS, source_name, template_of
+from ...rocrand.layout import DEFAULTS, TYPES, config_folder, rng_folder, too_old
 
 _VERSION_TEMPLATE = "library/include/rocrand/rocrand_version.h.in"
 

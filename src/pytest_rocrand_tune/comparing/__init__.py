@@ -1,0 +1,1 @@
+"""Comparison of a change or an upgrade with its base (--compare-to)."""

@@ -1,0 +1,1 @@
+"""Facts about rocRAND: its tree layout, generators, API contracts and known issues."""

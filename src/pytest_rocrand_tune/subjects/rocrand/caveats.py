@@ -1,0 +1,81 @@
+"""What a reader should know about the values in the headers before trusting them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...headers.merge import Choice
+from ...model.arch import platform_of
+from ...model.formatting import Sentences
+from ...rocrand.layout import header_name
+from .tree import (
+    DYNAMIC,
+    FIXED_BOUND,
+    Tree,
+    forgets_ordering,
+    has_fixed_bound,
+    is_dispatch_compiled_out,
+    refuses_dynamic_ordering,
+)
+
+ORDERING = (
+    f"rocRAND uses tuned values only under {DYNAMIC}. A new value changes that ordering's "
+    "sequences, for each generator whose output depends on its config. Other orderings stay as "
+    "they are."
+)
+
+
+def add_caveats(choices: list[Choice], root: Path | None, notes: Sentences) -> None:
+    tree = Tree(root) if root else None
+    for choice in choices:
+        name, arch = choice.generator.name, choice.arch
+        if not choice.validated:
+            notes.add(
+                f"On {arch} the choice is not validated for ",
+                name,
+                ": nothing shows that its output is right. Check it with `pytest --validate-only`.",
+            )
+        for parameter in choice.values.keys() - {"threads", "blocks"} - choice.defaults.keys():
+            notes.add(
+                f"The results give no default for {parameter} (",
+                name,
+                f"), so a new get_{parameter} returns the chosen value for every architecture.",
+            )
+        if choice.kernels == "bundled":
+            notes.add(
+                "The bundled kernels were measured, so these values say nothing of rocRAND's."
+            )
+        if platform_of(arch) != "amd":
+            notes.add(
+                "Values for ",
+                arch,
+                " are for reading only: they never enter a rocRAND tree or a patch.",
+            )
+        elif choice.for_rocrand:
+            notes.add(ORDERING)
+        if tree and (found := list(obstacles(tree, choice))):
+            notes.add(
+                "In this tree, a tuned value cannot take effect for ",
+                name,
+                f": {'; '.join(found)}.",
+            )
+
+
+def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
+    """The reasons in a tree's source why the choice would not take effect there."""
+    # A stored result does not say where a user's generator has its code.
+    header = str(choice.generator.code.header) if choice.generator.code else ""
+    if (code := tree.code.get(Path(header).name)) is None:
+        return
+    if is_dispatch_compiled_out(tree):
+        yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"
+    if not tree.mentions(header_name(choice.generator)):
+        yield "no source file includes the header"
+    if refuses_dynamic_ordering(code):
+        yield "set_order refuses the dynamic ordering"
+    elif forgets_ordering(code):
+        yield "set_order accepts the dynamic ordering but never stores it"
+    if choice.values["threads"] > FIXED_BOUND and has_fixed_bound(tree, choice.generator):
+        yield f"the kernels are launched with a bound of {FIXED_BOUND} threads"
+    for name in choice.values:
+        if name not in ("threads", "blocks") and not tree.mentions(f" get_{name} "):
+            yield f"no source file calls get_{name}, so that parameter is not read"

@@ -39,20 +39,33 @@ def sample_values(platform: Platform) -> int:
     return 2**19 if platform in ON_HOST else 2**22
 
 
-def battery_requests(case: Case) -> list[Request]:
-    """The first is checked in every way; the others for their distribution.
+_POISSON_LAMBDAS = (
+    1000.0,  # a long table
+    10.0,  # the value that is timed by default
+    0.5,  # a short table
+    # Later versions of rocRAND copy a table of up to 128 entries into shared memory, and use a
+    # kernel of its own for that. These two lambdas give tables of 128 and 129 entries.
+    85.0,
+    86.0,
+    1e5,  # a rounded normal
+    1e9,  # values that a float cannot hold
+)
 
-    A mean other than 0 and a deviation other than 1 show whether they are used at all. The
-    lambdas cover a long table, the timed value, a short table, the rounded normal,
-    and values that a float cannot hold.
+
+def battery_requests(case: Case) -> list[Request]:
+    """Return the parameters with which a case is checked and compared.
+
+    The first request gets every check, and the others only the checks of their distribution.
+    A mean other than 0 and a standard deviation other than 1 show whether the two are used at all.
     """
-    parameters = {
-        "uniform": [(0.0, 1.0)],
-        "normal": [(0.5, 2.0)],
-        "log_normal": [(0.25, 0.5)],
-        "poisson": [(1000.0, 1.0), (10.0, 1.0), (0.5, 1.0), (100_000.0, 1.0), (1e9, 1.0)],
-    }
-    return [Request(case, *pair) for pair in parameters[case.distribution]]
+    match case.distribution:
+        case "normal":
+            return [Request(case, 0.5, 2.0)]
+        case "log_normal":
+            return [Request(case, 0.25, 0.5)]
+        case "poisson":
+            return [Request(case, mean, 1.0) for mean in _POISSON_LAMBDAS]
+    return [Request(case, 0.0, 1.0)]
 
 
 def derive_seed(seed: int, *purpose: object) -> int:

@@ -18,7 +18,7 @@ from ..model.workload import Case
 
 # From rocRAND's changelog. Its users know it by the ROCm that it came with.
 _ROCM_OF = {"3.2": "6.3", "3.3": "6.4", "4.0": "7.0", "4.1": "7.1", "4.2": "7.2", "4.3": "7.12"}
-_ROCM_OF |= {"4.5": "7.14", "5.0": "10.0", "5.1": "10.1", "5.2": "10.2"}
+_ROCM_OF |= {"4.5": "7.14", "5.0": "10.0", "5.1": "10.1", "5.2": "10.2", "5.3": "10.3"}
 
 
 def release_name(version: int) -> str:

@@ -1,10 +1,11 @@
-// The bundled kernels as a header-only library, for hipcc, nvcc or a plain C++17 compiler.
+// This header offers the bundled generators as a header-only library. It compiles with hipcc, nvcc
+// or a plain C++17 compiler.
 //
 //     tune::Xorwow generator(seed);
 //     tune::DeviceArray<float> values(count);
 //     generator.normal(values.data(), values.size());
 //
-// bundled/tuned.hpp has the methods. A failure throws a std::exception.
+// The generators' methods are in bundled/tuned.hpp. Every failure throws a std::exception.
 #pragma once
 
 #include <vector>
@@ -20,6 +21,7 @@
 
 namespace tune {
 
+// Each generator launches this many blocks on a device for which it has not been tuned.
 namespace defaults {
 inline constexpr bundled::Default lfsr113{"lfsr113", 512};
 inline constexpr bundled::Default mrg31k3p{"mrg31k3p", 512};
@@ -46,7 +48,7 @@ using Threefry4x32 = bundled::Tuned<bundled::Threefry4x32, defaults::threefry4_3
 using Threefry4x64 = bundled::Tuned<bundled::Threefry4x64, defaults::threefry4_64_20>;
 using Xorwow = bundled::Tuned<bundled::Xorwow, defaults::xorwow>;
 
-// Waits for the default stream.
+// Copy a device array to the host. This waits for the default stream.
 template <class T>
 std::vector<T> to_host(const DeviceArray<T>& array) {
     std::vector<T> values(array.size());

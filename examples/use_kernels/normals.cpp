@@ -1,4 +1,5 @@
-// Fills a buffer with normal floats, on a GPU or on the CPU. README.md has the commands.
+// This program fills a buffer with normal floats, on a GPU or on the CPU. README.md shows how to
+// build it.
 #include <cstdio>
 
 #include <rocrand_tune.hpp>

@@ -1,23 +1,31 @@
-// Streams of a counter-based generator: the sequence is the cipher of 0, 1, 2, ... under the seed,
-// whatever the config. A `Cipher` has Word, words, Cipher(seed) and operator()(block).
+// A counter-based generator encrypts the counters 0, 1, 2, ... with the seed as its key, so its
+// sequence does not depend on the launch config. A `Cipher` provides:
+//
+//     Word, words          the type and the number of the words in one cipher block
+//     Cipher(seed)
+//     operator()(block)    encrypts a block in place
 #pragma once
 
 #include "thread_sequence.hpp"
 
 namespace tune::bundled {
 
+// Write a 64-bit value into the first word of an array, or into the first two 32-bit words.
 template <class Word>
 TUNE_DEVICE void set_low_words(Word* words, u64 value) {
     words[0] = Word(value);
     if constexpr (sizeof(Word) < sizeof value) words[1] = Word(value >> 32);
 }
 
+// This class adapts a cipher to the `Streams` interface of thread_sequence.hpp.
 template <class Cipher>
 class CounterStreams {
 public:
     using Word = typename Cipher::Word;
     static constexpr bool takes_offset = true;
-    using State = u64;  // the index of the thread's next packet
+    using State = u64;  // A thread's only state is the index of its next packet.
+    // `block_words` is the size of a cipher block in 32-bit words. A packet is a whole number of
+    // Vectors, so it takes several blocks of a narrow cipher.
     static constexpr u32 block_words = Cipher::words * sizeof(Word) / sizeof(u32);
     static constexpr u32 packet_blocks = block_words < 4 ? 4 / block_words : 1;
     using Packet = bundled::Packet<packet_blocks * block_words / 4>;

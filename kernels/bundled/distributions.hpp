@@ -1,9 +1,10 @@
-// Distributions. Each turns 16 random bytes into 16 bytes of values, and has:
+// A distribution turns 16 random bytes into 16 bytes of values. The fill loops call it a `Shape`.
+// It provides:
 //
-//     takes_single_words       whether each word alone gives its four bytes
-//     Shared                   what it keeps in shared memory
-//     prepare(block, shared)   fills that
-//     operator()(bits, shared)
+//     takes_single_words         whether each output word depends on only one input word
+//     Shared                     its table in shared memory
+//     prepare(block, shared)     loads that table
+//     operator()(bits, shared)   returns the values
 #pragma once
 
 #include <type_traits>
@@ -13,28 +14,30 @@
 
 namespace tune::bundled {
 
+// This is the base of the distributions that need no shared memory.
 struct WithoutTable {
     using Shared = NoSharedMemory;
     template <u32 Threads>
     TUNE_DEVICE void prepare(Block<Threads>, Shared&) const {}
 };
 
-// All the integer widths, which therefore share a kernel.
+// Uniform integers are the random bits themselves, so all integer widths share one kernel.
 struct Bits : WithoutTable {
     static constexpr bool takes_single_words = true;
 
     TUNE_DEVICE Vector operator()(const Vector& bits, const Shared&) const { return bits; }
 };
 
-// (k + 1) / 2^16. Written into the mantissa of 128, k needs no conversion.
+// Return (k + 1) / 2^16. Placing k in the mantissa of 128.0f avoids an integer-to-float conversion.
 TUNE_DEVICE float unit_from_16(u32 k) { return bit_cast<float>(0x43000000 | k) - (128 - 0x1p-16f); }
 
-// (k + 1/2) / 2^32, rounded: never 0, sometimes 1.
+// Return (k + 1/2) / 2^32, rounded to a float. The result is never 0, but it can be 1.
 TUNE_DEVICE float unit_from_32(u32 k) { return fmaf(float(k), 0x1p-32f, 0x1p-33f); }
 
-// (k + 1) / 2^53 for the upper 53 bits k.
+// Return (k + 1) / 2^53, where k is the upper 53 bits.
 TUNE_DEVICE double unit_from_64(u64 bits) { return fma(double(bits >> 11), 0x1p-53, 0x1p-53); }
 
+// This distribution gives uniform halves, floats or doubles in (0, 1].
 template <class T>
 struct Uniform : WithoutTable {
     static constexpr bool takes_single_words = sizeof(T) <= 4;
@@ -45,11 +48,12 @@ struct Uniform : WithoutTable {
             return split(bit_cast<u64>(unit_from_64(join(word[0], word[1]))),
                          bit_cast<u64>(unit_from_64(join(word[2], word[3]))));
         } else {
-            return {{one(word[0]), one(word[1]), one(word[2]), one(word[3])}};
+            return {{convert(word[0]), convert(word[1]), convert(word[2]), convert(word[3])}};
         }
     }
 
-    static TUNE_DEVICE u32 one(u32 word) {
+    // Turn one random word into the bits of one float, or of two halves.
+    static TUNE_DEVICE u32 convert(u32 word) {
         if constexpr (std::is_same_v<T, float>) {
             return bit_cast<u32>(unit_from_32(word));
         } else {
@@ -58,13 +62,15 @@ struct Uniform : WithoutTable {
     }
 };
 
-// Two independent standard normals: radius * direction.x and radius * direction.y.
+// A point holds two independent standard normals: radius * direction.x and radius * direction.y.
 template <class Real>
 struct Polar {
     Real radius;
     Pair<Real> direction;
 };
 
+// The three Box-Muller transforms take 16, 32 and 64 bits for each value: for halves, floats and
+// doubles.
 TUNE_DEVICE Polar<float> box_muller(u32 word) {
     return {radius(unit_from_16(word & 0xffff)), circle(unit_from_16(word >> 16) - 0.5f, 1)};
 }
@@ -81,11 +87,12 @@ TUNE_DEVICE Polar<double> box_muller(u64 first, u64 second) {
             half_circle(bit_cast<double>(one | (second & mantissa)) - 1.5)};
 }
 
-// A normal, or with `Exponential` a log-normal. `Ordinary` is as in power_of_two.
+// This distribution gives normals, or log-normals if `Exponential` is true. `Ordinary` promises
+// that no exponent overflows or underflows; see power_of_two in math.hpp.
 template <class T, bool Exponential, bool Ordinary = false>
 class Normal : public WithoutTable {
     using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
-    // Scaling the parameters turns exp into the cheaper exp2 with no further rounding.
+    // Dividing the parameters by ln 2 replaces exp with the cheaper exp2, at no extra rounding.
     static constexpr double unit = Exponential ? 1 / ln_2 : 1;
 
 public:
@@ -97,22 +104,24 @@ public:
     TUNE_ONE_COPY Vector operator()(const Vector& bits, const Shared&) const {
         const u32* word = bits.word;
         if constexpr (std::is_same_v<T, double>) {
-            const auto [x, y] = shape(box_muller(join(word[0], word[1]), join(word[2], word[3])));
+            const auto [x, y] =
+                to_values(box_muller(join(word[0], word[1]), join(word[2], word[3])));
             return split(bit_cast<u64>(x), bit_cast<u64>(y));
         } else if constexpr (std::is_same_v<T, float>) {
-            const auto [a, b] = shape(box_muller(word[0], word[1]));
-            const auto [c, d] = shape(box_muller(word[2], word[3]));
+            const auto [a, b] = to_values(box_muller(word[0], word[1]));
+            const auto [c, d] = to_values(box_muller(word[2], word[3]));
             return {{bit_cast<u32>(a), bit_cast<u32>(b), bit_cast<u32>(c), bit_cast<u32>(d)}};
         } else {
             Vector values;
             TUNE_GPU_UNROLL
-            for (u32 i = 0; i < 4; ++i) values.word[i] = to_halves(shape(box_muller(word[i])));
+            for (u32 i = 0; i < 4; ++i) values.word[i] = to_halves(to_values(box_muller(word[i])));
             return values;
         }
     }
 
 private:
-    TUNE_DEVICE Pair<Real> shape(Polar<Real> point) const {
+    // Apply the mean and the standard deviation to a point, and exponentiate for a log-normal.
+    TUNE_DEVICE Pair<Real> to_values(Polar<Real> point) const {
         const Real length = point.radius * deviation_;
         const Real x = std::fma(length, point.direction.x, mean_);
         const Real y = std::fma(length, point.direction.y, mean_);

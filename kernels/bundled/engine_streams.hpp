@@ -1,13 +1,14 @@
-// Streams of a user's engine, one for each thread. An `Engine` can be copied as bytes, and has:
+// This file runs a user's own engine, with one stream for each thread. An `Engine` is trivially
+// copyable, and provides:
 //
 //     __device__ Engine(uint64_t seed, uint64_t stream);
-//     __device__ uint32_t operator()();           or uint64_t
-//     __device__ void discard(uint64_t words);    if it takes an offset
+//     __device__ uint32_t operator()();           it may return uint64_t instead
+//     __device__ void discard(uint64_t words);    optional; it makes offsets possible
 #pragma once
 
 #include "state_streams.hpp"
 
-// An engine need not include HIP's header itself, on the CPU as on a GPU.
+// HIP's header is already included on a GPU. Include it on the CPU too, so that no engine has to.
 #if defined(TUNE_CPU)
 #include "../platform/cpu/hip/hip_runtime.h"
 #endif
@@ -19,7 +20,7 @@ constexpr bool can_discard = false;
 template <class Engine>
 constexpr bool can_discard<Engine, std::void_t<decltype(&Engine::discard)>> = true;
 
-// The union lets a thread hold one before it is seeded.
+// This is a union so that a thread can declare a state without calling the engine's constructor.
 template <class Engine, class Word>
 union EngineState {
     Engine engine;
@@ -37,6 +38,7 @@ union EngineState {
     }
 };
 
+// This kernel constructs one engine for each stream, and advances it to the offset.
 template <class Engine, class Word>
 struct SeedEngines {
     static constexpr u32 block_threads = 256;
@@ -51,7 +53,8 @@ struct SeedEngines {
             if (stream >= count) return;
             Engine engine(seed, u64{stream});
             if constexpr (can_discard<Engine>) {
-                // The first streams have had their turn in the round that the offset ends in.
+                // The offset can end within a round. The streams before that point have already
+                // given one packet more than the others.
                 const u64 packets = first_packet / count + (stream < first_packet % count);
                 if (packets) engine.discard(packets * (sizeof(Vector) / sizeof(Word)));
             }
@@ -60,6 +63,7 @@ struct SeedEngines {
     }
 };
 
+// This class adapts an engine to the `Streams` interface of thread_sequence.hpp.
 template <class Engine, unsigned WordBits>
 class EngineStreams {
     static_assert(std::is_trivially_copyable_v<Engine>, "an engine must be trivially copyable");

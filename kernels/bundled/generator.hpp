@@ -1,11 +1,15 @@
-// The class that platform/variant.hpp asks for, on top of a sequence of random bytes, which has:
+// BasicGenerator is the generator class that platform/variant.hpp requires. It applies the
+// distributions to a `Sequence` of random bytes, which provides:
 //
-//     has_uint64, takes_offset, lane_bytes
-//     Grid, and On<Other>      the same sequence on another grid
+//     has_uint64, takes_offset   whether it gives 64-bit words, and whether it accepts an offset
+//     lane_bytes                 how many adjacent bytes one thread writes
+//     Grid                       its launch config
+//     On<Other>                  the same sequence with another launch config
 //     Sequence(seed, offset, blocks)
 //     fill(output, grain, distribution, stream)
 //
-// `grain` is how many bytes of output are made from the same random bits.
+// `grain` is the number of output bytes that depend on the same random bits. For example, it is 8
+// for normal floats, which are made in pairs.
 #pragma once
 
 #include "../platform/interface.hpp"
@@ -25,7 +29,8 @@ public:
 
     BasicGenerator(u64 seed, u64 offset, unsigned blocks)
         : blocks_(Grid::checked_block_count(blocks)), sequence_(seed, offset, blocks_) {
-        // Seeding ran on the default stream, for which a non-blocking stream does not wait.
+        // The seeding kernels ran on the default stream, and a non-blocking stream would not wait
+        // for them.
         check(hipStreamSynchronize(nullptr), "seeding");
     }
 
@@ -49,10 +54,11 @@ public:
     template <class T>
     void log_normal(T* data, size_t count, double mean, double deviation) {
         if (!(std::fabs(mean) < 1e8 && std::fabs(deviation) < 1e8)) {
-            throw std::invalid_argument("a log-normal's parameters must be below 1e8 in size");
+            throw std::invalid_argument("a log-normal's parameters must be below 1e8 in magnitude");
         }
-#if !defined(TUNE_CPU)  // where further kernels would cost more in the build than they gain
-        // No normal is beyond 9 deviations, and e^80 is below 2^126.
+#if !defined(TUNE_CPU)  // On the CPU, the extra kernels cost more build time than they save.
+        // Use the faster exponential if no value can overflow or underflow. No normal is more than
+        // 9 standard deviations from the mean, and e^80 is below 2^126.
         if (std::fabs(mean) + 9 * std::fabs(deviation) < 80) {
             return fill(data, count, 2, Normal<T, true, true>(mean, deviation));
         }
@@ -72,6 +78,8 @@ public:
     }
 
 private:
+    // Queue the kernel that writes `count` values. Each group of `values_together` values is made
+    // from the same random bits.
     template <class T, class Shape>
     void fill(T* data, size_t count, u32 values_together, const Shape& shape) {
         if (count == 0) return;

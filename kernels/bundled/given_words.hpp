@@ -1,10 +1,12 @@
-// A sequence of words that the caller gives, so that the distributions can be tried on any word.
+// GivenWords is a sequence that reads its words from the caller's buffer. The checks use it to run
+// the distributions on chosen words, such as all zeros or all ones.
 #pragma once
 
 #include "generator.hpp"
 
 namespace tune::bundled {
 
+// This kernel applies a distribution to the given words, in a single block.
 template <class Shape>
 struct ShapeWords {
     static constexpr u32 threads = BuiltGrid::threads;
@@ -31,6 +33,7 @@ public:
     static constexpr bool has_uint64 = true, takes_offset = false;
     static constexpr u32 lane_bytes = sizeof(Vector);
 
+    // The seed argument carries the device address of the words.
     GivenWords(u64 address, u64, u32) : words_(reinterpret_cast<const Vector*>(address)) {}
 
     template <class Shape>

@@ -1,16 +1,18 @@
-// The launch configuration that a generator is built for.
+// This file defines the launch config that a generator is built for, and the unrolling macros.
 #pragma once
 
 #include "../platform/launch.hpp"
 
-// How many vectors a thread makes in one pass of its loop. More give the scheduler independent
-// work and cost registers or shared memory. The output does not depend on it.
+// A thread makes this many vectors in one iteration of its loop. A higher number gives the
+// scheduler more independent work, and costs registers or shared memory. It does not change the
+// output.
 #ifndef VECTORS_PER_THREAD
 #define VECTORS_PER_THREAD 2
 #endif
 
-// TUNE_UNROLL is for loops that must vanish, so that arrays stay in registers. TUNE_GPU_UNROLL is
-// for loops whose copies would only lengthen a CPU build, and TUNE_NO_UNROLL for rare paths.
+// TUNE_UNROLL marks loops that must be fully unrolled, so that their arrays stay in registers.
+// TUNE_GPU_UNROLL unrolls only on a GPU, because on the CPU it would only lengthen the build.
+// TUNE_NO_UNROLL marks paths that rarely run.
 #if defined(TUNE_CPU)
 #define TUNE_UNROLL _Pragma("GCC unroll 32")
 #define TUNE_GPU_UNROLL _Pragma("GCC unroll 1")
@@ -28,16 +30,16 @@
 #define TUNE_NO_UNROLL
 #endif
 
-// nvcc builds a literal double anew at each use, in two instructions. From constant memory it
-// takes one at most.
+// TUNE_TABLE declares a table of constants. nvcc rebuilds a literal double at each use, which takes
+// two instructions. Reading it from constant memory takes at most one.
 #if defined(__CUDACC__)
 #define TUNE_TABLE static __constant__
 #else
 #define TUNE_TABLE static constexpr
 #endif
 
-// For a rare or long path: one copy of it keeps a CPU build short. On a GPU a call would
-// cost registers.
+// TUNE_ONE_COPY marks a long or rarely used function. On the CPU it is not inlined, which keeps the
+// build short. On a GPU it is inlined, because a call would cost registers.
 #if defined(TUNE_CPU)
 #define TUNE_ONE_COPY __attribute__((noinline))
 #else
@@ -46,7 +48,7 @@
 
 namespace tune::bundled {
 
-// With no Blocks, their number is given at run time.
+// A Grid is a launch config. If Blocks is 0, the number of blocks is given at run time.
 template <u32 Threads, u32 VectorsPerThread, u32 Blocks = 0>
 struct Grid {
     static constexpr u32 threads = Threads, vectors_per_thread = VectorsPerThread;
@@ -57,7 +59,7 @@ struct Grid {
 
     static u32 checked_block_count(u32 at_run_time) {
         const u32 blocks = block_count(at_run_time);
-        // The bound lets the sum of two thread indices fit in 32 bits.
+        // This limit lets the sum of two thread indices fit in 32 bits.
         if (blocks == 0 || u64{blocks} * threads > u64{1} << 31) {
             throw std::invalid_argument("threads x blocks must be between 1 and 2^31");
         }
@@ -65,7 +67,7 @@ struct Grid {
     }
 };
 
-// That of a variant, or else the default.
+// BuiltGrid is the config that the harness defines for a variant, or else the default config.
 #if defined(TUNE_BLOCKS)
 using BuiltGrid = Grid<TUNE_THREADS, VECTORS_PER_THREAD, TUNE_BLOCKS>;
 #elif defined(TUNE_THREADS)

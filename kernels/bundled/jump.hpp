@@ -1,8 +1,9 @@
-// Jump-ahead for generators that are linear over GF(2), after Haramoto, Matsumoto, Nishimura,
-// Panneton and L'Ecuyer, "Efficient jump ahead for F2-linear random number generators".
+// This file implements jump-ahead for generators that are linear over GF(2). The method is from
+// Haramoto, Matsumoto, Nishimura, Panneton and L'Ecuyer, "Efficient jump ahead for F2-linear random
+// number generators".
 //
-// If x^n = sum of c[i] x^i modulo the characteristic polynomial of the step, then the state n
-// steps on is the sum of c[i] times the state i steps on.
+// Suppose that x^n equals the sum of c[i] x^i modulo the characteristic polynomial of one step.
+// Then the state after n steps is the sum of c[i] times the state after i steps.
 #pragma once
 
 #include "grid.hpp"
@@ -10,7 +11,7 @@
 
 namespace tune::bundled {
 
-// The jump of `distance` x 2^doublings steps.
+// Return the jump of `distance` * 2^doublings steps.
 template <class Jump>
 Jump long_jump(u64 distance, u32 doublings) {
     Jump jump = Jump::steps(distance);
@@ -18,13 +19,15 @@ Jump long_jump(u64 distance, u32 doublings) {
     return jump;
 }
 
-// x^n modulo a polynomial that is given by its `degree` and its other `exponents`, highest first.
+// A jump of n steps is stored as x^n modulo the characteristic polynomial. `Modulus` gives that
+// polynomial as its `degree` and the `exponents` of its other terms, highest first.
 template <class Modulus>
 class LinearJump {
 public:
     static constexpr u32 degree = Modulus::degree, words = (degree + 31) / 32;
     u32 coefficients[words];
 
+    // Return the jump of `count` steps, by square-and-multiply.
     static LinearJump steps(u64 count) {
         LinearJump power{{1}};
         for (u32 bit = 64; bit-- > 0;) power = power.squared_times_x_to(count >> bit & 1);
@@ -33,7 +36,7 @@ public:
 
     LinearJump twice() const { return squared_times_x_to(0); }
 
-    // For a state that fits in registers, with step() and operator^=.
+    // Apply the jump. The state must fit in registers, and have step() and operator^=.
     template <class State>
     TUNE_ANYWHERE State operator()(State state) const {
         State sum{};
@@ -47,29 +50,33 @@ public:
     }
 
 private:
+    // Return the square of this polynomial times x^exponent, reduced by the modulus.
     LinearJump squared_times_x_to(u32 exponent) const {
-        u32 wide[2 * words + 1] = {};
-        const auto add = [&wide](u32 bits, u32 at) {
-            wide[at / 32] ^= bits << at % 32;
-            wide[at / 32 + 1] ^= u32(u64{bits} << at % 32 >> 32);
+        u32 product[2 * words + 1] = {};
+        const auto add_terms = [&product](u32 bits, u32 position) {
+            product[position / 32] ^= bits << position % 32;
+            product[position / 32 + 1] ^= u32(u64{bits} << position % 32 >> 32);
         };
-        const auto read = [&wide](u32 at) {
-            return u32((u64{wide[at / 32 + 1]} << 32 | wide[at / 32]) >> at % 32);
+        const auto read_terms = [&product](u32 position) {
+            const u64 two_words = u64{product[position / 32 + 1]} << 32 | product[position / 32];
+            return u32(two_words >> position % 32);
         };
-        // Over GF(2), squaring only spreads the coefficients out.
-        for (u32 i = 0; i < degree; ++i) add(coefficients[i / 32] >> i % 32 & 1, 2 * i + exponent);
+        // Over GF(2), squaring moves the coefficient of x^i to x^(2i).
+        for (u32 i = 0; i < degree; ++i) {
+            add_terms(coefficients[i / 32] >> i % 32 & 1, 2 * i + exponent);
+        }
 
-        // From the top, 32 terms at a time. Where the modulus has a term close to its highest,
-        // some of the 32 come back and need another go.
+        // Reduce from the top, 32 terms at a time. If the modulus has a term close to its highest,
+        // a step sets some of the same 32 terms again, so it is repeated until they are all zero.
         for (u32 word = words; word-- > 0;) {
-            const u32 at = degree + 32 * word;
-            while (const u32 bits = read(at)) {
-                add(bits, at);
-                for (const u32 term : Modulus::exponents) add(bits, 32 * word + term);
+            const u32 position = degree + 32 * word;
+            while (const u32 bits = read_terms(position)) {
+                add_terms(bits, position);
+                for (const u32 term : Modulus::exponents) add_terms(bits, 32 * word + term);
             }
         }
         LinearJump result;
-        memcpy(result.coefficients, wide, sizeof coefficients);
+        memcpy(result.coefficients, product, sizeof coefficients);
         return result;
     }
 };

@@ -1,10 +1,11 @@
-// LFSR113: L'Ecuyer, "Tables of maximally equidistributed combined LFSR generators".
+// LFSR113 is from L'Ecuyer, "Tables of maximally equidistributed combined LFSR generators".
 #pragma once
 
 #include "state_streams.hpp"
 
 namespace tune::bundled {
 
+// The state is four shift registers. state_streams.hpp describes the interface.
 struct alignas(16) Lfsr113Engine {
     static constexpr u32 vector_steps = 4;
     u32 z[4];
@@ -12,7 +13,7 @@ struct alignas(16) Lfsr113Engine {
     static Lfsr113Engine seeded(u64 seed) {
         Lfsr113Engine engine;
         for (u32 i = 0; i < 4; ++i) {
-            // A register is the upper 25 to 31 bits of its word, and must not be zero.
+            // Each register occupies the upper 25 to 31 bits of its word, and must not be zero.
             const u32 word = 987654321 + seed_word(seed, i);
             engine.z[i] = word < 128 ? word + 128 : word;
         }
@@ -36,12 +37,13 @@ struct alignas(16) Lfsr113Engine {
 
     using Jump = LinearJump<Lfsr113Polynomial>;
 
-    // About 2^79. Each register's period is 2^k - 1, so a power of two would leave one register of
-    // a stream only a few steps from the same register of its neighbour.
+    // Streams are about 2^79 steps apart. The distance is not a power of two, because each
+    // register's period is 2^k - 1. A power of two would leave one register of a stream only a few
+    // steps from the same register of the next stream.
     static Jump stream_jump() { return long_jump<Jump>(0x9e3779b97f4a7c15, 16); }
 
 private:
-    // The register of the trinomial x^K + x^Q + 1, S bits on.
+    // Advance the register of the trinomial x^K + x^Q + 1 by S bits.
     template <u32 K, u32 Q, u32 S>
     static TUNE_ANYWHERE u32 shifted(u32 word) {
         return (word & ~u32{0} << (32 - K)) << S ^ (word << Q ^ word) >> (K - S);

@@ -1,7 +1,7 @@
-// Two combined multiple recursive generators of order 3:
-// MRG32k3a: L'Ecuyer, "Good parameters and implementations for combined multiple recursive random
-// number generators". MRG31k3p: L'Ecuyer and Touzin, "Fast combined multiple recursive generators
-// with multipliers of the form a = +-2^q +-2^r".
+// This file has two combined multiple recursive generators of order 3. MRG32k3a is from L'Ecuyer,
+// "Good parameters and implementations for combined multiple recursive random number generators".
+// MRG31k3p is from L'Ecuyer and Touzin, "Fast combined multiple recursive generators with
+// multipliers of the form a = +-2^q +-2^r".
 //
 // Every modulus is just under a power of two, so a reduction folds the upper bits of a product
 // onto the lower ones and never divides.
@@ -11,7 +11,7 @@
 
 namespace tune::bundled {
 
-// x[n] = (A0 x[n-3] + A1 x[n-2] + A2 x[n-1]) mod M, with the oldest word first.
+// This is the state of x[n] = (A0 x[n-3] + A1 x[n-2] + A2 x[n-1]) mod M. Its oldest word is first.
 template <u32 M, int A0, int A1, int A2>
 struct Recurrence {
     static constexpr u32 modulus = M;
@@ -27,17 +27,17 @@ struct Recurrence {
 
     TUNE_ANYWHERE void push(u32 word) { *this = {{x[1], x[2], word}}; }
 
-    // The matrix of some number of steps, as the images of the three unit states.
+    // A jump is the matrix of some number of steps. Its columns are the images of the unit states.
     struct Jump {
         u32 columns[3][3];
 
         static Jump steps(u64 count) {
             constexpr auto residue = [](int a) { return a < 0 ? M - u32(-a) : u32(a); };
-            const Jump one{{{0, 0, residue(A0)}, {1, 0, residue(A1)}, {0, 1, residue(A2)}}};
+            const Jump one_step{{{0, 0, residue(A0)}, {1, 0, residue(A1)}, {0, 1, residue(A2)}}};
             Jump power{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
             for (u32 bit = 64; bit-- > 0;) {
                 power = power.twice();
-                if (count >> bit & 1) power = one.after(power);
+                if (count >> bit & 1) power = one_step.after(power);
             }
             return power;
         }
@@ -60,7 +60,9 @@ struct Recurrence {
     };
 };
 
-// `Rule` has the two recurrences, step(first, second), and how steps become a vector.
+// This engine combines two recurrences; state_streams.hpp describes its interface. `Rule` provides
+// the recurrences First and Second, next(recurrence), the difference of two words, output_bits, and
+// stream_doublings, which is log2 of the distance between streams.
 template <class Rule>
 struct alignas(8) MrgEngine {
     using First = typename Rule::First;
@@ -71,7 +73,7 @@ struct alignas(8) MrgEngine {
 
     static MrgEngine seeded(u64 seed) { return {First::seeded(seed, 0), Second::seeded(seed, 3)}; }
 
-    // In [0, m1): the papers' output, except that they turn 0 into m1.
+    // Return the next output, in [0, m1). The papers' output is the same, but has m1 in place of 0.
     TUNE_ANYWHERE u32 step() {
         first.push(Rule::next(first));
         second.push(Rule::next(second));
@@ -81,7 +83,7 @@ struct alignas(8) MrgEngine {
     TUNE_ANYWHERE Vector next() {
         Vector bits{{step(), step(), step(), step()}};
         if constexpr (Rule::output_bits == 31) {
-            // Scaling 31 bits to 32 would bias the lowest. A fifth step supplies it instead.
+            // Scaling 31 bits to 32 would bias the lowest bit, so a fifth step supplies that bit.
             const u32 spare = step();
             TUNE_UNROLL
             for (u32 i = 0; i < 4; ++i) bits.word[i] = bits.word[i] << 1 | (spare << (i + 1)) >> 31;
@@ -115,20 +117,20 @@ struct Mrg32k3aRule {
     using First = Recurrence<m1, -810728, 1403580, 0>;
     using Second = Recurrence<m2, -1370589, 0, 527612>;
 
-    static TUNE_ANYWHERE u32 next(const First& s) {
-        return reduce<m1>(u64{1403580} * s.x[1] + u64{810728} * (m1 - s.x[0]));
+    static TUNE_ANYWHERE u32 next(const First& state) {
+        return reduce<m1>(u64{1403580} * state.x[1] + u64{810728} * (m1 - state.x[0]));
     }
 
-    static TUNE_ANYWHERE u32 next(const Second& s) {
-        const u64 sum = u64{527612} * s.x[2] + u64{1370589} * (m2 - s.x[0]);
-        return reduce<m2>(sum - u64{u32(sum >> 32)} * m2);  // from 53 bits to 36
+    static TUNE_ANYWHERE u32 next(const Second& state) {
+        const u64 sum = u64{527612} * state.x[2] + u64{1370589} * (m2 - state.x[0]);
+        return reduce<m2>(sum - u64{u32(sum >> 32)} * m2);  // This shrinks 53 bits to 36 first.
     }
 
     static TUNE_ANYWHERE u32 difference(u32 a, u32 b) { return a - b + (a < b ? m1 : 0); }
 
 private:
-    // value mod M, if (upper word + 1) x (2^32 - M) is below 2^32. It takes off M once more than
-    // the upper word says, and puts it back unless the lower word carried.
+    // Return value mod M. (upper word + 1) * (2^32 - M) must be below 2^32. This subtracts M (upper
+    // word + 1) times, and adds one M back unless the lower word carried.
     template <u32 M>
     static TUNE_ANYWHERE u32 reduce(u64 value) {
         const u32 low = u32(value), folded = low + (u32(value >> 32) + 1) * (0 - M);
@@ -142,25 +144,26 @@ struct Mrg31k3pRule {
     using First = Recurrence<m1, 129, 1 << 22, 0>;
     using Second = Recurrence<m2, 32769, 0, 1 << 15>;
 
-    static TUNE_ANYWHERE u32 next(const First& s) {
-        return reduce<m1>(u64{2 * 129} * s.x[0] + u64{2 << 22} * s.x[1]);
+    static TUNE_ANYWHERE u32 next(const First& state) {
+        return reduce<m1>(u64{2 * 129} * state.x[0] + u64{2 << 22} * state.x[1]);
     }
 
-    static TUNE_ANYWHERE u32 next(const Second& s) {
-        return reduce<m2>(u64{2 * 32769} * s.x[0] + u64{2 << 15} * s.x[2]);
+    static TUNE_ANYWHERE u32 next(const Second& state) {
+        return reduce<m2>(u64{2 * 32769} * state.x[0] + u64{2 << 15} * state.x[2]);
     }
 
-    static TUNE_ANYWHERE u32 difference(u32 a, u32 b) { return least(a - b, a - b + m1); }
+    static TUNE_ANYWHERE u32 difference(u32 a, u32 b) { return smaller(a - b, a - b + m1); }
 
 private:
-    // Of two candidates that are a modulus apart, the wrong one is too large or has wrapped round.
-    static TUNE_ANYWHERE u32 least(u32 a, u32 b) { return a < b ? a : b; }
+    // Pick the correct one of two results that are a modulus apart. The wrong one is either too
+    // large or has wrapped around, so it is always the larger.
+    static TUNE_ANYWHERE u32 smaller(u32 a, u32 b) { return a < b ? a : b; }
 
-    // value mod M, given twice the value: that puts its bits from 31 up in the upper word.
+    // Return value mod M, given twice the value. Doubling moves bit 31 and above to the upper word.
     template <u32 M>
     static TUNE_ANYWHERE u32 reduce(u64 doubled) {
         const u32 folded = (u32(doubled) >> 1) + u32(doubled >> 32) * (0x80000000 - M);
-        return least(folded, folded - M);
+        return smaller(folded, folded - M);
     }
 };
 

@@ -1,5 +1,5 @@
-// MT19937: Matsumoto and Nishimura, "Mersenne Twister: a 623-dimensionally equidistributed uniform
-// pseudo-random number generator". Block b starts b x 2^128 steps into the sequence of the seed.
+// MT19937 is from Matsumoto and Nishimura, "Mersenne Twister: a 623-dimensionally equidistributed
+// uniform pseudo-random number generator". Block b starts b * 2^128 steps into the seed's sequence.
 #pragma once
 
 #include "block_sequence.hpp"
@@ -7,6 +7,7 @@
 
 namespace tune::bundled {
 
+// This class implements the `Twister` interface of block_sequence.hpp.
 class Mt19937Twister {
 public:
     static constexpr u32 state_words = 624, middle = 397;
@@ -20,7 +21,7 @@ public:
 
     static TUNE_ANYWHERE u32 next_word(const u32* x) { return x[middle] ^ twisted(x); }
 
-    // All blocks follow one rule, so the view is that rule.
+    // All blocks use the same recurrence, so the view also serves as the rule.
     struct View {
         template <u32>
         using Shared = NoSharedMemory;
@@ -30,26 +31,29 @@ public:
             return {};
         }
 
-        // The only new word that a word needs is the one 227 before it. A thread that makes both
-        // has that in a register, so a block makes up to 623 words between two barriers.
+        // A new word depends on only one other new word, the one 227 places before it. One thread
+        // makes each such chain and keeps that word in a register, so a block makes up to 623 words
+        // between two barriers.
         template <u32 Threads>
         TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
                                 NoSharedMemory&) const {
             constexpr u32 tile_words = 4 * Threads;
-            constexpr u32 chains = state_words - middle, most = state_words - 1;
+            constexpr u32 chains = state_words - middle, max_words = state_words - 1;
             TUNE_GPU_UNROLL
-            for (u32 done = 0; done < tile_words; done += most) {
-                const u32 count = tile_words - done < most ? tile_words - done : most;
+            for (u32 done = 0; done < tile_words; done += max_words) {
+                const u32 count = tile_words - done < max_words ? tile_words - done : max_words;
                 TUNE_GPU_UNROLL
-                for (u32 first = 0; first < chains; first += Threads) {
+                for (u32 first_chain = 0; first_chain < chains; first_chain += Threads) {
                     block.each([&](u32 thread) {
-                        const u32 chain = first + thread;
+                        const u32 chain = first_chain + thread;
                         if (chain >= chains || chain >= count) return;
                         u32* const x = window + oldest + done + chain;
                         u32 word = x[middle];
                         TUNE_UNROLL
-                        for (u32 n = 0; n < most; n += chains) {
-                            if (chain + n < count) x[n + state_words] = word ^= twisted(x + n);
+                        for (u32 link = 0; link < max_words; link += chains) {
+                            if (chain + link < count) {
+                                x[link + state_words] = word ^= twisted(x + link);
+                            }
                         }
                     });
                 }
@@ -70,11 +74,14 @@ public:
         }
     };
 
-    // Block b writes the state that is a jump after from[b] to to[b]. The state i steps on is the
-    // sequence from word i, so thread t adds up word i + t for each term x^i of the jump.
+    // In this kernel, block b applies a jump to state b of `from`, and writes the result to state b
+    // of `to`. The state after i steps is the sequence from word i on, so thread t sums word i + t
+    // over the terms x^i of the jump.
     struct Leap {
-        static constexpr u32 batch_terms = 4992;  // a quarter, to fit in shared memory
-        static constexpr u32 batch_width = 208;   // independent words, and a divisor of the batch
+        // A batch is a quarter of the jump's terms, so that its words fit in shared memory.
+        static constexpr u32 batch_terms = 4992;
+        // This many successive words are independent of each other, and it divides a batch.
+        static constexpr u32 batch_width = 208;
         struct Shared {
             u32 window[state_words + batch_terms];
         };
@@ -109,6 +116,7 @@ public:
             block.each([&](u32 thread) { to[first + thread] = sums[thread]; });
         }
 
+        // Append one batch of words to the state at the start of the window.
         static TUNE_DEVICE void extend(Block<state_words> block, u32* window) {
             for (u32* x = window; x < window + batch_terms; x += batch_width) {
                 block.each([&](u32 thread) {
@@ -124,7 +132,7 @@ public:
         for (u32 i = 1; i < state_words; ++i) first[i] = next_seed_word(first[i - 1], i, seed);
         check(hipMemcpy(states(), first, sizeof first, hipMemcpyHostToDevice), "hipMemcpy");
 
-        // Each launch doubles the number of streams, so a stream costs one jump.
+        // Each launch doubles the number of seeded streams, so every stream costs one jump.
         static const Jump between_streams = long_jump<Jump>(1, 128);
         Jump jump = between_streams;
         for (u32 done = 1; done < blocks; done *= 2, jump = jump.twice()) {

@@ -1,5 +1,6 @@
-// MTGP32 with period 2^11213 - 1: Saito and Matsumoto, "Variants of Mersenne Twister suitable for
-// graphic processors". Each block runs another of the published recurrences.
+// MTGP32 with period 2^11213 - 1 is from Saito and Matsumoto, "Variants of Mersenne Twister
+// suitable for graphic processors". Each block uses a different one of the published parameter
+// sets.
 #pragma once
 
 #include <vector>
@@ -9,6 +10,7 @@
 
 namespace tune::bundled {
 
+// This class implements the `Twister` interface of block_sequence.hpp.
 class Mtgp32Twister {
 public:
     static constexpr u32 state_words = 351;
@@ -17,12 +19,13 @@ public:
     template <u32 Span>
     struct Tables {
         u32 recursion[16], tempering[16];
-        // Tempering needs a word of the state, which is at hand only while the word is made.
+        // Tempering reads a second word of the state, which is at hand only while the new word is
+        // being made. The tempered words are therefore buffered here.
         alignas(Vector) u32 output[Span];
     };
 
     struct Rule {
-        u32 position;
+        u32 position;  // This is the parameter set's pick-up position.
 
         template <u32 Threads, u32 Span>
         TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
@@ -31,9 +34,9 @@ public:
                    [&](u32 i, u32 word) { tables.output[oldest + i] = word; });
         }
 
-        template <u32 Threads, u32 Span, class Take>
+        template <u32 Threads, u32 Span, class Consume>
         TUNE_DEVICE void extend(Block<Threads> block, u32* window, u32 oldest,
-                                const Tables<Span>& tables, Take take) const {
+                                const Tables<Span>& tables, Consume consume) const {
             // The highest pick-up position is 93, so 258 new words are independent.
             constexpr u32 tile_words = 4 * Threads, width = Threads < 256 ? Threads : 256;
             TUNE_GPU_UNROLL
@@ -41,9 +44,10 @@ public:
                 const u32 count = tile_words - done < width ? tile_words - done : width;
                 block.each([&](u32 thread) {
                     if (count < Threads && thread >= count) return;
-                    take(done + thread, make_word(window + oldest + done + thread, tables));
+                    consume(done + thread, make_word(window + oldest + done + thread, tables));
                 });
-                // A narrow block may go on until it would need a word that is not yet seen.
+                // A narrow block needs a barrier only once in 256 words, before it would read a
+                // word that another thread has made since the last barrier.
                 const u32 steps = done / width + 1;
                 if (steps % (256 / width) == 0 || done + width >= tile_words) block.sync();
             }
@@ -54,7 +58,8 @@ public:
             return *reinterpret_cast<const Vector*>(tables.output + at);
         }
 
-        // The mask and the shifts are the same in every parameter set.
+        // Append a word to the state that starts at `x`, and return its tempered output. The mask
+        // and the shifts are constants, because they are the same in every parameter set.
         template <u32 Span>
         TUNE_DEVICE u32 make_word(u32* x, const Tables<Span>& tables) const {
             u32 y = (x[0] & 0xfff80000) ^ x[1];
@@ -76,17 +81,17 @@ public:
 
         template <u32 Threads, u32 Span>
         TUNE_DEVICE Rule open(Block<Threads> block, Tables<Span>& tables) const {
-            const Mtgp32Parameters& own = parameters[block.index];
+            const Mtgp32Parameters& block_parameters = parameters[block.index];
             block.each([&](u32 thread) {
                 for (u32 i = thread; i < 16; i += Threads) {
-                    tables.recursion[i] = combine(own.recursion, i);
-                    tables.tempering[i] = combine(own.tempering, i);
+                    tables.recursion[i] = combine(block_parameters.recursion, i);
+                    tables.tempering[i] = combine(block_parameters.tempering, i);
                 }
             });
-            return {own.position};
+            return {block_parameters.position};
         }
 
-        // The sum of the rows that the bits of `selection` name.
+        // Return the XOR of the rows that the bits of `selection` select.
         static TUNE_DEVICE u32 combine(const u32 (&rows)[4], u32 selection) {
             u32 sum = 0;
             for (u32 row = 0; row < 4; ++row) sum ^= rows[row] * (selection >> row & 1);
@@ -95,7 +100,7 @@ public:
     };
 
     Mtgp32Twister(u64 seed, u32 blocks)
-        : parameters_(checked(blocks)), states_(blocks * state_words) {
+        : parameters_(checked_block_count(blocks)), states_(blocks * state_words) {
         std::vector<u32> states(blocks * state_words);
         for (u32 block = 0; block < blocks; ++block) {
             seed_state(&states[block * state_words], mtgp32_parameters[block], seed, block);
@@ -112,7 +117,7 @@ public:
     View view() const { return {parameters_.data()}; }
 
 private:
-    static u32 checked(u32 blocks) {
+    static u32 checked_block_count(u32 blocks) {
         if (blocks > sizeof mtgp32_parameters / sizeof(Mtgp32Parameters)) {
             throw std::invalid_argument(
                 "mtgp32 runs at most 512 blocks: each needs a parameter set of its own");
@@ -120,7 +125,7 @@ private:
         return blocks;
     }
 
-    // The authors' seeding, from seed + block + 1.
+    // Fill a state as the authors' code does, with seed + block + 1 as its seed.
     static void seed_state(u32* x, const Mtgp32Parameters& parameters, u64 seed, u32 block) {
         const u32 hidden = parameters.recursion[2] ^ parameters.recursion[3] << 16;
         const u32 sum = hidden + (hidden >> 16);

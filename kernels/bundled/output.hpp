@@ -1,17 +1,17 @@
-// The unit of work, 16 bytes, and how it reaches the caller's buffer.
+// This file defines the 16-byte unit of work, and the stores that write it to the caller's buffer.
 #pragma once
 
 #include "grid.hpp"
 
 namespace tune::bundled {
 
-// Random bits on their way into a distribution, or values of any type on their way out. Sixteen
+// A Vector holds the random bits that enter a distribution, or the values that leave it. Sixteen
 // bytes is the widest store that every GPU has.
 struct alignas(16) Vector {
     u32 word[4];
 };
 
-// What one thread makes at a time and writes side by side.
+// A Packet is the vectors that one thread makes at a time and writes to adjacent addresses.
 template <u32 Vectors>
 struct Packet {
     Vector vector[Vectors];
@@ -23,6 +23,7 @@ TUNE_ANYWHERE Vector split(u64 first, u64 second) {
     return {{u32(first), u32(first >> 32), u32(second), u32(second >> 32)}};
 }
 
+// This is the caller's buffer. Every `at` is a byte offset into it.
 struct Output {
     u8* data;
     u64 bytes;
@@ -31,16 +32,16 @@ struct Output {
         return (reinterpret_cast<std::uintptr_t>(data) + at) % alignment == 0;
     }
 
-    // For a vector that is known to be aligned and inside the buffer.
+    // Store a vector that is known to be aligned and inside the buffer.
     TUNE_DEVICE void store(u64 at, const Vector& values) const {
         *reinterpret_cast<Vector*>(data + at) = values;
     }
 
-    // Stores the part of a vector that is inside the buffer. A position before the buffer's start
-    // has wrapped round, so one comparison rejects both ends.
+    // Store the part of a vector that is inside the buffer. An offset before the buffer's start has
+    // wrapped around to a huge value, so one comparison checks both ends.
     TUNE_ONE_COPY void store_clipped(u64 at, Vector values) const {
-        if (takes(at, sizeof(Vector))) return store(at, values);
-        // Shifting the words down, where an index would do, keeps them in registers.
+        if (can_store(at, sizeof(Vector))) return store(at, values);
+        // Shifting the words down keeps them in registers, which a variable index would not.
         Vector rest = values;
         TUNE_NO_UNROLL
         for (const u64 end = at + sizeof(Vector); at != end; at += sizeof(u32)) {
@@ -50,12 +51,13 @@ struct Output {
     }
 
 private:
-    TUNE_DEVICE bool takes(u64 at, u32 size) const {
+    // Return whether a single store of `size` bytes would be aligned and inside the buffer.
+    TUNE_DEVICE bool can_store(u64 at, u32 size) const {
         return at < bytes && bytes - at >= size && is_aligned(at, size);
     }
 
     TUNE_DEVICE void store_clipped(u64 at, u32 word) const {
-        if (takes(at, sizeof word)) {
+        if (can_store(at, sizeof word)) {
             *reinterpret_cast<u32*>(data + at) = word;
             return;
         }

@@ -1,4 +1,5 @@
-// Philox4x32-10: Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
+// Philox4x32-10 is from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2,
+// 3".
 #pragma once
 
 #include "counter_streams.hpp"
@@ -10,7 +11,7 @@ public:
     using Word = u32;
     static constexpr u32 words = 4;
 
-    // The host works out the round keys. A kernel would do it again for every block.
+    // The host computes the round keys once. A kernel would recompute them for every cipher block.
     explicit PhiloxCipher(u64 key) {
         for (u32 round = 0; round < rounds; ++round) {
             keys_[round][0] = u32(key) + round * 0x9e3779b9;

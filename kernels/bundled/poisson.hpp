@@ -1,4 +1,5 @@
-// Poisson: Walker's alias method with one word a value, and a rounded normal for a large lambda.
+// Poisson values come from Walker's alias method, which takes one random word for each value. For a
+// large lambda, they are rounded normals.
 #pragma once
 
 #include <vector>
@@ -9,15 +10,17 @@ namespace tune::bundled {
 
 constexpr double largest_exact_lambda = 4000;
 
-// A word's low bits pick a column. Its other bits, compared with the column's threshold, pick the
-// column's own outcome or its alias. An entry holds the threshold above the alias.
+// A word's low bits pick a column of the alias table. Its other bits are compared with the column's
+// threshold, to choose between the column's own outcome and its alias. An entry holds the threshold
+// in its upper bits and the alias in its lower bits.
 struct AliasPoisson {
-    static constexpr u32 column_bits = 10;  // 8 standard deviations either side at lambda 4000
+    // At lambda 4000, 1024 columns cover 8 standard deviations on either side of the mean.
+    static constexpr u32 column_bits = 10;
     static constexpr u32 columns = 1 << column_bits, column_mask = columns - 1;
     static constexpr bool takes_single_words = true;
 
     const u32* entries;
-    u32 lowest;  // the outcome of column 0
+    u32 lowest;  // This is the outcome of column 0.
 
     struct Shared {
         u32 entries[columns];
@@ -42,6 +45,7 @@ struct AliasPoisson {
     }
 };
 
+// This distribution approximates Poisson above largest_exact_lambda.
 struct RoundedNormalPoisson : WithoutTable {
     static constexpr bool takes_single_words = false;
     double mean, deviation;
@@ -57,17 +61,19 @@ struct RoundedNormalPoisson : WithoutTable {
         return values;
     }
 
-    // Never negative: 32 bits reach 6.8 standard deviations, and the mean is over 63 of them.
+    // Round a standard normal to an outcome. That is never negative: a normal from 32 bits reaches
+    // 6.8 standard deviations, and the mean is more than 63 of them above zero.
     TUNE_DEVICE u32 outcome(float normal) const {
         const double value = fma(double{normal}, deviation, mean + 0.5);
         return value < 0x1p32 ? u32(value) : ~u32{0};
     }
 };
 
-// How many of the 2^32 words give each outcome from `lowest` on.
+// Return how many of the 2^32 words map to each outcome, starting with the outcome `lowest`.
 inline std::vector<u64> poisson_shares(double lambda, u32 lowest) {
     constexpr u32 columns = AliasPoisson::columns;
-    // Ratios to the mode cannot overflow, and exp(-lambda) would underflow.
+    // Use probabilities relative to the mode. They cannot overflow, and exp(-lambda) would
+    // underflow.
     double weight[columns];
     const u32 mode = u32(lambda) - lowest;
     weight[mode] = 1;
@@ -77,35 +83,36 @@ inline std::vector<u64> poisson_shares(double lambda, u32 lowest) {
 
     // Rounding the running sum makes the shares add up to exactly 2^32.
     std::vector<u64> shares(columns);
-    u64 given = 0;
+    u64 assigned = 0;
     for (u32 i = 0; i < columns; ++i) {
-        shares[i] = std::llround(weight[i] / weight[columns - 1] * 0x1p32) - given;
-        given += shares[i];
+        shares[i] = std::llround(weight[i] / weight[columns - 1] * 0x1p32) - assigned;
+        assigned += shares[i];
     }
     return shares;
 }
 
-// Vose's construction, in integers so that the table gives exactly these shares.
+// Build the alias table by Vose's method. Integer arithmetic makes it give exactly these shares.
 inline void fill_alias_table(std::vector<u64> shares, u32* entries) {
     constexpr u32 columns = AliasPoisson::columns;
     constexpr u64 full = (u64{1} << 32) / columns;
-    u32 poor[columns], rich[columns], poor_count = 0, rich_count = 0;
+    u32 underfull[columns], overfull[columns], underfull_count = 0, overfull_count = 0;
     for (u32 i = 0; i < columns; ++i) {
-        entries[i] = i;  // a column that ends up full is its own alias
-        (shares[i] < full ? poor[poor_count++] : rich[rich_count++]) = i;
+        entries[i] = i;  // A column that ends up exactly full is its own alias.
+        (shares[i] < full ? underfull[underfull_count++] : overfull[overfull_count++]) = i;
     }
-    while (poor_count > 0) {
-        const u32 taker = poor[--poor_count], giver = rich[rich_count - 1];
-        entries[taker] = u32(shares[taker]) << AliasPoisson::column_bits | giver;
-        shares[giver] -= full - shares[taker];
-        if (shares[giver] < full) poor[poor_count++] = rich[--rich_count];
+    while (underfull_count > 0) {
+        const u32 receiver = underfull[--underfull_count], donor = overfull[overfull_count - 1];
+        entries[receiver] = u32(shares[receiver]) << AliasPoisson::column_bits | donor;
+        shares[donor] -= full - shares[receiver];
+        if (shares[donor] < full) underfull[underfull_count++] = overfull[--overfull_count];
     }
 }
 
-// The table travels as kernel arguments, which are copied at the launch. A copy from host
-// memory would have to wait for the stream, or keep a pinned buffer for each queued lambda.
+// This kernel uploads part of the table from its own arguments, which are copied at launch. A copy
+// from host memory would have to wait for the stream, or keep a pinned buffer for each queued
+// lambda.
 struct UploadTable {
-    static constexpr u32 count = 512;  // arguments are limited to 4 KiB
+    static constexpr u32 count = 512;  // A kernel's arguments are limited to 4 KiB.
     using Shared = NoSharedMemory;
     u32* target;
     u32 entries[count];
@@ -115,7 +122,7 @@ struct UploadTable {
     }
 };
 
-// The alias table on the device, for the last lambda that was asked for.
+// This class caches the alias table of the most recent lambda on the device.
 class PoissonTable {
 public:
     AliasPoisson get(double lambda, hipStream_t stream) {

@@ -1,11 +1,11 @@
-// Streams of a generator with a small state: one state a thread, each a fixed distance further
-// along the generator's cycle. An `Engine` is that state, and has:
+// A generator with a small state keeps one state for each thread. Successive states are a fixed
+// distance apart on the generator's cycle. An `Engine` is such a state, and provides:
 //
-//     static seeded(seed)
-//     step()                   the algorithm's next output
-//     next()                   a vector, from `vector_steps` steps
-//     Jump                     with static steps(n), twice() and operator()(engine)
-//     static stream_jump()     the distance between two streams
+//     static seeded(seed)      returns the state of stream 0
+//     step()                   returns the algorithm's next output
+//     next()                   returns a Vector, which takes `vector_steps` steps
+//     Jump                     a type with static steps(n), twice() and operator()(engine)
+//     static stream_jump()     returns the jump from one stream to the next
 #pragma once
 
 #include "jump.hpp"
@@ -13,8 +13,8 @@
 
 namespace tune::bundled {
 
-// The i-th word of a hash of the seed, by SplitMix64's finaliser. Seed 0 gives zeros, so an engine
-// that adds these words to its authors' example state gives their example output for that seed.
+// Return word i of a hash of the seed, made with SplitMix64's finaliser. Seed 0 gives all zeros. An
+// engine adds these words to its authors' example state, so seed 0 gives their example output.
 inline u32 seed_word(u64 seed, u32 i) {
     u64 z = seed;
     for (u32 round = 0; round <= i / 2; ++round) {
@@ -26,7 +26,7 @@ inline u32 seed_word(u64 seed, u32 i) {
     return u32(z >> i % 2 * 32);
 }
 
-// Sets `count` states from `target` on to the first `count` states after a jump.
+// This kernel applies a jump to the first `count` states, and writes them from index `target` on.
 template <class Engine>
 struct Leap {
     static constexpr u32 block_threads = 256;
@@ -43,8 +43,9 @@ struct Leap {
     }
 };
 
-// Lanes move over the streams from call to call, so that lane 0 always writes first and a
-// wave's stores stay in whole cache lines.
+// This is a kernel's view of the states in device memory. The mapping from lanes to streams rotates
+// from call to call, so that lane 0 always writes first and a wave's stores cover whole cache
+// lines.
 template <class Engine>
 struct StoredStates {
     Engine* states;
@@ -60,6 +61,7 @@ struct StoredStates {
     TUNE_DEVICE Packet<1> next(Engine& engine, u32) const { return {{engine.next()}}; }
 };
 
+// This class adapts an engine to the `Streams` interface of thread_sequence.hpp.
 template <class Engine>
 class StateStreams {
 public:
@@ -71,18 +73,19 @@ public:
 
     StateStreams(u64 seed, u64 first_packet, u32 lanes) : states_(lanes), count_(lanes) {
         Engine first = Engine::seeded(seed);
-        // Repeated, because the product of the two counts may not fit in 64 bits.
+        // Skip the offset's whole rounds. The jump is repeated, because rounds * vector_steps may
+        // not fit in 64 bits.
         const Jump rounds = Jump::steps(first_packet / lanes);
         for (u32 i = 0; i < Engine::vector_steps; ++i) first = rounds(first);
         check(hipMemcpy(states_.data(), &first, sizeof first, hipMemcpyHostToDevice), "hipMemcpy");
 
-        // Each launch doubles the number of streams, so a stream costs one jump.
+        // Each launch doubles the number of seeded streams, so every stream costs one jump.
         static const Jump between_streams = Engine::stream_jump();
         Jump jump = between_streams;
         for (u32 done = 1; done < lanes; done *= 2, jump = jump.twice()) {
             leap(jump, done, done < lanes - done ? done : lanes - done);
         }
-        // These streams have had their turn in the round that the offset ends in.
+        // The offset can end within a round. The streams before that point skip one more packet.
         leap(Jump::steps(Engine::vector_steps), 0, u32(first_packet % lanes));
     }
 

@@ -1,17 +1,24 @@
-// The fill loop of the generators that give each thread a stream.
+// The generators that give each thread its own stream share this fill loop.
 //
-// The sequence is a row of packets, dealt to the streams in turn. A `Streams` class has:
+// The output is a series of packets, which the streams supply in round-robin order. A lane is a
+// thread's index in the whole grid, and a round is one packet from every lane. `Streams` provides:
 //
 //     Word, Packet, State, takes_offset
 //     Streams(seed, first_packet, lanes)
-//     view(first_packet)       for one launch, in which lane i makes packet first_packet + i; with
-//         open(lane), next(state, lanes), close(lane, state)
+//     view(first_packet)     the argument of a launch in which lane i makes packet first_packet + i
+//
+// In the kernel, that view provides:
+//
+//     open(lane)             loads the lane's state
+//     next(state, lanes)     returns the next packet
+//     close(lane, state)     stores the state
 #pragma once
 
 #include "generator.hpp"
 
 namespace tune::bundled {
 
+// This kernel fills the output from one stream per thread. `Shape` is one of the distributions.
 template <class Streams, class Grid, class Shape>
 struct FillFromThreads {
     static constexpr u32 threads = Grid::threads, vectors_per_thread = Grid::vectors_per_thread;
@@ -23,10 +30,10 @@ struct FillFromThreads {
     typename Streams::View streams;
     Shape shape;
     Output output;
-    u64 unchecked_bytes;  // whole passes that need no test of bounds or alignment
-    u64 touched;          // packets that give some output
-    u64 spent;            // the same, or one fewer if the next call takes the rest of the last
-    u32 skipped;          // bytes of the first packet that are used already
+    u64 unchecked_bytes;   // This many bytes need no bounds or alignment check.
+    u64 touched_packets;   // This many packets contribute to the output.
+    u64 spent_packets;     // This is one fewer if the next call uses the rest of the last packet.
+    u32 skipped_bytes;     // This many bytes of the first packet have already been used.
 
     TUNE_DEVICE void operator()(Block<threads> block, Shared& shared) const {
         const u32 lanes = Grid::block_count(block.count) * threads;
@@ -37,7 +44,9 @@ struct FillFromThreads {
         shape.prepare(block, shared);
 
         const u64 round_bytes = u64{lanes} * sizeof(Packet);
-        u64 start = u64{first_lane} * sizeof(Packet);  // of this block's part of the round
+        // The fast loop stores whole, aligned vectors. `start` is the byte at which this block's
+        // part of the current round begins.
+        u64 start = u64{first_lane} * sizeof(Packet);
         for (; start < unchecked_bytes; start += round_bytes * vectors_per_thread) {
             block.each([&](u32 thread) {
                 u64 at = start + thread * sizeof(Packet);
@@ -52,14 +61,16 @@ struct FillFromThreads {
             });
         }
 
+        // The slow loop checks every store. It writes the tail, or all of a misaligned buffer.
         TUNE_NO_UNROLL
-        for (u64 first = start / sizeof(Packet); first < touched; first += lanes) {
+        for (u64 first = start / sizeof(Packet); first < touched_packets; first += lanes) {
             block.each([&](u32 thread) {
-                const u64 packet = first + thread, at = packet * sizeof(Packet) - skipped;
-                if (packet >= touched) return;
+                const u64 packet = first + thread;
+                const u64 at = packet * sizeof(Packet) - skipped_bytes;
+                if (packet >= touched_packets) return;
                 State state = states[thread];
                 const Packet bits = streams.next(state, lanes);
-                if (packet < spent) states[thread] = state;
+                if (packet < spent_packets) states[thread] = state;
                 TUNE_GPU_UNROLL
                 for (u32 i = 0; i < packet_vectors; ++i) {
                     output.store_clipped(at + i * sizeof(Vector), shape(bits.vector[i], shared));
@@ -71,6 +82,7 @@ struct FillFromThreads {
     }
 };
 
+// This is the host side of the sequence; generator.hpp describes its interface.
 template <class Streams, class GridType = BuiltGrid>
 class ThreadSequence {
     static constexpr u32 threads = GridType::threads;
@@ -85,39 +97,44 @@ public:
 
     ThreadSequence(u64 seed, u64 offset, u32 blocks)
         : blocks_(blocks),
-          packet_(offset / (lane_bytes / word_bytes)),
-          used_(offset % (lane_bytes / word_bytes) * word_bytes),
-          streams_(seed, packet_, blocks * threads) {}
+          next_packet_(offset / (lane_bytes / word_bytes)),
+          used_bytes_(offset % (lane_bytes / word_bytes) * word_bytes),
+          streams_(seed, next_packet_, blocks * threads) {}
 
     template <class Shape>
     void fill(Output output, u32 grain, const Shape& shape, hipStream_t stream) {
-        const u32 skipped = u32(divide_up(used_, grain)) * grain;
-        const u64 end = skipped + output.bytes, touched = divide_up(end, lane_bytes);
-        // A call of a ragged length drops the rest of its last packet. If the next call took it,
-        // that call and all later ones would be out of step with their buffers, and slow.
-        const u64 spent = output.bytes % lane_bytes == 0 ? end / lane_bytes : touched;
-        const bool in_step = skipped == 0 && output.is_aligned(0, sizeof(Vector));
+        const u32 skipped_bytes = u32(divide_up(used_bytes_, grain)) * grain;
+        const u64 end = skipped_bytes + output.bytes;
+        const u64 touched_packets = divide_up(end, lane_bytes);
+        // A call whose length is not a whole number of packets discards the rest of its last one.
+        // If the next call used it, all later calls would be misaligned with their buffers, and
+        // slow.
+        const u64 spent_packets =
+            output.bytes % lane_bytes == 0 ? end / lane_bytes : touched_packets;
+        const bool is_aligned = skipped_bytes == 0 && output.is_aligned(0, sizeof(Vector));
         const u64 pass_bytes = u64{lane_bytes} * threads * blocks_ * Grid::vectors_per_thread;
-        const u64 unchecked_bytes = in_step ? output.bytes / pass_bytes * pass_bytes : 0;
+        const u64 unchecked_bytes = is_aligned ? output.bytes / pass_bytes * pass_bytes : 0;
 
         const FillFromThreads<Streams, Grid, Shape> kernel{
-            streams_.view(packet_), shape, output, unchecked_bytes, touched, spent, skipped};
-        // A call of one round needs only some lanes, and narrow blocks spread those more widely.
-        constexpr u32 narrow = threads < 256 ? threads : 256;
-        const u64 needed = divide_up(touched, narrow);
-        if (needed * narrow <= u64{threads} * blocks_) {
-            launch<threads>(kernel, u32(needed), stream, narrow);
+            streams_.view(next_packet_), shape, output, unchecked_bytes,
+            touched_packets, spent_packets, skipped_bytes};
+        // A call of at most one round needs only some of the lanes. Narrow blocks spread those over
+        // more compute units.
+        constexpr u32 narrow_threads = threads < 256 ? threads : 256;
+        const u64 narrow_blocks = divide_up(touched_packets, narrow_threads);
+        if (narrow_blocks * narrow_threads <= u64{threads} * blocks_) {
+            launch<threads>(kernel, u32(narrow_blocks), stream, narrow_threads);
         } else {
             launch<threads>(kernel, blocks_, stream);
         }
-        packet_ += spent;
-        used_ = spent < touched ? skipped : 0;
+        next_packet_ += spent_packets;
+        used_bytes_ = spent_packets < touched_packets ? skipped_bytes : 0;
     }
 
 private:
     u32 blocks_;
-    u64 packet_;  // the first packet with bytes left
-    u32 used_;    // how many of its bytes are gone; only an offset starts within a packet
+    u64 next_packet_;  // This is the first packet that has unused bytes.
+    u32 used_bytes_;   // This many of its bytes are used, which only an offset can cause.
     Streams streams_;
 };
 

@@ -1,12 +1,12 @@
-// Threefry with 20 rounds: Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as
-// 1, 2, 3".
+// Threefry with 20 rounds is from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy
+// as 1, 2, 3".
 #pragma once
 
 #include "counter_streams.hpp"
 
 namespace tune::bundled {
 
-// `Rotations` lists the distances of eight rounds, one for each pair of words.
+// `Rotations` lists the rotation distances of eight rounds. A round has one for each pair of words.
 template <class WordType, u32... Rotations>
 class ThreefryCipher {
 public:
@@ -15,7 +15,7 @@ public:
 
     explicit ThreefryCipher(u64 seed) : seed_(seed) {}
 
-    // The rest of the key is zero, which the compiler can see here and saves additions for.
+    // The key is the seed padded with zeros. Building it here lets the compiler omit adding them.
     TUNE_DEVICE void operator()(Word (&x)[words]) const {
         Word key[words] = {};
         set_low_words(key, seed_);
@@ -57,7 +57,8 @@ private:
 
     static TUNE_DEVICE Word rotate(Word value, u32 distance) {
 #if defined(__HIP_DEVICE_COMPILE__)
-        // Compilers make three or four instructions of a 64-bit rotation, where two will do.
+        // Compilers emit three or four instructions for a 64-bit rotation. Two funnel shifts
+        // suffice.
         if constexpr (word_bits == 64) {
             const u32 low = u32(value >> (distance & 32)), high = u32(value >> (~distance & 32));
             return join(__funnelshift_l(high, low, distance), __funnelshift_l(low, high, distance));

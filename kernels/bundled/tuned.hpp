@@ -1,4 +1,5 @@
-// A generator at the config that a tuning run chose for the device at hand, or else its default.
+// Tuned is a generator that uses the config which a tuning run recommended for the current device.
+// If there is none, it uses the generator's default config.
 #pragma once
 
 #include <iterator>
@@ -10,12 +11,13 @@
 
 namespace tune::bundled {
 
+// A Choice is one row of rocrand_tune_choices.hpp, which `pytest --tune` writes.
 struct Choice {
     std::string_view generator, arch;
     u32 threads, blocks, vectors_per_thread;
 };
 
-// The first is for every generator that has no other. Its blocks are the generator's default.
+// Row 0 applies wherever no other row does. Its block count comes from the generator's Default.
 inline constexpr Choice choices[] = {
     {"", "", BuiltGrid::threads, 0, BuiltGrid::vectors_per_thread},
 #if __has_include(<rocrand_tune_choices.hpp>)
@@ -23,12 +25,13 @@ inline constexpr Choice choices[] = {
 #endif
 };
 
+// This is a generator's name, with the number of blocks that it uses when it is not tuned.
 struct Default {
     std::string_view generator;
     u32 blocks;
 };
 
-// As `--arch` spells it.
+// Return the current device's architecture, spelled as for `--arch`.
 inline std::string current_arch() {
 #if defined(TUNE_CPU)
     return "cpu";
@@ -36,7 +39,7 @@ inline std::string current_arch() {
     int device;
     check(hipGetDevice(&device), "hipGetDevice");
 #if defined(__CUDACC__) && !defined(__HIP__)
-    // Asking for all of a device's properties would take milliseconds.
+    // Query just two attributes, because reading all of a device's properties takes milliseconds.
     int major, minor;
     check(hipError_t(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device)),
           "cudaDeviceGetAttribute");
@@ -52,34 +55,40 @@ inline std::string current_arch() {
 #endif
 }
 
-template <class Base, const Default& Own, class = std::make_index_sequence<std::size(choices)>>
+template <class Base, const Default& Defaults, class = std::make_index_sequence<std::size(choices)>>
 class Tuned;
 
-// The threads of a block are part of a kernel, so each of the generator's choices has its own.
-template <class Base, const Default& Own, size_t... Rows>
-class Tuned<Base, Own, std::index_sequence<Rows...>> {
+// The block size is a compile-time constant of a kernel, so each row needs its own instantiation.
+// The constructor selects one at run time and keeps it in a std::variant.
+template <class Base, const Default& Defaults, size_t... Rows>
+class Tuned<Base, Defaults, std::index_sequence<Rows...>> {
 public:
-    // Waits for the device. An offset counts the generator's words.
+    // Seed the generator, and wait for the device. The offset is counted in the generator's words.
     explicit Tuned(u64 seed, u64 offset = 0) {
         if (offset != 0 && !Base::takes_offset) {
-            throw std::invalid_argument(std::string(Own.generator) + " takes no offset");
+            throw std::invalid_argument(std::string(Defaults.generator) + " takes no offset");
         }
         const std::string arch = current_arch();
         size_t row = 0;
-        for (size_t k = 1; k < std::size(choices); ++k) {
-            if (choices[k].generator == Own.generator && choices[k].arch == arch) row = k;
+        for (size_t candidate = 1; candidate < std::size(choices); ++candidate) {
+            const Choice& choice = choices[candidate];
+            if (choice.generator == Defaults.generator && choice.arch == arch) row = candidate;
         }
         threads_ = choices[row].threads;
-        blocks_ = row ? choices[row].blocks : Own.blocks;
-        ((row == Rows ? (void)held_.template emplace<Rows + 1>(seed, offset, blocks_) : void()),
+        blocks_ = row ? choices[row].blocks : Defaults.blocks;
+        // Alternative 0 of the variant means "moved from", so row r is alternative r + 1.
+        ((row == Rows ? (void)generator_.template emplace<Rows + 1>(seed, offset, blocks_)
+                      : void()),
          ...);
     }
 
-    // A move carries the sequence on, and a later call on `other` throws.
+    // After a move, the new object continues the sequence, and any call on `other` throws.
     Tuned(Tuned&& other) noexcept
-        : held_(std::exchange(other.held_, {})), threads_(other.threads_), blocks_(other.blocks_) {}
+        : generator_(std::exchange(other.generator_, {})),
+          threads_(other.threads_),
+          blocks_(other.blocks_) {}
     Tuned& operator=(Tuned&& other) noexcept {
-        held_ = std::exchange(other.held_, {});
+        generator_ = std::exchange(other.generator_, {});
         threads_ = other.threads_;
         blocks_ = other.blocks_;
         return *this;
@@ -88,33 +97,33 @@ public:
     u32 threads() const { return threads_; }
     u32 blocks() const { return blocks_; }
 
-    // These four queue their work on the stream, and do not wait for it.
+    // The next four methods queue their work on the stream, and return without waiting for it.
     template <class T>
     void uniform(T* data, size_t count) {
         static_assert((std::is_unsigned_v<T> && !std::is_same_v<T, bool>) || is_real<T>,
                       "a uniform is an unsigned integer, a float, a double or a tune::Half");
-        call([&](auto& held) { held.uniform(data, count); });
+        call([&](auto& generator) { generator.uniform(data, count); });
     }
 
     template <class T>
     void normal(T* data, size_t count, double mean = 0, double deviation = 1) {
         static_assert(is_real<T>, "a normal is a float, a double or a tune::Half");
-        call([&](auto& held) { held.normal(data, count, mean, deviation); });
+        call([&](auto& generator) { generator.normal(data, count, mean, deviation); });
     }
 
     template <class T>
     void log_normal(T* data, size_t count, double mean = 0, double deviation = 1) {
         static_assert(is_real<T>, "a log-normal is a float, a double or a tune::Half");
-        call([&](auto& held) { held.log_normal(data, count, mean, deviation); });
+        call([&](auto& generator) { generator.log_normal(data, count, mean, deviation); });
     }
 
     template <class T>
     void poisson(T* data, size_t count, double lambda) {
-        call([&](auto& held) { held.poisson(data, count, lambda); });
+        call([&](auto& generator) { generator.poisson(data, count, lambda); });
     }
 
     void set_stream(hipStream_t stream) {
-        call([&](auto& held) { held.set_stream(stream); });
+        call([&](auto& generator) { generator.set_stream(stream); });
     }
 
 private:
@@ -122,19 +131,22 @@ private:
     static constexpr bool is_real =
         std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, Half>;
 
+    // This names the generator type for a row. Other generators' rows reuse the type of row 0.
     template <size_t Row>
-    struct At {
-        static constexpr Choice choice = choices[choices[Row].generator == Own.generator ? Row : 0];
+    struct ForRow {
+        static constexpr Choice choice =
+            choices[choices[Row].generator == Defaults.generator ? Row : 0];
         using Type = typename Base::template On<Grid<choice.threads, choice.vectors_per_thread>>;
     };
 
+    // Call `method` with the instantiation that the constructor selected.
     template <class Method>
     void call(Method method) {
-        if (held_.index() == 0) throw std::logic_error("the generator was moved from");
-        ((held_.index() == Rows + 1 ? method(std::get<Rows + 1>(held_)) : void()), ...);
+        if (generator_.index() == 0) throw std::logic_error("the generator was moved from");
+        ((generator_.index() == Rows + 1 ? method(std::get<Rows + 1>(generator_)) : void()), ...);
     }
 
-    std::variant<std::monostate, typename At<Rows>::Type...> held_;
+    std::variant<std::monostate, typename ForRow<Rows>::Type...> generator_;
     u32 threads_, blocks_;
 };
 

@@ -1,15 +1,16 @@
-// XORWOW: Marsaglia, "Xorshift RNGs". A xorshift of five words plus a Weyl sequence.
+// XORWOW is from Marsaglia, "Xorshift RNGs". It adds a Weyl sequence to a five-word xorshift.
 #pragma once
 
 #include "state_streams.hpp"
 
 namespace tune::bundled {
 
+// This is the state of one stream. state_streams.hpp describes the interface.
 struct alignas(8) XorwowEngine {
     static constexpr u32 vector_steps = 4, weyl_step = 362437;
     u32 x[5], weyl;
 
-    // The fifth word stays as it is, so no seed gives the state of all zeros.
+    // The seed does not change the fifth word, so no seed gives the all-zero state.
     static XorwowEngine seeded(u64 seed) {
         XorwowEngine engine{{123456789, 362436069, 521288629, 88675123, 5783321}, 6615241};
         for (u32 i = 0; i < 4; ++i) engine.x[i] += seed_word(seed, i);
@@ -46,10 +47,11 @@ struct alignas(8) XorwowEngine {
         }
     };
 
-    // 2^67 steps bring the Weyl sequence back to where it was. With one phase in all threads, the
-    // linear ties between a thread's successive vectors add up to a correlation of about 0.002
-    // over a launch, so each stream also moves on by the golden ratio of that sequence's period.
-    // The two periods are coprime, so the result is still a place on the generator's one cycle.
+    // Streams are 2^67 xorshift steps apart, which would give them all the same Weyl phase. The
+    // linear relations between a thread's successive vectors would then add up to a correlation of
+    // about 0.002 over a launch. Each stream therefore also advances the Weyl sequence by the
+    // golden ratio of its period. The two periods are coprime, so the state is still on the
+    // generator's one cycle.
     static Jump stream_jump() { return {long_jump<Jump>(1, 67).xorshift, 0x9e3779b9}; }
 };
 

@@ -1,16 +1,18 @@
-// Probes for streams that overlap anywhere in a long call.
+// These probes find streams that overlap anywhere in the output of a long call.
 #pragma once
 
 #include "structure.hpp"
 
 namespace tune::driver {
 
-// If two stretches of one cycle overlap, one of them starts inside the other. So it is enough to
-// look for each column's first window, which `slots` holds, among all the later ones.
+// This probe counts the windows that equal the first window of a column. If two stretches of one
+// cycle overlap, one of them starts inside the other. It is therefore enough to look up every
+// window in a hash set of the columns' first windows, which `slots` holds.
 template <class Word>
 struct FindStarts {
     using Shared = NoSharedMemory;
-    static constexpr unsigned column_bits = 28;  // of `example`, below the window
+    // `example` holds a column in this many low bits, and the matching window above them.
+    static constexpr unsigned column_bits = 28;
     Windows<Word> windows;
     u64 count;
     const u32* slots;
@@ -19,29 +21,31 @@ struct FindStarts {
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Repeats own{};
+            Repeats local{};
             scan(block, thread, count, [&](u64 window) {
                 for (u64 slot = windows.hash(window); slots[slot & slot_mask]; ++slot) {
                     const u64 column = slots[slot & slot_mask] - 1;
                     if (column != window && windows.equal(window, windows.words, column)) {
-                        // Complemented, so that the earliest wins.
-                        if (own.count++ == 0) own.example = ~(window << column_bits | column);
+                        // The complement makes the atomic maximum keep the earliest window.
+                        if (local.count++ == 0) local.example = ~(window << column_bits | column);
                         return;
                     }
                 }
             });
-            if (own.count == 0) return;
-            add(&result->count, own.count);
-            raise_to(&result->example, own.example);
+            if (local.count == 0) return;
+            atomic_add(&result->count, local.count);
+            atomic_max(&result->example, local.example);
         });
     }
 };
 
+// This is how many words CountDistinct counted, and how many different values they had.
 struct Distinct {
     u64 counted, different;
 };
 
-// Counts the different values among the words whose top bits are zero. It needs no layout.
+// This probe counts the different values among the words below 2^value_bits. It does not need to
+// know which stream wrote which word.
 struct CountDistinct {
     using Shared = NoSharedMemory;
     static constexpr unsigned value_bits = 28;
@@ -53,16 +57,16 @@ struct CountDistinct {
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Distinct own{};
+            Distinct local{};
             scan(block, thread, count, [&](u64 i) {
                 if (words[i] >> value_bits) return;
                 const u32 bit = 1u << words[i] % 32;
-                own.counted += 1;
-                own.different += !(set_bits(bitmap + words[i] / 32, bit) & bit);
+                local.counted += 1;
+                local.different += !(atomic_or(bitmap + words[i] / 32, bit) & bit);
             });
-            if (own.counted == 0) return;
-            add(&result->counted, own.counted);
-            add(&result->different, own.different);
+            if (local.counted == 0) return;
+            atomic_add(&result->counted, local.counted);
+            atomic_add(&result->different, local.different);
         });
     }
 };

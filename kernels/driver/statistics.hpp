@@ -1,4 +1,5 @@
-// Probes for statistical faults. They sum and count; checks/ judges.
+// These probes compute the sums and counts for the statistical checks. The Python code in checks/
+// decides whether those pass.
 #pragma once
 
 #include <cmath>
@@ -14,7 +15,8 @@ TUNE_DEVICE double value_of(T value) {
 }
 
 TUNE_DEVICE double value_of(Half half) {
-    // The exponent and mantissa, moved into a double, are the value over 2^1008, subnormals too.
+    // Moving a half's exponent and mantissa into a double gives its value divided by 2^1008. That
+    // holds for subnormals too.
     const u64 magnitude = half.bits & 0x7FFF;
     const u64 bits = u64{half.bits} >> 15 << 63 | magnitude << 42;
     double scaled;
@@ -24,20 +26,21 @@ TUNE_DEVICE double value_of(Half half) {
 
 constexpr unsigned bins = 128;
 
-// What Summarize is to measure against.
+// A Scale tells Summarize how to standardize the values and sort them into bins.
 struct Scale {
-    double lowest, highest;  // the valid range
-    double center, spread;   // z = (x - center) / spread
-    u64 of_logarithm;        // with log(x) in place of x
-    double edges[bins];      // ascending: bin k ends at edges[k], inclusive; the last is unused
+    double lowest, highest;  // Values outside this range are invalid.
+    double center, spread;   // The standardized value is z = (x - center) / spread.
+    u64 of_logarithm;        // If this is not 0, z is computed from log(x).
+    double edges[bins];      // Bin k ends at edges[k], inclusive. They ascend; the last is unused.
 };
 
 struct Summary {
-    Tally invalid;  // NaN, infinite or out of range; left out of the rest
-    double powers[4];  // the sums of z to z^4
-    u64 counts[bins];
+    Tally invalid;     // Values that are NaN, infinite or out of range count only here.
+    double powers[4];  // These are the sums of z, z^2, z^3 and z^4.
+    u64 counts[bins];  // This is the histogram.
 };
 
+// This probe computes the moments and the histogram of the values in one pass.
 template <class T>
 struct Summarize {
     struct Shared {
@@ -59,16 +62,18 @@ struct Summarize {
         block.each([&](unsigned thread) {
             Tally invalid{};
             double powers[4] = {};
-            const double per_spread = 1 / scale.spread;
+            const double inverse_spread = 1 / scale.spread;
             scan(block, thread, count, [&](u64 i) {
                 const double x = value_of(values[i]);
                 if (!(x >= scale.lowest && x <= scale.highest)) return invalid.note(i);
+                // Find the bin by a binary search without branches.
                 unsigned bin = 0;
                 for (unsigned step = bins / 2; step; step /= 2) {
                     bin += step * (x > shared.edges[bin + step - 1]);
                 }
                 shared.counts.count(bin);
-                const double z = ((scale.of_logarithm ? log(x) : x) - scale.center) * per_spread;
+                const double z =
+                    ((scale.of_logarithm ? log(x) : x) - scale.center) * inverse_spread;
                 powers[0] += z;
                 powers[1] += z * z;
                 powers[2] += z * z * z;
@@ -85,7 +90,7 @@ struct Summarize {
     }
 };
 
-// Sums (x[i] - center) * (x[i + lag] - center).
+// This probe sums (x[i] - center) * (x[i + lag] - center).
 template <class T>
 struct Correlate {
     using Shared = Sums<1>;
@@ -107,7 +112,7 @@ struct Correlate {
     }
 };
 
-// A histogram for each of the eight bytes of a word.
+// This probe makes a histogram for each of the eight bytes of a word.
 struct CountBytes {
     using Shared = Counters<8 * 256>;
     const u64* words;

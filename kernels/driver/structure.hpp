@@ -1,19 +1,23 @@
-// Probes for exact faults. They count; checks/ judges.
+// These probes count exact defects, such as unwritten elements and repeated streams. The Python
+// code in checks/ decides whether the counts pass.
 #pragma once
 
 #include "scan.hpp"
 
 namespace tune::driver {
 
-// Two buffers are filled with these before two generators write to them. An element that holds
-// its buffer's poison in both was not written, whatever values a generator can produce.
+// Two buffers are filled with these patterns before two equal generators write to them. An element
+// that still holds the poison in both buffers was not written, whatever values a generator can
+// give.
 constexpr u64 first_poison = 0xA5A5A5A5A5A5A5A5;
 constexpr u64 second_poison = 0x5A5A5A5A5A5A5A5A;
 
 struct Comparison {
-    Tally different, unwritten, before, behind;  // the last two in bytes of the guards
+    Tally different, unwritten;  // These count elements.
+    Tally before, behind;        // These count overwritten bytes in the guards around the buffers.
 };
 
+// This probe compares two outputs that should be equal, and checks the guards around them.
 template <class T>
 struct Compare {
     using Shared = NoSharedMemory;
@@ -23,13 +27,14 @@ struct Compare {
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Comparison own{};
+            Comparison local{};
             const auto compare = [&](u64 i) {
                 if (first[i] == second[i]) return;
                 const bool unwritten = first[i] == T(first_poison) && second[i] == T(second_poison);
-                unwritten ? own.unwritten.note(i) : own.different.note(i);
+                unwritten ? local.unwritten.note(i) : local.different.note(i);
             };
-            // Nearly everything is equal, so look at whole words where the alignment allows.
+            // Nearly all elements are equal, so compare 64 bits at a time if the alignment allows
+            // it.
             constexpr u64 per_word = sizeof(u64) / sizeof(T);
             const bool aligned = (uintptr_t(first) | uintptr_t(second)) % sizeof(u64) == 0;
             const u64 words = aligned ? count / per_word : 0;
@@ -45,18 +50,19 @@ struct Compare {
                        ((const u8*)second)[byte] != u8(second_poison);
             };
             scan(block, thread, guard_bytes, [&](u64 distance) {
-                if (damaged(-1 - (long long)distance)) own.before.note(distance);
-                if (damaged(count * sizeof(T) + distance)) own.behind.note(distance);
+                if (damaged(-1 - (long long)distance)) local.before.note(distance);
+                if (damaged(count * sizeof(T) + distance)) local.behind.note(distance);
             });
-            own.different.add_to(result->different);
-            own.unwritten.add_to(result->unwritten);
-            own.before.add_to(result->before);
-            own.behind.add_to(result->behind);
+            local.different.add_to(result->different);
+            local.unwritten.add_to(result->unwritten);
+            local.before.add_to(result->before);
+            local.behind.add_to(result->behind);
         });
     }
 };
 
-// Counts the words that still hold the first poison: a coarse check that needs no second buffer.
+// This probe counts the words that still hold the first poison. It is a coarse check that needs no
+// second buffer.
 struct FindPoison {
     using Shared = NoSharedMemory;
     const u64* words;
@@ -65,17 +71,17 @@ struct FindPoison {
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Tally own{};
+            Tally local{};
             scan(block, thread, count, [&](u64 i) {
-                if (words[i] == first_poison) own.note(i);
+                if (words[i] == first_poison) local.note(i);
             });
-            own.add_to(*result);
+            local.add_to(*result);
         });
     }
 };
 
-// The output as a table in which each column comes from one stream. A window is `height`
-// successive words of one column, named by the index of its first word.
+// Windows views the output as a table in which each column comes from one stream. A window is
+// `height` successive words of one column, and is identified by the index of its first word.
 template <class Word>
 struct Windows {
     const Word* words;
@@ -99,47 +105,48 @@ struct Windows {
 
 struct Repeats {
     u64 count;
-    u64 example;  // the indices of two equal windows, one in each half
+    u64 example;  // Its two 32-bit halves hold the indices of two equal windows.
 };
 
-// Counts the windows that equal another, through a hash set of their indices.
+// This probe counts the windows that equal another one, using a hash set of their indices.
 template <class Word>
 struct FindRepeats {
     using Shared = NoSharedMemory;
     Windows<Word> windows;
     u64 count;
-    u32* slots;  // zeroed, a power of two of them; a slot holds an index plus one
+    u32* slots;  // A slot holds an index plus one, or 0 if free. Their number is a power of two.
     u64 slot_mask;
     Repeats* result;
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Repeats own{};
+            Repeats local{};
             scan(block, thread, count, [&](u64 window) {
-// On a processor, an atomic operation holds up all later ones until its memory is there.
 #if defined(TUNE_CPU) || defined(TUNE_EMULATED)
-                constexpr u64 ahead = 16;
-                if (window + ahead < count) {
-                    __builtin_prefetch(slots + (windows.hash(window + ahead) & slot_mask), 1);
+                // On a CPU, an atomic that misses the cache stalls all later ones, so prefetch.
+                constexpr u64 lookahead = 16;
+                if (window + lookahead < count) {
+                    __builtin_prefetch(slots + (windows.hash(window + lookahead) & slot_mask), 1);
                 }
 #endif
                 for (u64 slot = windows.hash(window);; ++slot) {
-                    const u32 taken = compare_and_swap(slots + (slot & slot_mask), 0u, u32(window + 1));
-                    if (taken == 0) return;
-                    if (windows.equal(window, windows.words, taken - 1)) {
-                        own = {own.count + 1, window << 32 | (taken - 1)};
+                    const u32 occupant =
+                        compare_and_swap(slots + (slot & slot_mask), 0u, u32(window + 1));
+                    if (occupant == 0) return;
+                    if (windows.equal(window, windows.words, occupant - 1)) {
+                        local = {local.count + 1, window << 32 | (occupant - 1)};
                         return;
                     }
                 }
             });
-            if (own.count == 0) return;
-            add(&result->count, own.count);
-            raise_to(&result->example, own.example);
+            if (local.count == 0) return;
+            atomic_add(&result->count, local.count);
+            atomic_max(&result->example, local.example);
         });
     }
 };
 
-// Counts the columns whose first window is the same in another output.
+// This probe counts the columns whose first window is the same in another output.
 template <class Word>
 struct FindSameColumns {
     using Shared = NoSharedMemory;
@@ -149,16 +156,16 @@ struct FindSameColumns {
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Tally own{};
+            Tally local{};
             scan(block, thread, windows.columns, [&](u64 column) {
-                if (windows.equal(column, others, column)) own.note(column);
+                if (windows.equal(column, others, column)) local.note(column);
             });
-            own.add_to(*result);
+            local.add_to(*result);
         });
     }
 };
 
-// Counts the threads in whose words some bit never changes.
+// This probe counts the threads whose words have a bit that never changes.
 template <class Word>
 struct FindStuckLanes {
     using Shared = NoSharedMemory;
@@ -168,7 +175,7 @@ struct FindStuckLanes {
 
     TUNE_DEVICE void operator()(ScanBlock block, Shared&) const {
         block.each([&](unsigned thread) {
-            Tally own{};
+            Tally local{};
             scan(block, thread, lanes, [&](u64 lane) {
                 const Word reference = words[lane * lane_words];
                 Word changed = 0;
@@ -177,9 +184,9 @@ struct FindStuckLanes {
                         changed |= words[(row * lanes + lane) * lane_words + k] ^ reference;
                     }
                 }
-                if (Word(~changed)) own.note(lane);
+                if (Word(~changed)) local.note(lane);
             });
-            own.add_to(*result);
+            local.add_to(*result);
         });
     }
 };

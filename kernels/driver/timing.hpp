@@ -1,4 +1,4 @@
-// Timing with device events.
+// This file times a generator's calls with device events.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,8 @@
 
 namespace tune::driver {
 
-// Writes memory as fast as a kernel can: it flushes the cache and measures the bandwidth.
+// This kernel writes memory as fast as possible. It is used to flush the cache, and to measure the
+// bandwidth.
 struct Overwrite {
     using Shared = NoSharedMemory;
     struct alignas(16) Vector {
@@ -35,7 +36,8 @@ inline void overwrite(void* memory, u64 bytes) {
                                nullptr);
 }
 
-// Keeps a stream busy. It counts instead of reading a clock, as some AMD clocks wrap within 1 ms.
+// This kernel keeps a stream busy. It counts steps instead of reading a clock, because some AMD
+// clocks wrap around within 1 ms.
 struct Stall {
     using Shared = NoSharedMemory;
     u32 steps;
@@ -50,23 +52,23 @@ struct Stall {
     }
 };
 
-// Calls to time together, back to back.
+// A Job is a series of back-to-back calls that one pair of events times.
 struct Job {
     Generate generate;
     void* generator;
     Request request;
     u32 calls;
-    u32 warming_calls;  // that go before them; if there are none, the cache is flushed
+    u32 warming_calls;  // These untimed calls come first. If there are none, the cache is flushed.
 };
 
 class Timer {
 public:
     explicit Timer(u64 flush_bytes) : flush_bytes_(flush_bytes), flush_(flush_bytes) {}
 
-    // Runs the jobs in order, and gives the milliseconds of each.
+    // Run the jobs in order, and write the milliseconds that each one took.
     void run(const Job* jobs, unsigned count, void* output, float* milliseconds) {
         while (events_.size() < 2 * count) {
-            // AMD's default event would add a flush of the cache to every time.
+            // AMD's default event flushes the cache, which would add to every time.
             check(hipEventCreateWithFlags(&events_.emplace_back(), hipEventDisableSystemFence),
                   "hipEventCreateWithFlags");
         }
@@ -96,8 +98,9 @@ private:
         }
     }
 
-    // A pair of events also times any wait for the host. So the GPU is held up for about 3 us a
-    // launch, which with the launch's own time is more than the host needs to queue it.
+    // Stall the GPU while the host queues the next launches, because a pair of events would also
+    // time any wait for the host. The stall is about 3 us for each launch. Together with the
+    // launch's own duration, that is longer than the host needs to queue it.
     void let_host_get_ahead([[maybe_unused]] u32 launches) {
 #if !defined(TUNE_CPU)
         launch<1>(Stall{1200 * launches, reinterpret_cast<u32*>(flush_.data())}, 1, nullptr);

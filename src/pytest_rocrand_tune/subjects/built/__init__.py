@@ -1,1 +1,1 @@
-"""A built librocrand as a subject: the file, the runtime that it is loaded on, and its kernels."""
+"""A built librocrand as a subject: its file, its device code and the HIP runtime that it needs."""

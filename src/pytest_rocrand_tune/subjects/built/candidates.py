@@ -1,44 +1,61 @@
-"""The candidates of a generator in a built library, and the kernels that it holds and launches."""
+"""One generator of a built library: its candidates, its machine code and its launch configs."""
 
-import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from ...build.recipe import Recipe
-from ...machine_code.bundles import serves
+from ...build.recipe import Recipe, Snapshot
 from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator
 from ...model.workload import Case
+from ...options.settings import Settings
 from ...rocrand.contracts import CONTRACTS
 from ...rocrand.generators import source_name, template_of
 from ..candidates import Candidate, Code, Launches, Target
 from ..rocrand.interfaces import Interfaces
 from .binary import UNNAMED
+from .device_code import DeviceCode
+from .runtime import Launch, Runtime, Said
 
-if TYPE_CHECKING:
-    from .subject import BuiltLibrary
-
-# Of a 64-bit Threefry's words, these cases use only half.
-_HALVED = ("uint32-poisson", "half-normal", "half-log_normal", "float-uniform")
+# These cases use only half of each word of a 64-bit Threefry.
+_HALF_WORD_CASES = ("uint32-poisson", "half-normal", "half-log_normal", "float-uniform")
 
 
 def lane_bytes(generator: Generator, case: Case) -> int:
-    """What one thread writes side by side. A tree's own types say so, and a test compares them."""
-    of_counter = template_of(generator).counter_words * generator.word_bits // 8
-    if of_counter and generator.word_bits == 64:
-        return of_counter // 2 if case.name in _HALVED else of_counter
+    """Return the number of adjacent bytes that one thread writes in this case.
+
+    A source tree's own types give this number, and a test compares the two.
+    """
+    counter_bytes = template_of(generator).counter_words * generator.word_bits // 8
+    if counter_bytes and generator.word_bits == 64:
+        return counter_bytes // 2 if case.name in _HALF_WORD_CASES else counter_bytes
     is_paired = case.distribution.endswith("normal") and not generator.quasi
-    return max(4, of_counter, case.value_bytes * (2 if is_paired else 1))
+    return max(4, counter_bytes, case.value_bytes * (2 if is_paired else 1))
 
 
 class BuiltCandidates(Interfaces):
-    def __init__(self, subject: "BuiltLibrary", generator: Generator, target: Target) -> None:
-        super().__init__(subject.snapshot, generator, target, subject.settings)
-        self._subject, self.has_headers = subject, subject.has_headers
+    """The public interfaces of one generator in a built library, for one target."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        generator: Generator,
+        target: Target,
+        settings: Settings,
+        *,
+        runtime: Runtime,
+        device_code: DeviceCode,
+        probe_launches: Callable[[str], Said],
+    ) -> None:
+        """`probe_launches` reports what every generator launches on a given architecture."""
+        super().__init__(snapshot, generator, target, settings)
+        self.has_headers = bool(runtime.binary.headers)
+        self._runtime = runtime
+        self._device_code = device_code
+        self._probe_launches = probe_launches
 
     def library(self) -> Recipe:
-        """The built one, and the little of ours that a tree's library has too."""
-        generator, runtime = self.generator, self._subject.runtime
+        """Return an object that depends on the built library and defines `tune_lane_bytes`."""
+        generator, runtime = self.generator, self._runtime
         rows = (f"    case {x.code}: return {lane_bytes(generator, x)};" for x in generator.cases)
         lines = [
             'extern "C" unsigned long long tune_lane_bytes(int type, int distribution) {',
@@ -59,35 +76,45 @@ class BuiltCandidates(Interfaces):
         )
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
-        raise TuneError("a built library takes no config")
+        raise TuneError("the launch config of a built library cannot be changed")
 
     def fixed(self, config: Config) -> Candidate:
+        """Return the C API's candidate, because a built library chooses its own config."""
         return self.stock(config)[0]
 
     def machine_code(self, config: Config) -> Code:
-        subject, name = self._subject, source_name(self.generator)
-        # Each generator's source has a code object of its own, whose kernels are named after it.
-        mark = re.compile(rf"{name}(?<!scrambled_{name})\w*\.kd".encode())
-        if not (objects := subject.bundles.code_objects(self.target.name, mark)):
-            raise TuneError(f"{subject.home} holds no code of {name} for {self.target.name}")
+        """Return the library's code objects, and a recipe for the kernels of the device API."""
+        objects = self._device_code.code_objects(source_name(self.generator), self.target.name)
         return Code(self.as_machine_code(self.device_api()), objects)
 
     def launches(self) -> Launches:
-        subject, target = self._subject, self.target.name
-        said = subject.launches(self.target.device.arch)
-        default, dynamic = said.launches[CONTRACTS[self.generator.name].rng_type]
+        """Return what the library launches when the stub HIP runtime reports this target."""
+        name, target = self.generator.name, self.target.name
+        report = self._probe_launches(self.target.device.arch)
+        default, dynamic = report.launches[CONTRACTS[name].rng_type]
         if not default:
-            raise TuneError(f"{subject.home} refuses a call of {self.generator.name} as {target}")
-        if not dynamic:
-            remark = "it has no dynamic ordering"
-        elif dynamic == default:
-            remark = "ignored: it launches the default ordering's kernel"
-        else:
-            remark = "none: it launches the defaults" if dynamic[1:] == default[1:] else "used"
+            library = self._runtime.binary.path
+            raise TuneError(f"{library} returns an error when {name} is called on {target}")
         return Launches(
             target=target,
-            has_code=any(serves(held, target) for held in subject.bundles.targets),
-            default=str(Config(*default[1:])),
-            dynamic=str(Config(*dynamic[1:])) if dynamic else "refused",
-            tuned_values=remark,
+            has_code=not self._device_code.lacks(target),
+            default=str(_config_of(default)),
+            dynamic=str(_config_of(dynamic)) if dynamic else "refused",
+            tuned_values=_describe_tuned_values(default, dynamic),
         )
+
+
+def _config_of(launch: Launch) -> Config:
+    _kernel, threads, blocks = launch
+    return Config(threads, blocks)
+
+
+def _describe_tuned_values(default: Launch, dynamic: Launch | None) -> str:
+    """Say whether the library uses tuned values, given its launch under each ordering."""
+    if not dynamic:
+        return "it has no dynamic ordering"
+    if dynamic == default:
+        return "ignored: it launches the default ordering's kernel"
+    if _config_of(dynamic) == _config_of(default):
+        return "none: it launches the defaults"
+    return "used"

@@ -1,21 +1,18 @@
-"""A built librocrand.so. Its generators are reached through the public interfaces alone."""
+"""The subject for --rocrand-lib: a built librocrand.so, used through its public interfaces only."""
 
-import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from ...build.recipe import Snapshot, read_files
 from ...headers.destination import Destination
-from ...machine_code.bundles import Bundles, serves
-from ...model.arch import platform_of, without_features
+from ...model.arch import platform_of
 from ...model.errors import TuneError
 from ...model.generator import Generator, Registry
 from ...model.result import Kernels
 from ...options.settings import Settings
-from ...platforms.rocm import compilers_below, flags_to_link
+from ...platforms.rocm import flags_to_link
 from ...platforms.toolchain import LINK, Toolchain, find_toolchain
 from ...rocrand.contracts import CONTRACTS
 from ...rocrand.generators import GENERATORS, release_name, with_faults_of_its_distributions
@@ -23,14 +20,18 @@ from ..candidates import Target
 from ..declared import Relocate
 from ..rocrand.interfaces import host_toolchain
 from ..subject import Subject, read_kernels
-from .binary import read_binary
+from .binary import Binary, read_binary
 from .candidates import BuiltCandidates
+from .device_code import DeviceCode
 from .runtime import Runtime, Said, open_runtime
 
 
 class BuiltLibrary(Subject):
+    """A librocrand.so that was built elsewhere, and the headers that were installed with it."""
+
     name: Kernels = "rocrand"
     has_source = False
+    compilers: tuple[str, ...]  # that built it, or none if the file does not record them
 
     def __init__(
         self,
@@ -38,85 +39,91 @@ class BuiltLibrary(Subject):
         settings: Settings,
         generators: Sequence[Generator] = tuple(GENERATORS.values()),
     ) -> None:
-        self.binary, self.settings, self._declared = read_binary(given), settings, generators
+        self.binary = read_binary(given)
+        self.settings = settings
         self.generators = Registry.of(map(with_faults_of_its_distributions, generators))
-        self.home, self.options = self.binary.path, {"--rocrand-lib": self.binary.path}
+        self.home = self.binary.path
+        self.options = {"--rocrand-lib": self.binary.path}
         self.destination = Destination.of(self.name, self.generators, settings, tree=None)
-        # With no headers of its own, it gets our declarations of the C API.
-        own = Snapshot({}, ("kernels/rocrand/declared",), {})
-        if folder := self.binary.headers:
-            files = {f"include/{k}": x for k, x in read_files(folder, ["rocrand/**/*"]).items()}
-            own = Snapshot(files, ("include", "include/rocrand"), {"include": folder})
-        self.snapshot, self.has_headers = read_kernels("rocrand") | own, bool(folder)
-        self._toolchain, self.launches = cache(self._find_toolchain), cache(self._ask_launches)
+        self.snapshot = read_kernels("rocrand") | _public_headers(self.binary)
+        self.has_headers = bool(self.binary.headers)
+        self.compilers = self.binary.compilers
+        self.device_code = DeviceCode(self.binary, settings.compiler)
+        self._declared_generators = generators
+        self._cached_toolchain = cache(self._find_toolchain)
+        self._cached_launches = cache(self._probe_launches)
         self._runtime: Runtime | None = None
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        on = "our stand-in for HIP's runtime" if self.runtime.stub else "its own runtime"
-        return f"{self.release}, built, from {self.home}; in a process of its own, on {on}"
+        """The library's version, file, compilers and runtime, for the header of a run."""
+        parts = [f"{self.release}, built library {self.home}"]
+        if self.compilers:
+            parts.append(f"compiled by {' and '.join(self.compilers)}")
+        parts.append("on a stub HIP runtime" if self.runtime.stub else "on its own HIP runtime")
+        if self.device_code.why_not_read:
+            parts.append(self.device_code.why_not_read)
+        return "; ".join(parts)
 
     @property
     def runtime(self) -> Runtime:
-        """It is chosen with the first toolchain, since all of a run's targets need the same."""
+        """The HIP runtime. It is chosen with the first toolchain, and serves all targets."""
         assert self._runtime
         return self._runtime
 
-    @cached_property
-    def bundles(self) -> Bundles:
-        """Its code for AMD's GPUs."""
-        compiler = host_toolchain(self._compiler(None)).compiler
-        return Bundles(self.home, self.binary.sections.get(".hip_fatbin", range(0)), compiler)
-
     def at(self, home: Path, relocate: Relocate | None = None) -> "BuiltLibrary":
-        return BuiltLibrary(home, self.settings, self._declared)
+        return BuiltLibrary(home, self.settings, self._declared_generators)
 
     def toolchain(self, target: str, compiler: str | None) -> Toolchain:
-        return self._toolchain(target, compiler)
+        return self._cached_toolchain(target, compiler)
 
     def candidates(self, generator: str, target: Target) -> BuiltCandidates:
-        return BuiltCandidates(self, self.generators[generator], target)
+        return BuiltCandidates(
+            self.snapshot,
+            self.generators[generator],
+            target,
+            self.settings,
+            runtime=self.runtime,
+            device_code=self.device_code,
+            probe_launches=self._cached_launches,
+        )
 
     def amd_targets(self) -> list[str]:
-        held = map(without_features, self.bundles.targets) if self.binary.hip_runtime else ()
-        return sorted({name for name in held if re.fullmatch(r"gfx\w+", name)})
+        """Return the AMD targets that a run uses if --arch names none."""
+        targets = self.device_code.amd_architectures()
+        if not targets and self.device_code.why_not_read and self.settings.mode == "compile_only":
+            raise TuneError(
+                f"the targets of {self.home} are unknown: {self.device_code.why_not_read}, and "
+                "no installed archive is named for a GPU. Name the targets, as in --arch=gfx942."
+            )
+        return targets
 
     def omitted(self, device_is_gpu: bool) -> list[str]:
-        hidden = "extreme words" + " and leaks" * device_is_gpu
-        lines = [f"A built library cannot be checked for {hidden}."]
+        """Return sentences that name the checks that could not run on this library."""
+        unchecked = "extreme engine outputs"
+        if device_is_gpu:
+            unchecked += " or memory leaks"
+        lines = [f"A built library cannot be checked for {unchecked}."]
         if not device_is_gpu:
-            lines.append("With no GPU its host generators ran, and none of its device code.")
+            lines.append("No GPU was used, so its host generators ran but none of its device code.")
         if not self.has_headers:
             lines.append(
-                "No headers lie beside it, so its C++ wrapper and device API were not checked."
+                "No headers were found with it, so its C++ wrapper and device API were not checked."
             )
         return lines
 
-    def _compiler(self, given: str | None) -> str | None:
-        """That of its own ROCm, if the prefix has one."""
-        own = compilers_below(self.binary.prefix) if self.binary.prefix else []
-        return given or next(filter(shutil.which, own), None)
-
     def _find_toolchain(self, target: str, compiler: str | None) -> Toolchain:
-        platform, settings = platform_of(target), self.settings
+        """Return the toolchain for our adapters. The first call also opens the HIP runtime."""
+        platform = platform_of(target)
         if platform != "nvidia":
-            compiler = self._compiler(compiler)
-        runs_on_gpu = platform != "cpu" and not settings.only_compiles
-        if platform == "nvidia" and not runs_on_gpu:
-            raise TuneError(
-                f"--compile-only reads a built library only for AMD's GPUs, not {target}."
-            )
-        if platform == "cpu" and not settings.only_compiles:
-            self._check_host_generators()
-        if not (runs_on_gpu or self.binary.hip_runtime):
-            raise TuneError(f"{self.home} is not built for AMD's GPUs, so it needs its own GPU.")
+            compiler = compiler or self.binary.installed_compiler
+        runs_on_gpu = platform != "cpu" and not self.settings.only_compiles
+        self._check_target(target, runs_on_gpu=runs_on_gpu)
         if self._runtime is None:
-            if runs_on_gpu:
-                self._check_code(target)
-            host = None if runs_on_gpu else host_toolchain(compiler)
-            self._runtime, version = open_runtime(self.binary, host)
+            stub_toolchain = None if runs_on_gpu else host_toolchain(compiler)
+            self._runtime, version = open_runtime(self.binary, stub_toolchain)
             self.release = release_name(version)
-        if platform == "cpu" or settings.mode == "compile_only":
+        if platform == "cpu" or self.settings.mode == "compile_only":
             toolchain = host_toolchain(compiler)
         else:
             toolchain = find_toolchain(target, compiler)
@@ -125,19 +132,41 @@ class BuiltLibrary(Subject):
             toolchain = replace(toolchain, link_flags=link_flags)
         return replace(toolchain, library_path=self.runtime.folders)
 
-    def _check_host_generators(self) -> None:
-        if "rocrand_create_generator_host_blocking" not in self.binary.functions:
+    def _check_target(self, target: str, *, runs_on_gpu: bool) -> None:
+        """Refuse a target on which this library cannot be run or inspected."""
+        if runs_on_gpu:
+            # With the stub already open, the target is only one whose machine code is compared.
+            if self._runtime is None:
+                self.device_code.check_runs_on(target)
+            return
+        if platform_of(target) == "nvidia":
             raise TuneError(
-                f"{self.home} has no host generators, which came with ROCm 6.2, so it cannot run "
-                "on cpu."
+                f"--compile-only can read a built library's code for AMD GPUs only, not {target}."
             )
+        has_host_generators = "rocrand_create_generator_host_blocking" in self.binary.functions
+        if not self.settings.only_compiles and not has_host_generators:
+            raise TuneError(
+                f"{self.home} has no host generators, which were added in ROCm 6.2, so it cannot "
+                "run on the CPU."
+            )
+        if not self.binary.hip_runtime:
+            raise TuneError(
+                f"{self.home} is not built for AMD GPUs, so it can be checked only by running it "
+                "on the GPU that it was built for."
+            )
+        if self.settings.only_compiles:
+            # Unpack a bundle now, so that a bundler that is too old is reported only once.
+            self.device_code.amd_architectures()
 
-    def _check_code(self, arch: str) -> None:
-        held = self.bundles.targets if self.binary.hip_runtime else self.binary.nvidia_targets()
-        if not any(serves(target, arch) for target in held):
-            advice = " --arch=cpu checks its host generators." if self.binary.hip_runtime else ""
-            holds = f"It has {', '.join(held)}." if held else "It has none for any GPU."
-            raise TuneError(f"{self.home} holds no code for this {arch}. {holds}{advice}")
-
-    def _ask_launches(self, arch: str) -> Said:
+    def _probe_launches(self, arch: str) -> Said:
         return self.runtime.query(arch, [CONTRACTS[name].rng_type for name in self.generators])
+
+
+def _public_headers(binary: Binary) -> Snapshot:
+    """Return the headers installed with the library, or else our declarations of the C API."""
+    folder = binary.headers
+    if not folder:
+        return Snapshot({}, ("kernels/rocrand/declared",), {})
+    headers = read_files(folder, ["rocrand/**/*"])
+    files = {f"include/{name}": content for name, content in headers.items()}
+    return Snapshot(files, ("include", "include/rocrand"), {"include": folder})

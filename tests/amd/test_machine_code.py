@@ -1,14 +1,16 @@
-"""Reading and comparing the machine code of small kernels, from the real compilers."""
+"""Tests reading and comparing the machine code that real compilers produce."""
 
 import functools
+import html
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
+from support.later_tree import later_tree
 
 from pytest_rocrand_tune.machine_code.kernels import compare_kernels, read_kernels
-from pytest_rocrand_tune.machine_code.names import Name, names_of
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 
 SOURCE = """
@@ -23,44 +25,46 @@ KERNEL for_others(int* x) {}
 """
 TARGETS = [
     pytest.param("gfx942", marks=pytest.mark.amd),
-    pytest.param("gfx950", marks=pytest.mark.amd),  # which takes a later clang
+    pytest.param("gfx950", marks=pytest.mark.amd),  # This target needs a later clang.
     pytest.param("sm_90", marks=pytest.mark.nvcc),
 ]
 
 
 @functools.cache
-def kernels_of(source, target):
+def compile_kernels(source, target):
+    """Compile HIP source that includes no headers, and return its kernels."""
     toolchain = find_toolchain(target)
-    lean = ["-nogpuinc"] if target.startswith("gfx") else []
-    flags = [*toolchain.flags, *toolchain.report_flags, *toolchain.machine_code_flags, *lean]
+    no_headers = ["-nogpuinc"] if target.startswith("gfx") else []
+    flags = [*toolchain.flags, *toolchain.report_flags, *toolchain.machine_code_flags, *no_headers]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a.hip").write_text(source)
         command = [toolchain.compiler, *flags, "a.hip", "-o", "code"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return read_kernels(
-            Path(folder, "code").read_bytes(), toolchain.compiler, done.stdout + done.stderr
-        )
+        process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert process.returncode == 0, process.stderr
+        product = Path(folder, "code").read_bytes()
+    return read_kernels(product, toolchain.compiler, process.stdout + process.stderr)
 
 
-def compared(target, *edits):
+def compare_after(target, *edits):
+    """Compare SOURCE before and after the (old, new) edits. Return the kernels by function."""
     source = SOURCE
     for old, new in edits:
         assert old in source
         source = source.replace(old, new)
-    both = (kernels_of(text, target) for text in (SOURCE, source))
-    return {kernel.function: kernel for kernel in compare_kernels(*both)}
+    base = compile_kernels(SOURCE, target)
+    change = compile_kernels(source, target)
+    return {kernel.function: kernel for kernel in compare_kernels(base, change)}
 
 
-def statuses(target, *edits):
-    return {name: kernel.status for name, kernel in compared(target, *edits).items()}
+def statuses_after(target, *edits):
+    return {name: kernel.status for name, kernel in compare_after(target, *edits).items()}
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_names_comments_and_labels_do_not_count(target):
+def test_renaming_commenting_and_moving_leave_a_kernel_the_same(target):
     edits = [("helper", "aide"), ("table", "list"), ("Span", "Range"), ("struct", "// a\nstruct")]
-    before = "KERNEL earlier(int* x) { for (int k = 0; k < x[1]; ++k) x[k] ^= k; }\nKERNEL looping"
-    assert statuses(target, *edits, ("KERNEL looping", before)) == {
+    earlier = "KERNEL earlier(int* x) { for (int k = 0; k < x[1]; ++k) x[k] ^= k; }\n"
+    assert statuses_after(target, *edits, ("KERNEL looping", earlier + "KERNEL looping")) == {
         "looping": "same",
         "plain": "same",
         "earlier": "added",
@@ -68,50 +72,63 @@ def test_names_comments_and_labels_do_not_count(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_called_function_counts_and_its_instruction_is_shown(target):
-    kernels = compared(target, ("+ 11", "+ 12"))
+def test_an_edit_of_a_called_function_is_shown_in_the_callers_diff(target):
+    kernels = compare_after(target, ("+ 11", "+ 12"))
     assert (kernels["looping"].status, kernels["plain"].status) == ("differs", "same")
-    assert [x[0] for x in kernels["looping"].difference if x[0] in "+-"] == ["-", "+"]
+    assert [line[0] for line in kernels["looping"].difference if line[0] in "+-"] == ["-", "+"]
     assert kernels["looping"].base == kernels["looping"].change
     assert kernels["looping"].base.resources.registers > 0
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_table_counts(target):
-    assert statuses(target, ("77", "78"))["looping"] == "differs"
+def test_an_edit_of_a_table_changes_the_kernel_that_reads_it(target):
+    assert statuses_after(target, ("77", "78"))["looping"] == "differs"
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_kernel_that_became_empty_is_told_from_one_that_is_gone(target):
+def test_a_kernel_that_became_empty_is_distinguished_from_a_removed_one(target):
     edits = [("*x.first = own[1];", ""), ("KERNEL looping", "// looping")]
-    assert statuses(target, *edits) == {"looping": "removed", "plain": "emptied"}
+    assert statuses_after(target, *edits) == {"looping": "removed", "plain": "emptied"}
 
 
 @pytest.mark.amd
-def test_launch_bounds_count():
+def test_new_launch_bounds_are_shown_in_the_diff():
     bounded = "KERNEL __attribute__((amdgpu_flat_work_group_size(1, 64))) plain"
-    assert "+.max_threads 64" in compared("gfx942", ("KERNEL plain", bounded))["plain"].difference
+    assert (
+        "+.max_threads 64" in compare_after("gfx942", ("KERNEL plain", bounded))["plain"].difference
+    )
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_new_scratch_is_a_loss(target):
+def test_more_scratch_memory_is_reported_as_a_loss(target):
     array = ("int own[2] = {3, 4};", "volatile int own[300]; own[*x.first] = 4;")
-    kernels = compared(target, array)
-    assert any(x.startswith("scratch grows from 0 to 12") for x in kernels["plain"].losses)
+    kernels = compare_after(target, array)
+    assert any(loss.startswith("scratch grows from 0 to 12") for loss in kernels["plain"].losses)
     assert kernels["looping"].losses == []
 
 
-def test_a_name_gives_the_function_the_case_and_the_ordering():
-    xorwow = (
-        "_ZN12rocrand_impl6system6detail14kernel_wrapperITnDaXadL_ZNS_4host15generate_xorwowINS3_23"
-        "default_config_providerIL16rocrand_rng_type401EEELb{0}E6__halfNS3_20uniform_distributionIS"
-        "8_jEEEEv4dim3SB_SB_SB_PN14rocrand_device13xorwow_engineEjPT1_mT2_EES7_S8_Lb{0}EJSE_jPS8_mS"
-        "A_EEEvDpT3_"
-    )
-    bundled = "_ZN4tune10run_kernelILj256ENS_4FillINS_6NormalIfLb{0}EEEEEEEvT0_"
-    assert names_of([x.format(bit) for x in (xorwow, bundled) for bit in (0, 1)]) == [
-        Name("generate_xorwow", "half-uniform", "default"),
-        Name("generate_xorwow", "half-uniform", "dynamic"),
-        Name("Fill", "float-normal", ""),
-        Name("Fill", "float-log_normal", ""),
-    ]
+@pytest.mark.amd
+@pytest.mark.rocrand
+def test_xorwows_kernels_in_the_derived_tree_have_distinct_rows(run, rocrand_src, workplace):
+    """The base is 6.4.3, which has one kernel where ROCm 10.2 has four."""
+    trees = (f"--compare-to={rocrand_src}", f"--rocrand-src={later_tree(rocrand_src, workplace)}")
+    result = run(*trees, "--compile-only", "--arch=gfx942", "-k", "xorwow-uint32-poisson")
+    assert result.counts == (1, 0)
+
+    page = (result.folder / "tune-output/comparison.html").read_text()
+    rows = re.findall(r"<tr[^>]*><td>(generate_xorwow.*?)</td><td>(.*?)</td>", page)
+    is_new = {html.unescape(title): status == "is new" for title, status in rows}
+    assert len(is_new) == len(rows) == 12
+    details = "(uint32-poisson, default ordering)"
+    assert {title: is_new[title] for title in is_new if title.endswith(details)} == {
+        f"generate_xorwow<…, false, false> {details}": False,
+        f"generate_xorwow<…, false, true> {details}": True,
+        f"generate_xorwow<…, true, false> {details}": True,
+        f"generate_xorwow<…, true, true> {details}": True,
+        f"generate_xorwow<…, false, …> at a large lambda {details}": False,
+        f"generate_xorwow<…, true, …> at a large lambda {details}": True,
+    }
+    # An unescaped angle bracket would start an HTML tag in Markdown.
+    markdown = (result.folder / "tune-output/comparison.md").read_text()
+    assert "xorwow<" not in markdown
+    assert f"<…, true, true> {details}" in html.unescape(markdown.replace("\\", ""))

@@ -1,1 +1,1 @@
-"""Reading the machine code that a GPU's compiler makes, and comparing two builds of it."""
+"""Reads the machine code that a GPU compiler produces, and compares two builds of it."""

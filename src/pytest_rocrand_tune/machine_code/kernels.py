@@ -1,7 +1,8 @@
-"""The kernels of two builds, paired and compared."""
+"""Pairs the kernels of two builds, and compares the machine code of each pair."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -9,10 +10,16 @@ from typing import Literal, NamedTuple
 from ..platforms.resources import Resources, parse_resources
 from .amd import read_code_object
 from .listing import Listing, read_cubin
-from .names import Name, names_of
+from .names import (
+    KernelName,
+    Signature,
+    count_differing_arguments,
+    distinct_labels,
+    parse_signatures,
+)
 
 Status = Literal["same", "differs", "added", "removed", "emptied"]
-_IN_WORDS: dict[Status, str] = {
+_STATUS_PHRASES: dict[Status, str] = {
     "same": "is the same",
     "differs": "differs",
     "added": "is new",
@@ -21,69 +28,86 @@ _IN_WORDS: dict[Status, str] = {
 }
 
 # difflib's time grows with the square of the length, and a kernel may have 20,000 lines.
-_LINES_COMPARED = 400
-_LINES_SHOWN = 80
-_CONTEXT = 2
-_ELF_MACHINE_OF_AMD = 224
+_DIFF_LINES_COMPARED = 400
+_DIFF_LINES_SHOWN = 80
+_DIFF_CONTEXT_LINES = 2
+_DIFF_HEADER_LINES = 3  # the two file names and the first hunk's position
+
+_ELF_MACHINE_FIELD = slice(18, 20)
+_ELF_MACHINE_AMDGPU = 224
 
 
 class Kernel(NamedTuple):
+    """Represents one kernel of one build."""
+
     mangled: str
-    name: Name
+    signature: Signature
     listing: Listing
-    resources: Resources | None
+    resources: Resources | None  # with the occupancy, if the compiler reported it
+
+    @property
+    def name(self) -> KernelName:
+        return self.signature.name
 
 
 @dataclass(frozen=True)
 class Figures:
-    instructions: int  # with those of the functions that it calls
-    resources: Resources | None  # None if the compiler gave no numbers
+    """Represents the size and the resource usage of one side's kernel."""
+
+    instructions: int  # including those of the functions that the kernel calls
+    resources: Resources | None  # None if the compiler reported no numbers
 
 
 @dataclass(frozen=True)
 class Compared:
-    """One kernel on both sides. A side that lacks it is None."""
+    """Represents one kernel in the base and in the change. A side that lacks it is None."""
 
-    function: str
+    function: str  # unique among the kernels of this generator, target, case and ordering
     case: str
     ordering: str
     status: Status
     base: Figures | None
     change: Figures | None
-    difference: tuple[str, ...] = ()  # its start, as the lines of a unified diff
+    difference: tuple[str, ...] = ()  # the first lines of a unified diff of the two listings
 
     @property
     def title(self) -> str:
-        ordering = self.ordering and f"{self.ordering} ordering"
-        where = ", ".join(filter(None, (self.case, ordering)))
-        return f"{self.function} ({where})" if where else self.function
+        """Return the kernel's name in tables and messages."""
+        details = []
+        if self.case:
+            details.append(self.case)
+        if self.ordering:
+            details.append(f"{self.ordering} ordering")
+        return f"{self.function} ({', '.join(details)})" if details else self.function
 
     @property
     def what_happened(self) -> str:
-        return _IN_WORDS[self.status]
+        """Return the status as a phrase that can follow the title."""
+        return _STATUS_PHRASES[self.status]
 
     @property
     def losses(self) -> list[str]:
-        """What often makes a kernel slower. Only a time can show that it does."""
-        old, new = (side and side.resources for side in (self.base, self.change))
+        """Describe the changes that often slow a kernel down. Only timing can confirm that."""
+        old = self.base.resources if self.base else None
+        new = self.change.resources if self.change else None
         if not (old and new):
             return []
-        found = []
+        losses = []
         if old.occupancy and new.occupancy and new.occupancy < old.occupancy:
-            found.append(
+            losses.append(
                 f"occupancy falls from {old.occupancy} to {new.occupancy} "
                 f"({old.registers} to {new.registers} registers)"
             )
         if new.spilled_bytes > old.spilled_bytes:
-            found.append(f"spills grow from {old.spilled_bytes} to {new.spilled_bytes} bytes")
+            losses.append(f"spills grow from {old.spilled_bytes} to {new.spilled_bytes} bytes")
         if new.stack_bytes > old.stack_bytes:
-            found.append(f"scratch grows from {old.stack_bytes} to {new.stack_bytes} bytes")
-        return found
+            losses.append(f"scratch grows from {old.stack_bytes} to {new.stack_bytes} bytes")
+        return losses
 
 
 @dataclass(frozen=True)
 class CodeOfTarget:
-    """The kernels of one generator for one target."""
+    """Represents the compared kernels of one generator for one target."""
 
     target: str
     kernels: list[Compared]
@@ -94,6 +118,7 @@ class CodeOfTarget:
 
     @property
     def summary(self) -> str:
+        """Return a clause that says how many of the kernels changed."""
         total = f"{len(self.kernels)} kernels on {self.target}"
         if self.changed:
             return f"the machine code differs in {len(self.changed)} of {total}"
@@ -101,56 +126,134 @@ class CodeOfTarget:
 
 
 def read_kernels(product: bytes, compiler: str, compiler_output: str = "") -> list[Kernel]:
-    """Those of AMD's code object or of NVIDIA's cubin. `compiler` comes with the disassembler."""
+    """Return the kernels of an AMD code object or an NVIDIA cubin.
+
+    A code object is read with the disassembler that comes with `compiler`. `compiler_output` is
+    what the compiler printed about each kernel's resources.
+    """
     reported = parse_resources(compiler_output)
-    is_amds = int.from_bytes(product[18:20], "little") == _ELF_MACHINE_OF_AMD
-    listings = read_code_object(product, compiler) if is_amds else read_cubin(product, reported)
+    if int.from_bytes(product[_ELF_MACHINE_FIELD], "little") == _ELF_MACHINE_AMDGPU:
+        listings = read_code_object(product, compiler)
+    else:
+        listings = read_cubin(product, reported)
+
     kernels = []
-    for (mangled, listing), name in zip(listings.items(), names_of(list(listings)), strict=True):
+    signatures = parse_signatures(list(listings))
+    for (mangled, listing), signature in zip(listings.items(), signatures, strict=True):
         resources = listing.resources
         if resources and mangled in reported:
             resources = replace(resources, occupancy=reported[mangled].occupancy)
-        kernels.append(Kernel(mangled, name, listing, resources))
+        kernels.append(Kernel(mangled, signature, listing, resources))
     return kernels
 
 
 def compare_kernels(base: Sequence[Kernel], change: Sequence[Kernel]) -> list[Compared]:
-    """From 7.2 on, rocRAND has an empty copy of each kernel for every other architecture.
+    """Pair the kernels of two builds, and return a comparison with its own title for each pair."""
+    pairs = _pair_kernels(base, change)
+    labels = distinct_labels([pair.signature for pair in pairs])
+    return [_compare_pair(pair, label) for pair, label in zip(pairs, labels, strict=True)]
 
-    So an empty kernel counts only where it takes the place of one that did something.
+
+class _Pair(NamedTuple):
+    """Represents a kernel of the base and its counterpart in the change. One may be missing."""
+
+    old: Kernel | None
+    new: Kernel | None
+
+    @property
+    def signature(self) -> Signature:
+        """Return the signature that names the pair, which is the one with more arguments."""
+        signatures = [kernel.signature for kernel in (self.new, self.old) if kernel]
+        return max(signatures, key=lambda signature: len(signature.template_arguments))
+
+
+# What identifies a kernel across two builds, from the strictest key to the loosest. A renamed
+# type, a new template parameter or another compiler changes the mangled name of the same kernel.
+_PAIRING_KEYS: tuple[Callable[[Kernel], Hashable], ...] = (
+    lambda kernel: kernel.mangled,
+    lambda kernel: (kernel.name, kernel.listing),
+    lambda kernel: kernel.name,
+)
+
+
+def _pair_kernels(base: Sequence[Kernel], change: Sequence[Kernel]) -> list[_Pair]:
+    """Return the base's kernels with their counterparts, followed by the new kernels.
+
+    From ROCm 7.2 on, rocRAND has an empty copy of each kernel for every other architecture. An
+    empty kernel therefore counts only if it replaces a working one. If its mangled name is new,
+    it must also have no working copy in the change.
     """
-    unpaired = [kernel for kernel in change if not kernel.listing.is_empty]
-    emptied = [kernel for kernel in change if kernel.listing.is_empty]
-    partners: dict[Kernel, Kernel | None] = {x: None for x in base if not x.listing.is_empty}
-    # A type that was renamed, or another compiler, changes the mangled name and not the kernel.
-    for pool in (unpaired, emptied):
-        for key in (lambda x: x.mangled, lambda x: (x.name, x.listing), lambda x: x.name):
-            for old in [kernel for kernel, partner in partners.items() if partner is None]:
-                if new := next((x for x in pool if key(x) == key(old)), None):
-                    partners[old] = new
-                    pool.remove(new)
-    return [
-        *(_compared(old.name, old, new) for old, new in partners.items()),
-        *(_compared(new.name, None, new) for new in unpaired),
+    old_kernels = [kernel for kernel in base if not kernel.listing.is_empty]
+    new_kernels = [kernel for kernel in change if not kernel.listing.is_empty]
+    old_names = {kernel.mangled for kernel in old_kernels}
+    working_signatures = {kernel.signature for kernel in new_kernels}
+    empty_kernels = [
+        kernel
+        for kernel in change
+        if kernel.listing.is_empty
+        and (kernel.mangled in old_names or kernel.signature not in working_signatures)
     ]
 
+    counterparts: dict[str, Kernel] = {}  # by the mangled name in the base
+    paired_new_names = set()
+    for candidates in (new_kernels, empty_kernels):
+        for key in _PAIRING_KEYS:
+            for old, new in _matches(old_kernels, candidates, key):
+                if old.mangled not in counterparts and new.mangled not in paired_new_names:
+                    counterparts[old.mangled] = new
+                    paired_new_names.add(new.mangled)
 
-def _compared(name: Name, old: Kernel | None, new: Kernel | None) -> Compared:
-    base, change = (Figures(x.listing.instructions, x.resources) if x else None for x in (old, new))
-    if not (old and new):
-        return Compared(*name, "removed" if old else "added", base, change)
-    if new.listing.is_empty:
-        return Compared(*name, "emptied", base, change)
-    if old.listing == new.listing:
-        return Compared(*name, "same", base, change)
-    difference = tuple(_difference(old.listing.lines, new.listing.lines))
-    return Compared(*name, "differs", base, change, difference)
+    pairs = [_Pair(old, counterparts.get(old.mangled)) for old in old_kernels]
+    pairs += [_Pair(None, new) for new in new_kernels if new.mangled not in paired_new_names]
+    return pairs
 
 
-def _difference(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
-    first = next((k for k, (x, y) in enumerate(zip(old, new, strict=False)) if x != y), 0)
-    start = max(0, first - _CONTEXT)
-    end = start + _LINES_COMPARED
-    lines = difflib.unified_diff(old[start:end], new[start:end], n=_CONTEXT, lineterm="")
-    for line in islice(lines, 3, 3 + _LINES_SHOWN):  # after the files' names and the first place
+def _matches(
+    old_kernels: Sequence[Kernel], new_kernels: Sequence[Kernel], key: Callable[[Kernel], Hashable]
+) -> list[tuple[Kernel, Kernel]]:
+    """Return all pairs with equal keys, starting with those whose template arguments agree most."""
+    new_by_key = defaultdict(list)
+    for new in new_kernels:
+        new_by_key[key(new)].append(new)
+    matches = [(old, new) for old in old_kernels for new in new_by_key[key(old)]]
+    matches.sort(key=lambda pair: count_differing_arguments(pair[0].signature, pair[1].signature))
+    return matches
+
+
+def _compare_pair(pair: _Pair, label: str) -> Compared:
+    """Return the comparison of one pair, with `label` as the name of its function."""
+    old, new = pair
+    status: Status
+    difference: tuple[str, ...] = ()
+    if old is None:
+        status = "added"
+    elif new is None:
+        status = "removed"
+    elif new.listing.is_empty:
+        status = "emptied"
+    elif old.listing == new.listing:
+        status = "same"
+    else:
+        status = "differs"
+        difference = tuple(_first_differences(old.listing.lines, new.listing.lines))
+    name = pair.signature.name
+    return Compared(
+        label, name.case, name.ordering, status, _figures(old), _figures(new), difference
+    )
+
+
+def _figures(kernel: Kernel | None) -> Figures | None:
+    return Figures(kernel.listing.instructions, kernel.resources) if kernel else None
+
+
+def _first_differences(old_lines: Sequence[str], new_lines: Sequence[str]) -> Iterator[str]:
+    """Yield the start of a unified diff, from the first line in which two listings differ."""
+    line_pairs = enumerate(zip(old_lines, new_lines, strict=False))
+    first_difference = next((index for index, (old, new) in line_pairs if old != new), 0)
+    start = max(0, first_difference - _DIFF_CONTEXT_LINES)
+    window = slice(start, start + _DIFF_LINES_COMPARED)
+    diff = difflib.unified_diff(
+        old_lines[window], new_lines[window], n=_DIFF_CONTEXT_LINES, lineterm=""
+    )
+    for line in islice(diff, _DIFF_HEADER_LINES, _DIFF_HEADER_LINES + _DIFF_LINES_SHOWN):
         yield "..." if line.startswith("@@") else line

@@ -1,7 +1,10 @@
-"""The worker, from its parent's side. A crash or a hang costs one request and a new process."""
+"""The client through which a run uses its worker process.
+
+A crash or a hang fails one request. The next request gets a new process.
+"""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -10,30 +13,35 @@ from ..device.library import RemoteRuntime
 from ..model.arch import ON_HOST
 from ..model.errors import InfrastructureError, TuneError
 from ..platforms.device import Device, device_lock
-from .process import KilledFromOutside, Process, VariantError
+from .process import Call, KilledFromOutside, Process, VariantError
 from .service import Service
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_MIB = 2**20
 _START_SECONDS = 300
-_PAUSES = (0, 0.5, 2)  # seconds before each try; only a fault of the machine gets another
-_LEAST_FREE_BYTES = 2**30
-# HIP does not report AMD's Infinity Cache, of which the largest has this size.
-_AMD_FLUSH_BYTES = 256 * 2**20
+# Each attempt waits this long first. Only an infrastructure error leads to another attempt.
+_SECONDS_BEFORE_ATTEMPT = (0, 0.5, 2)
+# With less free device memory than this, a failed launch is blamed on another process.
+_MIN_FREE_BYTES = 1024 * _MIB
+# HIP does not report AMD's Infinity Cache, so assume the largest one.
+_AMD_FLUSH_BYTES = 256 * _MIB
 
 
 def flush_bytes(device: Device) -> int:
-    """How much to write before a large timed call so that the cache holds none of its data."""
+    """Return how many bytes to write before a large timed call, to evict its data from cache."""
     if device.platform in ON_HOST:
-        # A server's cache is shared by cores that we do not have, and flushing it would take
-        # longer than the launch.
-        return min(max(device.cache_bytes, 2**23), 2**25)
-    least = _AMD_FLUSH_BYTES if device.platform == "amd" else 2**25
-    return max(least, 2 * device.cache_bytes)
+        # A server's last-level cache is shared with cores that this process cannot use, and
+        # flushing all of it would take longer than the call.
+        return min(max(device.cache_bytes, 8 * _MIB), 32 * _MIB)
+    minimum = _AMD_FLUSH_BYTES if device.platform == "amd" else 32 * _MIB
+    return max(minimum, 2 * device.cache_bytes)
 
 
 class Worker:
+    """A worker process that is started on demand, and replaced after any failure."""
+
     def __init__(
         self,
         device: Device,
@@ -42,32 +50,43 @@ class Worker:
         on_wait: Callable[[str], None] = print,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        """`driver` waits for the driver's library."""
-        self._device, self._driver, self._timeout = device, driver, timeout
-        self._on_wait, self._environment = on_wait, environment or {}
+        """Set up the client without starting a process.
+
+        `driver` waits for the driver's build and returns its path. `on_wait` receives a message
+        if another process holds the device's lock.
+        """
+        self._device = device
+        self._driver = driver
+        self._timeout = timeout
+        self._on_wait = on_wait
+        self._environment = environment or {}
         self._process: Process | None = None
-        self._spares: dict[RemoteRuntime | None, Process] = {}
-        self._wanted_place: RemoteRuntime | None = None
-        self._place: RemoteRuntime | None = None  # of the process
+        # In these three, a runtime of None stands for the run's own HIP runtime.
+        self._spare_processes: dict[RemoteRuntime | None, Process] = {}
+        self._requested_runtime: RemoteRuntime | None = None
+        self._current_runtime: RemoteRuntime | None = None
 
     @property
     def pids(self) -> list[int]:
-        return [x.pid for x in (self._process, *self._process.children())] if self._process else []
+        """Return the process ids of the running worker and of its children."""
+        if self._process is None:
+            return []
+        return [self._process.pid, *(child.pid for child in self._process.children())]
 
     def prepare(self) -> None:
-        """Lets the next process make its imports now. It leaves the device alone until used."""
-        # On the CPU it would disturb the times.
-        if self._device.platform != "cpu" and self._place not in self._spares:
-            self._spares[self._place] = self._new_process(is_ahead=True)
+        """Start a spare process, which imports its modules but does not yet open the device."""
+        # On the CPU, those imports would disturb the timings.
+        if self._device.platform != "cpu" and self._current_runtime not in self._spare_processes:
+            self._spare_processes[self._current_runtime] = self._new_process(is_spare=True)
 
     @contextmanager
-    def at(self, place: RemoteRuntime | None) -> Iterator[None]:
-        """Meanwhile a process on that runtime takes the requests, instead of the run's own."""
-        self._wanted_place = place
+    def at(self, runtime: RemoteRuntime | None) -> Iterator[None]:
+        """Send the requests made within this context to a process that uses `runtime`."""
+        self._requested_runtime = runtime
         try:
             yield
         finally:
-            self._wanted_place = None
+            self._requested_runtime = None
 
     def call(
         self,
@@ -76,80 +95,95 @@ class Worker:
         steps: int = 1,
         is_timed: bool = False,
     ) -> Callable[P, T]:
-        """A method of the process's Service. It may take the time limit of so many steps."""
+        """Return a function that runs a method of `Service` in the worker.
 
-        def call(*arguments: P.args, **_: P.kwargs) -> T:
-            return cast("T", self._with_retries(method, arguments, self._timeout * steps, is_timed))
+        The call may take `steps` times the time limit. A timed call locks the device exclusively.
+        """
 
-        return call
+        def call_in_worker(*arguments: P.args, **keywords: P.kwargs) -> T:
+            call = Call(method, arguments, keywords)
+            return cast("T", self._ask_with_retries(call, self._timeout * steps, is_timed))
+
+        return call_in_worker
 
     def reset(self) -> None:
-        """Drops every generator, so that the next request starts from fresh ones."""
+        """Destroy the worker's generators, so that the next request starts from new ones."""
         if self._process and self._process.has_answered:
             self.call(Service.reset)()
 
     def restart(self) -> None:
-        """Ends the process. The next request gets a new one."""
+        """End the current process. The next request starts a new one."""
         if self._process:
             self._process.close()
         self._process = None
 
     def close(self) -> None:
+        """End the current process and the spare ones."""
         self.restart()
-        while self._spares:
-            self._spares.popitem()[1].close()
+        while self._spare_processes:
+            _, spare = self._spare_processes.popitem()
+            spare.close()
 
-    def _started(self) -> Process:
-        if self._place != self._wanted_place:
+    def _running_process(self) -> Process:
+        """Return a process that uses the requested runtime, starting one if necessary."""
+        if self._current_runtime != self._requested_runtime:
             self.restart()
-            self._place = self._wanted_place
+            self._current_runtime = self._requested_runtime
         if self._process is None:
-            self._process = self._spares.pop(self._place, None) or self._new_process()
+            spare = self._spare_processes.pop(self._current_runtime, None)
+            self._process = spare or self._new_process()
             self.prepare()
         return self._process
 
-    def _new_process(self, *, is_ahead: bool = False) -> Process:
-        environment = dict(self._place.environment) if self._place else self._environment
-        return Process(environment, is_ahead=is_ahead)
+    def _new_process(self, *, is_spare: bool = False) -> Process:
+        runtime = self._current_runtime
+        environment = dict(runtime.environment) if runtime else self._environment
+        return Process(environment, is_spare=is_spare)
 
-    def _with_retries(
-        self, method: object, arguments: Sequence[Any], timeout: float, is_timed: bool
-    ) -> Any:
-        # Outside the lock, which its compiler may need.
-        driver = self._wanted_place.driver if self._wanted_place else self._driver()
-        for pause in _PAUSES:
+    def _ask_with_retries(self, call: Call, timeout: float, is_timed: bool) -> Any:
+        """Run `call` under the device's lock, and retry it after an infrastructure error."""
+        # Wait for the driver before taking the lock, because its build may need that lock.
+        driver = self._requested_runtime.driver if self._requested_runtime else self._driver()
+        for pause in _SECONDS_BEFORE_ATTEMPT:
             time.sleep(pause)
-            self._started().wait_for_imports(_START_SECONDS)
+            self._running_process().wait_for_imports(_START_SECONDS)
             with device_lock(self._device, self._on_wait, shared=not is_timed):
                 try:
-                    return self._ask(driver, method, arguments, timeout)
+                    return self._ask(driver, call, timeout)
                 except KilledFromOutside as error:
-                    fault = str(error)
+                    cause = str(error)
                 except VariantError as error:
                     if error.status != "launch_error" or not self._is_memory_taken(driver):
                         raise
-                    fault = f"something else holds the memory of {self._device.name} ({error})"
-        raise InfrastructureError(f"{len(_PAUSES)} times in a row, {fault}")
+                    cause = f"another process was using the memory of {self._device.name} ({error})"
+        raise InfrastructureError(f"{len(_SECONDS_BEFORE_ATTEMPT)} times in a row, {cause}")
 
     def _is_memory_taken(self, driver: Path) -> bool:
-        """The failed worker has freed its own, so a new one sees what others have left."""
+        """Return whether other processes have left too little device memory.
+
+        The failed worker has ended and freed its own memory, so a new one sees only theirs.
+        """
         try:
-            return not self._ask(driver, Service.fits, (_LEAST_FREE_BYTES,), self._timeout)
-        except (TuneError, KilledFromOutside):  # it cannot even start any more
+            return not self._ask(driver, Call(Service.fits, (_MIN_FREE_BYTES,)), self._timeout)
+        except (TuneError, KilledFromOutside):  # There is not even enough for a worker to start.
             return True
 
-    def _ask(self, driver: Path, method: object, arguments: Sequence[Any], timeout: float) -> Any:
+    def _ask(self, driver: Path, call: Call, timeout: float) -> Any:
+        """Run `call` once, and end the process if anything goes wrong."""
         try:
-            if not (process := self._started()).has_answered:
-                self._open(process, driver)
-            return process.exchange(method, arguments, timeout)
+            process = self._running_process()
+            if not process.has_answered:
+                self._open_device(process, driver)
+            return process.exchange(call, timeout)
         except BaseException:
-            self.restart()  # a GPU's errors are sticky, and an interrupted exchange is out of step
+            # A GPU's errors are sticky, and after an interrupt the next answer would be this one's.
+            self.restart()
             raise
 
-    def _open(self, process: Process, driver: Path) -> None:
-        opening = (driver, self._device, flush_bytes(self._device))
+    def _open_device(self, process: Process, driver: Path) -> None:
+        """Make a new process create its `Service`, which opens the device."""
+        create_service = Call(Service, (driver, self._device, flush_bytes(self._device)))
         try:
-            process.exchange(Service, opening, _START_SECONDS)
+            process.exchange(create_service, _START_SECONDS)
         except VariantError as error:
             raise TuneError(f"the worker cannot start on {self._device.name}: {error}") from error

@@ -1,4 +1,4 @@
-"""A stand-in for apt-get, apt-cache, micromamba, patchelf and ldd, by the name it is run under.
+"""A stub of apt-get, apt-cache, micromamba, patchelf or ldd, depending on the name it runs as.
 
 Files in the folder $FAKE_WORLD say what the mirror holds, and `calls` there logs every call.
 """
@@ -10,28 +10,28 @@ import sys
 from pathlib import Path
 
 
-def apt_get(world, words):
-    if "indextargets" in words:
+def apt_get(world, arguments):
+    if "indextargets" in arguments:
         print((world / "targets").read_text())
-    elif "update" in words:
-        configuration = Path(words[0].removeprefix("--config-file="))
+    elif "update" in arguments:
+        configuration = Path(arguments[0].removeprefix("--config-file="))
         _, _, mirror, suite, *_ = (configuration.parent / "sources.list").read_text().split()
         if "//good.invalid/" not in mirror or (world / f"no-{suite}").exists():
             sys.exit("E: The repository does not have a Release file.")
     else:
-        shutil.copy(next(world.glob("*.tar.gz" if "source" in words else "*.deb")), ".")
+        shutil.copy(next(world.glob("*.tar.gz" if "source" in arguments else "*.deb")), ".")
 
 
-def apt_cache(world, words):
-    suite = Path(words[0].removeprefix("--config-file=")).parent.name
-    choices = (f"version-{suite}-{words[-1]}", f"version-{suite}", "version")
+def apt_cache(world, arguments):
+    suite = Path(arguments[0].removeprefix("--config-file=")).parent.name
+    choices = (f"version-{suite}-{arguments[-1]}", f"version-{suite}", "version")
     version = next(world / name for name in choices if (world / name).exists()).read_text()
-    index = "Sources" if words[-1] == "rocrand" else "amd64 Packages"
-    print(f" {words[-1]} | {version} | http://good.invalid/debian {suite}/main {index}")
+    index = "Sources" if arguments[-1] == "rocrand" else "amd64 Packages"
+    print(f" {arguments[-1]} | {version} | http://good.invalid/debian {suite}/main {index}")
 
 
-def micromamba(world, words):
-    libraries = Path(words[words.index("--prefix") + 1], "lib")
+def micromamba(world, arguments):
+    libraries = Path(arguments[arguments.index("--prefix") + 1], "lib")
     (libraries / "amdgcn/bitcode").mkdir(parents=True)
     for name in ("amdgcn/bitcode/ocml.bc", "libamdhip64.so.6", "libhsa.so.1.0", "libstdc++.so"):
         (libraries / name).write_text(name)
@@ -42,21 +42,23 @@ def micromamba(world, words):
         os.kill(os.getppid(), signal.SIGKILL)
 
 
-def ldd(world, words):
-    found = f"{Path(words[0]).parent}/./libhsa.so.1 (0x7f00)"
-    print(f"\tlibhsa.so.1 => {'not found' if (world / 'unloadable').exists() else found}")
+def ldd(world, arguments):
+    resolved = f"{Path(arguments[0]).parent}/./libhsa.so.1 (0x7f00)"
+    print(f"\tlibhsa.so.1 => {'not found' if (world / 'unloadable').exists() else resolved}")
     print("\tlibc.so.6 => /lib/libc.so.6 (0x7f10)")
 
 
 def main():
-    world, name, words = Path(os.environ["FAKE_WORLD"]), Path(sys.argv[0]).name, sys.argv[1:]
+    world = Path(os.environ["FAKE_WORLD"])
+    name = Path(sys.argv[0]).name
+    arguments = sys.argv[1:]
     with (world / "calls").open("a") as log:
-        print(name, *words, file=log)
-    for word in (name, *words):
+        print(name, *arguments, file=log)
+    for word in (name, *arguments):
         if word.isidentifier() and (world / f"fail-{word}").exists():
             sys.exit((world / f"fail-{word}").read_text())
     tools = {"apt-get": apt_get, "apt-cache": apt_cache, "ldd": ldd, "patchelf": lambda *_: None}
-    tools.get(name, micromamba)(world, words)
+    tools.get(name, micromamba)(world, arguments)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`rocrand-tune setup`, with stand-ins for the tools that would use the network."""
+"""`rocrand-tune setup`, with stubs of the tools that would use the network."""
 
 import hashlib
 import shutil
@@ -30,7 +30,7 @@ def write_files(folder, files):
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
-    """The folder that steers the stand-ins. Its `bin` is all that is on PATH."""
+    """Return the folder whose files control the stubs. Only its `bin` is on PATH."""
     tree = ["CMakeLists.txt", "LICENSE.txt", "library/src/rng/config_types.hpp"]
     write_files(tmp_path / "rocRAND-x", dict.fromkeys([*tree, "test/CMakeLists.txt"], "text"))
     tarball = Path(
@@ -76,7 +76,7 @@ def assert_complete():
     }
 
 
-def test_it_fills_the_cache_once_and_prints_only_the_tree(world, capsys):
+def test_setup_fills_the_cache_once_and_prints_only_the_path_of_the_tree(world, capsys):
     assert main(["setup"]) == 0
     assert_complete()
     calls = (world / "calls").read_text()
@@ -124,7 +124,7 @@ def test_rocrand_only_needs_no_compiler_and_no_conda(world):
     assert names(cache_folder()) == ["rocrand-6.4.3", "setup.lock"]
 
 
-def test_two_at_once_fetch_each_thing_once(world):
+def test_two_concurrent_setups_download_everything_only_once(world):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(main, [["setup"]] * 2)) == [0, 0]
     assert_complete()
@@ -132,7 +132,7 @@ def test_two_at_once_fetch_each_thing_once(world):
     assert calls.count("--tar-only") == calls.count("micromamba create") == 1
 
 
-def test_a_killed_setup_leaves_no_part_and_the_next_one_finishes(world):
+def test_a_killed_setup_leaves_no_partial_folder_and_the_next_one_finishes(world):
     assert main(["setup", "--rocrand-only"]) == 0
     (world / "kill").touch()
     script = "from pytest_rocrand_tune.commands.main import main; main(['setup'])"
@@ -143,7 +143,7 @@ def test_a_killed_setup_leaves_no_part_and_the_next_one_finishes(world):
     assert_complete()
 
 
-def test_a_damaged_folder_is_replaced_and_conda_serves_as_well(world):
+def test_a_damaged_folder_is_replaced_and_conda_works_instead_of_micromamba(world):
     write_files(layout.rocrand_folder(), {"stray": ""})
     write_files(layout.hip_runtime_folder(), {"stray": ""})
     (world / "bin/micromamba").rename(world / "bin/conda")
@@ -192,7 +192,7 @@ async def solve(channels, packages, **keywords):
         ({"unloadable": ""}, [], "it lacks libhsa.so.1", ["hip", "rocrand-6.4.3"]),
     ],
 )
-def test_a_failure_names_its_cause_and_keeps_only_whole_steps(
+def test_a_failure_names_its_cause_and_keeps_only_completed_steps(
     world, capsys, files, removed, message, left
 ):
     write_files(world, files)
@@ -202,8 +202,8 @@ def test_a_failure_names_its_cause_and_keeps_only_whole_steps(
     printed = capsys.readouterr()
     assert message in printed.err
     assert printed.out == ""
-    found = {path.name for pattern in ("*", "amd/*") for path in cache_folder().glob(pattern)}
-    assert sorted(found - {"amd", "setup.lock"}) == left
+    cached = {path.name for pattern in ("*", "amd/*") for path in cache_folder().glob(pattern)}
+    assert sorted(cached - {"amd", "setup.lock"}) == left
 
 
 def test_the_real_apt_finds_mirrors_in_both_forms_of_source(tmp_path, monkeypatch):

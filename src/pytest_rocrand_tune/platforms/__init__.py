@@ -1,1 +1,1 @@
-"""Devices, their compilers and their sensors."""
+"""Finds devices and their compilers, and reads their sensors."""

@@ -1,4 +1,4 @@
-"""Finding a compiler, and asking it what it is."""
+"""Finds compilers and identifies them by their `--version` output."""
 
 import functools
 import os
@@ -13,43 +13,52 @@ from ..programs import run_program
 
 
 def find_cpp_compiler(compiler: str | None = None) -> str:
+    """Return the path of a C++ compiler for the CPU."""
     candidates = ["g++", *clangs(), "c++", "amdclang++"]
     return locate(compiler, candidates, "C++", "Install g++ or clang++.")
 
 
 def clangs() -> list[str]:
-    """19 comes first: it is the version that `rocrand-tune setup` fetches device libraries for."""
+    """Return the names under which to look for clang++, in order of preference.
+
+    Version 19 comes first, because `rocrand-tune setup` fetches device libraries for it.
+    """
     names = {path.name for folder in os.get_exec_path() for path in Path(folder).glob("clang++-*")}
-    return ["clang++-19", "clang++", *sorted((x for x in names if x[-1].isdigit()), reverse=True)]
+    versioned = sorted((name for name in names if name[-1].isdigit()), reverse=True)
+    return ["clang++-19", "clang++", *versioned]
 
 
 def locate(given: str | None, candidates: Sequence[str], kind: str, hint: str) -> str:
-    """The compiler that the user gave, or else the first candidate that exists."""
-    found = next(filter(None, map(shutil.which, [given] if given else candidates)), None)
-    if found:
-        return str(Path(found).absolute())
+    """Return the path of the compiler that the user gave, or of the first candidate that exists.
+
+    `kind` and `hint` go into the error message if there is none.
+    """
+    for name in [given] if given else candidates:
+        if path := shutil.which(name):
+            return str(Path(path).absolute())
     if given:
         raise TuneError(f"the compiler {given} is not an executable file.")
-    names = dict.fromkeys(Path(c).name for c in candidates if not c[-1].isdigit())
-    raise TuneError(f"no {kind} compiler found: looked for {', '.join(names)}. {hint}")
+    unversioned = dict.fromkeys(Path(name).name for name in candidates if not name[-1].isdigit())
+    raise TuneError(f"no {kind} compiler found: looked for {', '.join(unversioned)}. {hint}")
 
 
 def query(
     program: str, *arguments: str, folder: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Run a compiler, or one of its tools, for an answer that takes it a moment."""
+    """Run a compiler or one of its tools for a quick query, with a short time limit."""
     return run_program([program, *arguments], folder, seconds=60)
 
 
 @functools.cache
 def llvm_tool(compiler: str, name: str) -> str:
-    """The one that comes with this clang."""
-    said = query(compiler, f"-print-prog-name={name}").stdout.splitlines()
-    return said[-1] if said else name
+    """Return the path of the LLVM tool with this name that belongs to the given clang."""
+    lines = query(compiler, f"-print-prog-name={name}").stdout.splitlines()
+    return lines[-1] if lines else name
 
 
 @functools.cache
 def version_text(compiler: str) -> str:
+    """Return what `--version` prints, or raise TuneError if the compiler does not work."""
     done = query(compiler, "--version")
     if done.returncode or not done.stdout.strip():
         raise TuneError(
@@ -60,18 +69,18 @@ def version_text(compiler: str) -> str:
 
 
 def version_line(text: str) -> str:
-    """The line of `--version` that names the compiler."""
+    """Return the line of the `--version` output that names the compiler."""
     lines = text.splitlines()
-    return next((x for x in lines if "release" in x or "clang version" in x), lines[0])
+    return next((line for line in lines if "release" in line or "clang version" in line), lines[0])
 
 
 def clang_major(text: str) -> int:
-    """0 if `--version` is not that of a clang."""
-    found = re.search(r"clang version (\d+)", text)
-    return int(found[1]) if found else 0
+    """Return clang's major version from `--version` output, or 0 for another compiler."""
+    match = re.search(r"clang version (\d+)", text)
+    return int(match[1]) if match else 0
 
 
 def cuda_major(text: str) -> int:
-    """0 if `--version` is not that of an nvcc."""
-    found = re.search(r"release (\d+)\.", text)
-    return int(found[1]) if found else 0
+    """Return nvcc's major version from `--version` output, or 0 for another compiler."""
+    match = re.search(r"release (\d+)\.", text)
+    return int(match[1]) if match else 0

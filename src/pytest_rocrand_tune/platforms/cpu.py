@@ -1,4 +1,4 @@
-"""This machine's processor, as a device and as the place where compilers run."""
+"""Describes this machine's processor, both as a device and as a resource for compilers."""
 
 import math
 import os
@@ -14,6 +14,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def find_devices() -> list[Device]:
+    """Return the processor as the only device of its platform."""
     return [
         Device(
             arch="cpu",
@@ -21,7 +22,7 @@ def find_devices() -> list[Device]:
             index=0,
             compute_units=usable_cores(),
             wave_size=1,
-            max_threads=1024,  # as on the GPUs, whose kernels these are
+            max_threads=1024,  # the same as on a GPU, because it runs the same kernels
             cache_bytes=_last_level_cache(),
             driver=f"{platform.system()} {platform.release()}",
         )
@@ -29,6 +30,7 @@ def find_devices() -> list[Device]:
 
 
 def cpuinfo(key: str) -> str:
+    """Return the first value of a key in /proc/cpuinfo, or an empty string."""
     with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as lines:
         for line in lines:
             name, _, value = line.partition(":")
@@ -38,24 +40,24 @@ def cpuinfo(key: str) -> str:
 
 
 def usable_cores() -> int:
-    """The cores this process may run on, within a container's quota."""
+    """Return the number of cores that this process may use, within a container's quota."""
     cores = len(os.sched_getaffinity(0))
-    with suppress(OSError, ValueError):  # no such file, or "max"
+    with suppress(OSError, ValueError):  # the file is missing, or says "max" for no quota
         quota, period = (_CGROUP / "cpu.max").read_text().split()
         cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
 
 
 def usable_memory() -> int:
-    """Bytes that compilers can take, within a container's limit."""
-    memory = psutil.virtual_memory()
-    available = int(memory.available)
+    """Return the bytes of memory that compilers may use, within a container's limit."""
+    available = int(psutil.virtual_memory().available)
     with suppress(OSError, ValueError):
         available = min(available, int((_CGROUP / "memory.max").read_text()))
     return available
 
 
 def _last_level_cache() -> int:
+    """Return the size of the processor's largest cache in bytes, or 0 if it is unknown."""
     sizes = [0]
     for path in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
         with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""A device, and the lock that lets one process at a time measure on it."""
+"""Describes a device, and provides the lock that lets one process at a time measure on it."""
 
 import os
 import re
@@ -18,68 +18,85 @@ from ..model.errors import TuneError
 
 @dataclass(frozen=True)
 class Device:
+    """A GPU or a processor on which kernels run."""
+
     arch: str
     name: str
-    index: int  # the runtime's, after CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES
+    index: int  # the runtime's index, after CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES
     compute_units: int
     wave_size: int
     max_threads: int  # per block
-    cache_bytes: int  # of the last level that the runtime reports
+    cache_bytes: int  # the size of the last cache level that the runtime reports
     driver: str
     pci_address: str = ""  # such as 0000:c1:00.0; empty for the CPU
-    # Sentences that say why times on this device may not speak for its whole architecture.
+    # Sentences that say why timings on this device may not represent its architecture.
     caveats: tuple[str, ...] = ()
-    # On the CPU that was chosen for want of a GPU: why a GPU that seems to be here was not found.
+    # Set when the CPU is used as a fallback although a GPU's driver is present: what went wrong.
     why_no_gpu: str = ""
-    is_emulated: bool = False  # an AMD GPU whose code runs on this machine's processor
+    is_emulated: bool = False  # True for an AMD GPU whose code runs on the CPU instead
 
     @property
     def platform(self) -> Platform:
         return "emulated" if self.is_emulated else platform_of(self.arch)
 
 
-_SILENT_SECONDS = 3  # runs take turns request by request, and most requests are shorter
+# Runs take the lock for one request at a time, and most requests finish sooner than this.
+_SILENT_SECONDS = 3
 
 
 def assumed_device(arch: str) -> Device:
-    """For a build that has no device. Its compute units only give some number to compile."""
-    return Device(arch, "none, so this is assumed", 0, 128, wave_size_of(arch), 1024, 0, "none")
+    """Return a placeholder device for compiling without a GPU.
+
+    Its compute units are arbitrary: they only give the build some block counts to compile.
+    """
+    return Device(
+        arch=arch,
+        name="no GPU is used, so these figures are assumed",
+        index=0,
+        compute_units=128,
+        wave_size=wave_size_of(arch),
+        max_threads=1024,
+        cache_bytes=0,
+        driver="none",
+    )
 
 
-def mask_caveats(names: str) -> list[str]:
-    """For the variables of this pattern that are set, and so hide some of a GPU's compute units."""
+def mask_caveats(pattern: str) -> list[str]:
+    """Return a caveat for each matching environment variable that hides compute units."""
     return [
         f"{setting} is set, so kernels may get only some of the GPU's compute units."
-        for setting in settings_in_force(names)
+        for setting in variables_set(pattern)
     ]
 
 
-def settings_in_force(names: str) -> list[str]:
-    """`NAME=value` for each variable of the environment whose name has this pattern."""
+def variables_set(pattern: str) -> list[str]:
+    """Return `NAME=value` for each non-empty environment variable whose name matches."""
     variables = sorted(os.environ.items())
-    return [f"{name}={value}" for name, value in variables if value and re.fullmatch(names, name)]
+    return [f"{key}={value}" for key, value in variables if value and re.fullmatch(pattern, key)]
 
 
 @contextmanager
 def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool) -> Iterator[None]:
-    """Timing holds it alone; whatever would disturb a time holds it shared.
+    """Hold the device's lock: exclusively to time, or shared for work that disturbs timing.
 
-    It lives in the temporary folder, and not in the cache, so that it binds other users' runs too.
+    The lock file is in the temporary folder and not in the cache, so that it also applies to other
+    users' runs. `on_wait` receives a message if the wait lasts more than a few seconds.
     """
     name = re.sub(r"\W", "_", device.pci_address) or "cpu"
     path = Path(tempfile.gettempdir()) / f"rocrand-tune-{name}.lock"
     if not path.exists():
         _create_for_everyone(path)
     if not os.access(path, os.R_OK):
-        raise TuneError(f"cannot read the device's lock. Ask its owner to delete {path}.")
+        raise TuneError(f"cannot read the device's lock file. Ask its owner to delete {path}.")
+
+    def report_wait() -> None:
+        on_wait(f"waiting for {device.name}: {_describe_holders(path)} holds {path}")
+
     with ExitStack() as held:
         try:
             held.enter_context(locked(path, shared=shared, waits=False))
         except BlockingIOError:
-            alarm = threading.Timer(
-                _SILENT_SECONDS,
-                lambda: on_wait(f"waiting for {device.name}: {_holders(path)} holds {path}"),
-            )
+            alarm = threading.Timer(_SILENT_SECONDS, report_wait)
             alarm.daemon = True
             alarm.start()
             try:
@@ -90,22 +107,24 @@ def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool)
 
 
 def _create_for_everyone(path: Path) -> None:
-    """Whatever the umask is, and with no moment at which the file has another mode."""
+    """Atomically create a file that every user can read, whatever the umask is."""
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
         os.fchmod(draft.fileno(), 0o644)
         path.hardlink_to(draft.name)
 
 
-def _holders(path: Path) -> str:
-    found = []
+def _describe_holders(path: Path) -> str:
+    """Name one other process that holds the lock, and count the rest."""
+    holders = []
     with suppress(OSError):
-        held = rf"^\d+: FLOCK +\w+ +\w+ +([1-9]\d*) \w+:\w+:{path.stat().st_ino} "
-        pids = re.findall(held, Path("/proc/locks").read_text(), re.MULTILINE)
+        lock_entry = rf"^\d+: FLOCK +\w+ +\w+ +([1-9]\d*) \w+:\w+:{path.stat().st_ino} "
+        pids = re.findall(lock_entry, Path("/proc/locks").read_text(), re.MULTILINE)
         for pid in sorted(set(map(int, pids)) - {os.getpid()}):
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 command = " ".join(process.cmdline())[:120]
-                found.append(f"process {pid} of {process.username()} ({command})")
-    if found[1:]:
-        return f"{found[0]}, with {len(found) - 1} more,"
-    return found[0] if found else "a process that cannot be seen from here"
+                holders.append(f"process {pid} of {process.username()} ({command})")
+    if not holders:
+        return "a process that cannot be seen from here"
+    first, *others = holders
+    return f"{first}, with {len(others)} more," if others else first

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs, found through the driver's own library, which numbers them as the worker will."""
+"""Finds NVIDIA GPUs through libcuda, which numbers them in the same way as the worker will."""
 
 import ctypes
 from pathlib import Path
@@ -6,16 +6,21 @@ from pathlib import Path
 from ..model.errors import TuneError
 from .device import Device, mask_caveats
 
-# Where it exists, so does an NVIDIA GPU.
+# This device file exists only on a machine with an NVIDIA GPU.
 DRIVER_FILE = Path("/dev/nvidiactl")
 
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
-# CUdevice_attribute
-_MAX_THREADS, _WARP_SIZE, _MULTIPROCESSORS, _L2_BYTES, _MAJOR, _MINOR = 1, 10, 16, 38, 75, 76
+# These are values of the driver's enum CUdevice_attribute.
+_MAX_THREADS = 1
+_WARP_SIZE = 10
+_MULTIPROCESSORS = 16
+_L2_BYTES = 38
+_MAJOR = 75
+_MINOR = 76
 
 
 def find_devices() -> list[Device]:
-    """Raises TuneError, with the reason, where the driver cannot even be asked."""
+    """Return the NVIDIA GPUs, or raise TuneError if the driver cannot be queried."""
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
     except OSError as error:
@@ -24,17 +29,18 @@ def find_devices() -> list[Device]:
     if status == _NO_DEVICE:
         return []
     _check("cuInit", status)
-    return [_describe(cuda, index) for index in range(_number(cuda, "cuDeviceGetCount"))]
+    return [_describe(cuda, index) for index in range(_query_int(cuda, "cuDeviceGetCount"))]
 
 
 def _describe(cuda: ctypes.CDLL, index: int) -> Device:
-    handle = _number(cuda, "cuDeviceGet", index)
+    """Return the device with this CUDA index."""
+    handle = _query_int(cuda, "cuDeviceGet", index)
 
     def attribute(which: int) -> int:
-        return _number(cuda, "cuDeviceGetAttribute", which, handle)
+        return _query_int(cuda, "cuDeviceGetAttribute", which, handle)
 
-    version = _number(cuda, "cuDriverGetVersion")
-    name = _text(cuda, "cuDeviceGetName", handle)
+    version = _query_int(cuda, "cuDriverGetVersion")
+    name = _query_text(cuda, "cuDeviceGetName", handle)
     return Device(
         arch=f"sm_{attribute(_MAJOR)}{attribute(_MINOR)}",
         name=name,
@@ -44,25 +50,28 @@ def _describe(cuda: ctypes.CDLL, index: int) -> Device:
         max_threads=attribute(_MAX_THREADS),
         cache_bytes=attribute(_L2_BYTES),
         driver=f"CUDA {version // 1000}.{version % 1000 // 10}",
-        pci_address=_text(cuda, "cuDeviceGetPCIBusId", handle).lower(),
+        pci_address=_query_text(cuda, "cuDeviceGetPCIBusId", handle).lower(),
         caveats=nvidia_caveats(name),
     )
 
 
 def nvidia_caveats(name: str) -> tuple[str, ...]:
-    """Why times on this GPU may not speak for its whole architecture."""
-    partitioned = "The GPU is partitioned (MIG), so this device is only a part of it."
-    masks = mask_caveats("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
-    return (*([partitioned] if "MIG" in name.split() else []), *masks)
+    """Return the reasons why timings on this GPU may not represent its architecture."""
+    caveats = []
+    if "MIG" in name.split():
+        caveats.append("The GPU is partitioned (MIG), so this device is only a part of it.")
+    return (*caveats, *mask_caveats("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"))
 
 
-def _number(cuda: ctypes.CDLL, call: str, *arguments: int) -> int:
+def _query_int(cuda: ctypes.CDLL, call: str, *arguments: int) -> int:
+    """Call a driver function that returns an int through its first argument."""
     value = ctypes.c_int()
     _check(call, getattr(cuda, call)(ctypes.byref(value), *arguments))
     return value.value
 
 
-def _text(cuda: ctypes.CDLL, call: str, handle: int) -> str:
+def _query_text(cuda: ctypes.CDLL, call: str, handle: int) -> str:
+    """Call a driver function that writes a string about a device into a buffer."""
     text = ctypes.create_string_buffer(256)
     _check(call, getattr(cuda, call)(text, len(text), handle))
     return text.value.decode(errors="replace")

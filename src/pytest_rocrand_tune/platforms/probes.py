@@ -1,4 +1,4 @@
-"""The vendors' ways to query a GPU. Each is opened with a device, and any call may raise."""
+"""Reads a GPU's temperature, clocks and processes through AMD SMI, sysfs or NVML."""
 
 import contextlib
 import importlib
@@ -13,6 +13,8 @@ from .rocm import find_hip_compiler
 
 
 class Probe(Protocol):
+    """One way to query a GPU. It is constructed with a Device, and any call may raise."""
+
     name: str
 
     def celsius(self) -> float: ...
@@ -22,10 +24,10 @@ class Probe(Protocol):
     def memory_mhz(self) -> float: ...
 
     def throttled(self) -> list[str] | None:
-        """Why the clocks are held down, if they are. None if this probe cannot tell."""
+        """Return the reasons for throttling, or None if this probe cannot detect it."""
 
     def processes(self) -> list[int]:
-        """The ids, as the driver knows them, of the processes that compute on the device."""
+        """Return the ids, as the driver sees them, of the processes that compute on the device."""
 
 
 SYSFS = Path("/sys")
@@ -33,6 +35,8 @@ _KFD = "class/kfd/kfd"
 
 
 class AmdSysfs:
+    """A probe that reads the amdgpu driver's files, and so needs no ROCm software."""
+
     name = "amdgpu sysfs"
 
     def __init__(self, device: Device) -> None:
@@ -42,17 +46,17 @@ class AmdSysfs:
     def celsius(self) -> float:
         # Channel 1 is the edge of the die. MI300 has only channel 2, the hottest spot.
         with contextlib.suppress(OSError):
-            return _number(self._hwmon / "temp1_input") / 1e3
-        return _number(self._hwmon / "temp2_input") / 1e3
+            return _read_int(self._hwmon / "temp1_input") / 1e3
+        return _read_int(self._hwmon / "temp2_input") / 1e3
 
     def core_mhz(self) -> float:
-        return _number(self._hwmon / "freq1_input") / 1e6
+        return _read_int(self._hwmon / "freq1_input") / 1e6
 
     def memory_mhz(self) -> float:
-        return _number(self._hwmon / "freq2_input") / 1e6
+        return _read_int(self._hwmon / "freq2_input") / 1e6
 
     def throttled(self) -> list[str] | None:
-        """The driver has it only in a binary table whose layout changes with the GPU."""
+        """Return None, because sysfs has this only in a binary table that varies by GPU."""
         return None
 
     def processes(self) -> list[int]:
@@ -60,24 +64,28 @@ class AmdSysfs:
 
 
 def device_folder(pci_address: str) -> Path:
+    """Return the sysfs folder of a PCI device."""
     return SYSFS / "bus/pci/devices" / pci_address
 
 
 def processes_with_a_queue(pci_address: str) -> list[int]:
-    """The driver lists any process that starts HIP, but only one that runs kernels has a queue."""
+    """Return the ids of the processes that have a compute queue on this AMD GPU.
+
+    The driver lists every process that initialises HIP, but only one that runs kernels has a queue.
+    """
     gpu_ids = _gpu_ids(pci_address)
-    found = set()
+    pids = set()
     for queue in (SYSFS / _KFD).glob("proc/*/queues/*"):
         with contextlib.suppress(OSError):  # the process has just ended
-            if _number(queue / "gpuid") in gpu_ids:
-                found.add(int(queue.parent.parent.name))
-    return sorted(found)
+            if _read_int(queue / "gpuid") in gpu_ids:
+                pids.add(int(queue.parent.parent.name))
+    return sorted(pids)
 
 
 def _gpu_ids(pci_address: str) -> set[int]:
-    """The compute driver's names for the device: one for each of its partitions."""
+    """Return the compute driver's ids for a device, which has one for each partition."""
     domain, bus, slot = (int(part, 16) for part in pci_address.split(".")[0].split(":"))
-    found = set()
+    gpu_ids = set()
     for node in (SYSFS / _KFD).glob("topology/nodes/*"):
         with contextlib.suppress(OSError):  # a container may not read other GPUs' nodes
             lines = (node / "properties").read_text().splitlines()
@@ -85,15 +93,15 @@ def _gpu_ids(pci_address: str) -> set[int]:
             # The other bits hold the PCI function and the partition.
             location = values["location_id"] & 0xFFF8
             if (values["domain"], location) == (domain, bus << 8 | slot << 3):
-                found.add(_number(node / "gpu_id"))
-    return found
+                gpu_ids.add(_read_int(node / "gpu_id"))
+    return gpu_ids
 
 
-def _number(path: Path) -> int:
+def _read_int(path: Path) -> int:
     return int(path.read_text())
 
 
-# From MI300 on, the firmware counts the time that it throttled for each reason.
+# From MI300 on, the firmware accumulates the time spent throttling for each reason.
 _THROTTLE_COUNTERS = {
     "ppt_residency_acc": "power cap",
     "prochot_residency_acc": "hardware slowdown",
@@ -106,7 +114,7 @@ _ALWAYS_FLAGGED = ("gfx11", "gfx12")
 
 
 def _import_amdsmi() -> Any:
-    """ROCm ships the module in a folder of its own, which no virtual environment searches."""
+    """Import amdsmi, which ROCm ships in a folder that no virtual environment searches."""
     search_path = sys.path.copy()
     with contextlib.suppress(TuneError):
         sys.path.append(str(find_hip_compiler().root / "share/amd_smi"))
@@ -119,6 +127,8 @@ def _import_amdsmi() -> Any:
 
 
 class AmdSmi:
+    """A probe that uses AMD's System Management Interface."""
+
     name = "AMD SMI"
 
     def __init__(self, device: Device) -> None:
@@ -145,24 +155,32 @@ class AmdSmi:
         return self._clock(self._smi.AmdSmiClkType.MEM)
 
     def throttled(self) -> list[str] | None:
-        """The reasons since the last call. amdsmi_get_violation_status would sleep to find them."""
+        """Return the reasons for throttling since the last call, or None if it cannot tell.
+
+        We compare the counters ourselves, because amdsmi_get_violation_status sleeps to do so.
+        """
         metrics = self._smi.amdsmi_get_gpu_metrics_info(self._handle)
-        # What a GPU does not report is the string "N/A".
+        # A metric that the GPU does not report has the value "N/A".
         known = {key: value for key, value in metrics.items() if isinstance(value, int)}
         has_status = self._trusts_status and "throttle_status" in known
         if not (has_status or known.keys() & _THROTTLE_COUNTERS.keys()):
             return None
-        before, self._counters = self._counters, known
+        before = self._counters
+        self._counters = known
         reasons = [
             reason
             for key, reason in _THROTTLE_COUNTERS.items()
             if key in known and key in before and known[key] > before[key]
         ]
-        is_flagged = has_status and known["throttle_status"]
-        return reasons or (["reason not given"] if is_flagged else [])
+        if not reasons and has_status and known["throttle_status"]:
+            return ["reason not given"]
+        return reasons
 
     def processes(self) -> list[int]:
-        """The driver's own list comes first: whether AMD SMI's has the caller varies by version."""
+        """Return the driver's own list, or AMD SMI's if that is empty.
+
+        AMD SMI's list is the second choice because only some versions include the caller in it.
+        """
         return processes_with_a_queue(self._address) or [
             entry["pid"] for entry in self._smi.amdsmi_get_gpu_process_list(self._handle)
         ]
@@ -173,7 +191,9 @@ class AmdSmi:
 
     def _clock(self, kind: int) -> float:
         clock = self._smi.amdsmi_get_clock_info(self._handle, kind)
-        return float(clock["clk"] if "clk" in clock else clock["cur_clk"])  # the older name
+        return float(
+            clock["clk"] if "clk" in clock else clock["cur_clk"]
+        )  # cur_clk is the older key
 
 
 # Bits of nvmlClocksEventReasons. Idling (0x1) and clocks that a user set (0x2) are not throttling.
@@ -188,6 +208,8 @@ _REASONS = {
 
 
 class Nvml:
+    """A probe that uses NVIDIA's management library."""
+
     name = "NVML"
 
     def __init__(self, device: Device) -> None:
@@ -215,7 +237,8 @@ class Nvml:
         return [reason for bit, reason in _REASONS.items() if mask & bit]
 
     def processes(self) -> list[int]:
-        return [p.pid for p in self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)]
+        running = self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)
+        return [process.pid for process in running]
 
     def _query(self, current: str, deprecated: str, *arguments: int) -> int:
         """Call a function that was renamed. Older drivers and modules have only the old name."""

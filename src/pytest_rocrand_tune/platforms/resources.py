@@ -1,4 +1,4 @@
-"""What a compiler knows of each kernel: registers, spills, shared memory and occupancy."""
+"""Parses compilers' reports of each kernel's registers, spills, shared memory and occupancy."""
 
 import re
 from collections.abc import Iterable
@@ -20,15 +20,18 @@ _PTXAS_KERNEL = re.compile(r"ptxas info +: Compiling entry function '(\S+)'")
 
 @dataclass(frozen=True)
 class Resources:
-    """A thread's, unless said otherwise. None is what that compiler does not report."""
+    """The resources that a kernel uses, per thread unless noted.
+
+    A field is None if the compiler does not report it.
+    """
 
     registers: int  # on AMD, the vector and accumulation registers together
-    spilled_bytes: int  # of those registers
+    spilled_bytes: int  # spilled from those registers to memory
     stack_bytes: int  # spills, and arrays that stay out of registers
-    shared_bytes: int  # a block's, without what a launch adds
-    scalar_registers: int | None = None  # a wave's
-    spilled_scalar_registers: int | None = None  # into vector registers, which costs little
-    occupancy: int | None = None  # the most waves on one SIMD
+    shared_bytes: int  # per block, without dynamic shared memory
+    scalar_registers: int | None = None  # per wave
+    spilled_scalar_registers: int | None = None  # spilled into vector registers, which is cheap
+    occupancy: int | None = None  # the maximum number of waves per SIMD
 
     @property
     def spills(self) -> bool:
@@ -36,36 +39,39 @@ class Resources:
 
 
 def report_flags(platform: Platform) -> tuple[str, ...]:
-    """They make the compiler print what `parse_resources` reads, and change no machine code."""
+    """Return the flags that make a compiler print its report. They change no machine code."""
     return _REPORT_FLAGS.get(platform, ())
 
 
 def parse_resources(output: str) -> dict[str, Resources]:
-    """By each kernel's mangled name. A kernel whose figures are not all numbers is left out."""
-    found = {}
-    for start, read in ((_CLANG_KERNEL, _from_clang), (_PTXAS_KERNEL, _from_ptxas)):
-        _, *parts = start.split(output)
-        for name, text in zip(parts[::2], parts[1::2], strict=True):
-            if resources := read(text):
-                found[name] = resources
-    return found
+    """Return the resources in a compiler's output, by each kernel's mangled name.
+
+    A kernel whose figures are not all numbers is left out.
+    """
+    kernels = {}
+    for heading, parse in ((_CLANG_KERNEL, _from_clang), (_PTXAS_KERNEL, _from_ptxas)):
+        _, *names_and_texts = heading.split(output)
+        for name, text in zip(names_and_texts[::2], names_and_texts[1::2], strict=True):
+            if resources := parse(text):
+                kernels[name] = resources
+    return kernels
 
 
 def worst_of(kernels: Iterable[Resources]) -> Resources | None:
-    """Each figure from the kernel that does worst in it; None if there is no kernel."""
-    every = list(kernels)
-    if not every:
+    """Return the worst value of each figure among the kernels, or None if there are none."""
+    kernels = list(kernels)
+    if not kernels:
         return None
     return Resources(
-        registers=max(x.registers for x in every),
-        spilled_bytes=max(x.spilled_bytes for x in every),
-        stack_bytes=max(x.stack_bytes for x in every),
-        shared_bytes=max(x.shared_bytes for x in every),
-        scalar_registers=max(_known(x.scalar_registers for x in every), default=None),
+        registers=max(kernel.registers for kernel in kernels),
+        spilled_bytes=max(kernel.spilled_bytes for kernel in kernels),
+        stack_bytes=max(kernel.stack_bytes for kernel in kernels),
+        shared_bytes=max(kernel.shared_bytes for kernel in kernels),
+        scalar_registers=max(_known(kernel.scalar_registers for kernel in kernels), default=None),
         spilled_scalar_registers=max(
-            _known(x.spilled_scalar_registers for x in every), default=None
+            _known(kernel.spilled_scalar_registers for kernel in kernels), default=None
         ),
-        occupancy=min(_known(x.occupancy for x in every), default=None),
+        occupancy=min(_known(kernel.occupancy for kernel in kernels), default=None),
     )
 
 
@@ -74,8 +80,9 @@ def _known(figures: Iterable[int | None]) -> list[int]:
 
 
 def _from_clang(text: str) -> Resources | None:
+    """Parse clang's remarks on one function, or return None if they are incomplete."""
     figures = {name: int(value) for name, value in _CLANG_FIGURE.findall(text)}
-    # Older clangs report on other functions too, and give those no shared memory.
+    # Older clangs also report on functions that are not kernels, without an LDS size.
     if not {"VGPRs", "VGPRs Spill", "ScratchSize", "LDS Size"} <= figures.keys():
         return None
     return Resources(
@@ -83,14 +90,15 @@ def _from_clang(text: str) -> Resources | None:
         spilled_bytes=figures["VGPRs Spill"] * REGISTER_BYTES,
         stack_bytes=figures["ScratchSize"],
         shared_bytes=figures["LDS Size"],
-        scalar_registers=figures.get("TotalSGPRs", figures.get("SGPRs")),  # clang 22, and 19
+        # clang 22 calls them TotalSGPRs, and clang 19 SGPRs.
+        scalar_registers=figures.get("TotalSGPRs", figures.get("SGPRs")),
         spilled_scalar_registers=figures.get("SGPRs Spill"),
         occupancy=figures.get("Occupancy"),
     )
 
 
 def _from_ptxas(text: str) -> Resources | None:
-    """The kernel's own lines come first; those of the functions that it calls may follow."""
+    """Parse ptxas's lines on one kernel, which precede those on the functions it calls."""
     frame = re.search(r"(\d+) bytes stack frame, (\d+) bytes spill stores", text)
     used = re.search(r"Used (\d+) registers(?:.* (\d+) bytes smem)?", text)
     if not (frame and used):

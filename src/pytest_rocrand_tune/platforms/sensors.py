@@ -1,4 +1,4 @@
-"""A device's temperature, clocks and other users, and keeping it in a window of temperatures."""
+"""Monitors a device's temperature, clocks and other users, and keeps it in a temperature range."""
 
 import contextlib
 import math
@@ -29,17 +29,19 @@ _PROBES: dict[str, tuple[Callable[[Device], Probe], ...]] = {
 
 
 class Sensor(Protocol):
+    """A source of readings about a device. Its methods never raise."""
+
     name: str
     reads_throttling: bool
 
     def read(self) -> Reading: ...
 
     def other_processes(self, ours: Collection[int]) -> list[int]:
-        """The ids of processes that use the device. `ours` are those of ours that do."""
+        """Return the ids of the processes that use the device, other than `ours`."""
 
 
 class NullSensor:
-    """Reads nothing. `expected` says whether a device of this kind should have had a sensor."""
+    """A sensor that reads nothing. `expected` is True if the device should have a real one."""
 
     name = "none"
     reads_throttling = False
@@ -55,7 +57,7 @@ class NullSensor:
 
 
 class GpuSensor:
-    """Caches a probe's answers, and turns its failures into missing values."""
+    """A sensor that caches a probe's answers and turns its failures into missing values."""
 
     def __init__(self, probe: Probe, clock: Callable[[], float] = time.monotonic) -> None:
         self.name = probe.name
@@ -65,6 +67,7 @@ class GpuSensor:
         self._latest_at = clock()
 
     def read(self) -> Reading:
+        """Return a copy of the latest reading, after refreshing it if it is stale."""
         if self._clock() - self._latest_at >= _FRESH_SECONDS:
             self._latest = self._sample()
             self._latest_at = self._clock()
@@ -74,11 +77,11 @@ class GpuSensor:
         listed = _attempt(self._probe.processes) or []
         others = sorted(pid for pid in listed if pid not in ours and pid != os.getpid())
         if _in_container():
-            # Drivers list the host's ids, so ours look like strangers. Count them off, from the
-            # highest id down, as they are likely to be the youngest. This process runs no
-            # kernel, so it is not listed, and counting it off would hide a neighbour.
-            disguised = sum(pid not in listed for pid in ours if pid != os.getpid())
-            return others[: max(len(others) - disguised, 0)]
+            # Drivers list the host's process ids, so our own workers look like other users. Drop
+            # one id for each, highest first, because ours are probably the newest. This process
+            # runs no kernel and is not listed, so dropping an id for it would hide another user.
+            unrecognised = sum(pid not in listed for pid in ours if pid != os.getpid())
+            return others[: max(len(others) - unrecognised, 0)]
         return others
 
     def _sample(self) -> Reading:
@@ -94,7 +97,7 @@ class GpuSensor:
 
 
 def open_sensor(device: Device) -> Sensor:
-    """The first sensor that gives the device's temperature, else one that gives anything."""
+    """Return the first sensor that reads the device's temperature, or else any that opens."""
     device = replace(device, pci_address=device.pci_address.lower())
     without_temperature: list[Sensor] = []
     for open_probe in _PROBES.get(device.platform, ()):
@@ -104,11 +107,16 @@ def open_sensor(device: Device) -> Sensor:
             if sensor.read()["celsius"] is not None:
                 return sensor
             without_temperature.append(sensor)
-    return next(iter(without_temperature), NullSensor(expected=device.platform in _PROBES))
+    if without_temperature:
+        return without_temperature[0]
+    return NullSensor(expected=device.platform in _PROBES)
 
 
 def _attempt(query: Callable[[], T]) -> T | None:
-    """Virtual machines and containers refuse single queries; that must not cost the others."""
+    """Return a query's result, or None if it fails.
+
+    Virtual machines and containers refuse individual queries, and the others must still be made.
+    """
     try:
         return query()
     except Exception:
@@ -116,6 +124,7 @@ def _attempt(query: Callable[[], T]) -> T | None:
 
 
 def _in_container() -> bool:
+    """Return True if this process may see other process ids than the host's driver does."""
     try:
         return Path("/proc/self/ns/pid").stat().st_ino != _HOST_PID_NAMESPACE
     except OSError:
@@ -127,6 +136,8 @@ _COOLING_POLL_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Window:
+    """The temperature range for measuring, and how long to wait for the device to reach it."""
+
     min_celsius: float | None
     max_celsius: float | None
     max_warming_seconds: float
@@ -148,7 +159,10 @@ class Window:
 
 
 class Thermostat:
-    """A bound that was once out of reach is dropped: waiting again would only cost minutes."""
+    """Brings a device into its temperature range before a measurement.
+
+    A bound that was once out of reach is dropped, because waiting for it again would waste minutes.
+    """
 
     def __init__(
         self,
@@ -169,29 +183,30 @@ class Thermostat:
         # Nobody expects the default maximum to apply to a CPU.
         on_cpu = isinstance(sensor, NullSensor) and not sensor.expected
         self._report_missing_sensor = window.min_celsius is not None or not on_cpu
-        self._report_unseen_throttling = not on_cpu
+        self._report_unknown_throttling = not on_cpu
 
     def settle(self, heat: Callable[[], None]) -> Reading:
-        """Warm the device with short calls of `heat`, or let it cool, until it is in the window."""
+        """Warm the device with short calls of `heat`, or let it cool, until it is in range."""
         reading = self._sensor.read()
         reading = self._warm(reading, heat)
         reading = self._cool(reading)
         if reading["celsius"] is None and self._report_missing_sensor:
             self._report_missing_sensor = False
-            self._warn("The device's temperature cannot be read, so no thermal window is kept.")
-        if self._report_unseen_throttling and not self._sensor.reads_throttling:
-            self._report_unseen_throttling = False
-            self._warn("The GPU's throttling cannot be read, so it may slow some times unseen.")
+            self._warn("The device's temperature cannot be read, so no limit on it is applied.")
+        if self._report_unknown_throttling and not self._sensor.reads_throttling:
+            self._report_unknown_throttling = False
+            self._warn("The GPU's throttling cannot be read, so it may affect timings unnoticed.")
         return reading
 
     def _warm(self, reading: Reading, heat: Callable[[], None]) -> Reading:
+        """Run load until the minimum is reached or the time is up, and return the last reading."""
         seconds = self._window.max_warming_seconds
         deadline = self._clock() + seconds
         while (celsius := reading["celsius"]) is not None and celsius < self._min:
             if self._clock() >= deadline:
                 self._warn(
                     f"The GPU was at {celsius:g} °C after {seconds:g} s of warming, below "
-                    f"--min-gpu-temp={self._min:g}. Measuring goes on without that minimum."
+                    f"--min-gpu-temp={self._min:g}. Continuing without that minimum."
                 )
                 self._min = -math.inf
             else:
@@ -200,13 +215,14 @@ class Thermostat:
         return reading
 
     def _cool(self, reading: Reading) -> Reading:
+        """Wait until the maximum is met or the time is up, and return the last reading."""
         seconds = self._window.max_cooling_seconds
         deadline = self._clock() + seconds
         while (celsius := reading["celsius"]) is not None and celsius > self._max:
             if self._clock() >= deadline:
                 self._warn(
                     f"The GPU was at {celsius:g} °C after {seconds:g} s of cooling, above "
-                    f"--max-gpu-temp={self._max:g}. Measuring goes on without that maximum."
+                    f"--max-gpu-temp={self._max:g}. Continuing without that maximum."
                 )
                 self._max = math.inf
             else:

@@ -1,1 +1,1 @@
-"""Fetching rocRAND's source and an AMD toolchain into the cache folder, without root."""
+"""Fetches rocRAND's source and an AMD toolchain into the cache folder, without root access."""

@@ -1,4 +1,4 @@
-"""The steps of the set-up. Each is prepared in a scratch folder and lands with one rename."""
+"""The steps of `rocrand-tune setup`. Each fills a scratch folder, then renames it into place."""
 
 import asyncio
 import hashlib
@@ -13,7 +13,7 @@ from ..files import cache_folder, locked
 from ..model.errors import TuneError
 from ..programs import LONGEST_SECONDS, run_tool
 from . import layout
-from .debian import OWN_COPY, Debian, Offer
+from .debian import NO_SETUP_NEEDED, Debian, Offer
 
 ROCRAND_SHA256 = "6d174b679c1829e1740d8cb2a59bb43b7a34bd42e9234026860762ead90cccf9"
 _HIP_VERSION = "6.4.3"
@@ -27,7 +27,7 @@ _COMPILER_PACKAGES = {
     "llvm-objcopy-19": "llvm-19",  # the bundler runs it, yet apt only recommends it
 }
 
-# Debian's builds will not do. Debian 12's runtime, 5.2, lacks functions that rocRAND calls
+# These come from conda-forge because Debian 12's runtime, 5.2, lacks functions that rocRAND calls
 # (hipLaunchHostFunc), and sid's needs a newer C library than Debian 12 has.
 _CONDA_PACKAGES = (
     # clang cannot read the bitcode of an LLVM newer than itself.
@@ -37,30 +37,36 @@ _CONDA_PACKAGES = (
     "hip-runtime-amd=6.0.2",
     "patchelf>=0.18",  # Debian 12's has no --clear-execstack
 )
-_CONDA_PROGRAMS = ("micromamba", "mamba", "conda")  # which all take the same command line
+_CONDA_PROGRAMS = ("micromamba", "mamba", "conda")  # all take the same command line
 
 
 def install(*, toolchain: bool, libraries: bool = False, say: Callable[[str], None]) -> None:
-    """Fetch whatever the cache folder still lacks."""
+    """Fetch whatever the cache folder still lacks, and report progress through `say`.
+
+    rocRAND's source is always fetched. `toolchain` adds the files that HIP builds need, and
+    `libraries` adds Debian's built librocrand.
+    """
     if toolchain:
         _require_compiler()
     cache = cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
     with locked(cache / "setup.lock"):
-        for leftover in cache.glob(f"{_SCRATCH_PREFIX}*"):  # of a set-up that was killed
+        for leftover in cache.glob(f"{_SCRATCH_PREFIX}*"):  # left by a setup that was killed
             shutil.rmtree(leftover, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=cache) as name:
             scratch = Path(name)
             debian = Debian(scratch / "apt")
             _install_rocrand(debian, scratch, say)
             if toolchain:
-                _install_headers(debian, scratch, say)
-                _install_libraries(scratch, say)
-            for version in layout.LIBRARY_VERSIONS if libraries else ():
-                _install_built_rocrand(debian, version, scratch, say)
+                _install_hip_headers(debian, scratch, say)
+                _install_amd_libraries(scratch, say)
+            if libraries:
+                for version in layout.LIBRARY_VERSIONS:
+                    _install_built_rocrand(debian, version, scratch, say)
 
 
 def _require_compiler() -> None:
+    """Refuse to go on if Debian's clang or one of its tools is missing."""
     missing = [name for program, name in _COMPILER_PACKAGES.items() if not shutil.which(program)]
     if missing:
         raise TuneError(
@@ -70,11 +76,12 @@ def _require_compiler() -> None:
 
 
 def _install_rocrand(debian: Debian, scratch: Path, say: Callable[[str], None]) -> None:
+    """Fetch rocRAND's source tree, unless the cache has one."""
     if (layout.rocrand_folder() / layout.ROCRAND_MARK).is_file():
         return
     offer = debian.find("rocrand", layout.ROCRAND_VERSION, "Sources")
-    say(_fetching("rocRAND", offer, layout.ROCRAND_VERSION))
-    # apt checks any version against Debian's signature. Of the one we know, we know the bytes too.
+    say(_progress_line("rocRAND", offer, layout.ROCRAND_VERSION))
+    # apt verifies Debian's signature for any version. For the pinned one, we also check the hash.
     tarball = offer.source_tarball()
     digest = hashlib.sha256(tarball.read_bytes()).hexdigest()
     if offer.version == layout.ROCRAND_VERSION and digest != ROCRAND_SHA256:
@@ -85,13 +92,16 @@ def _install_rocrand(debian: Debian, scratch: Path, say: Callable[[str], None]) 
 
 
 def _unpack_rocrand(tarball: Path, scratch: Path) -> Path:
-    """Later tarballs may hold the tree at another depth, as rocm-libraries does."""
+    """Unpack the parts of rocRAND that we use, and return their folder.
+
+    The tree may lie at any depth in the tarball, as it does in rocm-libraries.
+    """
     unpacked, tree = scratch / "unpacked", scratch / "rocrand"
     unpacked.mkdir()
     run_tool(["tar", "--extract", "--no-same-owner", "--file", tarball], unpacked)
     mark = next(unpacked.glob(f"**/{layout.ROCRAND_MARK}"), None)
     if mark is None:
-        raise TuneError(f"{tarball.name} has no {layout.ROCRAND_MARK}. {OWN_COPY}")
+        raise TuneError(f"{tarball.name} has no {layout.ROCRAND_MARK}. {NO_SETUP_NEEDED}")
     root = mark.parents[layout.ROCRAND_MARK.count("/")]
     tree.mkdir()
     for pattern in ("CMakeLists.txt", "LICENSE*", "library", "scripts"):
@@ -103,26 +113,30 @@ def _unpack_rocrand(tarball: Path, scratch: Path) -> Path:
 def _install_built_rocrand(
     debian: Debian, version: str, scratch: Path, say: Callable[[str], None]
 ) -> None:
+    """Fetch one version of the built librocrand and its headers, if Debian still has it."""
     prefix = layout.library_prefix(version)
     if not prefix.is_dir():
-        offers = [debian.find_exactly(x, version) for x in ("librocrand1", "librocrand-dev")]
+        packages = ("librocrand1", "librocrand-dev")
+        offers = [debian.find_exactly(name, version) for name in packages]
         if None in offers:
             say(f"Debian no longer has a built librocrand {version}")
             return
         for offer in filter(None, offers):
-            say(_fetching(offer.name, offer, version))
-            run_tool(["dpkg-deb", "--extract", package := offer.package(), scratch / prefix.name])
-            package.unlink()  # so that the next version's is not taken for it
+            say(_progress_line(offer.name, offer, version))
+            package = offer.package()
+            run_tool(["dpkg-deb", "--extract", package, scratch / prefix.name])
+            package.unlink()  # otherwise it would be mistaken for the next version's download
         _put_in_place(scratch / prefix.name / "usr", prefix, scratch)
     say(f"librocrand {version} is in {prefix}")
 
 
-def _fetching(what: str, offer: Offer, wanted: str) -> str:
+def _progress_line(what: str, offer: Offer, wanted: str) -> str:
     line = f"Fetching {what} {offer.version} from Debian's {offer.suite.name}"
     return line if offer.version == wanted else f"{line}, since Debian no longer has {wanted}"
 
 
-def _install_headers(debian: Debian, scratch: Path, say: Callable[[str], None]) -> None:
+def _install_hip_headers(debian: Debian, scratch: Path, say: Callable[[str], None]) -> None:
+    """Fetch HIP's headers, and refuse a version that the fetched rocRAND cannot use."""
     if (layout.hip_root() / "include/hip/hip_runtime.h").is_file():
         return
     offer = debian.find("libamdhip64-dev", _HIP_VERSION, "Packages")
@@ -131,24 +145,26 @@ def _install_headers(debian: Debian, scratch: Path, say: Callable[[str], None]) 
         raise TuneError(
             f"Debian has only the headers of HIP {offer.version}, with which rocRAND {rocrand} "
             f"does not compile. Delete {layout.rocrand_folder()} and run this again, to fetch "
-            f"the rocRAND that Debian has now. {OWN_COPY}"
+            f"the rocRAND that Debian has now. {NO_SETUP_NEEDED}"
         )
-    say(_fetching("the headers of HIP", offer, _HIP_VERSION))
+    say(_progress_line("the headers of HIP", offer, _HIP_VERSION))
     run_tool(["dpkg-deb", "--extract", offer.package(), scratch / "hip"])
     root = scratch / "hip" / "usr"
-    # Only CMake files, and links to a runtime that is in another package.
+    # `lib` has only CMake files, and links to a runtime that is in another package.
     shutil.rmtree(root / "lib", ignore_errors=True)
     _put_in_place(root, layout.hip_root(), scratch)
 
 
-def _install_libraries(scratch: Path, say: Callable[[str], None]) -> None:
-    bitcode, runtime = layout.device_libraries(), layout.hip_runtime_folder()
+def _install_amd_libraries(scratch: Path, say: Callable[[str], None]) -> None:
+    """Fetch AMD's device libraries and HIP runtime from conda-forge."""
+    bitcode = layout.device_libraries()
+    runtime = layout.hip_runtime_folder()
     if (bitcode / "ocml.bc").is_file() and (runtime / "libamdhip64.so").is_file():
         return
     say("Fetching AMD's device libraries and HIP runtime from conda-forge")
     prefix = _create_environment(scratch / "conda")
     _copy_runtime(prefix, scratch / "runtime")
-    # A copy, since conda may be set up to link files from its package cache.
+    # Copy instead of moving, because conda may have linked the files from its package cache.
     shutil.copytree(prefix / "lib/amdgcn/bitcode", scratch / "bitcode")
     _put_in_place(scratch / "runtime", runtime, scratch)
     _put_in_place(scratch / "bitcode", bitcode, scratch)
@@ -157,7 +173,8 @@ def _install_libraries(scratch: Path, say: Callable[[str], None]) -> None:
 def _create_environment(folder: Path) -> Path:
     """Install conda-forge's packages somewhere below `folder`, and return the prefix."""
     # The environment is thrown away, so it gets a package cache of its own.
-    prefix, cache = folder / "prefix", folder / "packages"
+    prefix = folder / "prefix"
+    cache = folder / "packages"
     if conda := next(filter(shutil.which, _CONDA_PROGRAMS), None):
         options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
         run_tool(
@@ -191,9 +208,10 @@ async def _create_with_rattler(prefix: Path, cache: Path) -> None:
 
 
 def _copy_runtime(prefix: Path, target: Path) -> None:
-    """Copy `libamdhip64` and what it loads from `prefix`, but no other link name.
+    """Copy `libamdhip64` and the libraries that it loads from `prefix` into `target`.
 
-    The linker searches `target` too, and must not find conda's `libstdc++.so` there.
+    No other unversioned name is copied, because the linker searches `target` too, and must not find
+    conda's `libstdc++.so` there.
     """
     library = prefix / "lib" / "libamdhip64.so.6"
     listing = run_tool(["ldd", library], environment={"LD_LIBRARY_PATH": ""})
@@ -204,14 +222,16 @@ def _copy_runtime(prefix: Path, target: Path) -> None:
     for path in [library, *needed]:
         if path.resolve().is_relative_to(prefix.resolve()):
             shutil.copy(path, target / path.name)
-    # It asks for an executable stack only because an assembly file in it lacks a marker, and
-    # from glibc 2.41 (Debian 13) on, dlopen refuses that.
+    # The runtime asks for an executable stack only because one of its assembly files lacks a
+    # marker. From glibc 2.41 (Debian 13) on, dlopen refuses such a library.
     run_tool([prefix / "bin/patchelf", "--clear-execstack", target / library.name])
     (target / "libamdhip64.so").symlink_to(library.name)
 
 
 def _put_in_place(ready: Path, target: Path, scratch: Path) -> None:
+    """Rename a finished folder to `target`, replacing whatever is there."""
     target.parent.mkdir(exist_ok=True)
-    if target.exists():  # damaged; deleting it in place could leave a part that looks whole
+    if target.exists():
+        # It is damaged. An interrupted deletion in place could leave it looking complete.
         target.rename(scratch / f"damaged-{target.name}")
     ready.rename(target)

@@ -1,1 +1,1 @@
-"""Whose kernels are measured: a rocRAND tree's, or the bundled ones."""
+"""Subjects, which are the code under test: a rocRAND tree, a built library or bundled kernels."""

@@ -1,7 +1,8 @@
-"""The generators of `kernels/bundled`, and those of a user's that are built like them."""
+"""The subject for the generators in `kernels/bundled`, and user-defined ones built like them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from ..build.recipe import Snapshot
@@ -31,30 +32,32 @@ _CLASSES = {
     "threefry4_64_20": Class("threefry.hpp", "tune::bundled::Threefry4x64"),
     "xorwow": Class("xorwow.hpp", "tune::bundled::Xorwow"),
 }
-_CHOICES_TITLE = """\
+_HEADER_PREAMBLE = """\
 // From pytest-rocrand-tune. With this folder on the include path, <rocrand_tune.hpp> reads it.
 // generator, architecture, threads, blocks, vectors per thread"""
 
-# They keep rocRAND's defaults and limits, so that a run on them is a rehearsal for it.
+# The bundled generators keep rocRAND's defaults and limits, so that runs on both are alike.
 GENERATORS = Registry.of(
     Generator(
-        x.name,
-        x.default,
-        code=_CLASSES[x.name],
-        aliases=x.aliases,
-        limits=x.limits,
-        word_bits=x.word_bits,
-        upstream_threads=x.upstream_threads,
+        stock.name,
+        stock.default,
+        code=_CLASSES[stock.name],
+        aliases=stock.aliases,
+        limits=stock.limits,
+        word_bits=stock.word_bits,
+        upstream_threads=stock.upstream_threads,
     )
-    for x in rocrand.GENERATORS.values()
+    for stock in rocrand.GENERATORS.values()
 )
 
 
 class BundledCandidates(Candidates):
+    """The candidates of one bundled or user-defined generator, for one target."""
+
     def __init__(
         self, snapshot: Snapshot, generator: Generator, target: Target, include: str
     ) -> None:
-        """`include` is the line for the generator's header."""
+        """`include` is the #include line for the generator's header."""
         super().__init__(snapshot, generator, target)
         self._include = include
 
@@ -62,14 +65,16 @@ class BundledCandidates(Candidates):
         return [replace(self.fixed(config), suites=("answers",))]
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
+        """Return the lines of C++ that define `Generator` for kernels/platform/variant.hpp."""
         generator = self.generator
         assert generator.code
-        lines, name = [self._include], generator.code.name
+        lines = [self._include]
+        name = generator.code.name
         if isinstance(generator.code, Engine):
             lines.insert(0, '#include "bundled/engine_streams.hpp"')
             name = f"tune::bundled::EngineGenerator<{name}, {generator.word_bits}>"
         lines.append(f"using Generator = {name};")
-        # A search's builds are not checked with given words.
+        # Only fixed builds are checked with injected engine outputs; a search's builds are not.
         if is_fixed and (isinstance(generator.code, Engine) or generator.name in _CLASSES):
             lines += ['#include "bundled/given_words.hpp"', "#define TUNE_SHAPER"]
             lines += ["using Shaper = tune::bundled::BasicGenerator<tune::bundled::GivenWords>;"]
@@ -77,6 +82,8 @@ class BundledCandidates(Candidates):
 
 
 class Bundled(Subject):
+    """The kernels that come with this package, or a copy of them that --tune-kernels names."""
+
     name: Kernels = "bundled"
     description = "bundled, not rocRAND's (--rocrand-src=DIR tunes those)"
 
@@ -90,7 +97,8 @@ class Bundled(Subject):
             raise TuneError(
                 f"{settings.kernels} is not a copy of the kernels: it has no bundled/generator.hpp."
             )
-        self.settings, self._own = settings, own or OwnFiles.of(generators)
+        self.settings = settings
+        self._own = own or OwnFiles.of(generators)
         self.generators = Registry.of(generators)
         self.home = settings.kernels or self._own.home or packaged_kernels()
         self.options = {"--tune-kernels": settings.kernels}
@@ -100,8 +108,9 @@ class Bundled(Subject):
             check_headers(generators, self.snapshot, "kernels/bundled")
 
     def at(self, home: Path, relocate: Relocate | None = None) -> "Bundled":
-        has_kernels = self.settings.kernels or not self._own.home
-        settings = replace(self.settings, kernels=home) if has_kernels else self.settings
+        """Return the same generators, with their kernels or the user's headers read from `home`."""
+        home_holds_kernels = self.settings.kernels or not self._own.home
+        settings = replace(self.settings, kernels=home) if home_holds_kernels else self.settings
         own = self._own.moved(self.home, home, relocate)
         return Bundled(settings, list(self.generators.values()), own)
 
@@ -114,13 +123,15 @@ class Bundled(Subject):
         return BundledCandidates(self.snapshot, declared, target, include)
 
     def library_header(self, results: Sequence[Result]) -> str | None:
+        """Return the table of recommended configs that <rocrand_tune.hpp> includes, if any."""
         rows = []
-        for result in sorted(results, key=lambda x: (x["generator"], x["arch"])):
-            if (values := result["chosen"]) and result["generator"] in _CLASSES:
+        for result in sorted(results, key=itemgetter("generator", "arch")):
+            values = result["chosen"]
+            if values and result["generator"] in _CLASSES:
                 vectors = values.get("VECTORS_PER_THREAD", "VECTORS_PER_THREAD")
                 numbers = f"{values['threads']}, {values['blocks']}, {vectors}"
                 rows.append(f'{{"{result["generator"]}", "{result["arch"]}", {numbers}}},')
-        return "\n".join([_CHOICES_TITLE, *rows, ""]) if rows else None
+        return "\n".join([_HEADER_PREAMBLE, *rows, ""]) if rows else None
 
     def next_step(self, arch: str, *, has_changed: bool) -> str:
         return "open report.html; to tune rocRAND's own kernels, add --rocrand-src=DIR"

@@ -1,4 +1,4 @@
-"""A user's own generators: refusing a wrong declaration, and the headers that they bring along."""
+"""User-defined generators: checks their declarations and collects their header files."""
 
 import os
 import re
@@ -17,8 +17,8 @@ from ..results.plausible import why_no_gpu_launches
 
 T = TypeVar("T")
 
-# A generator's name is also a marker, and a word in -k and -m.
-_TAKEN = {
+# A generator's name becomes a pytest marker and a word in -k and -m, where these are in use.
+_RESERVED_NAMES = {
     *(*TYPES, *DISTRIBUTIONS, "and", "or", "not"),
     *("benchmark", "filterwarnings", "parametrize", "skip", "skipif", "usefixtures", "xfail"),
     *("timeout", "xdist_group"),
@@ -26,78 +26,96 @@ _TAKEN = {
 _CPP_TYPE = re.compile(r"(::)?[A-Za-z_][\w:<>, ]*", re.ASCII)
 
 
-def checked(found: object, file: Path) -> Generator:
-    """With its file noted, and its header as an absolute Path if that is the user's own."""
-    if not isinstance(found, Generator):
-        raise TuneError(f"{excerpt(repr(found), 80)} is not a pytest_rocrand_tune.api.Generator.")
+def checked(declared: object, file: Path) -> Generator:
+    """Validate a generator that `file` declares, and return it in normal form.
+
+    The result records the file. If the header is the user's own, it becomes an absolute Path.
+    """
+    if not isinstance(declared, Generator):
+        raise TuneError(
+            f"{excerpt(repr(declared), 80)} is not a pytest_rocrand_tune.api.Generator."
+        )
     try:
         generator = replace(
-            found,
-            aliases=_tuple_of(str, found.aliases, "aliases"),
-            cases=tuple(sorted(_tuple_of(Case, found.cases, "cases"), key=_place)),
-            limits=_tuple_of(Limit, found.limits, "limits"),
-            code=_located(found.code, file),
+            declared,
+            aliases=_tuple_of(str, declared.aliases, "aliases"),
+            cases=tuple(sorted(_tuple_of(Case, declared.cases, "cases"), key=_case_index)),
+            limits=_tuple_of(Limit, declared.limits, "limits"),
+            code=_checked_code(declared.code, file),
             declared_in=file,
         )
         _check_names(generator)
         _check_cases(generator)
         _check_default(generator)
     except (TuneError, TypeError) as error:
-        raise TuneError(f"the generator {excerpt(repr(found.name), 60)}: {error}") from error
+        raise TuneError(f"the generator {excerpt(repr(declared.name), 60)}: {error}") from error
     return generator
 
 
 def check_clashes(generators: Iterable[Generator]) -> None:
-    """A name belongs to one file, which may use it once for rocRAND and once without it."""
+    """Refuse generators that share a name or an alias.
+
+    One file may use a name twice: once for a rocRAND template, and once for other code.
+    """
     owners: dict[str, list[Generator]] = {}
-    for new in generators:
-        for name in dict.fromkeys((new.name, *new.aliases)):
-            for old in owners.setdefault(name, []):
-                is_alike = isinstance(old.code, Template) == isinstance(new.code, Template)
-                if is_alike or old.declared_in != new.declared_in:
+    for generator in generators:
+        for name in dict.fromkeys((generator.name, *generator.aliases)):
+            for earlier in owners.setdefault(name, []):
+                is_same_kind = isinstance(earlier.code, Template) == isinstance(
+                    generator.code, Template
+                )
+                if is_same_kind or earlier.declared_in != generator.declared_in:
                     raise TuneError(
-                        f"{new.declared_in}: the name {name} is taken by a generator of "
-                        f"{old.declared_in or 'pytest-rocrand-tune'}."
+                        f"{generator.declared_in}: the name {name} is taken by a generator of "
+                        f"{earlier.declared_in or 'pytest-rocrand-tune'}."
                     )
-            owners[name].append(new)
+            owners[name].append(generator)
 
 
 def _tuple_of(kind: type[T], values: object, field: str) -> tuple[T, ...]:
-    if not isinstance(values, (tuple, list)) or not all(isinstance(x, kind) for x in values):
+    """Check the type of a field's items, and return them without duplicates."""
+    if not isinstance(values, (tuple, list)) or not all(
+        isinstance(value, kind) for value in values
+    ):
         raise TuneError(f"`{field}` must be a list or a tuple of {kind.__name__}.")
     return tuple(dict.fromkeys(values))
 
 
-def _place(case: Case) -> int:
+def _case_index(case: Case) -> int:
+    """Return the position of a case in the standard order, and refuse an unknown case."""
     if case not in CASES:
-        known = ", ".join(x.name for x in CASES)
+        known = ", ".join(known_case.name for known_case in CASES)
         raise TuneError(f"there is no case {excerpt(case.name, 60)}. Choose from {known}.")
     return CASES.index(case)
 
 
-def _located(code: object, file: Path) -> Code:
+def _checked_code(code: object, file: Path) -> Code:
+    """Validate a generator's `code`, and resolve a header that lies beside the declaring file."""
     if not isinstance(code, Code):
         raise TuneError("`code` must be an Engine, a Class or a Template.")
-    names = [code.name, *([code.shapes] if isinstance(code, Template) else [])]
-    if wrong := [name for name in names if not _CPP_TYPE.fullmatch(name)]:
-        raise TuneError(f"{excerpt(repr(wrong[0]), 80)} is not the name of a C++ type.")
+    type_names = [code.name, code.shapes] if isinstance(code, Template) else [code.name]
+    for name in type_names:
+        if not _CPP_TYPE.fullmatch(name):
+            raise TuneError(f"{excerpt(repr(name), 80)} is not the name of a C++ type.")
     if isinstance(code, Template) and not (
         type(code.counter_words) is int and type(code.takes_offset) is bool
     ):
         raise TuneError("`counter_words` must be an int, and `takes_offset` a bool.")
-    own = file.parent / code.header
-    return replace(code, header=own.resolve() if own.is_file() else str(code.header))
+    own_header = file.parent / code.header
+    return replace(code, header=own_header.resolve() if own_header.is_file() else str(code.header))
 
 
 def _check_names(generator: Generator) -> None:
     for name in (generator.name, *generator.aliases):
         if not NAME.fullmatch(name):
             raise TuneError(
-                "a name has up to 40 small letters, digits and underscores, and starts with a "
-                f"letter. {excerpt(repr(name), 60)} does not."
+                f"{excerpt(repr(name), 60)} is not a valid name. Use up to 40 lower-case letters, "
+                "digits and underscores, and start with a letter."
             )
-        if name in _TAKEN:
-            raise TuneError(f"the name {name} already has a meaning in `pytest -m`.")
+        if name in _RESERVED_NAMES:
+            raise TuneError(
+                f"the name {name} already has a meaning in `pytest -m`. Choose another."
+            )
 
 
 def _check_cases(generator: Generator) -> None:
@@ -108,9 +126,12 @@ def _check_cases(generator: Generator) -> None:
 
 
 def _check_default(generator: Generator) -> None:
+    """Refuse a default config that is malformed or could not be launched."""
     default = generator.default
     is_plain = isinstance(default, Config) and not default.parameters
-    if not is_plain or not all(type(x) is int and x > 0 for x in default.as_dict().values()):
+    if not is_plain or not all(
+        type(number) is int and number > 0 for number in default.as_dict().values()
+    ):
         raise TuneError("`default` must be a Config of threads and blocks, both above zero.")
     if not all(limit.threads_multiple_of > 0 for limit in generator.limits):
         raise TuneError("`threads_multiple_of` must be above zero.")
@@ -118,7 +139,7 @@ def _check_default(generator: Generator) -> None:
         raise TuneError(f"its default, {default}, breaks a limit: {reason}.")
 
 
-# Gives a folder as it is at the base of a comparison.
+# Maps a folder to its counterpart at the base of a comparison.
 Relocate = Callable[[Path], Path]
 
 _INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*"([^"\0\n]+)"', re.MULTILINE)
@@ -126,28 +147,37 @@ _INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*"([^"\0\n]+
 
 @dataclass(frozen=True)
 class OwnFiles:
-    headers: Mapping[str, tuple[Path, str]]  # by generator: a folder with all of them, and a name
+    """The header files of user-defined generators."""
+
+    # For each generator: the folder that contains all its files, and its header's path in that.
+    headers: Mapping[str, tuple[Path, str]]
 
     @classmethod
     def of(cls, generators: Iterable[Generator]) -> "OwnFiles":
+        """Find the headers of those generators that bring their own."""
         headers = {}
         for generator in generators:
-            header, file = generator.code and generator.code.header, generator.declared_in
+            header = generator.code and generator.code.header
+            file = generator.declared_in
             if file and isinstance(header, Path):
-                folders = [path.parent for path in (file, *_read_from(header))]
+                folders = [path.parent for path in (file, *_read_with_includes(header))]
                 root = Path(os.path.commonpath(folders))
-                headers[generator.name] = root, (name := header.relative_to(root).as_posix())
+                name = header.relative_to(root).as_posix()
+                headers[generator.name] = (root, name)
                 if re.search(r'["\\\n\r]', name):
-                    raise TuneError(f"{file}: no #include can name the header {name!r}.")
+                    raise TuneError(
+                        f"{file}: the header {name!r} has a quote, a backslash or a line break in "
+                        "its name, so no #include can name it. Rename it."
+                    )
         return cls(headers)
 
     @property
     def home(self) -> Path | None:
-        """That of the last declaration, since pytest loads a conftest.py after the plugins."""
+        """The last declared generator's folder, since pytest loads conftest.py after plugins."""
         return next((root for root, _ in reversed(list(self.headers.values()))), None)
 
     def moved(self, old: Path, new: Path, relocate: Relocate | None) -> "OwnFiles":
-        """What is inside `old` is taken from `new`."""
+        """Return these files with folders inside `old` moved to `new`, and others relocated."""
 
         def move(root: Path) -> Path:
             if root.is_relative_to(old.resolve()):
@@ -157,7 +187,7 @@ class OwnFiles:
         return OwnFiles({name: (move(root), file) for name, (root, file) in self.headers.items()})
 
     def include(self, generator: Generator, folder: str) -> str:
-        """`folder` has the subject's own headers."""
+        """Return a generator's #include line. The subject's own headers are in `folder`."""
         assert generator.code
         if generator.name in self.headers:
             return f'#include "own_{generator.name}/{self.headers[generator.name][1]}"'
@@ -165,20 +195,21 @@ class OwnFiles:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        files = {
-            os.path.normpath(f"own_{name}/{path.relative_to(root)}"): content
-            for name, (root, header) in self.headers.items()
-            for path, content in _read_from(root / header).items()
-            if path.is_relative_to(root)
-        }
+        """The contents of the files, in one folder `own_<generator>` for each generator."""
+        files = {}
+        for name, (root, header) in self.headers.items():
+            for path, content in _read_with_includes(root / header).items():
+                if path.is_relative_to(root):
+                    files[os.path.normpath(f"own_{name}/{path.relative_to(root)}")] = content
         origins = {f"own_{name}": root for name, (root, _) in self.headers.items()}
         return Snapshot(files, includes=(), origins=origins)
 
 
 def check_headers(generators: Iterable[Generator], snapshot: Snapshot, folder: str) -> None:
-    """That each header which is not a user's own is in this folder of the snapshot."""
+    """Refuse a header that is neither the user's own nor in `folder` of the snapshot."""
     for generator in generators:
-        header, file = generator.code and generator.code.header, generator.declared_in
+        header = generator.code and generator.code.header
+        file = generator.declared_in
         if file and isinstance(header, str) and f"{folder}/{header}" not in snapshot.files:
             raise TuneError(
                 f"{file}: the generator {generator.name!r}: its header {header[:200]} is neither "
@@ -186,17 +217,22 @@ def check_headers(generators: Iterable[Generator], snapshot: Snapshot, folder: s
             )
 
 
-def _read_from(header: Path) -> dict[Path, bytes]:
-    """With the files that it includes by relative names. A build reports any that is missing."""
+def _read_with_includes(header: Path) -> dict[Path, bytes]:
+    """Read a header and all files that it includes by relative paths.
+
+    Missing files are skipped, because the compiler will report them.
+    """
     files: dict[Path, bytes] = {}
     waiting = [header]
     while waiting:
-        if (path := waiting.pop()) in files or not path.is_file():
+        path = waiting.pop()
+        if path in files or not path.is_file():
             continue
         try:
             files[path] = path.read_bytes()
         except OSError as error:
             raise TuneError(f"cannot read {path}: {error.strerror}") from error
         names = [os.fsdecode(name) for name in _INCLUDE.findall(files[path])]
-        waiting += [Path(os.path.normpath(path.parent / x)) for x in names if x[0] != "/"]
+        relative = [name for name in names if not name.startswith("/")]
+        waiting += [Path(os.path.normpath(path.parent / name)) for name in relative]
     return files

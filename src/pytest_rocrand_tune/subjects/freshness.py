@@ -1,7 +1,7 @@
-"""The identity under which a result is stored, and whether the source still has it.
+"""Records which source a result was measured on, and detects later changes to that source.
 
-It is that of the generator's recipe, over all the files that its builds read, less the values
-that our own patch changes.
+A result's identity covers the generator's build recipe and every file that its builds read. Values
+that our own patch changes are left out, so applying the patch does not outdate the result.
 """
 
 from collections.abc import Iterable
@@ -18,13 +18,19 @@ from .subject import Subject
 
 
 def store_identity(result: Result, subject: Subject, target: Target, files: Iterable[str]) -> None:
-    """`files` were read by the builds. The system's and the compiler's own are left out."""
-    added = [folder for variable in INCLUDE_PATHS for folder in folders_in(variable)]
+    """Record in a result the identity of the source that it was measured on.
+
+    `files` are those that the builds read. The system's and the compiler's headers are left out.
+    """
+    include_folders = [folder for variable in INCLUDE_PATHS for folder in folders_in(variable)]
     names = [
-        x for x in files if x in subject.snapshot.files or any(map(Path(x).is_relative_to, added))
+        name
+        for name in files
+        if name in subject.snapshot.files or any(map(Path(name).is_relative_to, include_folders))
     ]
     identity = _identity(subject, result["generator"], target, sorted(names))
-    result["sources"], result["source_hash"] = dict(identity.files), digest_of_all(identity.files)
+    result["sources"] = dict(identity.files)
+    result["source_hash"] = digest_of_all(identity.files)
     declared_in = subject.generators[result["generator"]].declared_in
     result["recipe"] = StoredRecipe(
         hash=identity.hash,
@@ -36,7 +42,7 @@ def store_identity(result: Result, subject: Subject, target: Target, files: Iter
 
 
 def changes_since(result: Result, subject: Subject | None) -> list[str]:
-    """What is not as it was when the result was measured, with the user's files first."""
+    """Name what has changed since the result was measured, with the user's files first."""
     if subject is None or subject.settings.mode == "generate":
         return _changes_on_disk(result, subject)
     changes = _changes_for_run(result, subject)
@@ -44,47 +50,57 @@ def changes_since(result: Result, subject: Subject | None) -> list[str]:
 
 
 def _changes_for_run(result: Result, subject: Subject) -> list[str]:
-    """What a run, which has the declarations and a compiler, finds changed since the result."""
-    arch, sources, stored = result["arch"], result["sources"], result.get("recipe")
+    """Find changes during a pytest run, which has the declarations and a compiler at hand."""
+    arch = result["arch"]
+    sources = result["sources"]
+    stored = result.get("recipe")
     changes = _changed_files(subject, sources)
     if stored is None:
-        unknown = ["its declaration, for all that the result records,"]
-        return changes + (unknown if "declaration" in result else [])
-    with suppress(TuneError):  # this machine need not build for another one's architecture
+        if "declaration" in result:  # an older format, whose record we cannot check
+            changes.append("its declaration (which this older result cannot confirm)")
+        return changes
+    with suppress(TuneError):  # this machine may have no compiler for that architecture
         toolchain = subject.toolchain(arch, subject.settings.compiler)
         target = Target(arch, assumed_device(arch), toolchain)
-        now = _identity(subject, result["generator"], target, sources)
-        if now.hash != stored["hash"] and not changes:
-            is_compiler = now.translation_unit == stored["entry_point"]
-            return ["the compiler" if is_compiler else "its declaration"]
+        current = _identity(subject, result["generator"], target, sources)
+        if current.hash != stored["hash"] and not changes:
+            has_same_source = current.translation_unit == stored["entry_point"]
+            return ["the compiler" if has_same_source else "its declaration"]
     return changes
 
 
 def _changes_on_disk(result: Result, tree: Subject | None) -> list[str]:
-    """The same for `generate`, which has only the user's files, and rocRAND's in `tree`.
+    """Find changes for `rocrand-tune generate`, which has only the user's files and a tree.
 
-    Our harness, and headers that only the machine that measured has, say nothing of those.
+    Our own harness is ignored, and so are headers that exist only on the machine that measured,
+    because neither says anything about the user's source.
     """
-    sources, stored = result["sources"], result.get("recipe")
-    of_tree = {name: x for name, x in sources.items() if name.startswith("rocrand/")}
-    changes = _changed_files(tree, of_tree) if tree else []
-    own = dict(stored["declared_in"]) if stored else {}
+    sources = result["sources"]
+    stored = result.get("recipe")
+    tree_files = {name: before for name, before in sources.items() if name.startswith("rocrand/")}
+    changes = _changed_files(tree, tree_files) if tree else []
+    on_disk = dict(stored["declared_in"]) if stored else {}
     for name, before in sources.items():
-        first, _, rest = name.partition("/")
-        if stored and name.startswith(("own_", "kernels/bundled/")) and first in stored["folders"]:
-            own[str(Path(stored["folders"][first], rest))] = before
+        top, _, rest = name.partition("/")
+        is_users_file = name.startswith(("own_", "kernels/bundled/"))
+        if stored and is_users_file and top in stored["folders"]:
+            on_disk[str(Path(stored["folders"][top], rest))] = before
         elif Path(name).is_file() and Path(name).is_absolute():
-            own[name] = before
-    return changes + [name for name, before in own.items() if digest_of_file(Path(name)) != before]
+            on_disk[name] = before
+    changes += [name for name, before in on_disk.items() if digest_of_file(Path(name)) != before]
+    return changes
 
 
 def source_digests(subject: Subject, names: Iterable[str]) -> dict[str, str]:
-    return {name: found for name in names if (found := _digest(subject, name))}
+    """Return the digest of each of these files that exists."""
+    digests = {name: _digest(subject, name) for name in names}
+    return {name: value for name, value in digests.items() if value}
 
 
 def _identity(
     subject: Subject, generator: str, target: Target, names: Iterable[str]
 ) -> BuildIdentity:
+    """Return the identity of a generator's build at its default config, over these files."""
     default = subject.generators[generator].default
     recipe = subject.candidates(generator, target).fixed(default).recipe
     return BuildIdentity(
@@ -95,12 +111,13 @@ def _identity(
 
 
 def _changed_files(subject: Subject, stored: dict[str, str]) -> list[str]:
-    """By the names under which the user has them."""
+    """Return the files whose digest is no longer the stored one, by the user's paths."""
     changed = (name for name, before in stored.items() if _digest(subject, name) != before)
     return [subject.snapshot.original(name) for name in changed]
 
 
 def _digest(subject: Subject, name: str) -> str | None:
+    """Return the digest of a file on disk or in the snapshot, or None if it is missing."""
     if Path(name).is_absolute():
         return digest_of_file(Path(name))
     content = subject.without_tuned_values(name)

@@ -1,4 +1,4 @@
-"""The subjects that there are: which one a run has, and what a stored result says of its own."""
+"""Chooses the subject of a run, and describes the subject that a stored result names."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,38 +18,51 @@ from .rocrand.subject import Rocrand
 from .subject import Subject
 
 TITLES = {Rocrand.name: "rocRAND's kernels", Bundled.name: "Bundled kernels"}
-# When a value applies, for the subjects whose values have to reach a library to take effect.
+# The condition under which a tuned value applies, for subjects whose values go into a library.
 CONDITIONS = {Rocrand.name: ORDERING}
 
 _ADD_TREE = "name a rocRAND tree with --rocrand-src=DIR."
 
 
 def our_generators() -> list[Generator]:
+    """Return every generator that this package declares, for all subjects."""
     return [*bundled.GENERATORS.values(), *GENERATORS.values(), *QUASI_GENERATORS.values()]
 
 
 def open_subject(
     settings: Settings, start: Path, declared: Sequence[Generator] | None = None
 ) -> Subject:
-    """The library or the tree that the settings name, a tree around `start`, or our kernels."""
+    """Open the subject of a run.
+
+    That is the library or tree that the settings name, or else a tree that contains `start`, or
+    else the bundled kernels.
+    """
     library = settings.rocrand_lib
     root = library or find_tree(settings.rocrand_src, start)
     if settings.quasi and not root:
         raise TuneError(f"--tune-quasi is for rocRAND's Sobol generators: {_ADD_TREE}")
-    generators = [x for x in declared or our_generators() if not _why_withheld(x, settings, root)]
+    generators = [
+        generator
+        for generator in declared or our_generators()
+        if not _why_withheld(generator, settings, root)
+    ]
     if library:
         return BuiltLibrary(library, settings, generators)
     return Rocrand(root, settings, generators) if root else Bundled(settings, generators)
 
 
 def withheld(subject: Subject, settings: Settings, declared: Sequence[Generator]) -> dict[str, str]:
-    """The generators that the subject lacks, each with what a run on it needs."""
-    lacking = (x for x in declared if x.name not in subject.generators)
+    """Map each declared generator that this run leaves out to advice on how to run it."""
     root = settings.rocrand_lib or subject.folder
-    return {x.name: _why_withheld(x, settings, root) or "" for x in lacking}
+    return {
+        generator.name: _why_withheld(generator, settings, root) or ""
+        for generator in declared
+        if generator.name not in subject.generators
+    }
 
 
 def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -> str | None:
+    """Return why a generator cannot be part of this run, or None if it can."""
     if generator.quasi and settings.mode == "tune":
         return (
             "not tuned, since rocRAND has no config header for Sobol. Use --compare-to, or "
@@ -58,7 +71,7 @@ def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -
     if generator.quasi and not settings.quasi and not (tree and settings.compare_to):
         return "add --tune-quasi." if tree else f"add --tune-quasi, and {_ADD_TREE}"
     if settings.rocrand_lib and (generator.declared_in or not isinstance(generator.code, Template)):
-        return "not in a built library, so leave out --rocrand-lib."
+        return "not part of a built library. Run without --rocrand-lib."
     if isinstance(generator.code, Template):
         return None if tree else f"built from rocRAND's templates, so {_ADD_TREE}"
     if tree:
@@ -70,12 +83,12 @@ def _why_withheld(generator: Generator, settings: Settings, tree: Path | None) -
 
 
 def known_generators() -> Registry:
-    """For the commands that work on stored results, and so have no subject."""
+    """Return the generators for commands that work on stored results and have no subject."""
     return GENERATORS
 
 
 def restrictions(subject: str, arch: str) -> Iterator[str]:
-    """Why values that were measured so are not for a rocRAND tree."""
+    """Yield each reason why values from this subject and device cannot go into rocRAND."""
     if subject == Bundled.name:
         yield (
             "The bundled kernels were measured, not rocRAND's, "

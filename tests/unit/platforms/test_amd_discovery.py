@@ -1,4 +1,4 @@
-"""hip-python: the real one with no GPU, and stand-ins for both of its interfaces with one."""
+"""Finding AMD GPUs, with the real hip-python and with stubs of its old and new interfaces."""
 
 import enum
 import os
@@ -31,25 +31,25 @@ NAMES = {"name": "AMD Instinct MI300X", "gcnArchName": "gfx942:sramecc+:xnack-"}
 
 @pytest.fixture(autouse=True)
 def machine(tmp_path, monkeypatch):
-    """Hides this machine's own GPUs and settings."""
+    """Hide this machine's own GPUs and settings."""
     monkeypatch.setattr(probes, "SYSFS", tmp_path)
     monkeypatch.setattr(amd, "DRIVER_FILE", tmp_path / "kfd")
     monkeypatch.setattr(nvidia, "DRIVER_FILE", tmp_path / "nvidiactl")
-    for name in [x for x in os.environ if x.startswith(("HSA_", "ROC_", "CUDA_MPS_"))]:
+    for name in [key for key in os.environ if key.startswith(("HSA_", "ROC_", "CUDA_MPS_"))]:
         monkeypatch.delenv(name)
     return tmp_path
 
 
-def returning(index):
+def new_properties_api(index):
     return Error.hipSuccess, SimpleNamespace(**FIELDS, **NAMES)
 
 
-def filling_in(properties, index):
+def old_properties_api(properties, index):
     vars(properties).update(FIELDS, **{key: text.encode() for key, text in NAMES.items()})
     return (Error.hipSuccess,)
 
 
-def install(monkeypatch, properties, status=Error.hipSuccess):
+def install_stub(monkeypatch, properties, status=Error.hipSuccess):
     hip = SimpleNamespace(
         hipError_t=Error,
         hipDeviceProp_t=SimpleNamespace,
@@ -60,16 +60,16 @@ def install(monkeypatch, properties, status=Error.hipSuccess):
     monkeypatch.setitem(sys.modules, "hip", SimpleNamespace(hip=hip))
 
 
-@pytest.mark.parametrize("properties", [returning, filling_in])
+@pytest.mark.parametrize("properties", [new_properties_api, old_properties_api])
 def test_a_device_is_described(monkeypatch, properties):
-    install(monkeypatch, properties)
+    install_stub(monkeypatch, properties)
     assert amd.find_devices() == [
         Device("gfx942", NAMES["name"], 0, 304, 64, 1024, 2**22, "HIP 6.4.43484", "0000:c1:00.0")
     ]
 
 
 def test_an_error_is_named(monkeypatch):
-    install(monkeypatch, returning, Error.hipErrorInsufficientDriver)
+    install_stub(monkeypatch, new_properties_api, Error.hipErrorInsufficientDriver)
     with pytest.raises(TuneError, match="hipErrorInsufficientDriver"):
         amd.find_devices()
 
@@ -81,25 +81,26 @@ def test_an_error_is_named(monkeypatch):
         ({}, "CPX", ["partitioned (CPX)"]),
         ({"HSA_CU_MASK": "0:0-63"}, None, ["HSA_CU_MASK=0:0-63 is set"]),
         ({"ROC_GLOBAL_CU_MASK": "0xff"}, "DPX", ["(DPX)", "only some of the GPU's compute units"]),
-        ({"HSA_OVERRIDE_GFX_VERSION": "9.4.2"}, None, ["may only pass for a gfx942"]),
+        ({"HSA_OVERRIDE_GFX_VERSION": "9.4.2"}, None, ["may not really be a gfx942"]),
         ({"HSA_OVERRIDE_GFX_VERSION_1": "9.4.2"}, None, ["HSA_OVERRIDE_GFX_VERSION_1=9.4.2"]),
     ],
 )
-def test_a_gpu_that_is_not_whole_or_not_itself_says_so(
+def test_a_partitioned_masked_or_overridden_gpu_has_a_caveat(
     machine, monkeypatch, variables, partition, expected
 ):
-    install(monkeypatch, returning)
+    install_stub(monkeypatch, new_properties_api)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     if partition:
-        (folder := machine / "bus/pci/devices/0000:c1:00.0").mkdir(parents=True)
+        folder = machine / "bus/pci/devices/0000:c1:00.0"
+        folder.mkdir(parents=True)
         (folder / "current_compute_partition").write_text(f"{partition}\n")
     (device,) = amd.find_devices()
     for words, caveat in zip(expected, device.caveats, strict=True):
         assert words in caveat
 
 
-def test_so_does_a_slice_of_an_nvidia_gpu():
+def test_a_mig_slice_of_an_nvidia_gpu_has_a_caveat():
     assert nvidia_caveats("NVIDIA H100 80GB HBM3") == ()
     assert "partitioned (MIG)" in nvidia_caveats("NVIDIA H100 80GB HBM3 MIG 1g.10gb")[0]
 
@@ -119,7 +120,7 @@ def without_runtime():
         ),
     ],
 )
-def test_the_cpu_says_why_it_was_chosen_only_where_a_gpu_seems_to_be(
+def test_falling_back_to_the_cpu_is_explained_only_if_a_gpu_driver_is_present(
     machine, monkeypatch, module, reason
 ):
     monkeypatch.setitem(discovery._FINDERS, "nvidia", list)
@@ -131,7 +132,7 @@ def test_the_cpu_says_why_it_was_chosen_only_where_a_gpu_seems_to_be(
 
 
 def test_a_driver_that_the_user_may_not_open_is_not_taken_for_no_gpu(machine, monkeypatch):
-    install(monkeypatch, returning, Error.hipErrorNoDevice)
+    install_stub(monkeypatch, new_properties_api, Error.hipErrorNoDevice)
     (machine / "kfd").touch()
     assert amd.find_devices() == []
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may open anything
@@ -140,7 +141,7 @@ def test_a_driver_that_the_user_may_not_open_is_not_taken_for_no_gpu(machine, mo
 
 
 @pytest.mark.amd
-def test_the_real_binding_has_our_fields_and_answers(amd_toolchain, monkeypatch):
+def test_the_real_hip_python_has_the_fields_that_we_read(amd_toolchain, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", amd_toolchain.link_flags[0].removeprefix("-L"))
     code = f"""
 from hip import hip

@@ -31,7 +31,7 @@ fcntl.flock(open(sys.argv[1]), fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
 @pytest.mark.parametrize("excludes", [True, False])
-def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, excludes):
+def test_only_timing_excludes_other_processes(monkeypatch, tmp_path, excludes):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     refused = []
 
@@ -55,7 +55,8 @@ def test_timing_shuts_other_processes_out(monkeypatch, tmp_path, excludes):
 def test_a_wait_names_one_holder_and_counts_the_others(monkeypatch, tmp_path, kind, count, others):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("pytest_rocrand_tune.platforms.device._SILENT_SECONDS", 0.05)
-    said, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    messages = []
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", HOLD, tmp_path / "rocrand-tune-cpu.lock", kind]
     with ExitStack() as stack:
         holders = [stack.enter_context(subprocess.Popen(command, **pipes)) for _ in range(count)]
@@ -63,14 +64,14 @@ def test_a_wait_names_one_holder_and_counts_the_others(monkeypatch, tmp_path, ki
             holder.stdout.readline()
 
         def on_wait(text):
-            said.append(text)
+            messages.append(text)
             for holder in holders:
                 holder.stdin.close()
 
         with device.device_lock(find_devices()[0], on_wait, shared=kind == "LOCK_EX"):
             first = min(holder.pid for holder in holders)
-            assert f"process {first} of {getpass.getuser()} ({sys.executable}" in said[0]
-            assert others in said[0]
+            assert f"process {first} of {getpass.getuser()} ({sys.executable}" in messages[0]
+            assert others in messages[0]
 
 
 def test_every_user_can_open_the_lock_whatever_the_umask(monkeypatch, tmp_path):
@@ -78,7 +79,7 @@ def test_every_user_can_open_the_lock_whatever_the_umask(monkeypatch, tmp_path):
     before = os.umask(0o077)
     try:
         with device.device_lock(find_devices()[0], print, shared=False):
-            assert [x.stat().st_mode & 0o777 for x in tmp_path.iterdir()] == [0o644]
+            assert [file.stat().st_mode & 0o777 for file in tmp_path.iterdir()] == [0o644]
     finally:
         os.umask(before)
 

@@ -47,7 +47,7 @@ extern "C" __attribute__((visibility("default"))) int prepare(hipEvent_t* event,
 
 
 def build(toolchain, text, include, folder):
-    """The link flags refuse any undefined symbol."""
+    """Build and load a library. The link fails if any symbol is undefined."""
     (folder / "names.hip").write_text(text)
     command = [toolchain.compiler, *toolchain.flags, f"-I{include}", "names.hip", "-o", "names.so"]
     done = subprocess.run(

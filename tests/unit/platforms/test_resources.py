@@ -8,7 +8,7 @@ from pytest_rocrand_tune.model.arch import platform_of
 from pytest_rocrand_tune.platforms.resources import parse_resources, report_flags, worst_of
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 
-# Plain attributes, so that no time goes into HIP's headers.
+# The kernels use plain attributes, because compiling HIP's headers is slow.
 KERNELS = """
 #if defined(__HIP__)
 #define FEW_REGISTERS __attribute__((amdgpu_num_vgpr(24)))
@@ -60,12 +60,12 @@ def test_each_kernel_has_the_figures_that_its_source_forces(arch, tmp_path):
     kernels = parse_resources(report(arch, tmp_path))
     assert kernels.keys() == {"lean", "sharing", "hungry", "spilling"}
     lean, hungry, spilling = kernels["lean"], kernels["hungry"], kernels["spilling"]
-    assert {name: x.shared_bytes for name, x in kernels.items() if x.shared_bytes} == {
-        "sharing": 32768
-    }
-    assert [name for name, x in kernels.items() if x.spills] == ["spilling"]
+    assert {
+        name: kernel.shared_bytes for name, kernel in kernels.items() if kernel.shared_bytes
+    } == {"sharing": 32768}
+    assert [name for name, kernel in kernels.items() if kernel.spills] == ["spilling"]
     assert 0 < lean.registers < 100 <= hungry.registers
-    # What does not fit its registers must be somewhere.
+    # The 100 values take 400 bytes, which must be in registers or on the stack.
     assert 4 * spilling.registers + spilling.stack_bytes >= 400
     assert spilling.stack_bytes >= spilling.spilled_bytes
 
@@ -79,10 +79,10 @@ def test_each_kernel_has_the_figures_that_its_source_forces(arch, tmp_path):
 
 
 @pytest.mark.amd
-def test_a_report_that_is_cut_short_loses_only_its_last_kernel(tmp_path):
+def test_a_truncated_report_loses_only_its_last_kernel(tmp_path):
     output = report("gfx942", tmp_path)
-    *whole, _ = parse_resources(output).items()
-    assert parse_resources(output[: output.rindex("VGPRs Spill")]) == dict(whole)
+    *complete, _ = parse_resources(output).items()
+    assert parse_resources(output[: output.rindex("VGPRs Spill")]) == dict(complete)
 
 
 def test_the_cpu_has_no_figures():
@@ -92,7 +92,7 @@ def test_the_cpu_has_no_figures():
 
 @pytest.mark.amd
 def test_the_figures_are_found_under_link_time_optimisation(tmp_path):
-    toolchain = find_toolchain("gfx950")  # which takes a clang that has it
+    toolchain = find_toolchain("gfx950")  # this target selects a clang that supports LTO
     (tmp_path / "kernels.hip").write_text(f"#include <hip/hip_runtime.h>\n{KERNELS}")
     flags = [*toolchain.flags, *toolchain.report_flags, "--offload-new-driver", "-foffload-lto"]
     command = [toolchain.compiler, *flags, "kernels.hip", *toolchain.link_flags]

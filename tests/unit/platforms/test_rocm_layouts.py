@@ -1,6 +1,6 @@
 """The usual ways to install ROCm, laid out around a real clang, headers and device libraries.
 
-The commands (hipcc, hipconfig, amdclang++) are scripts that stand in for AMD's.
+The commands (hipcc, hipconfig, amdclang++) are stub scripts.
 """
 
 import os
@@ -37,7 +37,7 @@ def link(path, target):
 
 
 def clang(folder, vendor, *defaults):
-    """A clang++ that says it is installed in `folder`."""
+    """Create a clang++ that reports `folder` as its InstalledDir."""
     version = f"echo '{vendor} clang version 19.0.0'; echo 'InstalledDir: {folder}'; exit"
     real = Path(shutil.which("clang++-19"))
     script(
@@ -80,7 +80,7 @@ def from_pip(machine):
 
 
 def distribution(machine):
-    """The device libraries are in clang's own folder, where it looks unless given --rocm-path."""
+    """Lay out a distribution's ROCm, whose device libraries are in clang's own folder."""
     root = machine / "usr"
     headers_and_runtime(root, "lib/x86_64-linux-gnu/libamdhip64.so")
     real = subprocess.check_output(["clang++-19", "-print-resource-dir"], text=True).strip()
@@ -94,7 +94,7 @@ def distribution(machine):
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """A folder that stands for `/`, with no ROCm yet but the one that the set-up fetched."""
+    """Return an empty folder that replaces `/`. Only the fetched toolchain exists so far."""
     if not rocm.find_hip_compiler().is_fetched or not shutil.which("clang++-19"):
         pytest.skip("the layouts are made of the toolchain of `rocrand-tune setup`")
     monkeypatch.setattr(rocm, "OPT_ROCM", tmp_path / "opt/rocm")
@@ -166,7 +166,7 @@ def test_the_fetched_toolchain_is_preferred_to_a_distributions_hip_5(machine):
     assert (Path(chosen.compiler).name, chosen.is_fetched) == ("clang++-19", True)
 
 
-def test_rocm_path_decides_and_must_be_right(machine, monkeypatch):
+def test_rocm_path_takes_precedence_and_a_wrong_one_is_refused(machine, monkeypatch):
     opt_rocm(machine)
     root = from_pip(machine / "elsewhere")
     monkeypatch.setenv("ROCM_PATH", str(root))

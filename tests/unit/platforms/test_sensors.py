@@ -1,4 +1,4 @@
-"""Sensors, against stand-ins for the vendors' modules and for sysfs."""
+"""Sensors, against stubs of the vendors' modules and of sysfs."""
 
 import os
 import sys
@@ -27,7 +27,7 @@ def figures(sensor):
 
 @pytest.fixture(autouse=True)
 def sysfs(tmp_path, monkeypatch):
-    """Hides this machine's own sensors, and returns a function that writes files of sysfs."""
+    """Hide this machine's own sensors, and return a function that writes sysfs files."""
     monkeypatch.setattr(probes, "SYSFS", tmp_path)
     monkeypatch.setitem(sys.modules, "amdsmi", None)
     monkeypatch.setitem(sys.modules, "pynvml", None)
@@ -43,7 +43,7 @@ def sysfs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def nvml(sysfs, monkeypatch):
-    """Has the real module's constants, and only those functions that the real one has."""
+    """Return the real pynvml module, with the functions that we call replaced by mocks."""
     answers = {
         "nvmlInit": lambda: None,
         "nvmlDeviceGetHandleByPciBusId": {ADDRESS: "handle"}.__getitem__,
@@ -96,7 +96,7 @@ def amdsmi(sysfs, monkeypatch):
 
 @pytest.mark.parametrize("arch", ["cpu", "sm_90", "gfx942"])
 @pytest.mark.parametrize("address", [ADDRESS, ""])
-def test_with_nothing_to_ask_every_figure_is_missing(arch, address):
+def test_without_a_probe_every_figure_is_missing(arch, address):
     sensor = open_sensor(device(arch, address))
     assert (sensor.name, sensor.expected) == ("none", arch != "cpu")
     assert figures(sensor) == (None, None, None, [])
@@ -117,7 +117,7 @@ def test_nvml_uses_the_old_names_with_an_old_driver(nvml):
     assert figures(open_sensor(device("sm_90"))) == (45, 1980, 3201, [])
 
 
-def test_a_refused_query_costs_only_its_own_figure(nvml):
+def test_a_refused_query_loses_only_its_own_figure(nvml):
     refused = nvml.NVMLError(nvml.NVML_ERROR_NO_PERMISSION)
     nvml.nvmlDeviceGetClockInfo.side_effect = refused
     nvml.nvmlDeviceGetComputeRunningProcesses.side_effect = refused
@@ -182,7 +182,7 @@ def test_amd_smi_reports_throttling_since_the_last_reading(amdsmi):
 
 
 @pytest.mark.parametrize("channel", ["temp1_input", "temp2_input"])
-def test_sysfs_steps_in_when_amd_smi_has_no_temperature(amdsmi, sysfs, channel):
+def test_sysfs_is_used_when_amd_smi_has_no_temperature(amdsmi, sysfs, channel):
     amdsmi.temperatures = {}
     files = {channel: 43500, "freq1_input": 2_100_000_000, "freq2_input": 1_300_000_000}
     sysfs(f"bus/pci/devices/{ADDRESS}/hwmon/hwmon3", temp3_input=37000, **files)
@@ -201,7 +201,7 @@ def test_the_flag_that_rdna3_and_rdna4_always_set_is_not_throttling(amdsmi, arch
 
 
 def write_queues(sysfs, queues):
-    """GPU 111 is the one at ADDRESS."""
+    """Give each process a queue on a GPU. The GPU with id 111 is the one at ADDRESS."""
     for node, (location, gpu_id) in enumerate([(0, 0), (0xC100, 111), (0x0300, 222)]):
         properties = f"simd_count 4\nlocation_id {location}\ndomain 0"
         sysfs(f"class/kfd/kfd/topology/nodes/{node}", properties=properties, gpu_id=gpu_id)
@@ -211,7 +211,7 @@ def write_queues(sysfs, queues):
 
 @pytest.mark.parametrize("neighbours", [[], [9_000_001]])
 @pytest.mark.parametrize("smi_lists_the_caller", [False, True])
-def test_a_container_neither_hides_a_neighbour_nor_makes_one_up(
+def test_other_users_of_the_gpu_are_counted_correctly_in_a_container(
     amdsmi, sysfs, monkeypatch, neighbours, smi_lists_the_caller
 ):
     monkeypatch.setattr(sensors, "_in_container", lambda: True)

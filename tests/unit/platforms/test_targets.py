@@ -1,4 +1,4 @@
-"""Targets: how they are written, and what a real clang makes of them."""
+"""Parsing the names of targets, and building for them with a real clang."""
 
 import os
 import re
@@ -66,7 +66,7 @@ def test_a_bad_target_is_named(text, message):
         ("amdgcnspirv", 32, None),
     ],
 )
-def test_only_a_devices_target_can_name_results(target, wave_size, arch):
+def test_only_the_target_of_a_real_device_is_an_architecture(target, wave_size, arch):
     assert parse_targets(target) == (target,)
     assert (platform_of(target), wave_size_of(target)) == ("amd", wave_size)
     assert names_a_device(target) == bool(arch)
@@ -87,7 +87,7 @@ def build(toolchain, folder):
 
 @pytest.mark.amd
 @pytest.mark.parametrize("target", ["gfx90a:xnack+", "gfx11-generic"])
-def test_the_code_object_is_for_the_whole_target(target, tmp_path):
+def test_the_code_object_is_built_for_the_target_with_its_features(target, tmp_path):
     toolchain = find_toolchain(target)
     assert f"amdgcn-amd-amdhsa--{target}".encode() in build(toolchain, tmp_path)
     assert not toolchain.stops_early
@@ -104,7 +104,7 @@ def test_spirv_is_built_as_far_as_the_toolchain_says(tmp_path):
 
 @pytest.fixture
 def clangs(tmp_path, monkeypatch):
-    """Only clang 19 and those that a test adds, which are clang 19 taking gfx950 for gfx942."""
+    """Hide all clangs but 19, and return a function that adds a fake one that accepts gfx950."""
     if not find_hip_compiler().is_fetched or not (real := shutil.which("clang++-19")):
         pytest.skip("needs the toolchain of `rocrand-tune setup`")
     names = ["clang++-19"]
@@ -161,7 +161,7 @@ def test_a_missing_device_library_is_named(clangs, tmp_path, monkeypatch):
 
 @pytest.mark.amd
 def test_hip_6_builds_with_a_clang_that_declares_less_of_the_device_library(tmp_path):
-    """clang 22 stands in for clang 23, which Debian 12 lacks, with the same declarations gone."""
+    """Debian 12 has no clang 23, so imitate it by removing declarations from clang 22."""
     if not find_hip_compiler().is_fetched or not (real := shutil.which("clang++-22")):
         pytest.skip("needs clang 22 and the toolchain of `rocrand-tune setup`")
     resources = subprocess.check_output([real, "-print-resource-dir"], text=True).strip()

@@ -9,7 +9,7 @@ from pytest_rocrand_tune.platforms.sensors import NullSensor, Thermostat, Window
 
 
 class Card:
-    """Gains 1 °C for each burst of load up to `hottest`, and loses 2 °C a second to `coldest`."""
+    """A model GPU that gains 1 °C for each burst of load and loses 2 °C for each idle second."""
 
     name = "model"
     reads_throttling = True
@@ -79,7 +79,7 @@ def test_the_maximum_still_holds_after_the_minimum_was_given_up():
     assert thermostat.settle(card.heat)["celsius"] == 60
 
 
-def test_no_time_to_wait_means_no_load():
+def test_a_warming_limit_of_zero_runs_no_load():
     card = Card(40)
     assert card.thermostat(50, 60, seconds=0).settle(card.heat)["celsius"] == 40
     assert len(card.warnings) == 1
@@ -120,7 +120,7 @@ def test_an_impossible_window_is_refused(values, message):
         Window(*values)
 
 
-def test_throttling_that_cannot_be_read_is_said_once():
+def test_throttling_that_cannot_be_read_is_reported_once():
     card = Card(50)
     card.reads_throttling = False
     thermostat = card.thermostat(None, 85)

@@ -18,7 +18,7 @@ XORWOW = "kernels/bundled/xorwow.hpp"
 
 @pytest.fixture
 def top(workplace):
-    """A repository with the kernels deep inside it, as rocRAND is in rocm-libraries."""
+    """Return a folder with the kernels nested inside it, as rocRAND is in rocm-libraries."""
     shutil.copytree(packaged_kernels(), workplace / "re po/projects/kernels")
     return workplace / "re po"
 
@@ -52,7 +52,7 @@ def test_a_revision_gives_the_files_as_they_were(top, name, monkeypatch):
         ("--all", "not a folder, nor a revision"),
         ("projects", "is not a copy of the kernels"),
         ("projects/kernels", "the change's own folder"),
-        ("develop", "Write ./develop for one, develop~0 for the other"),
+        ("develop", "Write ./develop for the folder, or develop~0 for the revision"),
     ],
 )
 def test_a_bad_base_is_named_with_the_cause(top, name, message):
@@ -91,7 +91,7 @@ def test_each_clone_gets_the_base_with_its_own_line_endings(top, workplace, sett
 @pytest.mark.parametrize(
     ("name", "text"), [("moved", "// shared"), ("moved~0", "// later"), ("tag", "// later")]
 )
-def test_only_a_branch_is_taken_where_the_change_left_it(top, name, text):
+def test_only_a_branch_is_taken_at_its_merge_base(top, name, text):
     header = top / "projects" / XORWOW
     header.write_text("// shared")
     shared = commit_all(top)
@@ -102,7 +102,7 @@ def test_only_a_branch_is_taken_where_the_change_left_it(top, name, text):
     git(top, "reset", "--quiet", "--hard", shared)
     base = base_of(top, name)
     assert base.subject.snapshot.files[XORWOW] == text.encode()
-    assert (f"it has since moved on to {later}" in base.name) == (name == "moved")
+    assert (f"the branch has since moved on to {later}" in base.name) == (name == "moved")
 
 
 def test_a_shallow_clone_with_no_merge_base_is_refused(top, workplace):
@@ -111,15 +111,13 @@ def test_a_shallow_clone_with_no_merge_base_is_refused(top, workplace):
     (top / "README").write_text("later")
     commit_all(top)
     git(workplace, "clone", "--quiet", "--depth=1", "--no-single-branch", top.as_uri(), "shallow")
-    with pytest.raises(
-        TuneError, match="must fetch more of their history, or write origin/older~0"
-    ):
+    with pytest.raises(TuneError, match="fetch more history, or write origin/older~0"):
         base_of(workplace / "shallow", "origin/older")
 
 
 @pytest.mark.parametrize("is_absolute", [True, False])
 @pytest.mark.parametrize("place", ["elsewhere", "projects/kernels/elsewhere"])
-def test_a_committed_link_leads_to_the_bases_files(top, is_absolute, place):
+def test_a_committed_symlink_points_to_the_files_of_the_base(top, is_absolute, place):
     link, real = top / "projects/kernels/bundled/tables", top / place
     link.rename(real)
     link.symlink_to(real if is_absolute else os.path.relpath(real, link.parent))

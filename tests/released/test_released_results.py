@@ -1,4 +1,4 @@
-"""Results that version 0.1.0 wrote open whole."""
+"""Checks that results which version 0.1.0 wrote can still be read and used in full."""
 
 import gzip
 import json
@@ -102,10 +102,10 @@ def test_report_shows_both_cards_with_their_gains_sizes_and_findings(command, wo
 
 
 def test_generate_holds_both_cards_to_todays_limit(command, workplace):
-    """Their choice slows Poisson by 9%, and the next best slows a guard size."""
+    """Their config slows Poisson by 9%, and the next best slows a regression-check size."""
     done = command("generate", "-i", CARDS, "-o", "out")
     assert done.returncode == 0, done.stderr
     written = read_current_config(workplace / "out", GENERATORS["lfsr113"], "sm_90")
     assert written == stored_on("h100")["incumbent"]
     assert "HBM3 that slows uint32-poisson at 128 MiB by 8.7%" in done.stdout
-    assert "NVIDIA H200: the incumbent stays, validated, timed in the finals" in done.stdout
+    assert "NVIDIA H200: the current config is kept, validated, timed in the finals" in done.stdout

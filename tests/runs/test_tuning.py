@@ -1,4 +1,4 @@
-"""Whole runs of --tune with the bundled kernels."""
+"""Tests complete runs of --tune with the bundled kernels."""
 
 import json
 import math
@@ -82,7 +82,7 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
     assert first["chosen"] == {"threads": 64, "blocks": 8}
     assert 1 < first["gain"]["low"] <= first["gain"]["ratio"] <= first["gain"]["high"]
 
-    # The incumbent is measured although it is now outside the space.
+    # The current config is measured although it is now outside the space.
     second = run(*XORWOW, kernels, "--tune-existing=tune-output/config", "--tune-blocks=4")
     assert second.result()["incumbent"] == second.result()["chosen"] == first["chosen"]
     assert second.result()["date"] != first["date"]
@@ -93,7 +93,7 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
     assert alone.result()["gain"] is None
 
 
-def test_a_config_that_slows_one_case_is_passed_over_unless_the_limit_is_raised(run, workplace):
+def test_a_config_that_slows_one_case_loses_unless_the_limit_is_raised(run, workplace):
     slow_bytes = delay("blocks == 8 ? (value_bytes == 1 ? 16000 : 0) : blocks == 4 ? 2000 : 8000")
     kernels = before_each_call(workplace, slow_bytes)
     options = (*INTEGERS, kernels, small_incumbent(workplace))
@@ -108,7 +108,7 @@ def test_a_config_that_slows_one_case_is_passed_over_unless_the_limit_is_raised(
 
 
 def test_a_winner_that_fails_the_battery_gives_way_to_the_next_best(run, workplace):
-    # Only the battery makes calls of seven values, so the screen passes this config.
+    # Only the battery makes calls of seven values, so the smoke test passes this config.
     fault = f"if (blocks == 8 && count == 7) {SKIP}"
     kernels = before_each_call(workplace, fault + EIGHT_THEN_FOUR)
     done = run(*INTEGERS, kernels, small_incumbent(workplace))
@@ -137,11 +137,14 @@ def test_a_source_that_needs_its_blocks_at_compile_time_gets_a_build_for_each_co
     assert "every config is built" in done.text
 
 
-def test_a_wrong_incumbent_fails_the_run_with_a_command_that_repeats_it(run, workplace):
+def test_a_wrong_current_config_fails_the_run_with_a_command_that_repeats_it(run, workplace):
     kernels = before_each_call(workplace, f"if (blocks == 32 && value_bytes == 1) {SKIP}")
     done = run(*INTEGERS, kernels, small_incumbent(workplace))
     assert (done.status, done.counts) == (1, (3, 1))
-    for part in ("the incumbent gives wrong output", "xorwow-uint8-uniform at 64 x 32, seed 0"):
+    for part in (
+        "the current config gives wrong output",
+        "xorwow-uint8-uniform at 64 x 32, seed 0",
+    ):
         assert part in done.text
     assert done.result()["chosen"]["blocks"] != 32
 
@@ -162,7 +165,7 @@ def test_a_parameter_reaches_the_build_the_results_and_the_header(run, workplace
     assert "case target_arch::cpu: return 4;" in header.partition("get_vectors_per_thread")[2]
 
 
-def test_a_heuristic_keeps_to_its_budget_and_a_replay_files_nothing(run, workplace):
+def test_a_heuristic_keeps_to_its_budget_and_a_replay_writes_nothing(run, workplace):
     search = ("--tune-strategy=genetic_algorithm", "--tune-max-fevals=4", "--tune-seed=5")
     blocks = "--tune-blocks=" + ",".join(map(str, range(1, 13)))
     done = run(*INTEGERS, *search, blocks, "--exclude-default-config", "--min-gpu-temp=40")

@@ -1,4 +1,4 @@
-"""The package's inner parts, put together as a run has them: with real builds or made-up times."""
+"""Sets up one generator's run without pytest, with real builds or with made-up times."""
 
 import random
 from contextlib import closing, contextmanager, nullcontext
@@ -19,39 +19,50 @@ from pytest_rocrand_tune.worker.process import VariantError
 
 
 def candidates_of(subject, name, target):
+    """Return a generator's candidates for a target, without needing that device."""
     toolchain, device = subject.toolchain(target, None), assumed_device(target.partition(":")[0])
     return subject.candidates(name, Target(target, device, toolchain))
 
 
 def built(recipe):
+    """Build a recipe and wait for it."""
     with closing(Builder(1)) as builder:
         return builder.build(recipe).result()
 
 
 @contextmanager
 def real_bench(subject, name):
+    """Provide a generator's run that has a real builder, worker and timer."""
     plan, selection = make_plan(subject.settings, subject), {name: subject.generators[name].cases}
     with closing(Harness(plan, selection, Progress(), on_wait=print)) as harness:
         yield harness.generator_run(name)
 
 
 def finish(steps, restart=lambda: None):
+    """Run one task to its end, and return its result. `restart` stands for a new process."""
     scheduler = Scheduler(lambda: None, restart)
     scheduler.start("it", steps)
     return scheduler.finish("it")
 
 
 class MadeUpBench(GeneratorRun):
-    """The real race, on a device that is made up. Its configs are known by their blocks.
+    """A generator's run that uses the real race on a simulated device, as its own worker.
 
-    `speed` is given the blocks and a workload. Each call is off by `noise`, and each config by
-    `bias` for a whole process. A call in `bursts` takes three times as long.
+    Configs are identified by their block count. `speed` maps a block count and a workload to a
+    speed. Each call has a relative error of `noise`, and each config one of `bias` for a whole
+    process. A share `bursts` of the calls takes three times as long. Block counts in `wrong` fail
+    the test battery, and those in `crashes` crash from the first time that they are timed beside
+    another.
     """
 
     def __init__(self, speed, *, noise=0.005, bias=0.0, bursts=0.0, seed=0, name="xorwow"):
         self.speed, self.noise, self.bias, self.bursts = speed, noise, bias, bursts
-        self.random, self.biases, self.processes = random.Random(seed), {}, 1
-        self.wrong, self.crashes, self.smoke_tested, self.forgotten = set(), set(), set(), 0
+        self.random = random.Random(seed)
+        self.biases = {}
+        self.processes = 1
+        self.wrong, self.crashes, self.smoke_tested = set(), set(), set()
+        self.is_crashing = False
+        self.forgotten = 0  # how often the worker was reset
         subject = _BUNDLED
         plan = Plan(
             subject.settings, subject, [Target("sm_90", assumed_device("sm_90"), None)], None
@@ -81,30 +92,34 @@ class MadeUpBench(GeneratorRun):
         return SimpleNamespace(blocks=candidate.config.blocks, remote=None)
 
     def check(self, candidate, timed=(), *, stop_at_failure=False):
-        blocks, verdict = candidate.config.blocks, CheckReport(candidate)
+        blocks, report = candidate.config.blocks, CheckReport(candidate)
         if candidate.suites == ("screen",) and not timed:
             self.smoke_tested.add(blocks)
         if candidate.suites == ("battery",) and blocks in self.wrong:
-            verdict.failures[self.cases[0]] = Failure("invalid_output", "wrong", "wrong")
-        return verdict
+            report.failures[self.cases[0]] = Failure("invalid_output", "wrong", "wrong")
+        return report
 
     def same(self, model, other, cases, calls):
         return iter(())
 
     def time(self, targets, workloads, rounds):
-        targets = [x.blocks for x in targets]
-        if targets[1:] and self.crashes & set(targets):
-            self.crashing = True
-        if getattr(self, "crashing", False) and self.crashes & set(targets):
-            raise VariantError("crash", "signal 11")
+        block_counts = [target.blocks for target in targets]
+        if self.crashes & set(block_counts):
+            self.is_crashing |= len(targets) > 1
+            if self.is_crashing:
+                raise VariantError("crash", "signal 11")
 
-        def ms(blocks, workload):
-            chance = self.random
-            bias = self.biases.setdefault(blocks, chance.lognormvariate(0, self.bias))
-            off = chance.lognormvariate(0, self.noise) * (3 if chance.random() < self.bursts else 1)
-            return workload.size / 1e9 / self.speed(blocks, workload) * bias * off
+        def sample(blocks, workload):
+            bias = self.biases.setdefault(blocks, self.random.lognormvariate(0, self.bias))
+            error = self.random.lognormvariate(0, self.noise)
+            if self.random.random() < self.bursts:
+                error *= 3
+            return workload.size / 1e9 / self.speed(blocks, workload) * bias * error
 
-        return [{x: [ms(t, x) for _ in range(rounds)] for x in workloads} for t in targets]
+        return [
+            {workload: [sample(blocks, workload) for _ in range(rounds)] for workload in workloads}
+            for blocks in block_counts
+        ]
 
 
 _BUNDLED = Bundled(Settings())

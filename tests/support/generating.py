@@ -1,4 +1,4 @@
-"""`rocrand-tune generate`, called in the test's own process and folder."""
+"""Runs `rocrand-tune generate` in the test's own process and folder."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 @pytest.fixture(name="generate")
 def generate_fixture(tmp_path, monkeypatch, capsys):
+    """Provide a function that runs the command and returns its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("ROCRAND_SRC", raising=False)
 
@@ -22,4 +23,5 @@ def generate_fixture(tmp_path, monkeypatch, capsys):
 
 
 def values(folder, generator="xorwow", arch="gfx942"):
+    """Return the (threads, blocks) that a header in `folder` gives, or () if it gives none."""
     return tuple(read_current_config(Path(folder), GENERATORS[generator], arch).values())

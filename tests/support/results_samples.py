@@ -1,13 +1,11 @@
 """Results files and Kernel Tuner caches for the tests, with made-up times."""
 
 import json
-from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-SHARED_SAMPLES = Path(__file__).parents[3] / "shared" / "samples"
-
+# Hypothesis settings that give the same examples on every run.
 seeded = settings(
     max_examples=150,
     derandomize=True,
@@ -18,7 +16,7 @@ seeded = settings(
 
 
 def make_result(generator="xorwow", arch="gfx942", threads=128, blocks=256, **keys):
-    """The least that a results file holds, and `keys`."""
+    """Return the smallest valid result, with `keys` added or replaced."""
     chosen = keys.get("chosen") or {"threads": threads, "blocks": blocks}
     cases = {"float-normal": {"ms": 0.061, "bytes": 2**27}}
     return {
@@ -33,7 +31,10 @@ def make_result(generator="xorwow", arch="gfx942", threads=128, blocks=256, **ke
 
 
 def make_cache(times, generator="xorwow", arch="gfx942", *, finished=True, **keys):
-    """A cache laid out as Kernel Tuner writes it. A dict in place of a time is the entry's rest."""
+    """Return the text of a cache, laid out as Kernel Tuner writes it.
+
+    `times` maps (threads, blocks) to a time, or to a dict with the remaining keys of the entry.
+    """
     head = {"arch_name": arch, "algo_name": generator} if finished else {}
     head |= {
         "device_name": "",
@@ -53,6 +54,7 @@ def make_cache(times, generator="xorwow", arch="gfx942", *, finished=True, **key
 
 
 def save(path, content):
+    """Write bytes, text or JSON data to `path`, creating its folder, and return the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, dict | list):
         content = json.dumps(content, indent=1)
@@ -62,7 +64,7 @@ def save(path, content):
 
 @st.composite
 def damaged(draw, original: str, words):
-    """`original` with a few pieces cut out, repeated or replaced by `words` or any bytes."""
+    """Draw `original` with a few pieces cut out, repeated, or replaced by `words` or any bytes."""
     content = original.encode()
     insertions = st.sampled_from([word.encode() for word in words]) | st.binary(max_size=3)
     random = draw(st.randoms(use_true_random=True))  # spreads the damage over the whole file

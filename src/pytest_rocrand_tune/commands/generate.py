@@ -1,4 +1,4 @@
-"""`rocrand-tune generate`: headers from stored results, with the flags of upstream's confgen."""
+"""`rocrand-tune generate`: writes headers from results, with the flags of upstream's confgen."""
 
 import argparse
 import os
@@ -16,8 +16,8 @@ from ..options.values import number
 from ..results.store import Loaded, scan_results, with_declared
 from ..rocrand.layout import config_folder, named_tree, tree_at
 from ..subjects.registry import known_generators, open_subject
+from ..tuning.combine_results import CombinedResult, combine_results
 from ..tuning.publish import publish
-from ..tuning.reconcile import Reconciled, reconcile
 from ..tuning.written import WrittenFiles, set_aside_unwritten
 
 _OUTPUT = Path("tune-output")
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=_folder,
         metavar="DIR",
-        help="the folder that the headers go straight into (default: tune-output/config)",
+        help="the folder to write the headers into (default: tune-output/config)",
     )
     add(
         "-e",
@@ -67,51 +67,62 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tune-max-regression",
         type=_percent,
         metavar="PERCENT",
-        help="the largest slowdown of one case that a value may bring (default: the limit that "
+        help="the most that a new config may slow any one case (default: the limit that "
         "a result was tuned with, else 3)",
     )
     add("--compiler", metavar="PATH", help="the C++ compiler that checks the headers")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    to = Destination(known_generators(), arguments.output or _OUTPUT / "config")
-    written, before = WrittenFiles(), _headers_in(to.headers)
-    values: list[Reconciled] = []
-    asked_for: set[str] = set()
+    """Write the headers and the patch, print what happened, and return the exit status."""
+    # This provisional destination lets outdated files be renamed even if a flag is wrong.
+    destination = Destination(known_generators(), arguments.output or _OUTPUT / "config")
+    headers_before = _headers_in(destination.headers)
+    written = WrittenFiles()
+    combined: list[CombinedResult] = []
+    requested: set[str] = set()
     try:
-        to = _destination(arguments, os.environ.get("ROCRAND_SRC"))
-        loaded, asked_for = _load(arguments, to, written)
-        if any(result["kernels"] == "bundled" for _, result in loaded):
-            to = _destination(arguments, None)  # they are not for a tree that no flag asked for
-        to = replace(to, generators=with_declared(to.generators, (x for _, x in loaded)))
-        values = reconcile(loaded, to.generators, arguments.max_regression, written)
-        _repeat_warnings(loaded, values, written)
-        if values:
-            subject = (
-                open_subject(Settings(mode="generate", rocrand_src=to.tree), Path())
-                if to.tree
-                else None
-            )
-            to.headers.mkdir(parents=True, exist_ok=True)
-            with locked(to.headers):
-                publish([value.result for value in values], to, subject, written)
+        destination = _destination(arguments, os.environ.get("ROCRAND_SRC"))
+        loaded, requested = _load(arguments, destination, written)
+        results = [result for _, result in loaded]
+        if any(result["kernels"] == "bundled" for result in results):
+            # Results of the bundled kernels cannot change a tree, so ROCRAND_SRC is ignored.
+            destination = _destination(arguments, None)
+        generators = with_declared(destination.generators, results)
+        destination = replace(destination, generators=generators)
+        combined = combine_results(loaded, generators, arguments.max_regression, written)
+        _repeat_warnings(loaded, combined, written)
+        if combined:
+            _write(combined, destination, written)
     except (TuneError, OSError) as error:
         written.errors.append(str(error))
 
-    if not tree_holding(to.headers):
-        outdated = [to.header(name) for name in to.generators if name in asked_for]
-        if written.errors or _headers_in(to.headers) != before:
+    if not tree_holding(destination.headers):
+        outdated = [
+            destination.header(name) for name in destination.generators if name in requested
+        ]
+        if written.errors or _headers_in(destination.headers) != headers_before:
             outdated.append((arguments.output or _OUTPUT) / PATCH)
-        set_aside_unwritten(outdated, to, written)
-    _print(values, written)
-    return int(bool(written.errors))
+        set_aside_unwritten(outdated, destination, written)
+    _print(combined, written)
+    return 1 if written.errors else 0
+
+
+def _write(combined: list[CombinedResult], destination: Destination, written: WrittenFiles) -> None:
+    """Publish the results while holding the lock on the output folder."""
+    subject = None
+    if destination.tree:
+        subject = open_subject(Settings(mode="generate", rocrand_src=destination.tree), Path())
+    destination.headers.mkdir(parents=True, exist_ok=True)
+    with locked(destination.headers):
+        publish([item.result for item in combined], destination, subject, written)
 
 
 def _destination(arguments: argparse.Namespace, default_tree: str | None) -> Destination:
-    """What the flags say or imply. `default_tree` counts only if none of them leads to a tree."""
+    """Work out from the flags where to write. `default_tree` applies if none leads to a tree."""
     existing: Path | None = arguments.existing
     headers = arguments.output or _OUTPUT / "config"
-    to = Destination(known_generators(), headers, compiler=arguments.compiler)
+    destination = Destination(known_generators(), headers, compiler=arguments.compiler)
     if existing and not existing.is_dir():
         raise TuneError(f"{existing} is not a folder of headers.")
     if existing and (root := tree_at(existing)):
@@ -119,13 +130,13 @@ def _destination(arguments: argparse.Namespace, default_tree: str | None) -> Des
     tree = named_tree(arguments.rocrand_src.resolve()) if arguments.rocrand_src else None
 
     # Upstream's scripts name the tree's own folder as the output, and mean it to be changed.
-    if home := tree_holding(headers):
-        if (tree and tree != home) or (existing and tree_holding(existing) != home):
+    if output_tree := tree_holding(headers):
+        if (tree and tree != output_tree) or (existing and tree_holding(existing) != output_tree):
             raise TuneError(
-                f"{headers} is in a rocRAND tree, whose own headers are merged into. "
+                f"{headers} is in a rocRAND tree, so that tree's own headers are updated. "
                 "Leave out -e and --rocrand-src, or choose another output folder."
             )
-        return replace(to, existing=headers, tree=home, in_place=True)
+        return replace(destination, existing=headers, tree=output_tree, in_place=True)
 
     tree = tree or (tree_holding(existing) if existing else None)
     if not tree and default_tree:
@@ -135,59 +146,76 @@ def _destination(arguments: argparse.Namespace, default_tree: str | None) -> Des
             raise TuneError(f"ROCRAND_SRC: {error}") from error
     if not tree:
         # Starting from the headers in the output folder keeps their other architectures.
-        return replace(to, existing=existing or headers)
+        return replace(destination, existing=existing or headers)
     patch = (arguments.output or _OUTPUT) / PATCH
-    return replace(to, patch=patch, existing=existing or config_folder(tree), tree=tree)
+    return replace(destination, patch=patch, existing=existing or config_folder(tree), tree=tree)
 
 
 def _load(
-    arguments: argparse.Namespace, to: Destination, written: WrittenFiles
+    arguments: argparse.Namespace, destination: Destination, written: WrittenFiles
 ) -> tuple[list[Loaded], set[str]]:
-    """The results for the wanted architectures, and the generators with an input, good or bad."""
-    targets = {parse_arch(a) for word in arguments.target_arch or [] for a in word.split(",")}
-    found: dict[Path, Loaded] = {}
-    asked_for: set[str] = set()
+    """Load the inputs for the requested architectures.
+
+    Also return the names of the generators that have an input, even if it could not be read.
+    """
+    targets = {parse_arch(name) for word in arguments.target_arch or [] for name in word.split(",")}
+    by_path: dict[Path, Loaded] = {}
+    unreadable: set[str] = set()
     for source in arguments.input or [str(_OUTPUT)]:
-        scan = scan_results(source, to.generators, to.values_in_force)
-        found |= {path.resolve(): (path, result) for path, result in scan.loaded}
+        scan = scan_results(source, destination.generators, destination.values_in_force)
+        by_path |= {path.resolve(): (path, result) for path, result in scan.loaded}
         written.errors += scan.errors.values()
-        asked_for |= {x for x in to.generators for bad in scan.errors if bad.name.startswith(x)}
-        for path, kind in scan.passed_over.items():
-            written.notes.add("Passed over ", excerpt(str(path), 400), f": {kind}.")
-    archs = {result["arch"] for _, result in found.values()}
-    wanted = [item for item in found.values() if not targets or item[1]["arch"] in targets]
-    if found and (missing := targets - archs):
-        lacking, present = (", ".join(sorted(names)) for names in (missing, archs))
-        message = f"No results for {lacking}; the inputs are for {present}."
-        (written.notes if wanted else written.errors).append(message)
-    elif targets and (skipped := archs - targets):
-        written.notes.append(f"Results for {', '.join(sorted(skipped))} are left out, as -t asks.")
-    return wanted, asked_for | {result["generator"] for _, result in wanted}
+        for path in scan.errors:
+            unreadable |= {name for name in destination.generators if path.name.startswith(name)}
+        for path, kind in scan.skipped.items():
+            written.notes.add("Skipped ", excerpt(str(path), 400), f": {kind}.")
+
+    loaded = list(by_path.values())
+    archs = {result["arch"] for _, result in loaded}
+    if targets:
+        loaded = [(path, result) for path, result in loaded if result["arch"] in targets]
+    if archs and (missing := targets - archs):
+        present = ", ".join(sorted(archs))
+        message = f"No results for {', '.join(sorted(missing))}; the inputs are for {present}."
+        (written.notes if loaded else written.errors).append(message)
+    elif targets and (ignored := archs - targets):
+        written.notes.append(
+            f"Ignored the results for {', '.join(sorted(ignored))}, because of -t."
+        )
+    return loaded, unreadable | {result["generator"] for _, result in loaded}
 
 
-def _repeat_warnings(loaded: list[Loaded], values: list[Reconciled], written: WrittenFiles) -> None:
-    """Note what the runs warned of, unless it was of a choice that is not taken."""
-    taken = {(x.result["generator"], x.result["arch"]): x.result["chosen"] for x in values}
+def _repeat_warnings(
+    loaded: list[Loaded], combined: list[CombinedResult], written: WrittenFiles
+) -> None:
+    """Repeat the stored warnings as notes, except those about a config that was overruled."""
+    final_configs = {
+        (item.result["generator"], item.result["arch"]): item.result["chosen"] for item in combined
+    }
     for _, result in loaded:
-        name, arch, own = result["generator"], result["arch"], result["chosen"]
-        is_replaced = own and taken.get((name, arch), own) != own
-        for warning in result.get("warnings", []):
-            if not (own and is_replaced and f" {Config.from_dict(own)} " in warning):
-                text = excerpt(warning.removeprefix(f"{name}: "), 400)
-                written.notes.add("", name, f" on {arch}: {text}")
+        name, arch, own_config = result["generator"], result["arch"], result["chosen"]
+        warnings = result.get("warnings", [])
+        if own_config and final_configs.get((name, arch), own_config) != own_config:
+            # A stored warning is plain text, so only its wording shows which config it is about.
+            mention = f" {Config.from_dict(own_config)} "
+            warnings = [warning for warning in warnings if mention not in warning]
+        for warning in warnings:
+            text = excerpt(warning.removeprefix(f"{name}: "), 400)
+            written.notes.add("", name, f" on {arch}: {text}")
 
 
-def _print(reconciled: list[Reconciled], written: WrittenFiles) -> None:
-    taken = {(choice.generator.name, choice.arch) for choice in written.choices}
-    for value in reconciled:
-        result = value.result
-        if (result["generator"], result["arch"]) in taken:
+def _print(combined: list[CombinedResult], written: WrittenFiles) -> None:
+    """Print the configs that were written, the files, the notes, the next step and the errors."""
+    published = {(choice.generator.name, choice.arch) for choice in written.choices}
+    for item in combined:
+        result = item.result
+        if (result["generator"], result["arch"]) in published:
             config = Config.from_dict(result["chosen"] or {})
             mark = "" if result.get("validated") else " (not validated)"
             print(f"{result['generator']} on {result['arch']}: {config}{mark}")
             if result["chosen"] == result.get("incumbent") and "decision" in result:
                 print(f"  {excerpt(result['decision'], 400)}")
-            for line in value.explanation:
+            for line in item.explanation:
                 print(f"  {line}")
     paths = [*written.headers, *written.changed_in_place, *written.others]
     for path in {path.resolve(): path for path in paths}.values():
@@ -198,7 +226,7 @@ def _print(reconciled: list[Reconciled], written: WrittenFiles) -> None:
         print(f"warning: {warning}")
     if written.apply_command:
         print(f"next: {written.apply_command}")
-    sys.stdout.flush()  # so that errors come last in a log of both streams
+    sys.stdout.flush()  # This puts the errors last in a log of both streams.
     for message in written.errors:
         print(f"rocrand-tune: error: {message}", file=sys.stderr)
 

@@ -1,6 +1,8 @@
-"""The shape of a results file, `results/<generator>_<arch>.json`.
+"""Defines the structure of a results file, `results/<generator>_<arch>.json`.
 
-Files are checked against it as they are read. After a change, run `tools/make_schema.py`.
+Files are checked against these types as they are read. After a change, run `tools/make_schema.py`.
+Some keys keep older terms: `incumbent` is the current config, `chosen` is the recommended config,
+`guards` are the regression-check sizes, and `effect` is the verdict of the patch check.
 """
 
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
@@ -34,18 +36,20 @@ Status = Literal[
 
 
 class CaseTime(TypedDict):
+    """The time and the output size of one case."""
+
     ms: Positive  # the median time of one launch
     bytes: Size
 
 
 class Reading(TypedDict):
-    """What the sensors showed. None stands for a sensor that is missing."""
+    """What the device's sensors showed. A missing sensor gives None."""
 
     time: float  # seconds since the epoch
     celsius: float | None
     core_mhz: float | None
     memory_mhz: float | None
-    throttled: list[str]  # the reasons in force
+    throttled: list[str]  # the reasons for throttling that were active
 
 
 class Entry(TypedDict):
@@ -61,68 +65,80 @@ class Entry(TypedDict):
 
 
 class Check(TypedDict):
+    """The outcome of one check on one case."""
+
     name: str
-    verdict: Literal["pass", "fail", "known"]  # "known": a known finding, passed with a warning
+    verdict: Literal["pass", "fail", "known"]  # "known": a known issue, passed with a warning
     figure: float  # a count for an exact check, a p-value for a statistical one
     seen: str
     expected: str
 
 
 class Validation(TypedDict):
-    """The full battery at one config."""
+    """The checks of the full test battery at one config, by case."""
 
     config: Values
     cases: dict[str, list[Check]]
 
 
 class Gain(TypedDict):
-    """A baseline's time over the choice's, from the final, interleaved samples."""
+    """A baseline's time over a config's time, from the interleaved samples of the finals."""
 
     baseline: Values
     ratio: Positive
-    low: float
+    low: float  # `low` and `high` bound the confidence interval of `ratio`.
     high: float
     confidence: float
     cases: dict[str, Positive]  # the same ratio for each case: below 1 is a slowdown
 
 
 class Finalist(TypedDict):
+    """A config's times in the finals, at the largest call size."""
+
     config: Values
     score: Positive
     cases: dict[str, CaseTime]
 
 
 class SizeWeight(TypedDict):
+    """A call size, and its weight in the score."""
+
     bytes: Size
     weight: Weight
 
 
 class StoredMix(TypedDict):
-    """What was timed, and how the score weighs it."""
+    """The workloads that were timed, and their weights in the score."""
 
     sizes: Annotated[list[SizeWeight], Meta(min_length=1)]
     weights: dict[str, Weight]  # by type, distribution or case
     poisson_lambda: Positive
-    guards: list[Size]
+    guards: list[Size]  # the regression-check sizes, which are not part of the score
 
 
 class SizeTimes(TypedDict):
+    """A config's times at one call size."""
+
     bytes: Size
     ms: dict[str, Positive]  # by case
 
 
 class ConfigTimes(TypedDict):
+    """A config's times at every call size at which it was timed."""
+
     config: Values
     sizes: list[SizeTimes]
 
 
 class SizeGain(TypedDict):
+    """The gain of the recommended config at one call size."""
+
     bytes: Size
     gain: Gain
 
 
 class Cost(TypedDict):
-    """What a config costs besides the time of its calls."""
+    """The start-up time and the state size of a config."""
 
     config: Values
     first_value_ms: Positive  # from creating a generator to its first value
@@ -130,7 +146,7 @@ class Cost(TypedDict):
 
 
 class KernelResources(TypedDict):
-    """The most that any kernel of a variant needs. platforms/resources.py explains each figure."""
+    """The most that any kernel of a variant needs, as platforms/resources.py defines it."""
 
     variant: dict[str, int]  # threads, parameters, and blocks where a build fixes them
     registers: int
@@ -143,13 +159,16 @@ class KernelResources(TypedDict):
 
 
 class Effect(TypedDict):
-    """Whether the choice took effect when rocRAND's own generator ran from a patched copy."""
+    """The verdict of the patch check, which runs rocRAND's generator from a patched copy."""
 
-    verdict: Literal["seen", "cannot", "failed", "not_tried"]  # "cannot": the tree has an obstacle
-    reason: str  # what was seen, or why not, to follow a colon
+    # "seen" means that the patch is verified, and "cannot" that this tree ignores the tuned value.
+    verdict: Literal["seen", "cannot", "failed", "not_tried"]
+    reason: str  # a phrase that explains the verdict, written to follow a colon
 
 
 class DeviceInfo(TypedDict):
+    """The device that was measured. An imported result has only its name."""
+
     name: str
     compute_units: int | None
     wave_size: int | None
@@ -157,6 +176,8 @@ class DeviceInfo(TypedDict):
 
 
 class CompilerInfo(TypedDict):
+    """The compiler that built the variants."""
+
     path: str
     version: str
     flags: list[str]
@@ -166,55 +187,58 @@ class StoredRecipe(TypedDict):
     """The identity of what was measured. The digests of its files are the result's `sources`."""
 
     hash: str
-    entry_point: str  # these two are digests
-    compiler: str
-    folders: dict[str, str]  # that the first parts of the names in `sources` stand for
+    entry_point: str  # a digest of the translation unit
+    compiler: str  # a digest of the compiler's identity
+    folders: dict[str, str]  # the folder that the first part of each name in `sources` stands for
     declared_in: dict[str, str]  # the file that declares a user's generator, and its digest
 
 
 class Contender(TypedDict):
-    """A config that may be faster than the incumbent, which stays for want of proof."""
+    """A config that may be faster than the current one, but not significantly so."""
 
     config: Values
     gain: Gain
 
 
 class Declaration(TypedDict):
-    """Of a generator that a reader may not know. Its default config is the result's `default`."""
+    """A generator that a reader may not know. Its default config is the result's `default`."""
 
     word_bits: Annotated[int, Meta(ge=32, le=64, multiple_of=32)]
     cases: list[str]
 
 
 class Result(TypedDict):
+    """Everything that one run measured and decided for one generator on one architecture."""
+
     format: Annotated[int, Meta(ge=1, le=FORMAT)]
     generator: str
     arch: str
     kernels: Kernels
-    chosen: Values | None
+    chosen: Values | None  # the recommended config
     configs: list[Entry]
     declaration: NotRequired[Declaration]
     # Files imported from the upstream tuner lack most of the keys below.
-    validated: NotRequired[bool]  # the choice passed the full battery in every selected case
+    validated: NotRequired[bool]  # `chosen` passed the full battery in every selected case
     complete: NotRequired[bool]  # every case of the generator was selected; true if absent
-    decision: NotRequired[str]  # why this choice, or why none, in a sentence
-    incumbent: NotRequired[Values | None]
+    decision: NotRequired[str]  # a sentence on why `chosen` is recommended, or why nothing is
+    incumbent: NotRequired[Values | None]  # the config that was current when the run began
     default: NotRequired[Values]  # with the default of each added parameter
-    gain: NotRequired[Gain | None]  # over the incumbent, or the default if that cannot launch
+    gain: NotRequired[Gain | None]  # over `incumbent`, or over `default` if that cannot launch
     gain_over_default: NotRequired[Gain | None]
     # The keys above and `finalists` are about the largest size. These are about all sizes.
     workload: NotRequired[StoredMix]
-    times: NotRequired[list[ConfigTimes]]  # of the valid configs; a finalist's include the guards
-    weighted_gain: NotRequired[Gain | None]  # its `cases` have each one's worst size that counts
+    # The times of the valid configs. A finalist's include the regression-check sizes.
+    times: NotRequired[list[ConfigTimes]]
+    weighted_gain: NotRequired[Gain | None]  # Its `cases` hold each case's worst weighted size.
     weighted_gain_over_default: NotRequired[Gain | None]
     size_gains: NotRequired[list[SizeGain]]
     unproven: NotRequired[Contender]
-    costs: NotRequired[list[Cost]]  # of the choice and the incumbent
+    costs: NotRequired[list[Cost]]  # of `chosen`, and then of the baseline if that differs
     resources: NotRequired[list[KernelResources]]
     effect: NotRequired[Effect]
     finalists: NotRequired[list[Finalist]]
     validations: NotRequired[list[Validation]]
-    default_ordering: NotRequired[Validation]  # the checks of a rocRAND tree as it is
+    default_ordering: NotRequired[Validation]  # the checks of the unmodified rocRAND tree
     digests: NotRequired[dict[str, str]]  # by case
     warnings: NotRequired[list[str]]
     device: NotRequired[DeviceInfo]

@@ -1,4 +1,4 @@
-"""The one score by which times are compared, and the one slowdown that is worth a word."""
+"""Defines the score by which times are compared: their weighted geometric mean per GiB."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -11,24 +11,28 @@ NOTABLE_SLOWDOWN = 0.02
 
 
 def score(times: Mapping[Workload, float]) -> float:
-    """The weighted geometric mean of milliseconds per GiB."""
-    return _mean((ms / workload.bytes, workload.weight) for workload, ms in times.items())
+    """Return the weighted geometric mean of milliseconds per GiB. Lower is better."""
+    return _geometric_mean_per_gib(
+        (ms / workload.bytes, workload.weight) for workload, ms in times.items()
+    )
 
 
 def part_of(times: Mapping[Workload, float], workloads: Iterable[Workload]) -> Times:
-    """The times of `workloads`, which bring their own weights."""
+    """Return the times of `workloads` only, under the weights that `workloads` carry."""
     return {workload: times[workload] for workload in workloads}
 
 
 def score_of(cases: Mapping[str, CaseTime]) -> float:
-    """The same for stored cases, which all weigh alike."""
-    return _mean((case["ms"] / case["bytes"], 1.0) for case in cases.values())
+    """Return the score of a result's `cases`, which all have the same weight."""
+    return _geometric_mean_per_gib((case["ms"] / case["bytes"], 1.0) for case in cases.values())
 
 
-def _mean(weighted: Iterable[tuple[float, float]]) -> float:
-    logs, weights = zip(*((math.log(x), weight) for x, weight in weighted), strict=True)
-    total = math.fsum(log * weight for log, weight in zip(logs, weights, strict=True))
-    return GIB * math.exp(total / math.fsum(weights))
+def _geometric_mean_per_gib(weighted_ms_per_byte: Iterable[tuple[float, float]]) -> float:
+    """Return the weighted geometric mean of (time per byte, weight) pairs, scaled to a GiB."""
+    pairs = list(weighted_ms_per_byte)
+    weighted_logs = math.fsum(math.log(ms_per_byte) * weight for ms_per_byte, weight in pairs)
+    total_weight = math.fsum(weight for _, weight in pairs)
+    return GIB * math.exp(weighted_logs / total_weight)
 
 
 def gigabytes_per_second(score: float) -> float:
@@ -36,14 +40,15 @@ def gigabytes_per_second(score: float) -> float:
 
 
 def slowdown(ratio: float) -> float:
-    """The share by which a time grows, for a ratio of speeds; negative for a gain."""
+    """Convert a ratio of speeds into the share by which the time grows. A gain is negative."""
     return 1 / ratio - 1
 
 
 def is_notable(ratio: float | None) -> bool:
+    """Return True if a ratio of speeds is a slowdown large enough to report."""
     return ratio is not None and slowdown(ratio) > NOTABLE_SLOWDOWN
 
 
 def worst_case(ratios: Mapping[str, float]) -> tuple[str, float]:
-    """The case that loses most, or gains least, and its ratio of speeds."""
+    """Return the case that loses most, or gains least, with its ratio of speeds."""
     return min(ratios.items(), key=lambda case: case[1])

@@ -1,1 +1,1 @@
-"""What a run measured: its shape, and reading and writing it."""
+"""Reads, checks and writes stored results, and imports the caches of rocRAND's own tuner."""

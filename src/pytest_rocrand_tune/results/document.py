@@ -1,6 +1,6 @@
-"""A JSON file, parsed within limits, and the names and numbers in it that reach headers and paths.
+"""Parses JSON within limits, and checks the names and numbers that reach headers and paths.
 
-Both formats share these, and their errors name the file and the key.
+Results files and Kernel Tuner caches both use these functions. Errors name the file and the key.
 """
 
 import gzip
@@ -27,13 +27,13 @@ Key = str | int
 
 
 class WithRepeatedKey(dict[str, Any]):
-    """An object that has a key twice. The last value stands, as in any JSON reader."""
+    """A JSON object in which `key` appears twice. As in any JSON reader, the last value wins."""
 
     key: str
 
 
 class NotJson(TuneError):
-    """A file whose `text` could be decoded, but not parsed."""
+    """The error for a file that could be decoded into `text`, but not parsed."""
 
     def __init__(self, path: Path, error: json.JSONDecodeError) -> None:
         near = excerpt(error.doc[error.pos : error.pos + 20]).strip()
@@ -44,22 +44,28 @@ class NotJson(TuneError):
 
 @dataclass(frozen=True)
 class Document:
+    """The parsed content of a JSON file, with its path for error messages."""
+
     path: Path
     data: Any
 
     def error(self, keys: Iterable[Key], message: str) -> TuneError:
-        """An error at the value that `keys` lead to."""
-        name = "".join(f"[{k}]" if isinstance(k, int) else f".{excerpt(k, 80)}" for k in keys)
+        """Return an error that names the file and the value that `keys` lead to."""
+        name = "".join(
+            f"[{key}]" if isinstance(key, int) else f".{excerpt(key, 80)}" for key in keys
+        )
         where = f"{self.path}: {name.lstrip('.')}" if name else self.path
         return TuneError(f"{where}: {message}")
 
 
 def read_document(path: Path) -> Document:
+    """Read and parse a JSON file, which may be compressed with gzip."""
     content = read_bounded(path, MAX_BYTES)
     return parse(path, _unpack(path, content) if path.suffix.lower() == ".gz" else content)
 
 
 def _unpack(path: Path, packed: bytes) -> bytes:
+    """Decompress gzip data, and stop as soon as it exceeds the size limit."""
     try:
         content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
@@ -70,9 +76,12 @@ def _unpack(path: Path, packed: bytes) -> bytes:
 
 
 def parse(path: Path, content: bytes | str) -> Document:
+    """Parse the content of `path`, and turn every kind of failure into a TuneError."""
     try:
-        # Not msgspec's parser: Kernel Tuner writes NaN, and editors write UTF-16.
-        return Document(path, json.loads(content, parse_float=_real, object_pairs_hook=_object))
+        # msgspec's parser would refuse Kernel Tuner's NaN, and the UTF-16 that editors write.
+        return Document(
+            path, json.loads(content, parse_float=_parse_number, object_pairs_hook=_parse_object)
+        )
     except UnicodeDecodeError as error:
         raise TuneError(
             f"{path} cannot be decoded: byte {error.start} is not valid {error.encoding.upper()}. "
@@ -88,13 +97,14 @@ def parse(path: Path, content: bytes | str) -> Document:
         raise TuneError(f"{path}: a number has too many digits.") from error
 
 
-def _real(digits: str) -> int | float:
-    # Tools that keep every number as a float save 256 as 256.0.
+def _parse_number(digits: str) -> int | float:
+    """Parse a number, as an int if it is whole, since some tools save 256 as 256.0."""
     value = float(digits)
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _parse_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, and mark it if a key appears twice."""
     values = dict(pairs)
     if len(values) == len(pairs):
         return values
@@ -106,6 +116,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def generator_at(document: Document, key: str, name: object, generators: Registry) -> Generator:
+    """Return the generator called `name`, or raise an error that points to `key`."""
     text = excerpt(str(name).strip(), 60)
     if generator := generators.find(text):
         return generator
@@ -113,6 +124,7 @@ def generator_at(document: Document, key: str, name: object, generators: Registr
 
 
 def arch_at(document: Document, key: str, name: object) -> str:
+    """Return the architecture called `name`, or raise an error that points to `key`."""
     try:
         return parse_arch(str(name))
     except TuneError as error:
@@ -127,14 +139,15 @@ def check_values(document: Document, keys: Sequence[Key], values: Mapping[str, A
         if name not in values:
             raise document.error(keys, f"{name} is missing.")
     for name, value in values.items():
-        least = int(name in ("threads", "blocks"))
+        is_launch_size = name in ("threads", "blocks")
+        minimum = 1 if is_launch_size else 0
         try:
-            if not least:
+            if not is_launch_size:
                 check_parameter_name(name)
-            if type(value) is not int or not least <= value <= MAX_VALUE:
+            if type(value) is not int or not minimum <= value <= MAX_VALUE:
                 raise TuneError(
                     f"{name} is {excerpt(repr(value), 40)}, "
-                    f"not a whole number from {least} to {MAX_VALUE}."
+                    f"not a whole number from {minimum} to {MAX_VALUE}."
                 )
         except TuneError as error:
             raise document.error(keys, str(error)) from error

@@ -1,4 +1,4 @@
-"""Whether a stored time can have been measured, and whether a stored choice can be used."""
+"""Checks that stored times are physically possible, and that a stored config can be used."""
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
@@ -18,6 +18,7 @@ _THREADS_TO_FILL_A_GPU = 2**16  # up to about here, twice the threads can give t
 
 
 def why_no_gpu_launches(config: Config) -> str | None:
+    """Explain why no GPU can launch `config`, or return None."""
     if config.threads > _MAX_THREADS:
         return f"threads must be at most {_MAX_THREADS}"
     if config.blocks > _MAX_BLOCKS or config.threads * config.blocks > _MAX_TOTAL_THREADS:
@@ -26,34 +27,39 @@ def why_no_gpu_launches(config: Config) -> str | None:
 
 
 def why_impossible(ms: float, size: int) -> str | None:
-    """Why writing `size` bytes cannot have taken this time."""
+    """Explain why writing `size` bytes cannot have taken `ms` milliseconds, or return None."""
     rate = size / ms / 1e6
     if rate > _MAX_GB_PER_SECOND:
         return f"{ms:g} ms implies {rate:,.0f} GB/s, which no GPU's memory allows"
     return None
 
 
-def far_ahead(times: Mapping[Config, float]) -> dict[Config, str]:
-    """The configs that are too far ahead of all others to have done the same work, each with why.
+def implausibly_fast(times: Mapping[Config, float]) -> dict[Config, str]:
+    """Return the configs that are too fast to have done the same work as the others, with reasons.
 
-    They must be fewer than the others, and their lead more than their added threads can explain.
+    They must be a minority, and their lead must be more than their extra threads can explain.
     """
     ranked = sorted(times, key=lambda config: (times[config], config))
-    totals = [config.threads * config.blocks for config in ranked]
-    most_behind = list(accumulate(reversed(totals), max))[::-1]  # from each place to the last
-    for count in reversed(range(1, (len(ranked) + 1) // 2)):
-        explained = max(1, min(totals[count - 1], _THREADS_TO_FILL_A_GPU) / most_behind[count])
-        if (behind := times[ranked[count]]) > _MAX_LEAD * explained * times[ranked[count - 1]]:
+    total_threads = [config.threads * config.blocks for config in ranked]
+    # Element i is the largest launch among the configs from rank i to the last.
+    largest_from = list(accumulate(reversed(total_threads), max))[::-1]
+    for leaders in reversed(range(1, (len(ranked) + 1) // 2)):
+        slowest_leader_ms = times[ranked[leaders - 1]]
+        best_other_ms = times[ranked[leaders]]
+        useful_threads = min(total_threads[leaders - 1], _THREADS_TO_FILL_A_GPU)
+        explained_lead = max(1, useful_threads / largest_from[leaders])
+        if best_other_ms > _MAX_LEAD * explained_lead * slowest_leader_ms:
             return {
-                config: f"{times[config]:g} ms is {behind / times[config]:.0f} times as fast as "
-                f"the best of the other {len(ranked) - count} configs, like an empty kernel"
-                for config in ranked[:count]
+                config: f"{times[config]:g} ms is {best_other_ms / times[config]:.0f} times as "
+                f"fast as the best of the other {len(ranked) - leaders} configs, which suggests "
+                "an empty kernel"
+                for config in ranked[:leaders]
             }
     return {}
 
 
 def are_identical(times: Sequence[float]) -> bool:
-    """Two times can agree by chance, since device clocks tick coarsely; more cannot."""
+    """Return True if three or more times are all equal. A coarse clock can explain only two."""
     return len(times) > 2 and len(set(times)) == 1
 
 
@@ -62,6 +68,7 @@ def valid_configs(result: Result) -> set[Config]:
 
 
 def why_not_measured(result: Result, chosen: Config) -> str | None:
+    """Explain why `chosen` cannot have been measured in this result, or return None."""
     if reason := why_no_gpu_launches(chosen):
         return f"no GPU can launch {chosen}: {reason}"
     if chosen not in valid_configs(result):
@@ -70,16 +77,20 @@ def why_not_measured(result: Result, chosen: Config) -> str | None:
 
 
 def is_usable(result: Result) -> bool:
-    """Whether a header may take this result's choice."""
+    """Return True if the result recommends a config and covers all of the generator's cases."""
     return result["chosen"] is not None and result.get("complete", True)
 
 
 def why_unusable(result: Result) -> str:
+    """Explain why `is_usable` is False for this result."""
     if result["chosen"] is None:
         return excerpt(result.get("decision", "No config could be chosen."), 300)
     return "Only some of its cases were selected, and one config must serve them all."
 
 
-def agrees(config: Mapping[str, int], header: Mapping[str, int]) -> bool:
-    """Whether they are alike in every value that both have. A header's names are lower case."""
+def matches_header(config: Mapping[str, int], header: Mapping[str, int]) -> bool:
+    """Return True if a config and a header agree in every value that both of them have.
+
+    A header's names are in lower case.
+    """
     return all(header.get(name.lower(), value) == value for name, value in config.items())

@@ -26,18 +26,22 @@ _ENDINGS = (".json", ".json.gz")
 
 @dataclass
 class Scan:
+    """What a search for results found: the results, the bad files and the unrelated files."""
+
     loaded: list[Loaded] = field(default_factory=list)
     errors: dict[Path, str] = field(default_factory=dict)
-    passed_over: dict[Path, str] = field(default_factory=dict)  # with what each file is instead
+    skipped: dict[Path, str] = field(default_factory=dict)  # each with what the file is instead
 
 
 def result_path(folder: Path, result: Result) -> Path:
+    """Return the path of a result in `folder`, refusing names that could lead outside it."""
     if not result["generator"].isidentifier():
         raise TuneError(f"{result['generator'][:60]!r} is not a generator.")
     return folder / f"{result['generator']}_{parse_arch(result['arch'])}.json"
 
 
 def write_result(path: Path, result: Result) -> None:
+    """Write a result atomically, so that a failure leaves any earlier file intact."""
     try:
         write_atomically(path, json.dumps(result, indent=1, allow_nan=False).encode() + b"\n")
     except (ValueError, OSError) as error:
@@ -51,47 +55,51 @@ def read_result(path: Path, generators: Registry) -> Result:
 def load_results(
     source: str | Path, generators: Registry, say: Callable[[str], None] = print
 ) -> list[Loaded]:
-    """Our results and upstream's caches in a file, a folder or a glob.
+    """Load the results and the upstream tuner's caches from a file, a folder or a glob.
 
-    A bad file is an error, and `say` gets a line for each file of another kind.
+    A bad file raises TuneError. `say` is called with a note for each unrelated file that is
+    skipped.
     """
     scan = scan_results(source, generators)
     if scan.errors:
         raise TuneError(next(iter(scan.errors.values())))
-    for path, kind in scan.passed_over.items():
-        say(f"note: Passed over {excerpt(str(path), 400)}: {kind}.")
+    for path, kind in scan.skipped.items():
+        say(f"note: Skipped {excerpt(str(path), 400)}: {kind}.")
     return scan.loaded
 
 
 def scan_results(
     source: str | Path, generators: Registry, header_values: HeaderValues | None = None
 ) -> Scan:
-    """Like `load_results`, but goes on past bad files. A cache must beat its `header_values`."""
+    """Load results like `load_results`, but collect the errors instead of raising the first.
+
+    If `header_values` is given, a config from a cache must beat the header's value to be chosen.
+    """
     scan = Scan()
     for path, is_named in _find(source):
         if not is_named and path.absolute().parent.parts[-2:] == ("results", "partial"):
-            scan.passed_over[path] = "results/partial holds checks and runs of only some cases"
+            scan.skipped[path] = "results/partial holds checks and runs of only some cases"
             continue
         try:
-            found = _read_any(path, generators, header_values)
+            result_or_kind = _read_any(path, generators, header_values)
         except TuneError as error:
             scan.errors[path] = str(error)
             continue
-        if isinstance(found, str):
-            scan.passed_over[path] = found
+        if isinstance(result_or_kind, str):
+            scan.skipped[path] = result_or_kind
         else:
-            scan.loaded.append((path, found))
+            scan.loaded.append((path, result_or_kind))
     if not scan.loaded and not scan.errors:
-        exists = scan.passed_over or Path(source).exists()
+        exists = scan.skipped or Path(source).exists()
         reason = "holds no" if exists else "does not exist, and matches no"
-        others = "".join(f" {x} is passed over: {why}." for x, why in scan.passed_over.items())
+        others = "".join(f" {path} was skipped: {kind}." for path, kind in scan.skipped.items())
         message = f"{source} {reason} results file or Kernel Tuner cache.{others}"
         return Scan(errors={Path(source): message})
     return scan
 
 
 def _read_any(path: Path, generators: Registry, header_values: HeaderValues | None) -> Result | str:
-    """A result, or what the file is instead: other JSON may share the folder."""
+    """Return a file's result or, if it is unrelated JSON, a phrase that says what it is."""
     try:
         document = read_document(path)
     except NotJson as error:
@@ -104,6 +112,7 @@ def _read_any(path: Path, generators: Registry, header_values: HeaderValues | No
 
 
 def _kind_of(data: Any) -> str:
+    """Describe JSON data that is neither a result nor a cache."""
     keys = data.keys() if isinstance(data, dict) else set()
     if {"context", "benchmarks"} <= keys:
         return (
@@ -116,22 +125,23 @@ def _kind_of(data: Any) -> str:
 
 
 def _find(source: str | Path) -> list[tuple[Path, bool]]:
-    """The files, and whether `source` is each one's own name or that of its folder."""
-    # A name that exists is taken as it stands, even with brackets in it.
+    """List the JSON files in `source`, each with whether `source` names it or its folder."""
+    # A path that exists is not treated as a glob, even if it contains brackets.
     name = os.path.expanduser(source)  # noqa: PTH111 (Path's raises for an unknown user)
     if os.path.lexists(name) and not Path(name).is_dir():
         return [(Path(name), True)]
     matches = [name] if os.path.lexists(name) else glob.glob(name, recursive=True)  # noqa: PTH207
-    found: set[Path] = set()
+    paths: set[Path] = set()
     for match in map(Path, matches):
         if match.is_dir():
-            found.update(_walk(match))
+            paths.update(_walk(match))
         elif match.name.lower().endswith(_ENDINGS):
-            found.add(match)
-    return [(path, path.parent == Path(name)) for path in sorted(found)]
+            paths.add(match)
+    return [(path, path.parent == Path(name)) for path in sorted(paths)]
 
 
 def _walk(folder: Path) -> Iterator[Path]:
+    """Yield the JSON files below `folder`, skipping hidden files and folders."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in names:
@@ -140,17 +150,19 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def declaration_of(generator: Generator) -> Declaration:
-    """What a result says of a generator that a reader may not know."""
+    """Return what a result must store about a generator that its reader may not know."""
     cases = [case.name for case in generator.cases]
     return Declaration(word_bits=generator.word_bits, cases=cases)
 
 
 def with_declared(generators: Registry, results: Iterable[Result]) -> Registry:
-    """`generators`, and those that the results declare. These have no code to be built from."""
+    """Return `generators` plus those that the results declare, which have no code to build."""
     known = Registry(generators)
     for result in results:
-        if (name := result["generator"]) not in known and (stored := result.get("declaration")):
+        name = result["generator"]
+        declaration = result.get("declaration")
+        if declaration and name not in known:
             default = Config(result["default"]["threads"], result["default"]["blocks"])
-            cases = tuple(case for case in CASES if case.name in stored["cases"])
-            known[name] = Generator(name, default, cases=cases, word_bits=stored["word_bits"])
+            cases = tuple(case for case in CASES if case.name in declaration["cases"])
+            known[name] = Generator(name, default, cases=cases, word_bits=declaration["word_bits"])
     return known

@@ -1,4 +1,4 @@
-"""Times by workload, to and from a result's keys."""
+"""Converts times by workload to and from the form in which a result stores them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,11 +9,14 @@ from ..model.workload import Case, Mix, Times, Workload
 
 
 def stored_cases(times: Times) -> dict[str, CaseTime]:
-    """The times of one size, as a result stores them."""
-    return {x.case.name: CaseTime(ms=ms, bytes=x.bytes) for x, ms in times.items()}
+    """Convert the times of one call size into a result's `cases`."""
+    return {
+        workload.case.name: CaseTime(ms=ms, bytes=workload.bytes) for workload, ms in times.items()
+    }
 
 
 def stored_times(config: Config, times: Times) -> ConfigTimes:
+    """Convert a config's times at all sizes into an element of a result's `times`."""
     by_size: defaultdict[int, dict[str, float]] = defaultdict(dict)
     for workload, ms in times.items():
         by_size[workload.size][workload.case.name] = float(f"{ms:.6g}")
@@ -22,12 +25,17 @@ def stored_times(config: Config, times: Times) -> ConfigTimes:
 
 
 def times_from(stored: ConfigTimes, workloads: Iterable[Workload]) -> Times:
-    """The stored times of those of `workloads` that were timed."""
+    """Return the stored times of `workloads`, leaving out those that were not timed."""
     by_size = {size["bytes"]: size["ms"] for size in stored["sizes"]}
-    return {x: ms for x in workloads if (ms := by_size.get(x.size, {}).get(x.case.name))}
+    times = {}
+    for workload in workloads:
+        if ms := by_size.get(workload.size, {}).get(workload.case.name):
+            times[workload] = ms
+    return times
 
 
 def stored_mix(mix: Mix) -> StoredMix:
+    """Convert the timed sizes and their weights into a result's `workload`."""
     return StoredMix(
         sizes=[SizeWeight(bytes=size, weight=weight) for size, weight in mix.sizes.items()],
         weights=dict(mix.weights),
@@ -37,8 +45,12 @@ def stored_mix(mix: Mix) -> StoredMix:
 
 
 def mix_of(result: Result, cases: Iterable[Case]) -> Mix:
-    """What was timed of `cases`. A result with no `workload` has one size, or no case at all."""
-    timed = {name for x in all_times(result) for size in x["sizes"] for name in size["ms"]}
+    """Return the sizes and weights that a result timed, for those of `cases` that it has.
+
+    A result without `workload` has a single size or, if it was imported, no cases at all.
+    """
+    timed_sizes = [size for config_times in all_times(result) for size in config_times["sizes"]]
+    timed = {name for size in timed_sizes for name in size["ms"]}
     cases = tuple(case for case in cases if case.name in timed)
     if not (stored := result.get("workload")):
         return Mix(cases, {largest_size(result): 1.0})
@@ -47,25 +59,26 @@ def mix_of(result: Result, cases: Iterable[Case]) -> Mix:
 
 
 def largest_size(result: Result) -> int:
-    """The size that a result's plain keys are about."""
+    """Return the call size in bytes that a result's `configs` and `finalists` refer to."""
     sizes = [case["bytes"] for entry in result["configs"] for case in entry["cases"].values()]
-    given = result.get("options", {}).get("size")
-    return max(sizes, default=given if isinstance(given, int) and given > 0 else 2**27)
+    size_option = result.get("options", {}).get("size")
+    return max(
+        sizes, default=size_option if isinstance(size_option, int) and size_option > 0 else 2**27
+    )
 
 
 def all_times(result: Result) -> list[ConfigTimes]:
-    """The times of every valid config, also from a result that has only the plain keys."""
+    """Return the times of every valid config, also for an older result without `times`."""
     if "times" in result:
         return result["times"]
     size = largest_size(result)
-    valid = (x for x in result["configs"] if x["status"] == "ok")
-    cases = {Config.from_dict(entry): entry["cases"] for entry in valid}
-    cases |= {Config.from_dict(x["config"]): x["cases"] for x in result.get("finalists", [])}
-    return [
-        ConfigTimes(
-            config=config.as_dict(),
-            sizes=[SizeTimes(bytes=size, ms={name: x["ms"] for name, x in times.items()})],
-        )
-        for config, times in cases.items()
-        if times
-    ]
+    valid = [entry for entry in result["configs"] if entry["status"] == "ok"]
+    cases_by_config = {Config.from_dict(entry): entry["cases"] for entry in valid}
+    for finalist in result.get("finalists", []):
+        cases_by_config[Config.from_dict(finalist["config"])] = finalist["cases"]
+    times = []
+    for config, cases in cases_by_config.items():
+        if cases:
+            ms = {name: case["ms"] for name, case in cases.items()}
+            times.append(ConfigTimes(config=config.as_dict(), sizes=[SizeTimes(bytes=size, ms=ms)]))
+    return times

@@ -1,4 +1,4 @@
-"""A generator's result: the conditions of the run, its checks, its times and its choice."""
+"""Records the conditions of a run, its checks and its kernels' resources in a result."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -20,9 +20,9 @@ def own_version() -> str:
     return version("pytest-rocrand-tune")
 
 
-def blank_result(generator_run: GeneratorRun) -> Result:
-    """The conditions of the run, with nothing measured or chosen."""
-    plan, generator = generator_run.plan, generator_run.generator
+def blank_result(run: GeneratorRun) -> Result:
+    """Return a result that holds the conditions of the run, with nothing measured or chosen."""
+    plan, generator = run.plan, run.generator
     _, device, toolchain = plan.target
     result = Result(
         format=FORMAT,
@@ -31,9 +31,9 @@ def blank_result(generator_run: GeneratorRun) -> Result:
         kernels=plan.subject.name,
         chosen=None,
         validated=False,
-        complete=len(generator_run.cases) == len(generator.cases),
+        complete=len(run.cases) == len(generator.cases),
         default=plan.default(generator).as_dict(),
-        warnings=list(generator_run.warnings),
+        warnings=list(run.warnings),
         device={
             "name": device.name,
             "compute_units": device.compute_units,
@@ -48,12 +48,12 @@ def blank_result(generator_run: GeneratorRun) -> Result:
         seed=plan.settings.seed,
         options=plan.settings.as_json() | {"size": max(plan.sizes), "timeout": plan.timeout},
         date=datetime.now(UTC).isoformat(timespec="seconds"),
-        seconds={name: round(seconds, 3) for name, seconds in generator_run.seconds.items()},
+        seconds={name: round(seconds, 3) for name, seconds in run.seconds.items()},
         version=own_version(),
         configs=[],
         validations=[],
     )
-    store_identity(result, plan.subject, plan.target, generator_run.files_read())
+    store_identity(result, plan.subject, plan.target, run.files_read())
     if generator.declared_in or generator.quasi:
         result["declaration"] = declaration_of(generator)
     if plan.commit:
@@ -61,50 +61,64 @@ def blank_result(generator_run: GeneratorRun) -> Result:
     return result
 
 
-def record_verdict(outcome: Outcome, verdict: CheckReport) -> None:
-    """Adds it to the items and to the result, beside any other checks of the same config."""
+def record_verdict(outcome: Outcome, report: CheckReport) -> None:
+    """Add a report's failures to the outcome, and its checks to the outcome's result.
+
+    The checks are merged with any that the result already has for the same config.
+    """
     result = outcome.result
     assert result
-    for case, failure in verdict.failures.items():
+    for case, failure in report.failures.items():
         outcome.fail([case], failure.report)
-    outcome.note(verdict.known_issues)
-    if verdict.digests:
-        result["digests"] = verdict.digests
-    new = verdict.validation
-    if verdict.candidate.ordering == "default":
-        old = result.setdefault("default_ordering", new)
+    outcome.note(report.known_issues)
+    if report.digests:
+        result["digests"] = report.digests
+
+    new = report.validation
+    if report.candidate.ordering == "default":
+        existing = result.get("default_ordering")
+        if not existing:
+            result["default_ordering"] = new
     else:
-        old = next((x for x in result["validations"] if x["config"] == new["config"]), new)
-        result["validations"] += [new] if old is new and verdict.checks else []
-    for name, checks in new["cases"].items() if old is not new else ():
-        old["cases"].setdefault(name, []).extend(checks)
+        validations = result["validations"]
+        existing = next((old for old in validations if old["config"] == new["config"]), None)
+        if not existing and report.checks:
+            validations.append(new)
+    if existing:
+        for case_name, checks in new["cases"].items():
+            existing["cases"].setdefault(case_name, []).extend(checks)
 
 
-def resources_of(generator_run: GeneratorRun, built: Iterable[Candidate]) -> list[KernelResources]:
-    """What the compiler reported for each variant of these candidates. Empty on the CPU."""
-    found = []
-    for values, candidate in sorted({x.compiled_in: x for x in built}.items()):
-        if (build := generator_run.build(candidate)[0]).exception():
+def resources_of(run: GeneratorRun, built: Iterable[Candidate]) -> list[KernelResources]:
+    """Return the registers and memory that the compiler reports for each variant of `built`.
+
+    The list is empty on the CPU, where the compiler reports none.
+    """
+    resources = []
+    variants = {candidate.compiled_in: candidate for candidate in built}
+    for values, candidate in sorted(variants.items()):
+        (build,) = run.build(candidate)
+        if build.exception():
             continue
         kernels = parse_resources(build.result().output.read_text())
-        # A library may hold several numbers of threads, and has kernels that only seed.
-        own = [x for name, x in kernels.items() if f"Lj{candidate.config.threads}E" in name]
-        if worst := worst_of(own or kernels.values()):
-            found.append(cast("KernelResources", {"variant": dict(values), **asdict(worst)}))
-    return found
+        # A library may hold kernels for several thread counts, and kernels that only seed. The
+        # relevant ones have this variant's thread count as a mangled template argument.
+        mangled_threads = f"Lj{candidate.config.threads}E"
+        relevant = [usage for name, usage in kernels.items() if mangled_threads in name]
+        if worst := worst_of(relevant or kernels.values()):
+            resources.append(cast("KernelResources", {"variant": dict(values), **asdict(worst)}))
+    return resources
 
 
-def record_resources(
-    result: Result, generator_run: GeneratorRun, tried: Iterable[Candidate]
-) -> None:
-    """Also warns of a choice that spills."""
-    if resources := resources_of(generator_run, tried):
+def record_resources(result: Result, run: GeneratorRun, tried: Iterable[Candidate]) -> None:
+    """Store the resources of each variant, and warn if the recommended one spills registers."""
+    if resources := resources_of(run, tried):
         result["resources"] = resources
-    for found in resources:
+    for usage in resources:
         chosen = result["chosen"]
-        if chosen and found["spilled_bytes"] and found["variant"].items() <= chosen.items():
+        if chosen and usage["spilled_bytes"] and usage["variant"].items() <= chosen.items():
             result["warnings"].append(
                 f"{result['generator']}: at {Config.from_dict(chosen)} a kernel spills "
-                f"{found['spilled_bytes']} bytes of registers a thread, so its speed may change "
-                "much with the compiler."
+                f"{usage['spilled_bytes']} bytes of registers per thread, so its speed may "
+                "differ with another compiler."
             )

@@ -1,1 +1,1 @@
-"""Which configs are tried, and in which order."""
+"""Defines which configs are tried, and drives Kernel Tuner, which decides their order."""

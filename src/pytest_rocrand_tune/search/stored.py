@@ -1,4 +1,4 @@
-"""Stored results as something to search, and how well each strategy does on them."""
+"""Searches stored results instead of a device, and ranks search strategies on them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ from .space import Space
 
 
 @dataclass(frozen=True)
-class Stored:
-    """An evaluator that looks scores up."""
+class StoredScores:
+    """An evaluator for the search that looks scores up. A rejected config has None."""
 
     scores: dict[Config, float | None]
 
     @classmethod
-    def of(cls, result: Result, mix: Mix) -> "Stored":
-        """Scored over `mix`. An imported result has no cases, and only its own scores."""
+    def from_result(cls, result: Result, mix: Mix) -> "StoredScores":
+        """Score a result's configs over `mix`. An imported result keeps its own scores."""
         scores = {Config.from_dict(entry): entry.get("score") for entry in result["configs"]}
         for stored in all_times(result) if mix.cases else ():
             times = times_from(stored, mix.scored)
@@ -35,14 +35,19 @@ class Stored:
 
     @property
     def optimum(self) -> float | None:
+        """Return the best score, or None if no config is valid."""
         return min(filter(None, self.scores.values()), default=None)
 
     @property
     def space(self) -> Space:
-        values = [config.as_dict() for config in self.scores]
-        if any(x.keys() != values[0].keys() for x in values):
+        """Return the search space that consists of exactly the stored configs."""
+        all_values = [config.as_dict() for config in self.scores]
+        if any(config_values.keys() != all_values[0].keys() for config_values in all_values):
             raise TuneError("the stored configs do not all have the same parameters.")
-        axes = {name: tuple(sorted({x[name] for x in values})) for name in values[0]}
+        axes = {
+            name: tuple(sorted({config_values[name] for config_values in all_values}))
+            for name in all_values[0]
+        }
         return Space(
             axes.pop("threads"),
             axes.pop("blocks"),
@@ -60,30 +65,34 @@ class Stored:
 def stored_results(
     source: str, arch: str | None, generators: Registry, say: Callable[[str], None] = print
 ) -> dict[str, Result]:
-    """By generator, for `arch` or for the only architecture there is."""
+    """Load one result for each generator, for `arch` or for the only architecture present."""
     loaded = load_results(source, generators, say)
     archs = sorted({result["arch"] for _, result in loaded})
     if arch not in archs and (arch or len(archs) > 1):
         raise TuneError(f"{source} holds results for {', '.join(archs)}; name one with --arch.")
-    found: dict[str, Result] = {}
+    results: dict[str, Result] = {}
     for path, result in loaded:
         is_wanted = result["arch"] == (arch or archs[0])
-        if is_wanted and found.setdefault(result["generator"], result) is not result:
+        if is_wanted and results.setdefault(result["generator"], result) is not result:
             raise TuneError(f"{path} is a second result for {result['generator']}; keep one.")
-    return found
+    return results
 
 
 @dataclass(frozen=True)
 class Standing:
+    """How well one strategy does, averaged over generators and seeds."""
+
     strategy: str
-    nearness: float  # the optimum's score over the score found, on average
-    worst: float
+    nearness: float  # the best stored score over the score found; 1 means that it found the best
+    worst: float  # the lowest nearness of any one search
     evaluations: float
     until_best: float  # the evaluations after which a search improved no more
-    by_generator: dict[str, float]
+    by_generator: dict[str, float]  # the mean nearness for each generator
 
 
 class _Search(NamedTuple):
+    """The outcome of one search, in the terms of `Standing`."""
+
     nearness: float
     evaluations: int
     until_best: int
@@ -92,29 +101,48 @@ class _Search(NamedTuple):
 def rank_strategies(
     results: Sequence[Result], strategies: Sequence[str], budget: int, seeds: Sequence[int]
 ) -> list[Standing]:
-    """Best first. The exhaustive search has no budget: it is the yardstick."""
-    searchable = {
-        x["generator"]: stored
-        for x in results
-        if (stored := Stored.of(x, mix_of(x, CASES))).optimum
-    }
+    """Run each strategy on the stored results, and return their standings, best first.
+
+    The exhaustive search is the reference, so `budget` does not apply to it.
+    """
+    searchable = {}
+    for result in results:
+        stored = StoredScores.from_result(result, mix_of(result, CASES))
+        if stored.optimum:
+            searchable[result["generator"]] = stored
     if not searchable:
         raise TuneError("the results hold no valid config for the generators that were named.")
-    standings = []
-    for strategy in strategies:
-        limit = None if strategy in tuner.EXHAUSTIVE else budget
-        searches = {
-            name: [_search(stored, strategy, limit, seed) for seed in seeds]
-            for name, stored in searchable.items()
-        }
-        nearness, spent, needed = zip(*(x for xs in searches.values() for x in xs), strict=True)
-        by_generator = {name: mean(x.nearness for x in xs) for name, xs in searches.items()}
-        figures = mean(nearness), min(nearness), mean(spent), mean(needed)
-        standings.append(Standing(strategy, *figures, by_generator))
-    return sorted(standings, key=lambda x: (-round(x.nearness, 4), x.evaluations, x.until_best))
+    standings = [_standing(searchable, strategy, budget, seeds) for strategy in strategies]
+
+    def rank(standing: Standing) -> tuple[float, float, float]:
+        return -round(standing.nearness, 4), standing.evaluations, standing.until_best
+
+    return sorted(standings, key=rank)
 
 
-def _search(stored: Stored, strategy: str, budget: int | None, seed: int) -> _Search:
+def _standing(
+    searchable: dict[str, StoredScores], strategy: str, budget: int, seeds: Sequence[int]
+) -> Standing:
+    """Run one strategy on every generator with every seed, and average the outcomes."""
+    limit = None if strategy in tuner.EXHAUSTIVE else budget
+    all_searches = []
+    by_generator = {}
+    for name, stored in searchable.items():
+        searches = [_search(stored, strategy, limit, seed) for seed in seeds]
+        by_generator[name] = mean(search.nearness for search in searches)
+        all_searches += searches
+    return Standing(
+        strategy=strategy,
+        nearness=mean(search.nearness for search in all_searches),
+        worst=min(search.nearness for search in all_searches),
+        evaluations=mean(search.evaluations for search in all_searches),
+        until_best=mean(search.until_best for search in all_searches),
+        by_generator=by_generator,
+    )
+
+
+def _search(stored: StoredScores, strategy: str, budget: int | None, seed: int) -> _Search:
+    """Run one search, and measure how close it came to the best stored score."""
     visited = tuner.search(stored.space, stored, strategy, budget, seed).values()
     nearness = [(stored.optimum or 0) / score if score else 0.0 for score in visited] or [0.0]
     return _Search(max(nearness), len(visited), nearness.index(max(nearness)) + 1)

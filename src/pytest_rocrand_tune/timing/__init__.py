@@ -1,1 +1,1 @@
-"""Times, the one rule for "faster?", and the choice that follows from them."""
+"""Takes times from the device, and compares two candidates' times with a confidence interval."""

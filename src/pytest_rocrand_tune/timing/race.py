@@ -1,8 +1,9 @@
-"""A race's plan, its samples, and the one rule that says which of two candidates is faster.
+"""The plan and the samples of a race, in which candidates are timed side by side.
 
-Where code and data lie in memory can favour a candidate for a whole process, and nothing within
-that process shows it. On an H200 that is 8% for mt19937's normals. So a process counts as one
-observation, however many batches it timed, and an interval takes several processes.
+The addresses of code and data can favour one candidate for the whole life of a process, and nothing
+within that process shows it. On an H200 the bias reaches 8% for mt19937's normals. So a process
+counts as one observation, however many batches it timed, and a confidence interval needs several
+processes.
 """
 
 import math
@@ -13,26 +14,30 @@ from typing import NamedTuple
 
 from ..model.workload import Rounds, Times, Workload
 
-LEAST_PROCESSES = 4
-_TRIMMED = 0.2  # of a process's batches at each end, so that a neighbour's burst does not count
+MIN_PROCESSES = 4
+# This share of a process's batches is dropped at each end, to ignore bursts of other programs.
+_TRIMMED_SHARE = 0.2
 
 
 class SamplingPass(NamedTuple):
-    """What is timed before a race asks whether to go on."""
+    """The amount of timing that a race does before it asks whether to continue."""
 
-    batches: int  # each has new generators, and of each its median counts
+    batches: int  # Each batch creates new generators, and contributes its median.
     rounds: int  # in a batch; a round times each workload once
 
 
 @dataclass(frozen=True)
 class Stage:
-    name: str  # under which its time is recorded
+    """The sampling passes of one race."""
+
+    name: str  # the key in a result's `seconds` under which its duration is recorded
     passes: Sequence[SamplingPass]
-    has_new_processes: bool = False  # one for each look; without them, a race can only rank
+    # Whether each pass gets a new process. Without that, a race gives a ranking but no interval.
+    has_new_processes: bool = False
 
 
 class Speed(NamedTuple):
-    """An old time over a new one, and the ends of its interval. Below 1 is a slowdown."""
+    """An old time divided by a new one, with its confidence interval. Below 1 is a slowdown."""
 
     ratio: float
     low: float = 0.0
@@ -41,51 +46,64 @@ class Speed(NamedTuple):
 
 @dataclass
 class Samples:
-    """One candidate's rounds: for each process, a list of batches."""
+    """One candidate's measured times, as a list of batches for each process."""
 
     processes: list[list[Rounds]] = field(default_factory=list)
 
     @property
     def times(self) -> Times:
-        workloads = {x: None for batches in self.processes for batch in batches for x in batch}
+        """Return the median time of each workload."""
+        all_batches = [batch for batches in self.processes for batch in batches]
+        workloads = dict.fromkeys(workload for batch in all_batches for workload in batch)
         return {workload: statistics.median(self.of(workload)) for workload in workloads}
 
     def of(self, workload: Workload) -> list[float]:
+        """Return every time that was measured for `workload`, in milliseconds."""
         return [ms for batch in self.batches(workload) for ms in batch[workload]]
 
     def batches(self, workload: Workload) -> list[Rounds]:
+        """Return the batches in which `workload` was timed."""
         return [batch for batches in self.processes for batch in batches if workload in batch]
 
 
 def gpu_noise(size: int) -> float:
-    """Of the few rounds of a first pass."""
+    """Return the relative timing error to expect on a GPU during the search."""
     return 0.008 if size >= 64 * 2**20 else 0.015
 
 
 def speed(old: Samples, new: Samples, workloads: Sequence[Workload], confidence: float) -> Speed:
-    """Over workloads that were timed together, by their weights.
+    """Return the weighted geometric mean of `old` over `new`, for workloads timed together.
 
-    The ratios are taken batch by batch, so that a drift which both candidates met cancels. The
-    interval is Student's, over the processes.
+    The ratios are taken batch by batch, so that a drift which affects both candidates cancels. The
+    interval is Student's t interval over the processes, and is unbounded if there are too few.
     """
     if old is new:
         return Speed(1, 1, 1)
-    logs = []
-    for olds, news in zip(old.processes, new.processes, strict=True):
-        pairs = [pair for pair in zip(olds, news, strict=True) if workloads[0] in pair[0]]
-        if ratios := sorted(_log_ratio(*pair, workloads) for pair in pairs):
-            cut = round(_TRIMMED * len(ratios))
-            logs.append(statistics.fmean(ratios[cut : len(ratios) - cut]))
-    mean = statistics.fmean(logs)
-    if len(logs) < LEAST_PROCESSES:
+    process_means = []
+    for old_batches, new_batches in zip(old.processes, new.processes, strict=True):
+        log_ratios = sorted(
+            _log_ratio(old_batch, new_batch, workloads)
+            for old_batch, new_batch in zip(old_batches, new_batches, strict=True)
+            if workloads[0] in old_batch
+        )
+        if log_ratios:
+            cut = round(_TRIMMED_SHARE * len(log_ratios))
+            process_means.append(statistics.fmean(log_ratios[cut : len(log_ratios) - cut]))
+    mean = statistics.fmean(process_means)
+    count = len(process_means)
+    if count < MIN_PROCESSES:
         return Speed(math.exp(mean))
-    from scipy import special  # slow to import, and `generate` needs no interval
+    from scipy import special  # It is slow to import, and `generate` needs no interval.
 
-    quantile = float(special.stdtrit(len(logs) - 1, (1 + confidence) / 2))
-    reach = quantile * statistics.stdev(logs) / math.sqrt(len(logs))
-    return Speed(math.exp(mean), math.exp(mean - reach), math.exp(mean + reach))
+    quantile = float(special.stdtrit(count - 1, (1 + confidence) / 2))
+    half_width = quantile * statistics.stdev(process_means) / math.sqrt(count)
+    return Speed(math.exp(mean), math.exp(mean - half_width), math.exp(mean + half_width))
 
 
 def _log_ratio(old: Rounds, new: Rounds, workloads: Sequence[Workload]) -> float:
-    logs = [math.log(statistics.median(old[x]) / statistics.median(new[x])) for x in workloads]
+    """Return the weighted mean of the logarithms of one batch's ratios of median times."""
+    logs = [
+        math.log(statistics.median(old[workload]) / statistics.median(new[workload]))
+        for workload in workloads
+    ]
     return statistics.fmean(logs, [workload.weight for workload in workloads])

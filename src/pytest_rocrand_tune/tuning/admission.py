@@ -1,4 +1,4 @@
-"""Which results may give a header its value, as the source and the headers stand now."""
+"""Decides which results may be written to a header, given today's source and headers."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -7,76 +7,98 @@ from ..headers.merge import Choice, choice_of
 from ..model.config import Config
 from ..model.errors import TuneError, excerpt
 from ..model.result import Result
-from ..results.plausible import agrees, is_usable, valid_configs, why_not_measured, why_unusable
+from ..results.plausible import (
+    is_usable,
+    matches_header,
+    valid_configs,
+    why_not_measured,
+    why_unusable,
+)
 from ..subjects.freshness import changes_since
 from ..subjects.subject import Subject
 from .written import WrittenFiles
 
-_NAMED_FILES = 3
+_MAX_LISTED_FILES = 3
 
 
 def admit(
-    results: Iterable[Result], to: Destination, subject: Subject | None, written: WrittenFiles
+    results: Iterable[Result],
+    destination: Destination,
+    subject: Subject | None,
+    written: WrittenFiles,
 ) -> list[Choice]:
-    """The choices of those results that may be published. `written` is told of the others.
+    """Return the header values of the results that may be written.
 
-    There is at most one usable result for each generator and architecture.
+    `results` holds at most one usable result for each generator and architecture. The reasons for
+    refusing a result, and any doubts about one that is accepted, are added to `written`.
     """
     choices: list[Choice] = []
-    # rocRAND's own kernels come first, since they have the first claim to a header.
-    for result in sorted(results, key=lambda x: (x["kernels"] != "rocrand", x["arch"])):
-        name, where = result["generator"], f" on {result['arch']}"
+    # A header holds values for one kind of kernels, and rocRAND's own take precedence.
+    ordered = sorted(results, key=lambda result: (result["kernels"] != "rocrand", result["arch"]))
+    for result in ordered:
+        name = result["generator"]
+        where = f" on {result['arch']}"
         if not is_usable(result):
             written.notes.add("No header value for ", name, f"{where}: {why_unusable(result)}")
             continue
         try:
-            choices.append(_choice(result, to, choices))
+            choices.append(_choice(result, destination, choices))
         except TuneError as error:
             written.errors.add("No header value for ", name, f"{where}: {error}")
             continue
-        for doubt in filter(None, [source_doubt(result, subject), *_header_doubts(result, to)]):
+        for doubt in filter(
+            None, [source_doubt(result, subject), *_header_doubts(result, destination)]
+        ):
             written.warnings.add("", name, f"{where}: {excerpt(doubt, 600)}.")
     return sorted(choices, key=lambda choice: (choice.generator.name, choice.arch))
 
 
-def _choice(result: Result, to: Destination, admitted: list[Choice]) -> Choice:
-    """Raises TuneError with the reason if the result's choice must not be written."""
-    choice = choice_of(result, to.generators)
+def _choice(result: Result, destination: Destination, admitted: list[Choice]) -> Choice:
+    """Return a result's header value, or raise TuneError if it must not be written."""
+    choice = choice_of(result, destination.generators)
     chosen = Config.from_dict(result["chosen"] or {})
-    if reason := why_not_measured(result, chosen) or why_reverts(result, to):
+    if reason := why_not_measured(result, chosen) or why_reverts(result, destination):
         raise TuneError(f"{reason}.")
-    to.check(choice.arch, choice.kernels)
-    if any(x.generator is choice.generator and x.kernels != choice.kernels for x in admitted):
+    destination.check(choice.arch, choice.kernels)
+    if any(
+        other.generator is choice.generator and other.kernels != choice.kernels
+        for other in admitted
+    ):
         raise TuneError("one header cannot hold values for both the bundled kernels and rocRAND's.")
     return choice
 
 
 def source_doubt(result: Result, subject: Subject | None) -> str | None:
-    """What has changed, or is not known, about the source that `result` was measured on."""
+    """Describe what has changed, or is unknown, about the source that `result` measured."""
     if not result.get("sources"):
         return (
-            "the result does not list the source files that it was measured on, so nothing shows "
-            "that they are still the same"
+            "the result does not list the source files that it was measured on, so it cannot be "
+            "checked against today's source"
         )
     if subject is None and result["kernels"] == "rocrand":
         return (
-            "no rocRAND tree is given, so nothing shows that its source is the one that was "
-            "measured. Name it with --rocrand-src"
+            "no rocRAND tree is given, so the result cannot be checked against today's source. "
+            "Name the tree with --rocrand-src"
         )
     if not (names := changes_since(result, subject)):
         return None
-    more = f" and {len(names) - _NAMED_FILES} more files" if names[_NAMED_FILES:] else ""
-    return (
-        f"{', '.join(names[:_NAMED_FILES])}{more} {'have' if names[1:] else 'has'} changed since "
-        "the result was measured. Tune again to be sure of the value"
-    )
+    listed = ", ".join(names[:_MAX_LISTED_FILES])
+    if len(names) > _MAX_LISTED_FILES:
+        listed += f" and {len(names) - _MAX_LISTED_FILES} more files"
+    verb = "has" if len(names) == 1 else "have"
+    return f"{listed} {verb} changed since the result was measured. Tune again to confirm the value"
 
 
-def why_reverts(result: Result, to: Destination) -> str | None:
-    """Why a result that only kept its incumbent must not be written over today's headers."""
+def why_reverts(result: Result, destination: Destination) -> str | None:
+    """Explain why writing `result` would undo a newer header value, if it would.
+
+    That is so if the run kept the config of its time, and the header has changed since.
+    """
     chosen = result["chosen"]
-    for header in to.replaced_values(to.generators[result["generator"]], result["arch"]):
-        if chosen and chosen == result.get("incumbent") and not agrees(chosen, header):
+    for header in destination.replaced_values(
+        destination.generators[result["generator"]], result["arch"]
+    ):
+        if chosen and chosen == result.get("incumbent") and not matches_header(chosen, header):
             return (
                 f"the result only kept {Config.from_dict(chosen)}, and the header now has "
                 f"{_describe(header)}. Tune again on that header"
@@ -84,24 +106,31 @@ def why_reverts(result: Result, to: Destination) -> str | None:
     return None
 
 
-def _header_doubts(result: Result, to: Destination) -> Iterator[str]:
-    """Why the choice is not known to beat the values that it will replace."""
+def _header_doubts(result: Result, destination: Destination) -> Iterator[str]:
+    """Yield the reasons why the result's config is not known to beat the header's values."""
     current = result.get("incumbent")
-    for header in to.replaced_values(to.generators[result["generator"]], result["arch"]):
-        if agrees(result["chosen"] or {}, header) or (current and agrees(current, header)):
+    for header in destination.replaced_values(
+        destination.generators[result["generator"]], result["arch"]
+    ):
+        if matches_header(result["chosen"] or {}, header) or (
+            current and matches_header(current, header)
+        ):
             continue
         if current:
             yield (
-                f"the choice was compared with {Config.from_dict(current)}, but the header now "
-                f"has {_describe(header)}"
+                f"the recommended config was compared with {Config.from_dict(current)}, but the "
+                f"header now has {_describe(header)}. Tune again to compare it with that"
             )
-        elif not any(agrees(config.as_dict(), header) for config in valid_configs(result)):
+        elif not any(matches_header(config.as_dict(), header) for config in valid_configs(result)):
             yield (
-                f"the result has no time for the header's {_describe(header)}, so nothing shows "
-                "that the choice is faster"
+                f"the result has no time for the header's {_describe(header)}, so the recommended "
+                "config is not known to be faster"
             )
 
 
 def _describe(header: Mapping[str, int]) -> str:
-    added = "".join(f" {k}={v}" for k, v in header.items() if k not in ("threads", "blocks"))
+    """Format a header's values like a config. The header may lack threads or blocks."""
+    added = "".join(
+        f" {name}={value}" for name, value in header.items() if name not in ("threads", "blocks")
+    )
     return f"{header.get('threads', 'default')} x {header.get('blocks', 'default')}{added}"

@@ -1,4 +1,4 @@
-"""The finals: from the first pass to one choice that has passed every check."""
+"""The finals: re-times the best configs of the search side by side, and validates the winner."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,208 +10,242 @@ from ..model.workload import Workload
 from ..run.generator_run import CandidateError, CheckReport, StillOpen
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
-from ..timing.race import LEAST_PROCESSES, Samples, SamplingPass, Stage
+from ..timing.race import MIN_PROCESSES, Samples, SamplingPass, Stage
 from . import choice
 from .choice import Decision, Race
 from .first_pass import FirstPass
 
-# Faults that no config shows when it is timed alone; more of them point to the device.
-_MAX_PASSING_FAULTS = 3
-# The batches of each process, in multiples of the first's. Those after four are for open answers.
-_GROWTH = (1, 1, 1, 1, 2, 2, 4, 4)
+# An error is transient if no config shows it when timed alone. More than this many point to a
+# problem with the device.
+_MAX_TRANSIENT_ERRORS = 3
+# The number of batches in each process of a final, as a multiple of the first's. The processes
+# after the fourth run only while the decision is still open.
+_BATCH_FACTORS = (1, 1, 1, 1, 2, 2, 4, 4)
 
 
 @dataclass(frozen=True)
 class Final:
+    """The decision of the last round of timing, and the samples that it rests on."""
+
     decision: Decision
     race: Race
 
 
 class Finals:
+    """Turns the results of the first pass into one config that has passed every check."""
+
     def __init__(self, first_pass: FirstPass) -> None:
-        self._first_pass, self._generator_run = first_pass, first_pass.generator_run
-        self._limits, self._candidate = first_pass.limits, first_pass.builds.candidate
-        self._passing_faults = 0
-        self._foreseen: set[Config] = set()
-        self.verdicts: dict[Config, CheckReport] = {}
-        self.passed_over: dict[Config, str] = {}  # valid configs, with what each would cost
-        effort, rounds = self._generator_run.plan.effort, self._generator_run.timer.rounds
+        self.first_pass = first_pass
+        self.check_reports: dict[Config, CheckReport] = {}
+        self.over_limit: dict[Config, str] = {}  # valid configs, each with what it slows too much
+        self._run = first_pass.run
+        self._limits = first_pass.limits
+        self._candidate = first_pass.builds.candidate
+        self._transient_errors = 0
+        self._prebuilt: set[Config] = set()
+        effort, rounds = self._run.plan.effort, self._run.timer.rounds
         self._semifinal = Stage("finals", [SamplingPass(effort.semifinal_batches, rounds)])
-        passes = [SamplingPass(effort.final_batches * factor, rounds) for factor in _GROWTH]
+        passes = [SamplingPass(effort.final_batches * factor, rounds) for factor in _BATCH_FACTORS]
         self._final = Stage("finals", passes, has_new_processes=True)
 
     @property
     def baseline(self) -> Config | None:
-        """The first of the references that works."""
-        return next(iter(self._first_pass.working_references), None)
+        """Return the config to beat: the current config or, if that is rejected, the default."""
+        return next(iter(self.first_pass.working_references), None)
 
     def run(self) -> Task[Final | None]:
-        """None if no config is left. Whenever one drops out, the finals are held again."""
+        """Choose and validate a winner. Return None if every config is rejected.
+
+        Whenever a config drops out, the finals are repeated without it.
+        """
         baseline = self.baseline
-        while self._first_pass.scores:
-            if self.baseline != baseline:  # what was lost against the old one no longer counts
-                baseline, self.passed_over = self.baseline, {}
+        while self.first_pass.scores:
+            if self.baseline != baseline:
+                baseline = self.baseline
+                self.over_limit = {}  # Slowdowns against the old baseline no longer count.
             if self.baseline and not self.validate(self.baseline):
                 continue
-            if not (final := (yield from self._choose())):
+            final = yield from self._choose()
+            if not final:
                 continue
-            chosen = self._candidate(final.decision.chosen)
-            fixed = self._generator_run.candidates.fixed(chosen.config)
-            if chosen.config == self.baseline:
+            winner = self._candidate(final.decision.chosen)
+            fixed = self._run.candidates.fixed(winner.config)
+            if winner.config == self.baseline:
                 return final
-            self._build_for(chosen.config)
-            if self.validate(chosen.config) and (yield from self._confirm(chosen, fixed)):
+            self._prebuild(winner.config)
+            if self.validate(winner.config) and (yield from self._confirm(winner, fixed)):
                 return final
         return None
 
     def validate(self, config: Config, *, stop_at_failure: bool = True) -> bool:
-        """Runs the battery on a config, unless it has had it, and rejects one that fails."""
-        if config not in self.verdicts:
+        """Run the test battery once on a config. Reject it and return False if it fails."""
+        if config not in self.check_reports:
             candidate = self._candidate(config)
-            self.verdicts[config] = self._generator_run.check(
-                candidate, stop_at_failure=stop_at_failure
-            )
-        if failure := self.verdicts[config].first_failure:
-            return self._first_pass.reject(config, failure.status, failure.reason)
+            self.check_reports[config] = self._run.check(candidate, stop_at_failure=stop_at_failure)
+        if failure := self.check_reports[config].first_failure:
+            return self.first_pass.reject(config, failure.status, failure.reason)
         return True
 
     def _choose(self) -> Task[Final | None]:
-        """None if a config dropped out, so that the next best must have its turn."""
-        first_pass, effort = self._first_pass, self._generator_run.plan.effort
+        """Time the best configs and decide. Return None if that must be repeated with others."""
+        effort = self._run.plan.effort
         finalists = choice.contenders(self._eligible_scores(), effort.semifinalists)
-        if not all(map(first_pass.smoke_test, finalists)):
+        if not all(map(self.first_pass.smoke_test, finalists)):
             return None
-        references, passed_over = first_pass.working_references, len(self.passed_over)
+        references = self.first_pass.working_references
+        over_limit_before = len(self.over_limit)
         if len(finalists) > effort.finalists:
-            if not (race := (yield from self._race([*finalists, *references], self._semifinal))):
-                return None
-            self._pass_over_clear_losers(race, references)
-            ranked = choice.ranking(race, self._limits.mix)
-            if not (
-                finalists := [x for x in ranked if x in finalists and x not in self.passed_over]
-            ):
+            finalists = yield from self._run_semifinal(finalists, references)
+            if not finalists:
                 return None
 
-        configs = list(dict.fromkeys([*finalists[: effort.finalists], *references]))
-
-        def still_open(samples: list[Samples]) -> Sequence[Workload]:
-            race = dict(zip(configs, samples, strict=True))
-            is_open = len(samples[0].of(self._limits.mix.scored[0])) < self._least_rounds
-            decision = choice.decide(race, references, self._limits)
-            if not self._generator_run.plan.on_cpu:  # where the compilers would disturb the times
-                self._build_for(decision.unproven or decision.chosen)
-            is_open = is_open or decision.is_open
-            return (
-                [*self._limits.mix.scored, *self._limits.mix.regression_checks] if is_open else ()
-            )
-
-        if not (race := (yield from self._race(configs, self._final, still_open))):
+        race = yield from self._run_final(finalists[: effort.finalists], references)
+        if not race:
             return None
         decision = choice.decide(race, references, self._limits)
-        self.passed_over |= decision.passed_over
-        if len(self.passed_over) > passed_over and self._has_better_prospect(decision.chosen, race):
+        self.over_limit |= decision.over_limit
+        has_freed_a_place = len(self.over_limit) > over_limit_before
+        if has_freed_a_place and self._has_better_prospect(decision.chosen, race):
             return None
         return Final(decision, race)
 
-    @property
-    def _least_rounds(self) -> int:
-        return sum(
-            sampling_pass.batches * sampling_pass.rounds
-            for sampling_pass in self._final.passes[:LEAST_PROCESSES]
-        )
+    def _run_semifinal(
+        self, contenders: Sequence[Config], references: Sequence[Config]
+    ) -> Task[list[Config]]:
+        """Return the contenders within the limits, fastest first, or none if timing failed."""
+        race = yield from self._race([*contenders, *references], self._semifinal)
+        if not race:
+            return []
+        reference_times = [race[config].times for config in references]
 
-    def _build_for(self, winner: Config) -> None:
-        """Starts what a new winner needs, so that it is built while the device has other work."""
-        if winner != self.baseline and winner not in self._foreseen:
-            self._foreseen.add(winner)
-            of_subject = self._generator_run.candidates
-            patch_check = of_subject.patched(self._candidate(winner))
-            patched = (pair.patched for pair in (patch_check.pairs if patch_check else ()))
-            self._generator_run.build(of_subject.fixed(winner), *patched)
+        def noise(size: int) -> float:
+            return self._run.timer.noise(size) / 2  # A semifinal has more rounds than a first pass.
+
+        for config, samples in race.items():
+            if loss := self._limits.worst_loss(samples.times, reference_times, noise):
+                self.over_limit[config] = loss.text
+        return [
+            config
+            for config in choice.ranking(race, self._limits.mix)
+            if config in contenders and config not in self.over_limit
+        ]
+
+    def _run_final(
+        self, finalists: Sequence[Config], references: Sequence[Config]
+    ) -> Task[Race | None]:
+        """Time the finalists in one new process after another, until the decision is settled."""
+        mix = self._limits.mix
+        configs = list(dict.fromkeys([*finalists, *references]))
+        required_passes = self._final.passes[:MIN_PROCESSES]
+        required_rounds = sum(batches * rounds for batches, rounds in required_passes)
+
+        def still_open(samples: list[Samples]) -> Sequence[Workload]:
+            race = dict(zip(configs, samples, strict=True))
+            decision = choice.decide(race, references, self._limits)
+            if not self._run.plan.on_cpu:  # On the CPU, compilers would disturb the timing.
+                self._prebuild(decision.unproven or decision.chosen)
+            rounds_done = len(samples[0].of(mix.scored[0]))
+            if rounds_done < required_rounds or decision.is_open:
+                return [*mix.scored, *mix.regression_checks]
+            return ()
+
+        return (yield from self._race(configs, self._final, still_open))
+
+    def _prebuild(self, winner: Config) -> None:
+        """Start the builds that a likely winner needs, while the device still has other work."""
+        if winner == self.baseline or winner in self._prebuilt:
+            return
+        self._prebuilt.add(winner)
+        patch_check = self._run.candidates.patched(self._candidate(winner))
+        patched = [pair.patched for pair in patch_check.pairs] if patch_check else []
+        self._run.build(self._run.candidates.fixed(winner), *patched)
 
     def _eligible_scores(self) -> dict[Config, float]:
-        """Of the configs that may still win. The baseline is always one."""
-        first_pass = self._first_pass
+        """Return the first-pass scores of the baseline and of the configs within the limits."""
+        first_pass = self.first_pass
         return {
-            config: value
-            for config, value in first_pass.scores.items()
+            config: score
+            for config, score in first_pass.scores.items()
             if config == self.baseline
-            or (config not in self.passed_over and not first_pass.loss(first_pass.times[config]))
+            or (config not in self.over_limit and not first_pass.loss(first_pass.times[config]))
         }
 
-    def _pass_over_clear_losers(self, race: Race, references: Sequence[Config]) -> None:
-        """A semifinal has about half the noise of a first pass."""
-        olds, noise = [race[x].times for x in references], self._generator_run.timer.noise
-        for config, samples in race.items():
-            if loss := self._limits.worst_loss(samples.times, olds, lambda size: noise(size) / 2):
-                self.passed_over[config] = loss.text
-
     def _has_better_prospect(self, chosen: Config, race: Race) -> bool:
-        """Whether a config outside the final did clearly better in the first pass."""
-        bar = self._first_pass.scores[chosen] / choice.LEAST_GAIN
-        return any(value < bar for x, value in self._eligible_scores().items() if x not in race)
+        """Return True if a config outside the final clearly beat `chosen` in the first pass."""
+        threshold = self.first_pass.scores[chosen] / choice.MIN_GAIN
+        scores = self._eligible_scores()
+        return any(scores[config] < threshold for config in scores if config not in race)
 
     def _race(
         self, configs: Sequence[Config], stage: Stage, still_open: StillOpen | None = None
     ) -> Task[Race | None]:
-        each = list(dict.fromkeys(configs))
-        candidates, regression_sizes = (
-            [self._candidate(x) for x in each],
-            self._limits.mix.regression_checks,
-        )
-        samples = yield from self._race_or_reject(candidates, stage, still_open, regression_sizes)
-        return dict(zip(each, samples, strict=True)) if samples else None
+        """Time configs side by side, also at the regression-check sizes. Return None on failure."""
+        distinct = list(dict.fromkeys(configs))
+        candidates = [self._candidate(config) for config in distinct]
+        regression_checks = self._limits.mix.regression_checks
+        samples = yield from self._race_or_reject(candidates, stage, still_open, regression_checks)
+        return dict(zip(distinct, samples, strict=True)) if samples else None
 
     def _race_or_reject(
         self,
         candidates: Sequence[Candidate],
         stage: Stage,
         still_open: StillOpen | None,
-        regression_sizes: Sequence[Workload] = (),
+        regression_checks: Sequence[Workload] = (),
     ) -> Task[list[Samples] | None]:
+        """Time candidates side by side. On an error, reject any one at fault and return None."""
+        workloads = [*self._limits.mix.scored, *regression_checks]
+        race = self._run.race(candidates, workloads, stage, still_open, regression_checks)
         try:
-            workloads = [*self._limits.mix.scored, *regression_sizes]
-            return (
-                yield from self._generator_run.race(
-                    candidates, workloads, stage, still_open, regression_sizes
-                )
-            )
+            return (yield from race)
         except CandidateError as error:
             if error.culprit:
-                self._first_pass.reject(error.culprit.config, error.status, str(error))
+                self.first_pass.reject(error.culprit.config, error.status, str(error))
                 return None
-            self._passing_faults += 1
-            if self._passing_faults > _MAX_PASSING_FAULTS:
-                raise TuneError(f"timing the finalists fails again and again: {error}") from None
-            self._generator_run.warn(f"the finals were repeated after a passing fault: {error}")
+            self._transient_errors += 1
+            if self._transient_errors > _MAX_TRANSIENT_ERRORS:
+                raise TuneError(
+                    f"timing the finalists failed {self._transient_errors} times, although each "
+                    f"runs alone. Check the device. The last error was: {error}"
+                ) from None
+            self._run.warn(f"the finals were repeated after a transient error: {error}")
             return None
 
     def _confirm(self, winner: Candidate, fixed: Candidate) -> Task[bool]:
-        """Holds a new winner against a build with its blocks fixed, as a header has them."""
-        generator_run, reject, config = self._generator_run, self._first_pass.reject, winner.config
+        """Check a new winner's output and speed in a build with a compile-time block count.
+
+        That is how rocRAND builds it from a header. Reject the config and return False if the
+        output differs, or if it no longer beats the baseline.
+        """
         if winner == fixed:
             return True
-        yield generator_run.build(fixed, urgent=True)
-        when = "with its blocks fixed at compile time"
-        for case, found in generator_run.same(winner, fixed, generator_run.cases, "one"):
-            if isinstance(found, CandidateError):
-                return reject(config, found.status, f"{when}, {found}")
-            return reject(config, "invalid_output", f"{when}, {case.name} gives other output")
+        config, reject = winner.config, self.first_pass.reject
+        yield self._run.build(fixed, urgent=True)
+        when = "with the block count fixed at compile time"
+        for case, difference in self._run.same(winner, fixed, self._run.cases, "one"):
+            if isinstance(difference, CandidateError):
+                return reject(config, difference.status, f"{when}, {difference}")
+            return reject(config, "invalid_output", f"{when}, {case.name} gives different output")
 
         scored = self._limits.mix.scored
 
         def still_open(samples: list[Samples]) -> Sequence[Workload]:
             change = choice.speedup(samples[0], samples[1], scored)
-            return scored if is_notable(change.ratio) and not is_notable(change.high) else ()
+            may_be_slower = is_notable(change.ratio) and not is_notable(change.high)
+            return scored if may_be_slower else ()
 
-        rivals = [winner, fixed, *([self._candidate(self.baseline)] if self.baseline else [])]
-        if not (samples := (yield from self._race_or_reject(rivals, self._final, still_open))):
+        candidates = [winner, fixed]
+        if self.baseline:
+            candidates.append(self._candidate(self.baseline))
+        samples = yield from self._race_or_reject(candidates, self._final, still_open)
+        if not samples:
             return False
-        if is_notable((change := choice.speedup(samples[0], samples[1], scored)).high):
+        shared_samples, fixed_samples = samples[:2]
+        change = choice.speedup(shared_samples, fixed_samples, scored)
+        if is_notable(change.high):
             text = f"{when}, {config} is {slowdown(change.ratio):.1%} slower"
-            if self.baseline and choice.speedup(samples[2], samples[1], scored).low <= 1:
-                return reject(
-                    config, "invalid_time", f"{text}, and no longer beats {self.baseline}"
-                )
-            generator_run.warn(f"{text}.")
+            if self.baseline and choice.speedup(samples[2], fixed_samples, scored).low <= 1:
+                reason = f"{text}, and no longer beats {self.baseline}"
+                return reject(config, "invalid_time", reason)
+            self._run.warn(f"{text}.")
         return True

@@ -1,7 +1,6 @@
-"""The search: Kernel Tuner names configs, and each is built, screened and timed once."""
+"""The first pass of tuning: builds, smoke-tests and times each config that is searched."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
@@ -20,128 +19,136 @@ from ..worker.process import VariantError
 from .choice import CONTENDER_MARGIN, Limits, Loss
 from .journal import Journal
 
-# With the timer's noise, more than an outlier in one round can put a contender behind.
-_HOPELESS = 1.04
+# A config gets no second round if its first is this much slower than the best, plus the timer's
+# noise. That is more than an outlier in one round can cost a config that might win.
+_EARLY_STOP_FACTOR = 1.04
 
 
 @dataclass(kw_only=True)
 class FirstPass:
-    """Kernel Tuner's evaluator, and the record of every config that was tried."""
+    """Evaluates configs for Kernel Tuner, and records every config that was tried."""
 
-    generator_run: GeneratorRun
+    run: GeneratorRun
     builds: SearchBuilds
     journal: Journal
     limits: Limits
-    references: Sequence[Config]  # the incumbent and the default
-    expected: int  # how many configs there will be
+    references: Sequence[Config]  # the current config, and then the default if that differs
+    expected_count: int  # how many configs the search will try, for the progress line
 
     def __post_init__(self) -> None:
         self.entries: dict[Config, Entry] = {}
-        self.times: dict[Config, Times] = {}  # these two of the configs that are still in
+        # A config is removed from `times` and `scores` when it is rejected.
+        self.times: dict[Config, Times] = {}
         self.scores: dict[Config, float] = {}
         self._smoke_tested: set[Config] = set()
         self._workloads = self.limits.mix.scored
-        self._best = math.inf  # among those that may win
-        effort = self.generator_run.plan.effort
+        self._best_score = math.inf  # among the configs that are within the limits
+        effort = self.run.plan.effort
         rounds = (1, effort.first_rounds - 1, effort.contender_rounds)
         self._stage = Stage("timing", [SamplingPass(1, count) for count in rounds if count])
         for record in self.journal.records:
             if "entry" in record:
-                self._enter(record["entry"], record["times"])
-        self._resumed, self._started = len(self.entries), time.monotonic()
+                self._remember(record["entry"], record["times"])
 
     @property
     def working_references(self) -> list[Config]:
+        """Return the reference configs that have not been rejected."""
         return [config for config in self.references if config in self.scores]
 
     def loss(self, times: Times) -> Loss | None:
-        """What these times break, beyond their noise, of the limits that bind a choice."""
-        olds = [self.times[config] for config in self.working_references]
-        return self.limits.worst_loss(times, olds, self.generator_run.timer.noise)
+        """Return the worst limit that `times` break by more than the timer's noise, if any."""
+        reference_times = [self.times[config] for config in self.working_references]
+        return self.limits.worst_loss(times, reference_times, self.run.timer.noise)
 
     def build(self, config: Config) -> bool:
+        """Wait for the config's build, and return True if it can run. Otherwise reject it."""
         try:
-            self.generator_run.runnable(self.builds.candidate(config))
+            self.run.runnable(self.builds.candidate(config))
         except VariantError as error:
             return self.reject(config, error.status, str(error))
         return True
 
     def measure(self, config: Config) -> float | None:
+        """Return the config's score, or None if it is rejected. A config is timed only once."""
         if config not in self.entries:
             self._show_progress()
             self._measure(config)
         return self.scores.get(config)
 
-    def smoke_test(self, config: Config, timed: Sequence[Workload] = ()) -> bool:
-        """Runs the screen on these calls, or all, and rejects a config that fails it."""
+    def smoke_test(self, config: Config, workloads: Sequence[Workload] = ()) -> bool:
+        """Smoke-test `workloads`, or all of them. Reject the config and return False on failure."""
         if config in self._smoke_tested:
             return True
         candidate = replace(self.builds.candidate(config), suites=("screen",))
-        if failure := self.generator_run.check(
-            candidate, timed, stop_at_failure=True
-        ).first_failure:
+        report = self.run.check(candidate, workloads, stop_at_failure=True)
+        if failure := report.first_failure:
             return self.reject(config, failure.status, failure.reason)
-        if not timed:
+        if not workloads:
             self._smoke_tested.add(config)
         return True
 
     def reject(self, config: Config, status: Status, reason: str) -> bool:
-        """Always False, so that a caller can return it."""
+        """Record why a config is rejected. Return False, so that a check can return the call."""
         cases = self.entries[config]["cases"] if config in self.entries else {}
         self._record(config, {"status": status, "reason": reason, "cases": cases})
         return False
 
     def _measure(self, config: Config) -> None:
-        """Only a config that can still win gets every round, and the whole screen."""
-        generator_run, is_reference = self.generator_run, config in self.references
-        # At first only the case in which shared streams show best, at the largest size.
+        """Smoke-test and time a config, and record its entry.
+
+        Only a reference or a config that can still win gets the full smoke test. The others get
+        the one case that best shows threads sharing a stream, at the largest size.
+        """
         largest = self.limits.mix.largest
-        richest = [x for x in largest if x.case == richest_case(generator_run.cases)]
-        if not self.smoke_test(config, () if is_reference else richest):
+        most_sensitive = richest_case(self.run.cases)
+        short_test = [workload for workload in largest if workload.case == most_sensitive]
+        if not self.smoke_test(config, () if config in self.references else short_test):
             return
-        reading, hopeless = (
-            generator_run.timer.settle(),
-            _HOPELESS + generator_run.timer.noise(min(self.limits.mix.sizes)),
-        )
-
-        def still_open(race: list[Samples]) -> Sequence[Workload]:
-            if len(race[0].processes[0]) == 1:
-                is_open = is_reference or score(race[0].times) <= self._best * hopeless
-            else:
-                is_open = self._contends(race[0].times)
-            return self._workloads if is_open else ()
-
+        sensors = self.run.timer.settle()
         try:
-            race = generator_run.race(
-                [self.builds.candidate(config)], self._workloads, self._stage, still_open
-            )
-            times = run_synchronously(race)[0].times
+            times = self._time(config)
         except VariantError as error:
-            if self.smoke_test(config):  # a kernel that skips its work is better told by its output
+            # If a kernel skips its work, wrong output is a clearer reason than an impossible time.
+            if self.smoke_test(config):
                 self.reject(config, error.status, str(error))
             return
-        if self._contends(times) and not self.smoke_test(config):
+        if self._can_win(times) and not self.smoke_test(config):
             return
         cases = stored_cases(part_of(times, largest))
-        known_issues = {
-            "status": "ok",
-            "score": score_of(cases),
-            "cases": cases,
-            "sensors": reading,
-        }
-        self._record(config, known_issues, stored_times(config, times))
+        fields = {"status": "ok", "score": score_of(cases), "cases": cases, "sensors": sensors}
+        self._record(config, fields, stored_times(config, times))
 
-    def _contends(self, times: Times) -> bool:
-        return score(times) <= self._best * CONTENDER_MARGIN and not self.loss(times)
+    def _time(self, config: Config) -> Times:
+        """Time a config, and stop as soon as it is clear that it cannot win."""
+        cutoff = _EARLY_STOP_FACTOR + self.run.timer.noise(min(self.limits.mix.sizes))
+
+        def still_open(samples: list[Samples]) -> Sequence[Workload]:
+            times = samples[0].times
+            passes_done = len(samples[0].processes[0])
+            if passes_done == 1:
+                is_open = config in self.references or score(times) <= self._best_score * cutoff
+            else:
+                is_open = self._can_win(times)
+            return self._workloads if is_open else ()
+
+        candidate = self.builds.candidate(config)
+        race = self.run.race([candidate], self._workloads, self._stage, still_open)
+        return run_synchronously(race)[0].times
+
+    def _can_win(self, times: Times) -> bool:
+        """Return True if `times` are close to the best score and within the limits."""
+        return score(times) <= self._best_score * CONTENDER_MARGIN and not self.loss(times)
 
     def _record(
-        self, config: Config, known_issues: Mapping[str, object], times: ConfigTimes | None = None
+        self, config: Config, fields: Mapping[str, object], times: ConfigTimes | None = None
     ) -> None:
-        entry = cast("Entry", {**config.as_dict(), **known_issues})
+        """Write a config's entry to the journal, and remember it. No `times` means rejected."""
+        entry = cast("Entry", {**config.as_dict(), **fields})
         self.journal.add(times=times, entry=entry)
-        self._enter(entry, times)
+        self._remember(entry, times)
 
-    def _enter(self, entry: Entry, stored: ConfigTimes | None) -> None:
+    def _remember(self, entry: Entry, stored: ConfigTimes | None) -> None:
+        """Remember an entry, whether it is new or read from the journal."""
         config = Config.from_dict(entry)
         self.entries[config] = entry
         if stored is None:
@@ -150,16 +157,14 @@ class FirstPass:
             return
         times = times_from(stored, self._workloads)
         self.times[config], self.scores[config] = times, score(times)
-        if self.scores[config] < self._best and not self.loss(times):
-            self._best = self.scores[config]
+        if self.scores[config] < self._best_score and not self.loss(times):
+            self._best_score = self.scores[config]
 
     def _show_progress(self) -> None:
-        done, scores = len(self.entries), self.scores
-        text = f"config {done + 1} of {max(self.expected, done + 1)}"
-        if scores:
-            best = min(scores.items(), key=lambda pair: pair[1])
-            text += f", best {best[0]} at {gigabytes_per_second(best[1]):.4g} GB/s"
-        if measured := done - self._resumed:
-            left = (time.monotonic() - self._started) / measured * max(1, self.expected - done)
-            text += f", {left:.0f} s left"
-        self.generator_run.status(text)
+        # There is no time estimate: the builds, finals and checks to come often take far longer.
+        number = len(self.entries) + 1
+        text = f"searching, config {number} of {max(self.expected_count, number)}"
+        if self.scores:
+            best = min(self.scores, key=self.scores.__getitem__)
+            text += f" (best so far: {best}, {gigabytes_per_second(self.scores[best]):.4g} GB/s)"
+        self.run.status(text)

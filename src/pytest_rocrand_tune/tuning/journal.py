@@ -1,4 +1,4 @@
-"""A generator's finished work, kept line by line so that an interrupted run can resume."""
+"""Keeps a generator's finished work on disk, so that an interrupted run can resume."""
 
 import fcntl
 import hashlib
@@ -11,7 +11,12 @@ FOLDER = ".resume"
 
 
 class Journal:
-    """Its name holds a hash of all that the times depend on, so another run never reads them."""
+    """An append-only file of JSON records, each on one line with a checksum.
+
+    The file's name holds a hash of everything that the times depend on, so a run under other
+    conditions never reads them. Without an output folder, or if the file cannot be opened, nothing
+    is kept.
+    """
 
     def __init__(
         self, output: Path | None, generator: str, conditions: object, fresh: bool
@@ -26,7 +31,7 @@ class Journal:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("a+b", buffering=0)
-            # Another run of this very command may be alive. It keeps the journal; we do without.
+            # If another run of the same command holds the lock, this run goes without a journal.
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if fresh:
                 self._file.truncate(0)
@@ -37,14 +42,15 @@ class Journal:
             self.close()
 
     def add(self, **record: object) -> None:
-        """A full disk loses only the means to resume, so it does not stop the run."""
+        """Append a record. A write error is ignored, since it only prevents resuming."""
         if self._file:
             line = json.dumps(record).encode()
             with suppress(OSError):
-                # The newline comes first, in case the last line was torn.
+                # The newline comes first, in case a killed run left the last line incomplete.
                 self._file.write(b"\n" + _checksum(line) + b" " + line)
 
     def read(self, kind: str) -> list[Any]:
+        """Return the values that an earlier run recorded under the key `kind`, oldest first."""
         return [record[kind] for record in self.records if kind in record]
 
     def close(self) -> None:
@@ -58,5 +64,6 @@ def _checksum(line: bytes) -> bytes:
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
+    """Return the record on a line, or None if the line is incomplete or damaged."""
     checksum, _, content = line.partition(b" ")
     return json.loads(content) if checksum == _checksum(content) else None

@@ -1,4 +1,4 @@
-"""The record of what a run or a command wrote, and the setting aside of what it did not."""
+"""Records what a run or a command wrote, and renames outdated files from earlier runs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ class WrittenFiles:
     """The files that were written, and what the user must be told about them."""
 
     headers: list[Path] = field(default_factory=list)
-    patch: Path | None = None  # it may be empty
+    patch: Path | None = None  # The file may be empty.
     changed_in_place: list[Path] = field(default_factory=list)
-    others: list[Path] = field(default_factory=list)  # worth naming, so no empty patch
-    choices: list[Choice] = field(default_factory=list)  # that are now in a header or the patch
+    others: list[Path] = field(default_factory=list)  # further files to list; never an empty patch
+    choices: list[Choice] = field(default_factory=list)  # the values now in a header or the patch
     notes: Sentences = field(default_factory=Sentences)  # about this run's files
     warnings: Sentences = field(default_factory=Sentences)
     errors: Sentences = field(default_factory=Sentences)  # any of them makes the run a failure
@@ -26,20 +26,25 @@ class WrittenFiles:
     is_stored: bool = True  # whether every result reached the disk
 
 
-def set_aside_unwritten(paths: Iterable[Path], to: Destination, written: WrittenFiles) -> None:
-    """Rename those of `paths` that an earlier run wrote, so that none passes for this run's."""
-    new = {*written.headers, written.patch, *written.others}
-    headers = {to.header(name) for name in to.generators}
+def set_aside_unwritten(
+    paths: Iterable[Path], destination: Destination, written: WrittenFiles
+) -> None:
+    """Rename those of `paths` that this run did not write, so that none looks current.
+
+    A header that results are merged into is left in place, with a warning.
+    """
+    written_now = {*written.headers, written.patch, *written.others}
+    headers = {destination.header(name) for name in destination.generators}
     for path in paths:
-        if path in new or not path.is_file():
+        if path in written_now or not path.is_file():
             continue
-        if path in headers and to.merges_into_output:
+        if path in headers and destination.merges_into_output:
             written.warnings.add(
-                "Left as an earlier run wrote it, since it is merged into and may hold other "
-                "architectures' values: ",
+                "Not updated by this run, but kept because it may hold other architectures' "
+                "values: ",
                 path.name,
                 ".",
             )
         else:
             name = path.replace(path.with_name(f"{path.name}.previous")).name
-            written.notes.add("Renamed, so as not to pass for this run's work: ", name, ".")
+            written.notes.add("Renamed outdated files from an earlier run: ", name, ".")

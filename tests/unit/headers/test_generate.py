@@ -1,11 +1,12 @@
 """`rocrand-tune generate`, as a maintainer's script calls it."""
 
+import gzip
 from pathlib import Path
 
 import pytest
 from support.generating import generate_fixture, values  # noqa: F401
 from support.header_samples import git, make_tree, snapshot
-from support.results_samples import SHARED_SAMPLES, make_cache, make_result, save
+from support.results_samples import make_cache, make_result, save
 
 from pytest_rocrand_tune.rocrand.layout import config_folder
 
@@ -20,9 +21,44 @@ def machines(tmp_path):
     save(tmp_path / "in/b/xorwow_gfx90a_cache.json", make_cache({(64, 32): 1.0}, arch="gfx90a"))
 
 
-@pytest.mark.skipif(not SHARED_SAMPLES.is_dir(), reason="needs caches written by Kernel Tuner")
+def sample_input(kind, generator):
+    """Return the content of one kind of file that the upstream tuner leaves. Times are made up."""
+    threads, blocks = (128, 256, 512), (512, 1216, 2432)
+    # Larger launches are faster, up to 1216 blocks, so 512 x 1216 has the best time.
+    times = {(t, b): 0.6 - t / 1e4 + abs(b - 1216) / 1e5 for t in threads for b in blocks}
+    axes = {"block_size_x": threads, "grid_size": blocks}
+
+    def cache(times, **keys):
+        return make_cache(times, generator, tune_params=axes, **keys)
+
+    match kind:
+        case "kt-1.5":  # It stores a failure in `__error__`, and its objectives as a list.
+            failure = {"__error__": "CompilationFailedConfig"}
+            return cache(times | {(128, 1216): failure}, objective=["time"])
+        case "kt-1.3":  # It stores a failure in place of the time.
+            return cache(times | {(256, 512): "CompilationFailedConfig", (128, 2432): 0.5})
+        case "all-failed":
+            return cache(dict.fromkeys(times, "CompilationFailedConfig"))
+        case "interrupted":  # The text ends inside the entry of the fastest config.
+            text = cache(times | {(256, 1216): 0.55}, finished=False)
+            return text[: text.index('"512,1216"') + 40]
+        case "invalid-winner":  # lfsr113 needs a power of two, which the two fastest are not.
+            return cache(times | {(256, 1216): 0.4, (256, 2432): 0.45, (256, 512): 0.5})
+        case "identical-times":
+            return cache(dict.fromkeys(times, 0.5))
+        case "impossible-time":
+            return cache(times | {(128, 512): 2e-6})
+        case "other-objective":  # The slowest config uses the least energy.
+            entries = {config: {"time": ms, "energy": 1 / ms} for config, ms in times.items()}
+            return cache(entries, objective="energy")
+        case "compressed":
+            return gzip.compress(cache(times).encode())
+        case "older-tuner":  # It wrote Google Benchmark's format.
+            return {"context": {}, "benchmarks": [{"name": generator, "real_time": 0.5}]}
+
+
 @pytest.mark.parametrize(
-    ("folder", "generator", "expected"),
+    ("kind", "generator", "expected"),
     [
         ("kt-1.5", "xorwow", (512, 1216)),
         ("kt-1.3", "threefry2_32_20", (128, 2432)),
@@ -36,8 +72,10 @@ def machines(tmp_path):
         ("older-tuner", "xorwow", ()),
     ],
 )
-def test_caches_that_kernel_tuner_wrote(generate, folder, generator, expected):
-    status, _, _ = generate("-i", SHARED_SAMPLES / folder, "-o", "out", "-t", "gfx942")
+def test_each_kind_of_upstream_file_gives_the_expected_value(generate, kind, generator, expected):
+    suffix = ".json.gz" if kind == "compressed" else ".json"
+    save(Path(f"in/{generator}_gfx942_cache{suffix}"), sample_input(kind, generator))
+    status, _, _ = generate("-i", "in", "-o", "out", "-t", "gfx942")
     assert (status, values("out", generator)) == (int(not expected), expected)
 
 
@@ -109,7 +147,7 @@ def test_all_failed_input_gives_no_header(generate):
 
 
 @pytest.mark.usefixtures("machines")
-def test_inputs_that_disagree_and_do_not_all_name_their_card_are_named_and_neither_is_used(
+def test_disagreeing_inputs_without_card_names_are_both_refused(
     generate,
 ):
     save(Path("in/c/xorwow_gfx942.json"), make_result(threads=64, device=card("MI300A", 228)))
@@ -127,11 +165,11 @@ def test_different_cards_of_one_architecture_are_reported(generate):
     assert (status, values("out")) == (0, (128, 256))
     assert "different cards" in out
     assert "MI300X [2J with 304 compute units: xorwow; MI300A with 228" in out
-    assert "comes from in/a.json, in/b.json; there is no usable choice in in/c.json" in out
+    assert "comes from in/a.json, in/b.json; there is no usable config in in/c.json" in out
 
 
 @pytest.mark.usefixtures("machines")
-def test_a_bad_file_fails_the_run_and_costs_the_others_nothing(generate):
+def test_a_bad_file_fails_the_run_but_the_others_are_still_used(generate):
     save(Path("in/broken.json"), '{\n"format": 1,,')
     status, _, err = generate("-i", "in", "-o", "out")
     assert (status, values("out")) == (1, (128, 256))
@@ -168,7 +206,7 @@ class TestRocrandSrc:
         git(tree, "apply", Path("out/changes.patch").absolute())
         assert values(config_folder(tree)) == (128, 256)
 
-    def test_it_also_does_with_headers_that_are_in_no_tree(self, generate, tree):
+    def test_it_also_applies_when_the_existing_headers_are_in_no_tree(self, generate, tree):
         Path("mine").mkdir()
         status, out, _ = generate("-i", "in", "-o", "out", "-e", "mine")
         assert (status, values("out", arch="gfx90a")) == (0, ())
@@ -182,13 +220,13 @@ class TestRocrandSrc:
         assert (status, snapshot(tree)) == (0, before)
         assert (str(other) in out, str(tree) in out) == (True, False)
 
-    def test_results_of_the_bundled_kernels_do_without_it(self, generate):
+    def test_it_is_ignored_for_results_of_the_bundled_kernels(self, generate):
         save(Path("in/xorwow_gfx942.json"), make_result(kernels="bundled"))
         assert generate("-i", "in", "-o", "out")[0] == 0
         assert (list(snapshot(Path("out"))), values("out")) == (["xorwow_config.hpp"], (128, 256))
 
     @pytest.mark.parametrize(("value", "status"), [("", 0), ("typo", 1)])
-    def test_a_wrong_one_is_named_and_an_empty_one_is_none(
+    def test_a_wrong_value_is_an_error_and_an_empty_one_is_ignored(
         self, generate, monkeypatch, value, status
     ):
         monkeypatch.setenv("ROCRAND_SRC", value)

@@ -18,7 +18,7 @@ def config(pair):
 
 
 def tuned(card, chosen, times, *, checked=(), finalists=(), current_config=OLD, **keys):
-    """`times` has each config's milliseconds for the two cases, or None if it is invalid."""
+    """Save one card's result. `times` has each config's two times, or None if it is invalid."""
     entries = [
         config(pair)
         | (
@@ -28,24 +28,26 @@ def tuned(card, chosen, times, *, checked=(), finalists=(), current_config=OLD, 
         )
         for pair, ms in ({current_config: (1, 1)} | times).items()
     ]
-    finals = {x: times.get(x, (1, 1)) for x in (current_config, chosen, *finalists)}
+    finals = {pair: times.get(pair, (1, 1)) for pair in (current_config, chosen, *finalists)}
     result = make_result(
         chosen=config(chosen),
         configs=entries,
         incumbent=config(current_config),
         validated=True,
         validations=[
-            {"config": config(x), "cases": {name: [PASSED] for name in CASES}}
-            for x in (current_config, chosen, *checked)
+            {"config": config(pair), "cases": {name: [PASSED] for name in CASES}}
+            for pair in (current_config, chosen, *checked)
         ],
-        finalists=[{"config": config(x), "score": 1, "cases": cases(y)} for x, y in finals.items()],
+        finalists=[
+            {"config": config(pair), "score": 1, "cases": cases(ms)} for pair, ms in finals.items()
+        ],
         device={"name": card, "compute_units": 304, "wave_size": 64, "driver": ""},
     )
     return save(Path(f"in/{card}/xorwow_gfx942.json"), result | keys)
 
 
 def cases(ms):
-    return {name: {"ms": x, "bytes": 2**27} for name, x in zip(CASES, ms, strict=True)}
+    return {name: {"ms": case_ms, "bytes": 2**27} for name, case_ms in zip(CASES, ms, strict=True)}
 
 
 def two_cards(both_on_a=(0.85, 0.85), **keys):
@@ -71,7 +73,7 @@ def test_a_value_that_every_card_has_confirmed_needs_no_command(generate):
     assert "Not validated" not in Path("out/xorwow_config.hpp").read_text()
 
 
-def test_validation_on_one_card_does_not_speak_for_another(generate):
+def test_validation_on_one_card_does_not_count_for_another(generate):
     two_cards(both_on_a=None)
     _, out, _ = generate("-i", "in", "-o", "out")
     assert values("out") == A
@@ -86,12 +88,12 @@ def test_the_limit_holds_on_each_card(generate, words, expected):
     assert (generate("-i", "in", "-o", "out", *words)[0], values("out")) == (0, expected)
 
 
-def test_the_incumbent_stays_where_the_mean_gain_is_slight(generate):
+def test_the_current_config_is_kept_if_the_mean_gain_is_slight(generate):
     tuned("MI300X", A, {A: (0.99, 0.99)})
     tuned("MI300A", OLD, {A: (1, 1)})
     _, out, _ = generate("-i", "in", "-o", "out")
     assert values("out") == OLD
-    assert "MI300X: the incumbent stays, validated, timed in the finals." in out
+    assert "MI300X: the current config is kept, validated, timed in the finals." in out
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,9 @@ def test_one_cards_choice_is_held_to_the_limit_too(generate, tuned_with, words, 
     tuned("MI300X", A, times, options={"max_regression": tuned_with}, warnings=[warning])
     status, out, _ = generate("-i", "in", "-o", "out", *words)
     assert (status, values("out")) == (0, expected)
-    said = "A run chose 128 x 304, but on MI300X that slows uint32-poisson at 128 MiB by 8.0%."
+    said = (
+        "A run recommended 128 x 304, but on MI300X that slows uint32-poisson at 128 MiB by 8.0%."
+    )
     assert (said in out, "(not validated)" in out) == (expected == B,) * 2
     assert ("note: xorwow on gfx942: 128 x 304 slows" in out) == (expected == A)
 
@@ -141,9 +145,9 @@ def test_caches_that_name_their_cards_get_one_value(generate):
             "no config is valid",
         ),
     ],
-    ids=["other kernels", "one card twice", "other incumbents", "nothing in common"],
+    ids=["other kernels", "one card twice", "other current configs", "nothing in common"],
 )
-def test_inputs_that_no_rule_can_join_give_no_value(generate, keys, message):
+def test_inputs_that_cannot_be_combined_give_no_value(generate, keys, message):
     tuned("MI300X", A, {A: (0.8, 0.8)})
     tuned("MI300A", B, {B: (0.8, 0.8)}, **keys)
     status, _, err = generate("-i", "in", "-o", "out")
@@ -153,7 +157,8 @@ def test_inputs_that_no_rule_can_join_give_no_value(generate, keys, message):
 def test_cards_that_measured_other_source_get_a_warning(generate):
     for card in ("MI300X", "MI300A"):
         tuned(card, A, {A: (0.8, 0.8)}, source_hash=card)
-    assert "xorwow on gfx942: its inputs are not all from one source" in generate("-i", "in")[1]
+    _, out, _ = generate("-i", "in")
+    assert "xorwow on gfx942: the inputs were measured on different versions of the source" in out
 
 
 def test_a_size_too_small_for_one_value_is_refused(generate):

@@ -1,4 +1,4 @@
-"""`generate` holds results against the tree, and leaves nothing older that looks current."""
+"""`generate` checks results against the tree, and leaves no outdated file that looks current."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 RESULT = Path("in/xorwow_gfx942.json")
 TO_TREE = ("-i", "in", "-o", "out", "--rocrand-src", "rocrand")
-HELD = {"threads": 64, "blocks": 1024}  # by the sample tree's header for gfx942
+CURRENT = {"threads": 64, "blocks": 1024}  # in the sample tree's header for gfx942
 OLDER = {"threads": 32, "blocks": 8}
 
 
@@ -25,12 +25,12 @@ def tree(tmp_path):
 
 @pytest.fixture
 def measured(tree):
-    """Makes results of the tree's source as it is now."""
+    """Provide a function that makes results for the tree's source as it is now."""
     files = [f"rocrand/library/src/rng/{name}" for name in ("xorwow.hpp", "config_types.hpp")]
     sources = source_digests(Rocrand(tree, Settings()), files)
 
     def measured(*arguments, **keys):
-        return make_result(*arguments, **{"sources": sources, "incumbent": HELD, **keys})
+        return make_result(*arguments, **{"sources": sources, "incumbent": CURRENT, **keys})
 
     return measured
 
@@ -59,13 +59,13 @@ def test_without_a_tree_the_source_is_said_to_be_unchecked(generate, measured):
 
 
 def test_a_result_with_only_a_source_hash_gives_its_header_with_a_warning(generate, tree):
-    save(RESULT, make_result(source_hash="0" * 64, incumbent=HELD))
+    save(RESULT, make_result(source_hash="0" * 64, incumbent=CURRENT))
     status, out, _ = generate(*TO_TREE)
     assert (status, values("out")) == (0, (128, 256))
     assert "warning: xorwow on gfx942: the result does not list the source files" in out
 
 
-def test_a_changed_incumbent_is_named(generate, measured):
+def test_a_changed_current_config_gets_a_warning(generate, measured):
     save(RESULT, measured(incumbent=OLDER))
     status, out, _ = generate(*TO_TREE)
     assert (status, values("out")) == (0, (128, 256))
@@ -83,7 +83,7 @@ def test_a_kept_value_is_never_written_over_a_different_one(generate, tree, meas
 
 
 def test_a_kept_value_is_written_where_it_replaces_none(generate, measured):
-    save(RESULT, measured(chosen=HELD))
+    save(RESULT, measured(chosen=CURRENT))
     save(Path("in/b.json"), measured(arch="gfx908", chosen=OLDER, incumbent=OLDER))
     assert generate(*TO_TREE)[0] == 0
     assert (values("out"), values("out", arch="gfx908")) == ((64, 1024), (32, 8))
@@ -120,7 +120,7 @@ def test_a_failure_sets_the_earlier_patch_and_header_aside(generate, measured, c
     status, out, _ = generate(*TO_TREE)
     assert (status, len(earlier)) == (1, 2)
     assert snapshot(Path("out")) == {f"{name}.previous": x for name, x in earlier.items()}
-    assert "this run's work: xorwow_config.hpp.previous, changes.patch.previous." in out
+    assert "from an earlier run: xorwow_config.hpp.previous, changes.patch.previous." in out
 
 
 def test_a_mistake_in_the_flags_sets_the_earlier_patch_aside(generate, measured):
@@ -130,7 +130,7 @@ def test_a_mistake_in_the_flags_sets_the_earlier_patch_aside(generate, measured)
     assert snapshot(Path("out")).keys() == {"xorwow_config.hpp", "changes.patch.previous"}
 
 
-def test_one_bad_result_costs_only_its_own_header(generate, measured):
+def test_one_bad_result_affects_only_its_own_header(generate, measured):
     save(RESULT, measured())
     save(Path("in/lfsr113_gfx942.json"), measured("lfsr113"))
     generate(*TO_TREE)
@@ -147,7 +147,7 @@ def test_a_header_that_is_merged_into_stays_and_is_named(generate):
     save(RESULT, "{ damaged")
     status, out, _ = generate("-i", "in", "-o", "out")
     assert (status, values("out")) == (1, (128, 256))
-    assert "warning: Left as an earlier run wrote it" in out
+    assert "warning: Not updated by this run" in out
     assert "values: xorwow_config.hpp." in out
 
 

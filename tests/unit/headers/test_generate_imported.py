@@ -1,4 +1,4 @@
-"""Imported times get our own checks before they change a header. All times are made up."""
+"""Imported times are checked for plausibility before they change a header. All are made up."""
 
 import gzip
 from pathlib import Path
@@ -9,7 +9,7 @@ from support.header_samples import make_tree
 from support.results_samples import make_cache, make_result, save
 
 CACHE = Path("in/xorwow_gfx942_cache.json")
-HELD = (64, 1024)  # by the sample tree's header for gfx942
+CURRENT = (64, 1024)  # in the sample tree's header for gfx942
 
 
 def samples(*times):
@@ -24,11 +24,11 @@ def test_identical_times_give_no_value(generate):
 
 
 @pytest.mark.parametrize(("size", "expected"), [(2**27, (512, 512)), (2**16, (64, 512))])
-def test_a_time_that_no_memory_allows_is_named_and_never_wins(generate, size, expected):
+def test_a_time_beyond_any_memory_bandwidth_is_named_and_never_wins(generate, size, expected):
     save(CACHE, make_cache({(64, 512): 0.002, (512, 512): 0.1}, problem_size=size))
     status, out, _ = generate("-i", "in", "-o", "out")
     assert (status, values("out")) == (0, expected)
-    named = "no measurement, such as 64 x 512: 0.002 ms implies 67,109 GB/s" in out
+    named = "implausible time, such as 64 x 512: 0.002 ms implies 67,109 GB/s" in out
     assert named == (expected == (512, 512))
 
 
@@ -78,20 +78,20 @@ def test_another_objective_is_named(generate, objective, named):
 @pytest.mark.parametrize(
     ("rivals", "expected"),
     [
-        ({(128, 512): samples(0.07, 0.12, 0.08, 0.125)}, HELD),
+        ({(128, 512): samples(0.07, 0.12, 0.08, 0.125)}, CURRENT),
         ({(128, 512): samples(0.08, 0.081, 0.079, 0.08)}, (128, 512)),
         ({(128, 512): samples(0.02, 0.13), (256, 512): samples(0.09, 0.09)}, (256, 512)),
         ({(128, 512): 0.0999}, (128, 512)),
-        ({(32, 512): 0.1}, HELD),
+        ({(32, 512): 0.1}, CURRENT),
     ],
     ids=["noisy", "clear", "the second is clear", "no samples", "a tie"],
 )
 def test_only_a_clear_winner_replaces_the_headers_value(generate, rivals, expected):
-    save(CACHE, make_cache({HELD: {"time": 0.1, "times": [0.099, 0.1, 0.1, 0.101]}, **rivals}))
+    save(CACHE, make_cache({CURRENT: {"time": 0.1, "times": [0.099, 0.1, 0.1, 0.101]}, **rivals}))
     status, out, _ = generate("-i", "in", "-o", "out", "-e", make_tree(Path("rocrand")))
     assert (status, values("out")) == (0, expected)
-    assert ("64 x 1024 stays" in out) == (expected == HELD)
-    assert (Path("out/changes.patch").read_bytes() == b"") == (expected == HELD)
+    assert ("Keeping 64 x 1024" in out) == (expected == CURRENT)
+    assert (Path("out/changes.patch").read_bytes() == b"") == (expected == CURRENT)
 
 
 def test_the_default_stays_too_where_the_header_has_no_value(generate):
@@ -116,11 +116,11 @@ def test_a_compressed_cache_is_read(generate, source):
     assert (generate("-i", source, "-o", "out")[0], values("out")) == (0, (128, 512))
 
 
-def test_every_file_that_is_passed_over_is_named(generate):
+def test_every_skipped_file_is_named(generate):
     save(Path("in/old.json"), {"context": {}, "benchmarks": [{"real_time": 1.0}]})
     status, _, err = generate("-i", "in", "-o", "out")
     assert status == 1
-    assert "in/old.json is passed over: it is Google Benchmark's output, as rocRAND's older" in err
+    assert "in/old.json was skipped: it is Google Benchmark's output, as rocRAND's older" in err
 
     save(CACHE, make_cache({(128, 512): 0.1}))
     save(Path("in/times.json"), {"machine_info": {}, "benchmarks": []})
@@ -134,4 +134,4 @@ def test_every_file_that_is_passed_over_is_named(generate):
         "in/list.json: it is neither a results file nor a Kernel Tuner cache",
         "in/results/partial/xorwow_gfx942.json: results/partial holds",
     ):
-        assert f"note: Passed over {line}" in out
+        assert f"note: Skipped {line}" in out

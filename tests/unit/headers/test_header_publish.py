@@ -1,4 +1,4 @@
-"""What `publish` writes, refuses and says."""
+"""Tests which headers `publish` writes, which results it refuses, and what it reports."""
 
 import os
 import shutil
@@ -30,33 +30,33 @@ def tree(tmp_path):
     return make_tree(tmp_path / "rocrand")
 
 
-def said(sentences, words):
+def containing(sentences, words):
     return [sentence for sentence in sentences if words in sentence]
 
 
 def test_eleven_new_headers_take_a_few_lines_of_notes(tmp_path):
     results = [make_result(g, "cpu", kernels="bundled", validated=True) for g in GENERATORS]
-    done = publish_into(tmp_path, results)
-    assert (len(done.headers), done.errors, done.patch.read_bytes()) == (11, [], b"")
-    assert len(done.caveats) == 3
+    written = publish_into(tmp_path, results)
+    assert (len(written.headers), written.errors, written.patch.read_bytes()) == (11, [], b"")
+    assert len(written.caveats) == 3
     for words in ("minimal declarations", "bundled kernels were measured", "for reading only"):
-        assert said(done.caveats, words)
-    header = done.headers[-1].read_text()
+        assert containing(written.caveats, words)
+    header = written.headers[-1].read_text()
     assert "case target_arch::cpu: return 128;" in header
     assert "Kernels measured: the bundled ones" in header
     assert "Not validated" not in header
 
 
-def test_a_second_run_merges_into_the_first_and_keeps_the_marks_true(tmp_path):
+def test_a_second_run_merges_into_the_first_and_updates_the_not_validated_comment(tmp_path):
     folder = tmp_path / "config"
     chosen = {"threads": 64, "blocks": 8, "UNROLL": 4}
     first = [make_result(arch="gfx90a", chosen=chosen, default={"UNROLL": 1}), make_result()]
-    done = publish_into(tmp_path, first)
-    assert said(done.caveats, "On gfx90a the choice is not validated for xorwow")
-    assert "// Not validated: gfx90a, gfx942\n" in done.headers[0].read_text()
-    assert "default: return 1;" in done.headers[0].read_text()
-    done = publish_into(tmp_path, [make_result(threads=512, validated=True)], existing=folder)
-    assert "// Not validated: gfx90a\n" in done.headers[0].read_text()
+    written = publish_into(tmp_path, first)
+    assert containing(written.caveats, "On gfx90a the choice is not validated for xorwow")
+    assert "// Not validated: gfx90a, gfx942\n" in written.headers[0].read_text()
+    assert "default: return 1;" in written.headers[0].read_text()
+    written = publish_into(tmp_path, [make_result(threads=512, validated=True)], existing=folder)
+    assert "// Not validated: gfx90a\n" in written.headers[0].read_text()
     assert read_current_config(folder, XORWOW, "gfx90a") == {
         "threads": 64,
         "blocks": 8,
@@ -71,10 +71,10 @@ def test_no_choice_or_some_cases_give_no_header_and_a_reason(tmp_path):
         *(make_result(name, complete=False) for name in ("mt19937", "lfsr113")),
         make_result(),
     ]
-    done = publish_into(tmp_path, results)
-    assert ([path.name for path in done.headers], done.errors) == (["xorwow_config.hpp"], [])
-    assert said(done.notes, "mtgp32 on gfx942: Every config crashed.")
-    assert said(done.notes, "mt19937, lfsr113 on gfx942: Only some of its cases")
+    written = publish_into(tmp_path, results)
+    assert ([path.name for path in written.headers], written.errors) == (["xorwow_config.hpp"], [])
+    assert containing(written.notes, "mtgp32 on gfx942: Every config crashed.")
+    assert containing(written.notes, "mt19937, lfsr113 on gfx942: Only some of its cases")
 
 
 @pytest.mark.parametrize(
@@ -87,19 +87,19 @@ def test_no_choice_or_some_cases_give_no_header_and_a_reason(tmp_path):
     ],
 )
 def test_a_doubtful_result_never_becomes_code(tmp_path, results, message):
-    done = publish_into(tmp_path, results)
-    assert done.headers == []
-    assert said(done.errors, message)
+    written = publish_into(tmp_path, results)
+    assert written.headers == []
+    assert containing(written.errors, message)
 
 
-def test_validation_alone_judges_a_config_outside_the_limits(tmp_path):
+def test_a_validated_config_outside_the_limits_is_written(tmp_path):
     assert publish_into(tmp_path, [make_result("lfsr113", blocks=660, validated=True)]).headers
 
 
 def test_one_header_holds_one_kind_of_kernels(tmp_path):
-    done = publish_into(tmp_path, [make_result(), make_result(arch="cpu", kernels="bundled")])
-    assert said(done.errors, "xorwow on cpu: one header cannot hold")
-    assert "cpu" not in done.headers[0].read_text()
+    written = publish_into(tmp_path, [make_result(), make_result(arch="cpu", kernels="bundled")])
+    assert containing(written.errors, "xorwow on cpu: one header cannot hold")
+    assert "cpu" not in written.headers[0].read_text()
 
 
 @pytest.mark.parametrize(
@@ -109,23 +109,23 @@ def test_one_header_holds_one_kind_of_kernels(tmp_path):
         ("case target_arch::gfx90a: return undeclared;", "xorwow_config.hpp:15:"),
     ],
 )
-def test_a_bad_header_costs_only_itself(tmp_path, tree, cases, message):
+def test_a_bad_header_does_not_affect_the_others(tmp_path, tree, cases, message):
     save(config_folder(tree) / "xorwow_config.hpp", make_header(cases))
     before = snapshot(tree)
-    done = publish_into(tmp_path, [make_result(name) for name in GENERATORS], tree)
-    assert len(done.headers) == 10
-    assert len(done.errors) == 1
-    assert str(config_folder(tree) / message) in done.errors[0]
-    assert done.patch.read_text().count("diff --git") == 10
+    written = publish_into(tmp_path, [make_result(name) for name in GENERATORS], tree)
+    assert len(written.headers) == 10
+    assert len(written.errors) == 1
+    assert str(config_folder(tree) / message) in written.errors[0]
+    assert written.patch.read_text().count("diff --git") == 10
     assert snapshot(tree) == before
 
 
 def test_a_header_that_fails_only_since_the_merge_is_an_error(tmp_path, tree):
     types = rng_folder(tree) / "config_types.hpp"
     save(types, types.read_text().replace("gfx908  = 908", "gfx908  = 942"))
-    done = publish_into(tmp_path, [make_result(arch="gfx908")], tree)
-    assert done.headers == []
-    assert said(done.errors, "duplicate case value")
+    written = publish_into(tmp_path, [make_result(arch="gfx908")], tree)
+    assert written.headers == []
+    assert containing(written.errors, "duplicate case value")
 
 
 @pytest.mark.parametrize(
@@ -142,21 +142,21 @@ def test_a_header_that_fails_only_since_the_merge_is_an_error(tmp_path, tree):
         ),
     ],
 )
-def test_minimal_declarations_stand_in_with_a_reason(tmp_path, tree, file, old, new, reason):
+def test_falling_back_to_minimal_declarations_is_explained(tmp_path, tree, file, old, new, reason):
     path = rng_folder(tree) / file
     save(path, path.read_text().replace(old, new))
-    done = publish_into(tmp_path, [make_result()], tree)
-    assert (len(done.headers), done.errors) == (1, [])
-    assert reason in said(done.caveats, "minimal declarations (xorwow)")[0]
+    written = publish_into(tmp_path, [make_result()], tree)
+    assert (len(written.headers), written.errors) == (1, [])
+    assert reason in containing(written.caveats, "minimal declarations (xorwow)")[0]
 
 
 def test_no_header_is_written_without_a_compiler(tmp_path):
-    done = publish_into(tmp_path, [make_result()], compiler="no-such-compiler")
-    assert done.headers == []
-    assert said(done.errors, "no-such-compiler is not an executable")
+    written = publish_into(tmp_path, [make_result()], compiler="no-such-compiler")
+    assert written.headers == []
+    assert containing(written.errors, "no-such-compiler is not an executable")
 
 
-def test_a_versioned_clang_will_do(tmp_path, monkeypatch):
+def test_a_clang_with_a_version_suffix_is_found(tmp_path, monkeypatch):
     wrapper = f'#!/bin/sh\nPATH="{os.environ["PATH"]}" exec "{shutil.which("c++")}" "$@"\n'
     save(tmp_path / "bin" / "clang++-42", wrapper).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
@@ -177,17 +177,17 @@ def test_a_versioned_clang_will_do(tmp_path, monkeypatch):
 def test_a_value_that_cannot_take_effect_is_pointed_out(tmp_path, tree, old, new, obstacle):
     save(rng_folder(tree) / "xorwow.hpp", GENERATOR_SOURCE.replace(old, new))
     notes = publish_into(tmp_path, [make_result(threads=512)], tree).caveats
-    found = said(notes, "cannot take effect for xorwow")
+    found = containing(notes, "cannot take effect for xorwow")
     assert [obstacle in note for note in found] == [True] * bool(obstacle)
-    assert said(notes, "only under ROCRAND_ORDERING_PSEUDO_DYNAMIC")
-    assert not said(notes, "minimal")
+    assert containing(notes, "only under ROCRAND_ORDERING_PSEUDO_DYNAMIC")
+    assert not containing(notes, "minimal")
 
 
 def test_a_parameter_that_nothing_reads_is_pointed_out(tmp_path, tree):
     result = make_result(chosen={"threads": 64, "blocks": 8, "UNROLL": 4})
     notes = publish_into(tmp_path, [result], tree).caveats
-    assert said(notes, "no source file calls get_unroll")
-    assert said(notes, "no default for unroll")
+    assert containing(notes, "no source file calls get_unroll")
+    assert containing(notes, "no default for unroll")
 
 
 def test_requests_that_would_harm_a_tree_are_refused_before_measuring(tmp_path, tree):
@@ -206,9 +206,9 @@ def test_requests_that_would_harm_a_tree_are_refused_before_measuring(tmp_path, 
         with pytest.raises(TuneError, match=message):
             destination(tmp_path, kernels=kernels, **places).check(arch)
     destination(tmp_path, existing=ours / "config").check("cpu", "bundled")
-    done = publish_into(tmp_path, [make_result(kernels="bundled")], tree)
-    assert (done.headers, done.patch) == ([], None)
-    assert said(done.errors, "bundled kernels cannot change")
+    written = publish_into(tmp_path, [make_result(kernels="bundled")], tree)
+    assert (written.headers, written.patch) == ([], None)
+    assert containing(written.errors, "bundled kernels cannot change")
 
 
 def test_each_architecture_whose_config_breaks_a_limit_is_given_with_it(tmp_path, tree):

@@ -1,4 +1,4 @@
-"""A run holds its own results and earlier ones against the tree before it writes a value."""
+"""A run checks its own results and earlier ones against the tree before it writes a value."""
 
 import pytest
 from support.generating import values
@@ -12,7 +12,7 @@ from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.subjects.freshness import source_digests
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
-HELD = {"threads": 64, "blocks": 1024}  # by the sample tree's headers for gfx942
+CURRENT = {"threads": 64, "blocks": 1024}  # in the sample tree's headers for gfx942
 NEWER = make_header(blocks="case target_arch::gfx942: return 77;")
 
 
@@ -28,13 +28,13 @@ def output(tmp_path):
 
 @pytest.fixture
 def finish(tree, output, monkeypatch):
-    """Ends a run that measured one generator, with `meanwhile` done while it ran."""
+    """Provide a function that ends a run of one generator, calling `meanwhile` during the run."""
     monkeypatch.setattr(figures, "heat_map", lambda _: figures.Image("", 1, 1))  # for speed
 
     def finish(generator, meanwhile=lambda: None, existing=None, **keys):
         subject = Rocrand(tree, Settings(output=output, existing=existing))
         files = [f"rocrand/library/src/rng/{x}.hpp" for x in (generator, "config_types")]
-        keys = {"sources": source_digests(subject, files), "incumbent": HELD, **keys}
+        keys = {"sources": source_digests(subject, files), "incumbent": CURRENT, **keys}
         meanwhile()
         return write_tuning(output, subject, [make_result(generator, validated=True, **keys)])
 
@@ -46,15 +46,15 @@ def patched(output):
     return [name for name in ("lfsr113", "xorwow") if name in text]
 
 
-def test_an_earlier_result_that_still_holds_stays_also_once_it_is_applied(finish, tree, output):
+def test_a_valid_earlier_result_is_kept_before_and_after_the_patch_is_applied(finish, tree, output):
     finish("xorwow")
-    done = finish("lfsr113")
-    assert (patched(output), done.warnings) == (["lfsr113", "xorwow"], [])
-    assert output / "changes.patch" in done.others
+    written = finish("lfsr113")
+    assert (patched(output), written.warnings) == (["lfsr113", "xorwow"], [])
+    assert output / "changes.patch" in written.others
     git(tree, "apply", output / "changes.patch")
-    done = finish("lfsr113", incumbent={"threads": 128, "blocks": 256})
-    assert (len(done.headers), done.warnings, done.errors) == (2, [], [])
-    assert output / "changes.patch" not in done.others  # it is empty
+    written = finish("lfsr113", incumbent={"threads": 128, "blocks": 256})
+    assert (len(written.headers), written.warnings, written.errors) == (2, [], [])
+    assert output / "changes.patch" not in written.others  # it is empty
 
 
 @pytest.mark.parametrize(
@@ -75,27 +75,27 @@ def test_an_earlier_result_that_still_holds_stays_also_once_it_is_applied(finish
 def test_an_earlier_result_that_is_left_out_is_named_and_its_header_goes(
     finish, tmp_path, output, path, content, reason
 ):
-    finish("xorwow", chosen=HELD)
+    finish("xorwow", chosen=CURRENT)
     save(tmp_path / path, content)
-    done = finish("lfsr113")
-    (warning,) = done.warnings
+    written = finish("lfsr113")
+    (warning,) = written.warnings
     assert warning.startswith("xorwow_gfx942.json is left out")
     assert reason in warning
-    assert (patched(output), done.errors) == (["lfsr113"], [])
+    assert (patched(output), written.errors) == (["lfsr113"], [])
     assert snapshot(output / "config").keys() == {
         "lfsr113_config.hpp",
         "xorwow_config.hpp.previous",
     }
-    assert any("xorwow_config.hpp.previous" in note for note in done.notes)
+    assert any("xorwow_config.hpp.previous" in note for note in written.notes)
     summary = (output / "summary.md").read_text()
     assert ("| xorwow |" in summary, "xorwow_gfx942.json is left out" in summary) == (False, True)
 
 
 def test_a_runs_own_kept_value_is_not_written_over_a_newer_one(finish, tree, output):
     header = config_folder(tree) / "xorwow_config.hpp"
-    done = finish("xorwow", lambda: save(header, NEWER), chosen=HELD)
-    assert "only kept 64 x 1024, and the header now has 64 x 77" in done.errors[0]
-    assert (done.headers, done.patch, done.is_stored) == ([], None, True)
+    written = finish("xorwow", lambda: save(header, NEWER), chosen=CURRENT)
+    assert "only kept 64 x 1024, and the header now has 64 x 77" in written.errors[0]
+    assert (written.headers, written.patch, written.is_stored) == ([], None, True)
 
 
 @pytest.mark.parametrize(
@@ -107,22 +107,22 @@ def test_a_runs_own_kept_value_is_not_written_over_a_newer_one(finish, tree, out
     ids=["source", "header"],
 )
 def test_an_edit_during_a_run_is_named(finish, tree, output, name, content, warning):
-    done = finish("xorwow", lambda: save(rng_folder(tree) / name, content))
-    assert [warning in x for x in done.warnings] == [True]
+    written = finish("xorwow", lambda: save(rng_folder(tree) / name, content))
+    assert [warning in x for x in written.warnings] == [True]
     assert patched(output) == ["xorwow"]
 
 
 def test_a_header_that_is_merged_into_stays_and_is_named(finish, output):
     finish("xorwow")
-    done = finish("xorwow", existing=output / "config", chosen=None, configs=[])
+    written = finish("xorwow", existing=output / "config", chosen=None, configs=[])
     assert (values(output / "config"), patched(output)) == ((128, 256), [])
-    assert done.warnings[0].endswith("other architectures' values: xorwow_config.hpp.")
+    assert written.warnings[0].endswith("other architectures' values: xorwow_config.hpp.")
 
 
 @pytest.mark.parametrize(
     "earlier", ["{ damaged", make_result(kernels="bundled")], ids=["damaged", "other kernels"]
 )
-def test_a_result_that_is_not_this_runs_to_replace_is_kept_and_named(finish, output, earlier):
+def test_a_damaged_or_unrelated_result_is_renamed_instead_of_overwritten(finish, output, earlier):
     before = save(output / "results/xorwow_gfx942.json", earlier).read_bytes()
     assert "kept as xorwow_gfx942.json.previous" in finish("xorwow").notes[0]
     assert (output / "results/xorwow_gfx942.json.previous").read_bytes() == before
@@ -143,33 +143,33 @@ def tried(*blocks, size=2**27):
 def test_a_narrow_run_loses_no_measurement(finish, output, configs, is_kept):
     finish("xorwow", configs=tried(256, 512))
     before = snapshot(output / "results")["xorwow_gfx942.json"]
-    done = finish("xorwow", configs=configs)
+    written = finish("xorwow", configs=configs)
     after = snapshot(output / "results")
     assert after["xorwow_gfx942.json"] != before
     assert after.get("xorwow_gfx942.json.previous") == (before if is_kept else None)
-    assert any("kept as xorwow_gfx942.json.previous." in x for x in done.notes) == is_kept
+    assert any("kept as xorwow_gfx942.json.previous." in x for x in written.notes) == is_kept
 
 
 def test_a_second_narrow_run_does_not_replace_what_the_first_set_aside(finish, output):
     stored = []
     for configs in (tried(256, 512, 1024), tried(256, 512), tried(256)):
-        done = finish("xorwow", configs=configs)
+        written = finish("xorwow", configs=configs)
         stored.append((output / "results/xorwow_gfx942.json").read_bytes())
     assert sorted(snapshot(output / "results").values()) == sorted(stored)
-    assert "kept as xorwow_gfx942.json.previous.2." in done.notes[0]
+    assert "kept as xorwow_gfx942.json.previous.2." in written.notes[0]
 
 
 def test_a_run_that_cannot_write_its_patch_leaves_no_older_one(finish, tree, output):
     finish("xorwow")
-    done = finish("xorwow", lambda: tree.rename(tree.with_name("moved")))
-    assert "Cannot finish writing" in done.errors[0]
+    written = finish("xorwow", lambda: tree.rename(tree.with_name("moved")))
+    assert "Cannot finish writing" in written.errors[0]
     assert [x for x in snapshot(output) if "previous" not in x] == ["results/xorwow_gfx942.json"]
 
 
 def test_the_reports_hold_each_caveat_once(finish, output):
-    done = finish("xorwow", chosen={"threads": 64, "blocks": 8, "UNROLL": 4})
-    assert done.notes == []
+    written = finish("xorwow", chosen={"threads": 64, "blocks": 8, "UNROLL": 4})
+    assert written.notes == []
     for report in ("summary.md", "report.html"):
         text = (output / report).read_text()
         for words in ("no source file calls get_unroll", "rocRAND uses tuned values only"):
-            assert (text.count(words), sum(words in x for x in done.caveats)) == (1, 1)
+            assert (text.count(words), sum(words in x for x in written.caveats)) == (1, 1)

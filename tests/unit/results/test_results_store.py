@@ -1,4 +1,4 @@
-"""Our own results format: writing, reading, finding and refusing."""
+"""Tests writing, reading and finding results files, and the errors for bad ones."""
 
 import gzip
 import json
@@ -34,19 +34,19 @@ VALUES = st.recursive(
 )
 
 
-def shipped_schema():
+def packaged_schema():
     return json.loads((files("pytest_rocrand_tune.results") / "schema.json").read_text())
 
 
-def test_the_shipped_schema_is_current(pytestconfig):
+def test_the_packaged_schema_is_current(pytestconfig):
     tool = runpy.run_path(str(pytestconfig.rootpath / "tools/make_schema.py"))
-    assert shipped_schema() == tool["schema"](), "run tools/make_schema.py"
+    assert packaged_schema() == tool["schema"](), "run tools/make_schema.py"
 
 
 def test_another_reader_can_use_the_schema():
-    jsonschema.validate(RESULT, shipped_schema())
+    jsonschema.validate(RESULT, packaged_schema())
     with pytest.raises(jsonschema.ValidationError, match="'blocks' is a required"):
-        jsonschema.validate({**RESULT, "default": {"threads": 64}}, shipped_schema())
+        jsonschema.validate({**RESULT, "default": {"threads": 64}}, packaged_schema())
 
 
 @seeded
@@ -111,8 +111,8 @@ def test_a_failed_config_needs_only_a_reason(tmp_path):
         ('"xorwow"', '"xorwoww"', ": generator: .* Did you mean xorwow"),
         ('"gfx942"', '"gfx942\\u001b"', r": arch: 'gfx942\\x1b' is not an architecture"),
         ('"kernels": "rocrand",', "", ": Object missing required field `kernels`"),
-        ('"kernels"', '"arch": "cpu", "kernels"', ": arch: the key is there twice"),
-        ('"status"', '"blocks": 1, "status"', r": configs\[0\].blocks: the key is there twice"),
+        ('"kernels"', '"arch": "cpu", "kernels"', ": arch: the key appears twice"),
+        ('"status"', '"blocks": 1, "status"', r": configs\[0\].blocks: the key appears twice"),
         ('"threads": 128', '"threads": "128"', ": chosen.*Expected `int`, got `str`"),
         ('"threads": 128', '"threads": 0', ": chosen: threads is 0, not a whole number from 1"),
         ('"threads": 128,', "", ": chosen: threads is missing"),
@@ -180,8 +180,8 @@ def test_results_are_found_by_file_folder_or_glob(tmp_path):
     output = tmp_path / "out[1]"
     ours = save(output / "results" / "xorwow_gfx942.json", RESULT)
     theirs = save(tmp_path / "mi210" / "mtgp32_gfx90a_cache.json", make_cache({(64, 64): 1.0}))
-    for passed_over in ("results/partial/a.json", ".cache/a.json", "results/._a.json", "a.txt"):
-        save(output / passed_over, "torn")
+    for skipped in ("results/partial/a.json", ".cache/a.json", "results/._a.json", "a.txt"):
+        save(output / skipped, "torn")
     save(output / "benchmarks.json", {"machine_info": {}, "benchmarks": []})
     for source, expected in [
         (ours, [ours]),
@@ -197,8 +197,8 @@ def test_results_are_found_by_file_folder_or_glob(tmp_path):
             load_results(source, GENERATORS)
 
 
-def assert_sound_or_named(path):
-    """A file gives a message that names it, or a result that is valid when written again."""
+def assert_valid_or_refused(path):
+    """Assert that a file gives an error that names it, or a result that survives rewriting."""
     scan = scan_results(path, GENERATORS)
     assert [x.startswith(str(path)) for x in scan.errors.values()] == [True] * (not scan.loaded)
     for _, result in scan.loaded:
@@ -212,13 +212,13 @@ WORDS = ["{", "}", "[", "]", '"', ",", "null", "-", "1e999", "NaN", "\\", "\\ud8
 
 @seeded
 @given(damaged(TEXT, WORDS) | damaged(CACHE, WORDS))
-def test_damaged_bytes(tmp_path, content):
-    assert_sound_or_named(save(tmp_path / "xorwow_gfx942_cache.json", content))
+def test_damaged_bytes_give_a_valid_result_or_a_clear_error(tmp_path, content):
+    assert_valid_or_refused(save(tmp_path / "xorwow_gfx942_cache.json", content))
 
 
 @seeded
 @given(st.sampled_from([TEXT, CACHE]), st.randoms(use_true_random=True), VALUES)
-def test_any_value_in_any_place(tmp_path, text, rng, value):
+def test_any_value_under_any_key_gives_a_valid_result_or_a_clear_error(tmp_path, text, rng, value):
     parent = data = json.loads(text)
     while True:
         key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
@@ -226,4 +226,4 @@ def test_any_value_in_any_place(tmp_path, text, rng, value):
             break
         parent = parent[key]
     parent[key] = value
-    assert_sound_or_named(save(tmp_path / "xorwow_gfx942_cache.json", data))
+    assert_valid_or_refused(save(tmp_path / "xorwow_gfx942_cache.json", data))

@@ -1,4 +1,4 @@
-"""Importing the upstream tuner's caches."""
+"""Tests importing the Kernel Tuner caches of rocRAND's own tuner."""
 
 import json
 import math
@@ -55,7 +55,7 @@ def test_a_config_outside_the_limits_never_wins(tmp_path, generator, config):
     assert "outside the generator's limits" in result["warnings"][0]
 
 
-def test_a_cache_cut_at_any_byte_gives_its_whole_entries(tmp_path):
+def test_a_cache_cut_at_any_byte_gives_its_complete_entries(tmp_path):
     text = make_cache(TIMES, "mrg31k3p", finished=False)
     for length in range(text.index('"cache": {') + 10, len(text) + 1):
         result = imported(tmp_path, text[:length], "mrg31k3p_gfx90a_cache (1).json")

@@ -1,4 +1,4 @@
-"""From a first pass to a choice, with made-up times in place of a device."""
+"""Tests the first pass and the finals, with made-up times in place of a device."""
 
 from types import SimpleNamespace
 
@@ -15,7 +15,7 @@ from pytest_rocrand_tune.tuning.journal import Journal
 from pytest_rocrand_tune.worker.process import VariantError
 
 KIB, MIB = 2**10, 2**20
-INCUMBENT = 1  # configs are known by their blocks
+CURRENT = 1  # Configs are identified by their block count.
 
 
 def tune(
@@ -29,37 +29,37 @@ def tune(
     limit=1000,
     **noise,
 ):
-    """`speeds` has a function of the size for each config."""
-    speeds = {INCUMBENT: everywhere(1), **speeds}
-    generator_run = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
-    generator_run.wrong, generator_run.crashes = set(wrong), set(crashes)
+    """Tune the configs in `speeds`, which maps each to a function from call size to speed."""
+    speeds = {CURRENT: everywhere(1), **speeds}
+    run = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
+    run.wrong, run.crashes = set(wrong), set(crashes)
     if noise:
-        generator_run.timer.noise = lambda _: 0.3  # as on a CPU
+        run.timer.noise = lambda _: 0.3  # as on a CPU
     sizes, regression_sizes = {MIB: 1, 128 * MIB: 4}, (16 * KIB, 1024 * MIB)
     mix = Mix(
-        generator_run.cases[:4],
+        run.cases[:4],
         sizes,
         regression_sizes=regression_sizes,
         regression_sizes_bind=regression_sizes_bind,
     ).weighted(weights)
-    generator_run.cases = mix.cases
+    run.cases = mix.cases
     first_pass = FirstPass(
-        generator_run=generator_run,
-        builds=SearchBuilds(generator_run),
+        run=run,
+        builds=SearchBuilds(run),
         journal=Journal(None, "xorwow", None, fresh=True),
         limits=Limits(mix, limit),
-        references=[Config(64, blocks) for blocks in (INCUMBENT, default) if blocks],
-        expected=len(speeds),
+        references=[Config(64, blocks) for blocks in (CURRENT, default) if blocks],
+        expected_count=len(speeds),
     )
     for blocks in speeds:
         first_pass.measure(Config(64, blocks))
-    decision = generator_run.finish(Finals(first_pass).run()).decision
+    decision = run.finish(Finals(first_pass).run()).decision
     return SimpleNamespace(
         chosen=decision.chosen.blocks,
         decision=decision,
-        statuses={x["blocks"]: x["status"] for x in first_pass.entries.values()},
-        smoke_tested=generator_run.smoke_tested,
-        processes=generator_run.processes,
+        statuses={entry["blocks"]: entry["status"] for entry in first_pass.entries.values()},
+        smoke_tested=run.smoke_tested,
+        processes=run.processes,
     )
 
 
@@ -67,8 +67,9 @@ def everywhere(speed):
     return lambda size: speed
 
 
-def but(speed, at, there):
-    return lambda size: there if size == at else speed
+def but(speed, odd_size, odd_speed):
+    """Return a speed function that gives `speed` at every size except one."""
+    return lambda size: odd_speed if size == odd_size else speed
 
 
 def test_the_best_weighted_score_wins():
@@ -84,20 +85,20 @@ def test_a_loss_at_any_size_gives_the_place_to_the_next_best(size, loss):
 
 
 @pytest.mark.parametrize("size", [16 * KIB, 1024 * MIB])
-def test_the_finals_go_on_until_a_contender_holds(size):
+def test_the_finals_repeat_until_a_config_is_within_the_limits(size):
     losers = {blocks: but(1.3 + blocks / 1000, size, 0.9) for blocks in range(10, 30)}
     done = tune({**losers, 2: everywhere(1.05)})
     assert done.chosen == 2
     assert set(done.statuses.values()) == {"ok"}
-    assert tune(losers).chosen == INCUMBENT
+    assert tune(losers).chosen == CURRENT
 
 
-def test_a_size_that_does_not_count_does_not_bind():
+def test_a_slowdown_at_a_size_that_does_not_count_is_allowed():
     assert tune({2: but(1.3, 16 * KIB, 0.5)}, regression_sizes_bind=False).chosen == 2
     assert tune({2: but(1.3, MIB, 0.5)}, weights=[(MIB, 0)]).chosen == 2
 
 
-def test_the_guard_sizes_decide_a_tie_and_nothing_else():
+def test_the_regression_check_sizes_decide_only_a_tie():
     leader = everywhere(1.103)
     assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}).chosen == 3
     assert tune({2: leader, 3: but(1.1, 16 * KIB, 1.5)}, regression_sizes_bind=False).chosen == 2
@@ -106,8 +107,8 @@ def test_the_guard_sizes_decide_a_tie_and_nothing_else():
 
 
 @pytest.mark.parametrize(("speed_at_16_kib", "chosen"), [(1.18, 2), (1.26, 3)])
-def test_a_small_lead_at_the_guard_sizes_does_not_pass_the_best_score(speed_at_16_kib, chosen):
-    """Over the two guard sizes, these are leads of 3% and 7%."""
+def test_a_small_lead_at_the_regression_check_sizes_does_not_win(speed_at_16_kib, chosen):
+    """Over the two regression-check sizes, these are leads of 3% and 7%."""
     assert tune({2: everywhere(1.103), 3: but(1.1, 16 * KIB, speed_at_16_kib)}).chosen == chosen
 
 
@@ -119,29 +120,29 @@ def test_a_winner_that_is_wrong_or_crashes_is_rejected():
     assert (done.statuses[2], done.statuses[3]) == ("invalid_output", "crash")
 
 
-def test_only_what_can_win_is_screened_in_full():
+def test_only_a_config_that_can_win_gets_the_full_smoke_test():
     done = tune({2: but(2, 16 * KIB, 0.5), 3: everywhere(1.1), 4: everywhere(0.7)})
-    assert (done.chosen, done.smoke_tested) == (3, {INCUMBENT, 2, 3})
+    assert (done.chosen, done.smoke_tested) == (3, {CURRENT, 2, 3})
 
 
-def test_the_default_takes_over_from_an_incumbent_that_fails_after_the_default_lost():
-    """The first final passes the default over. In the second, the incumbent crashes."""
+def test_the_default_that_lost_becomes_the_baseline_if_the_current_config_crashes():
+    """The default breaks a limit in the first final. In the second, the current config crashes."""
 
     def current_config(size):
-        if timed_guards.count(16 * KIB) > 40:
+        if timed_sizes.count(16 * KIB) > 40:
             raise VariantError("crash", "signal 11")
-        timed_guards.append(size)
+        timed_sizes.append(size)
         return 1
 
-    timed_guards = []
-    speeds = {INCUMBENT: current_config, 2: but(1.2, 16 * KIB, 0.5), 3: everywhere(1.1)}
+    timed_sizes = []
+    speeds = {CURRENT: current_config, 2: but(1.2, 16 * KIB, 0.5), 3: everywhere(1.1)}
     done = tune(speeds, default=2)
-    assert (done.statuses[INCUMBENT], done.chosen) == ("crash", 2)
+    assert (done.statuses[CURRENT], done.chosen) == ("crash", 2)
 
 
 def test_a_bias_of_each_process_is_not_taken_for_a_gain():
     runs = (tune({2: everywhere(1), 3: everywhere(1)}, bias=0.06, seed=seed) for seed in range(40))
-    assert sum(done.chosen != INCUMBENT for done in runs) <= 1
+    assert sum(done.chosen != CURRENT for done in runs) <= 1
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -152,6 +153,6 @@ def test_under_load_a_large_gain_is_timed_until_it_is_sure(seed):
 def test_a_quiet_machine_needs_four_processes_and_a_noisy_one_is_called_noisy():
     assert tune({2: everywhere(1.05)}).processes == 4
     done = tune({2: everywhere(1.2)}, bias=0.2, seed=2)
-    assert (done.chosen, done.processes, done.decision.unproven) == (INCUMBENT, 8, Config(64, 2))
+    assert (done.chosen, done.processes, done.decision.unproven) == (CURRENT, 8, Config(64, 2))
     assert "64 x 2 may be faster (+" in done.decision.text
     assert "too noisy to tell" in done.decision.text

@@ -1,3 +1,5 @@
+"""Tests the preset search spaces, and the restrictions on them."""
+
 import pytest
 
 from pytest_rocrand_tune.model.errors import TuneError
@@ -41,7 +43,7 @@ def test_a_preset_respects_waves_and_limits(device, effort):
     assert all(t * b <= 524288 for t, b in spaces["mt19937"])
 
 
-def test_ignoring_a_generators_limits_leaves_the_devices():
+def test_the_device_limits_apply_even_if_the_generator_limits_are_ignored():
     named = {"threads": (512, 2048), "blocks": blocks("2cu")}
     assert pairs("mtgp32", **named) == set()
     assert pairs("mtgp32", **named, ignore_limits=True) == {(512, 608)}

@@ -1,4 +1,4 @@
-"""What search/tuner.py needs of Kernel Tuner. Run this before widening the pinned range."""
+"""Checks what search/tuner.py needs of Kernel Tuner. Run it before widening the pinned range."""
 
 import json
 import random
@@ -33,8 +33,8 @@ strategy_map["mine"] = types.SimpleNamespace(tune=tune, __doc__="")
 """
 
 
-class Landscape:
-    """512 threads do not compile, 132 blocks are rejected, and the rest have made-up scores."""
+class FakeEvaluator:
+    """An evaluator with made-up scores. 512 threads do not compile, and 132 blocks are rejected."""
 
     def __init__(self):
         self.built, self.measured = [], []
@@ -50,15 +50,15 @@ class Landscape:
 
 def test_an_exhaustive_search_builds_and_runs_each_allowed_config_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    landscape = Landscape()
-    scores = tuner.search(SPACE, landscape, "exhaustive", None, 1)
-    assert sorted(landscape.built) == sorted(ALLOWED) == tuner.configs(SPACE)
-    assert sorted(landscape.measured) == sorted(x for x in ALLOWED if x.threads != 512)
+    evaluator = FakeEvaluator()
+    scores = tuner.search(SPACE, evaluator, "exhaustive", None, 1)
+    assert sorted(evaluator.built) == sorted(ALLOWED) == tuner.configs(SPACE)
+    assert sorted(evaluator.measured) == sorted(x for x in ALLOWED if x.threads != 512)
     assert {x for x in scores if scores[x] is None} == {
         x for x in ALLOWED if x.threads == 512 or x.blocks == 132
     }
-    assert landscape.built != sorted(landscape.built)
-    assert list(tuner.search(SPACE, Landscape(), "exhaustive", None, 2)) != list(scores)
+    assert evaluator.built != sorted(evaluator.built)
+    assert list(tuner.search(SPACE, FakeEvaluator(), "exhaustive", None, 2)) != list(scores)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -66,7 +66,7 @@ def test_an_exhaustive_search_builds_and_runs_each_allowed_config_once(tmp_path,
 def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
     run, workplace, monkeypatch
 ):
-    """The strategy is Kernel Tuner's to run, and writes down what Kernel Tuner tells it."""
+    """Kernel Tuner runs a custom strategy, which writes down the scores that it is given."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(workplace / "cache"))
     (workplace / "conftest.py").write_text(STRATEGY)
     options = ("--tune-threads=8,32,64,96,128", "--tune-blocks=4,8", "--tune-size=64KiB")
@@ -81,7 +81,8 @@ def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
     assert (broken, sound) == (None, pytest.approx(measured, rel=1e-5))
     failed = [x.read_text() for x in workplace.glob("cache/*/builds/*.failed/variant.hip")]
     assert ["#define TUNE_THREADS 8\n" in text for text in failed] == [True]
-    # The driver, the probe in both forms, and 96 threads in both. Neither 32 nor 64 is built.
+    # The driver, and a shared and a fixed build each of the trial config and of 96 threads. Neither
+    # 32 nor 64 threads are built.
     assert len(list(workplace.glob("cache/*/builds/*.so"))) == 5
 
 
@@ -96,24 +97,24 @@ def test_a_strategy_keeps_to_its_budget_and_repeats_from_a_seed(strategy, tmp_pa
         pytest.skip(str(error))
     line = Space((256,), BLOCKS, (), lambda _: None)
     for space in (SPACE, line):
-        landscape = Landscape()
-        visited = list(tuner.search(space, landscape, strategy, 12, 7))
+        evaluator = FakeEvaluator()
+        visited = list(tuner.search(space, evaluator, strategy, 12, 7))
         assert 1 < len(visited) <= 12
-        assert landscape.built == visited
+        assert evaluator.built == visited
         assert set(visited) <= ALLOWED
-        assert list(tuner.search(space, Landscape(), strategy, 12, 7)) == visited
+        assert list(tuner.search(space, FakeEvaluator(), strategy, 12, 7)) == visited
 
 
 def test_added_parameters_may_have_names_that_mean_something_to_kernel_tuner():
     space = Space((64,), (8,), (("block_size_y", (2, 1)), ("time", (5,))), lambda _: None)
-    scores = tuner.search(space, Landscape(), "exhaustive", None, 0)
+    scores = tuner.search(space, FakeEvaluator(), "exhaustive", None, 0)
     assert sorted(map(str, scores)) == [f"64 x 8 block_size_y={y} time=5" for y in (1, 2)]
 
 
 def test_an_error_of_ours_passes_through_and_leaves_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    landscape = Landscape()
-    landscape.measure = lambda _: 1 / 0
+    evaluator = FakeEvaluator()
+    evaluator.measure = lambda _: 1 / 0
     with pytest.raises(ZeroDivisionError):
-        tuner.search(SPACE, landscape, "exhaustive", None, 0)
+        tuner.search(SPACE, evaluator, "exhaustive", None, 0)
     assert list(tmp_path.iterdir()) == []

@@ -1,4 +1,4 @@
-"""The choice, on seeded noise of the size that an H200 shows."""
+"""Tests the choice of a config, with seeded noise as large as that of an H200."""
 
 import math
 
@@ -9,18 +9,18 @@ from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.timing.race import Samples
-from pytest_rocrand_tune.timing.timer import time_fault
+from pytest_rocrand_tune.timing.timer import why_samples_impossible
 from pytest_rocrand_tune.tuning import choice
 
 XORWOW = GENERATORS["xorwow"]
 MIX = Mix(XORWOW.cases, {2**27: 1})
 WORKLOADS = MIX.scored
 OLD, NEW, THIRD = Config(256, 512), Config(768, 132), Config(512, 264)
-FREE = choice.Limits(MIX, 1000)
+NO_CASE_LIMIT = choice.Limits(MIX, 1000)
 
 
 def race(seed, speeds, drift=0.0):
-    """Each launch is off by 1.5%, and one in fifty takes twice as long."""
+    """Make samples in which each launch is off by 1.5%, and one in fifty takes twice as long."""
     rng = np.random.default_rng(seed)
     shape = (12, len(WORKLOADS), 3)
     common = np.linspace(1, 1 + drift, 12)[:, None, None]
@@ -34,14 +34,15 @@ def race(seed, speeds, drift=0.0):
     return {candidate: samples(speed) for candidate, speed in speeds.items()}
 
 
-def test_an_equally_fast_config_does_not_replace_the_incumbent():
+def test_an_equally_fast_config_does_not_replace_the_current_one():
     races = (race(seed, {OLD: 1, NEW: 1, THIRD: 1}) for seed in range(300))
-    assert sum(choice.decide(x, [OLD], FREE).chosen != OLD for x in races) <= 3
+    assert sum(choice.decide(x, [OLD], NO_CASE_LIMIT).chosen != OLD for x in races) <= 3
 
 
 def test_a_real_gain_is_taken_even_while_the_clocks_drift():
     races = (race(seed, {OLD: 1, NEW: 1.05}, drift=0.3) for seed in range(50))
-    undecided = [x for each in races if (x := choice.decide(each, [OLD], FREE)).chosen != NEW]
+    decisions = [choice.decide(samples, [OLD], NO_CASE_LIMIT) for samples in races]
+    undecided = [decision for decision in decisions if decision.chosen != NEW]
     assert len(undecided) <= 2
     assert all(decision.is_open for decision in undecided)
 
@@ -55,7 +56,7 @@ def test_the_interval_holds_the_true_gain_as_often_as_it_claims():
 
 
 def loss(new, *references, limit=1000):
-    """Each argument has a config's speed, or its speed in each case."""
+    """Describe the worst slowdown. Each argument is a config's speed, or its speed in each case."""
 
     def times(speed):
         return dict(zip(WORKLOADS, 1 / np.broadcast_to(speed, len(WORKLOADS)), strict=True))
@@ -83,13 +84,13 @@ def test_the_losses_of_one_case_do_not_add_up_either():
     once, twice = [0.975] + [1.1] * 12, [0.95] + [1.2] * 12
     assert not loss(once, 1, 1, limit=3)
     assert not loss(twice, once, limit=3)
-    assert loss(twice, once, 1, limit=3).endswith("by 5.3% against the default")
+    assert loss(twice, once, 1, limit=3).endswith("by 5.3% against the default config")
 
 
 @pytest.mark.parametrize("ms", [0, -1, math.nan, math.inf])
 def test_one_impossible_sample_spoils_a_time(ms):
-    assert time_fault([1, 1, ms], 1000, 1e9)
-    assert time_fault([1, 1, 1], 1000, 1e9) is None
+    assert why_samples_impossible([1, 1, ms], 1000, 1e9)
+    assert why_samples_impossible([1, 1, 1], 1000, 1e9) is None
 
 
 def test_only_close_configs_contend():

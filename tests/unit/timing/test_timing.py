@@ -1,4 +1,4 @@
-"""Which calls are timed together, and on which generators."""
+"""Tests how many calls are timed together, and how many warm the generator up first."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Which configs get a long build, with made-up times in place of a device."""
+"""Tests which configs the pre-screen keeps, with made-up times in place of a device."""
 
 from types import SimpleNamespace
 
@@ -11,7 +11,7 @@ from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.tuning.choice import Limits
 from pytest_rocrand_tune.tuning.journal import Journal
-from pytest_rocrand_tune.tuning.pipeline import _needs_scouting, _shortlist
+from pytest_rocrand_tune.tuning.prescreen import needs_prescreen, shortlist
 from pytest_rocrand_tune.worker.process import VariantError
 
 MIB = 2**20
@@ -32,17 +32,20 @@ MIX = Mix(MT19937.cases, {MIB: 1, 128 * MIB: 4})
     ],
     ids=lambda named: next(iter(named)),
 )
-def test_a_search_that_the_user_shaped_is_not_scouted(named):
-    def needs_scouting(**named):
+def test_a_customised_search_has_no_prescreen(named):
+    def is_prescreened(**named):
         plan = SimpleNamespace(settings=Settings(**named))
-        return _needs_scouting(SimpleNamespace(plan=plan, generator=MT19937))
+        return needs_prescreen(SimpleNamespace(plan=plan, generator=MT19937))
 
-    assert needs_scouting()
-    assert not needs_scouting(**named)
+    assert is_prescreened()
+    assert not is_prescreened(**named)
 
 
-def scout(speeds):
-    """`speeds` has those at the two sizes, by blocks. The incumbent has one block."""
+def prescreen(speeds):
+    """Return the shortlisted block counts. `speeds` has each one's speed at the two sizes.
+
+    The current config has one block, and None stands for a config that does not compile.
+    """
 
     def speed(blocks, workload):
         assert workload.case.name in ("uint32-uniform", "float-normal")
@@ -50,15 +53,15 @@ def scout(speeds):
             raise VariantError("compile_error", "no")
         return speeds[blocks][workload.size > MIB]
 
-    generator_run, journal = MadeUpBench(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
-    scouts = generator_run.candidates.tunable(Config(64, blocks) for blocks in speeds)
-    found = _shortlist(generator_run, scouts, [Config(64, 1)], Limits(MIX, 3), journal)
-    return [config.blocks for config in found]
+    run, journal = MadeUpBench(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
+    candidates = run.candidates.tunable(Config(64, blocks) for blocks in speeds)
+    promising = shortlist(run, candidates, [Config(64, 1)], Limits(MIX, 3), journal)
+    return [config.blocks for config in promising]
 
 
 def test_the_two_best_that_slow_no_size_are_built():
-    assert scout({1: (1, 1), 2: (1, 1.1), 3: (0.9, 2), 4: (1, 1.3), 5: (1, 1.2)}) == [4, 5]
+    assert prescreen({1: (1, 1), 2: (1, 1.1), 3: (0.9, 2), 4: (1, 1.3), 5: (1, 1.2)}) == [4, 5]
 
 
-def test_nothing_slower_is_built_but_a_config_that_cannot_be_scouted_is():
-    assert scout({1: (1, 1), 2: (1, 0.99), 3: None}) == [3]
+def test_a_slower_config_is_dropped_but_one_that_fails_the_prescreen_is_kept():
+    assert prescreen({1: (1, 1), 2: (1, 0.99), 3: None}) == [3]

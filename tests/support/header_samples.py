@@ -95,9 +95,13 @@ rocrand_status set_order(rocrand_ordering wanted)
 
 
 def make_header(threads=THREADS, blocks=BLOCKS, generator=XORWOW, default=True):
+    """Return a config header whose two switches hold the given cases."""
+
     def function(name, cases):
         fallback = f"default: return generator_config_defaults<{enum_name(generator)}, T>::{name};"
-        lines = [*cases.split("\n"), *[fallback] * default]
+        lines = cases.split("\n")
+        if default:
+            lines.append(fallback)
         return (
             f"    __host__ __device__ static constexpr unsigned int get_{name}(target_arch arch)\n"
             "    {\n        switch(arch)\n        {\n"
@@ -115,6 +119,7 @@ def make_header(threads=THREADS, blocks=BLOCKS, generator=XORWOW, default=True):
 
 
 def make_tree(root: Path) -> Path:
+    """Write a tree that has just enough for its config headers to compile."""
     enums = ", ".join(map(enum_name, GENERATORS.values()))
     defaults = "".join(
         f"template<class T>\nstruct generator_config_defaults<{enum_name(generator)}, T>\n{{\n"
@@ -143,27 +148,30 @@ def parse(content: str):
 
 
 def merged(content: str, arch="gfx942", threads=128, blocks=256, **keys) -> str:
+    """Return a header after merging one result for xorwow. `keys` go into that result."""
     result = make_result("xorwow", arch, threads, blocks, **{"validated": True, **keys})
     return merge(parse(content), [choice_of(result, GENERATORS)]).content
 
 
 def destination(output: Path, tree=None, **options):
-    """That of a tuning run: an output folder, and the tree's headers to merge into."""
+    """Return a tuning run's destination, which by default merges into the tree's headers."""
     options.setdefault("existing", tree and config_folder(tree))
     return Destination(GENERATORS, output / "config", output / PATCH, tree=tree, **options)
 
 
 def publish_into(output: Path, results, tree=None, **options):
+    """Write the headers and the patch for `results`, and return what was written."""
     written = WrittenFiles()
     publish(results, destination(output, tree, **options), None, written)
     return written
 
 
 def snapshot(folder: Path) -> dict[str, bytes]:
+    """Return the content of every file in `folder`, except git's own."""
     files = (path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def git(folder: Path, *words):
-    done = subprocess.run(["git", *map(str, words)], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    process = subprocess.run(["git", *map(str, words)], cwd=folder, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr

@@ -1,1 +1,1 @@
-"""rocRAND's config headers: reading, merging, checking and handing them over."""
+"""Reads, merges, compiles and patches rocRAND's config headers."""

@@ -1,7 +1,11 @@
-"""Registers an architecture in `config_types.hpp`, without which its cases do not compile."""
+"""Registers an architecture in `config_types.hpp`. A case for it does not compile without that.
+
+rocRAND lists its architectures in the enum `target_arch`, in arrays by which host code recognises
+a device, and in a chain of `#elif defined(__gfx…__)` by which device code knows its target.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..model.errors import Text
@@ -13,151 +17,187 @@ from .syntax import (
     apply,
     indent_at,
     insert_after,
-    integer,
     line_before,
     line_end,
     newline_at,
+    parse_integer,
     tokenize,
 )
 
-_GFX = re.compile(r"gfx([0-9]{2,3})([0-9a-f])")
-_ELEMENT = re.compile(r'"(\w+)"|target_arch::(\w+)')
-_TEST = re.compile(r"#(?:el)?if defined ?\(? ?__(gfx\w+?)__ ?\)?")
-_LIST_NAMES = {"target_names", "target_architectures"}
+_GFX_NAME = re.compile(r"gfx([0-9]{2,3})([0-9a-f])")
+_ARRAY_ELEMENT = re.compile(r'"(\w+)"|target_arch::(\w+)')
+_ARCH_CONDITION = re.compile(r"#(?:el)?if defined ?\(? ?__(gfx\w+?)__ ?\)?")
+_ARRAY_NAMES = {"target_names", "target_architectures"}
+_NAME_LOOKBEHIND = 6  # An array's name is at most this many tokens before its opening brace.
+_MAX_ALIGNMENT = 24  # An enumerator's `=` is aligned with its neighbour's up to this column.
 
 
 @dataclass(frozen=True)
 class Element:
-    """One entry of a list in braces."""
+    """One element of a list in braces, and the comma after it."""
 
     tokens: list[Token]
     comma: Token | None
 
+    @property
+    def code(self) -> str:
+        """Return the element's text without spaces or comments."""
+        return "".join(token.text for token in self.tokens)
+
 
 @dataclass(frozen=True)
 class ArchList:
+    """A parsed `config_types.hpp`."""
+
     text: Text
     namespace: str
-    enum: dict[str, Element]
+    enum: dict[str, Element]  # These are the enumerators of `target_arch`, by name.
 
 
 def parse_arch_list(text: Text) -> ArchList:
+    """Parse `config_types.hpp`. An error gives the file and the line."""
     cursor = Cursor(text)
     namespace = find_namespace(cursor, "enum", "class", "target_arch")
     if namespace is None:
         raise text.error(0, "there is no `enum class target_arch`.")
-    while cursor.peek() not in ("{", ""):
-        cursor.take()
+    cursor.skip_to("{")
     tokens = cursor.bracketed("{")
-    if stray := next((token for token in tokens if token.text in ("{", ";")), None):
-        raise text.error(stray.start, f"target_arch is not closed before this `{stray.text}`.")
-    elements = _split(tokens)
-    return ArchList(text, namespace, {element.tokens[0].text: element for element in elements})
+    for token in tokens:
+        if token.text in ("{", ";"):
+            raise text.error(token.start, f"target_arch is not closed before this `{token.text}`.")
+    enum = {element.tokens[0].text: element for element in _split_at_commas(tokens)}
+    return ArchList(text, namespace, enum)
 
 
 def register(arch_list: ArchList, arch: str) -> ArchList:
-    """Add `arch` wherever the others are listed and it is not."""
-    content = arch_list.text.content
-    edits = list(_in_chain(arch_list.text, arch))
+    """Add `arch` to every list of all architectures that lacks it."""
+    edits = _add_to_elif_chain(arch_list.text, arch)
     if arch not in arch_list.enum:
-        edits += _in_enum(arch_list, arch)
-    for elements in _lists(arch_list):
-        if arch not in elements and (neighbour := _neighbour(list(elements), arch)):
-            element = elements[neighbour]
-            code = "".join(token.text for token in element.tokens).replace(neighbour, arch)
-            edits += _add_element(content, element, code)
+        edits += _add_to_enum(arch_list, arch)
+    for elements in _arrays_of_all_archs(arch_list):
+        neighbour = _neighbour(elements, arch)
+        if neighbour and arch not in elements:
+            code = elements[neighbour].code.replace(neighbour, arch)
+            edits += _add_element(arch_list.text.content, elements[neighbour], code)
     return parse_arch_list(apply(arch_list.text, edits)) if edits else arch_list
 
 
 def is_detected(arch_list: ArchList, arch: str) -> bool:
-    """Whether host code can recognise the architecture by its name."""
+    """Return True if host code can recognise the architecture by its name."""
     return any(token.text == f'"{arch}"' for token in tokenize(arch_list.text))
 
 
-def _number(arch: str) -> int:
-    """rocRAND's numbering: gfx942 is 942 and gfx90a is 910. Other names are 0."""
-    match = _GFX.fullmatch(arch)
+def _arch_number(arch: str) -> int:
+    """Return rocRAND's number for a GPU: 942 for gfx942, 910 for gfx90a, and 0 for other names."""
+    match = _GFX_NAME.fullmatch(arch)
     return int(match[1]) * 10 + int(match[2], 16) if match else 0
 
 
-def _neighbour(archs: list[str], arch: str) -> str | None:
-    """The one to follow. It depends on no list's order, so parallel arrays stay in step."""
-    gpus = sorted((_number(name), name) for name in archs if _number(name))
-    lower = [gpu for gpu in gpus if gpu[0] <= _number(arch)]
-    return (lower or gpus)[-1][1] if gpus else None
+def _neighbour(archs: Iterable[str], arch: str) -> str | None:
+    """Return the architecture after which to insert `arch`, or None if `archs` has no GPU.
+
+    The result does not depend on the order of `archs`, so parallel arrays stay in step.
+    """
+    gpus = sorted(filter(_arch_number, archs), key=lambda name: (_arch_number(name), name))
+    lower = [name for name in gpus if _arch_number(name) <= _arch_number(arch)]
+    if lower:
+        return lower[-1]
+    return gpus[-1] if gpus else None
 
 
-def _split(tokens: list[Token]) -> list[Element]:
-    elements, start = [], 0
+def _split_at_commas(tokens: list[Token]) -> list[Element]:
+    elements = []
+    start = 0
     for index, token in enumerate(tokens):
         if token.text == ",":
             elements.append(Element(tokens[start:index], token))
             start = index + 1
-    return [element for element in [*elements, Element(tokens[start:], None)] if element.tokens]
+    elements.append(Element(tokens[start:], None))
+    return [element for element in elements if element.tokens]
 
 
 def _add_element(content: str, after: Element, code: str) -> list[Edit]:
-    start, end = after.tokens[0].start, after.tokens[-1].end
-    before = line_before(content, start)
-    indent = re.sub(r"[^\t]", " ", before)  # lines up under an element that follows the brace
+    """Return the edits that insert `code` after an element, in the layout of its list."""
+    end = after.tokens[-1].end
+    before = line_before(content, after.tokens[0].start)
+    indent = re.sub(r"[^\t]", " ", before)  # This also aligns with an element beside the brace.
     if after.comma:
         return [insert_after(content, after.comma.end, indent, f"{code},")]
     if line_end(content, end) is not None:
         return [Edit(end, end, ","), insert_after(content, end, indent, code)]
-    gap = " " if before.strip() else newline_at(content, end) + indent
-    return [Edit(end, end, f",{gap}{code}")]
+    separator = " " if before.strip() else newline_at(content, end) + indent
+    return [Edit(end, end, f",{separator}{code}")]
 
 
-def _in_enum(arch_list: ArchList, arch: str) -> list[Edit]:
-    neighbour = _neighbour(list(arch_list.enum), arch)
+def _add_to_enum(arch_list: ArchList, arch: str) -> list[Edit]:
+    """Return the edits that add an enumerator, with a number if its neighbour has one."""
+    neighbour = _neighbour(arch_list.enum, arch)
     tokens = arch_list.enum[neighbour].tokens if neighbour else []
-    if not neighbour or len(tokens) not in (1, 3):
+    has_number = len(tokens) == 3  # The tokens are `gfx942 = 942`.
+    if not neighbour or not (has_number or len(tokens) == 1):
         raise arch_list.text.error(
             tokens[0].start if tokens else 0, f"it is unclear how to add {arch} to target_arch."
         )
     code = arch
-    if len(tokens) == 3:
-        literals = (integer(element.tokens[-1].text) for element in arch_list.enum.values())
-        used, number = {literal[0] for literal in literals if literal}, _number(arch)
-        while number in used:
-            number += 1
-        code = f"{arch.ljust(min(tokens[1].start - tokens[0].start, 24) - 1)} = {number}"
+    if has_number:
+        name, equals_sign, _ = tokens
+        width = min(equals_sign.start - name.start, _MAX_ALIGNMENT) - 1
+        code = f"{arch.ljust(width)} = {_unused_number(arch_list, arch)}"
     return _add_element(arch_list.text.content, arch_list.enum[neighbour], code)
 
 
-def _lists(arch_list: ArchList) -> Iterator[dict[str, Element]]:
-    """The arrays of all architectures. One that holds a few, such as a family, is left alone."""
+def _unused_number(arch_list: ArchList, arch: str) -> int:
+    """Return the number of `arch`, or the next one that the enum does not use."""
+    literals = [parse_integer(element.tokens[-1].text) for element in arch_list.enum.values()]
+    used = {literal.value for literal in literals if literal}
+    number = _arch_number(arch)
+    while number in used:
+        number += 1
+    return number
+
+
+def _arrays_of_all_archs(arch_list: ArchList) -> Iterator[dict[str, Element]]:
+    """Yield the elements of each array that lists all architectures, by architecture.
+
+    An array that lists only some of them, such as one family, is skipped.
+    """
     tokens = Cursor(arch_list.text).tokens
-    gpus = {name for name in arch_list.enum if _number(name)}
-    start = None
+    gpus = set(filter(_arch_number, arch_list.enum))
+    start = None  # This is the index of an opening brace that no other brace has followed yet.
     for index, token in enumerate(tokens):
-        if token.text == "}" and start is not None:
+        if token.text == "{":
+            start = index
+        elif token.text == "}" and start is not None:
             elements = {}
-            for element in _split(tokens[start + 1 : index]):
-                if match := _ELEMENT.fullmatch("".join(t.text for t in element.tokens)):
+            for element in _split_at_commas(tokens[start + 1 : index]):
+                if match := _ARRAY_ELEMENT.fullmatch(element.code):
                     elements[match[1] or match[2]] = element
-            named = _LIST_NAMES & {t.text for t in tokens[max(start - 6, 0) : start]}
-            if named or gpus <= elements.keys():
+            declaration = tokens[max(start - _NAME_LOOKBEHIND, 0) : start]
+            has_known_name = any(word.text in _ARRAY_NAMES for word in declaration)
+            if has_known_name or gpus <= elements.keys():
                 yield elements
-        if token.text in ("{", "}"):
-            start = index if token.text == "{" else None
+            start = None
 
 
-def _in_chain(text: Text, arch: str) -> Iterator[Edit]:
-    """The `#elif defined(__gfx…__)` chain, by which device code knows its architecture."""
-    tokens, links = tokenize(text), {}
+def _add_to_elif_chain(text: Text, arch: str) -> list[Edit]:
+    """Return the edit that adds `arch` to the `#elif defined(__gfx…__)` chain, if one is needed."""
+    tokens = tokenize(text)
+    branches = {}
     for index, token in enumerate(tokens):
-        if f"__{arch}__" in token.text and token.text.startswith("#"):
-            return
-        if match := _TEST.fullmatch(token.text):
+        if token.text.startswith("#") and f"__{arch}__" in token.text:
+            return []
+        if match := _ARCH_CONDITION.fullmatch(token.text):
             body = tokens[index + 1 : index + 6]
-            if [t.text for t in body] == ["return", "target_arch", "::", match[1], ";"]:
-                links[match[1]] = (token, body)
-    if neighbour := _neighbour(list(links), arch):
-        content, (test, body) = text.content, links[neighbour]
-        end = line_end(content, body[-1].end) or body[-1].end
-        lines = (
-            f"{indent_at(content, test.start)}#elif defined(__{arch}__)",
-            f"{indent_at(content, body[0].start)}return target_arch::{arch};",
-        )
-        yield Edit(end, end, "".join(newline_at(content, end) + line for line in lines))
+            if [word.text for word in body] == ["return", "target_arch", "::", match[1], ";"]:
+                branches[match[1]] = (token, body)
+    neighbour = _neighbour(branches, arch)
+    if not neighbour:
+        return []
+    content = text.content
+    condition, body = branches[neighbour]
+    end = line_end(content, body[-1].end) or body[-1].end
+    lines = (
+        f"{indent_at(content, condition.start)}#elif defined(__{arch}__)",
+        f"{indent_at(content, body[0].start)}return target_arch::{arch};",
+    )
+    return [Edit(end, end, "".join(newline_at(content, end) + line for line in lines))]

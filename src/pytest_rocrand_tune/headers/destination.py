@@ -1,4 +1,4 @@
-"""Where incumbents come from and choices go, and which values may go there."""
+"""Says which headers a run reads and writes, and refuses values that must not go into them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,127 +18,165 @@ from .syntax import read_source
 
 PATCH = "changes.patch"
 
-_ANY_GPU = Limit("a launch needs a block, of 1 to 1024 threads", most_threads=1024)
+_LIMIT_OF_ANY_GPU = Limit(
+    "a launch needs at least one block, with 1 to 1024 threads", most_threads=1024
+)
 
 
 @dataclass(frozen=True)
 class Destination:
-    """The folders and files that `pytest --tune` or `rocrand-tune generate` publishes to."""
+    """The folders and files that `pytest --tune` or `rocrand-tune generate` reads and writes."""
 
     generators: Registry
-    headers: Path  # the folder that the new headers go into
+    headers: Path  # The new headers are written into this folder.
     patch: Path | None = None
-    existing: Path | None = None  # the folder of the headers that are merged into
-    tree: Path | None = None  # rocRAND's root, from whose headers the patch starts
+    existing: Path | None = None  # The headers in this folder hold the current configs.
+    tree: Path | None = None  # The patch applies to this rocRAND tree.
     in_place: bool = False
-    kernels: Kernels = "rocrand"  # those that a run measures; stored results name their own
-    compiler: str | None = None  # for the compile check
+    kernels: Kernels = "rocrand"  # A run measures these. A stored result names its own.
+    compiler: str | None = None  # This compiles each header before it is written.
 
     @classmethod
     def of(
         cls, kernels: Kernels, generators: Registry, settings: Settings, tree: Path | None
     ) -> "Destination":
-        """The destination of a pytest run."""
-        existing = settings.existing
-        if existing and not existing.is_dir():
-            raise TuneError(f"--tune-existing: {existing} is not a folder.")
-        if existing:
-            folders = (existing, existing / "config", config_folder(existing))
-            existing = next((x for x in folders if any(x.glob("*_config.hpp"))), existing)
+        """Return the destination of a pytest run."""
+        existing = None
+        if settings.existing:
+            existing = _find_headers(settings.existing)
         elif tree:
             existing = config_folder(tree)
-        headers, patch = settings.output / "config", settings.output / PATCH
-        return cls(generators, headers, patch, existing, tree, settings.in_place, kernels)
+        return cls(
+            generators,
+            headers=settings.output / "config",
+            patch=settings.output / PATCH,
+            existing=existing,
+            tree=tree,
+            in_place=settings.in_place,
+            kernels=kernels,
+        )
 
     def header(self, generator: str) -> Path:
-        """Where the new header of the generator with this name goes."""
+        """Return the path of the new header for the generator with this name."""
         return self.headers / header_name(self.generators[generator])
 
     @property
     def merges_into_output(self) -> bool:
+        """Return True if the new headers replace the very files that they are merged into."""
         return self.existing is not None and self.existing.resolve() == self.headers.resolve()
 
     def current_config(self, generator: Generator, arch: str) -> dict[str, int]:
-        """The header's values by lower-case name, less those that it leaves to the default."""
+        """Return the values that the existing header sets for `arch`, by lower-case name."""
         return read_current_config(self.existing, generator, arch) if self.existing else {}
 
     def values_in_force(self, generator: Generator, arch: str) -> dict[str, int]:
-        """The header's values, or where it has none the defaults. It is empty with no header."""
+        """Return the existing header's values, with the default for each that it does not set.
+
+        The result is empty if there is no header.
+        """
         if not self.existing or not (self.existing / header_name(generator)).exists():
             return {}
-        default, folder = None, config_folder(self.tree) if self.tree else self.existing
+        defaults_folder = config_folder(self.tree) if self.tree else self.existing
+        default = generator.default
         with suppress(TuneError):
-            default = read_default(read_source(folder / DEFAULTS), generator)
-        return (default or generator.default).as_dict() | _values(self.existing, generator, arch)
+            default = read_default(read_source(defaults_folder / DEFAULTS), generator) or default
+        return default.as_dict() | _values_if_readable(self.existing, generator, arch)
 
     def replaced_values(self, generator: Generator, arch: str) -> list[dict[str, int]]:
-        """The values of each header that a choice changes: the one merged into, and the tree's."""
-        folders = filter(None, [self.existing, self.tree and config_folder(self.tree)])
-        return [_values(folder, generator, arch) for folder in folders]
+        """Return the values that a new config replaces, in the existing header and the tree's."""
+        folders = [self.existing] if self.existing else []
+        if self.tree:
+            folders.append(config_folder(self.tree))
+        return [_values_if_readable(folder, generator, arch) for folder in folders]
 
     def broken_limits(
         self, generator: Generator, default: Config
     ) -> Iterator[tuple[str, Config, str]]:
-        """Each architecture whose config in the header cannot work, that config, and a sentence."""
-        if not self.existing or not (path := self.existing / header_name(generator)).exists():
+        """Yield the architecture, config and message for each header entry that cannot work."""
+        if not self.existing:
+            return
+        path = self.existing / header_name(generator)
+        if not path.exists():
             return
         values = parse_selector(read_source(path), generator).known_values()
+        limits = (_LIMIT_OF_ANY_GPU, *self.generators[generator.name].limits)
         for arch in sorted({arch for _, arch in values}):
             threads = values.get(("threads", arch), default.threads)
-            config = Config(threads, values.get(("blocks", arch), default.blocks))
-            limits = (_ANY_GPU, *self.generators[generator.name].limits)
-            if reason := next((x.reason for x in limits if not x.holds(config)), None):
+            blocks = values.get(("blocks", arch), default.blocks)
+            config = Config(threads, blocks)
+            reason = next((limit.reason for limit in limits if not limit.holds(config)), None)
+            if reason:
                 yield arch, config, f"{path} gives {arch} {config}, which breaks a limit: {reason}"
 
     def check_output(self) -> None:
         """Refuse an output folder through which a run would overwrite a tree's own headers."""
         if tree_holding(self.headers):
             raise TuneError(
-                f"{self.headers.parent} holds rocRAND's own headers. Use --tune-in-place for that."
+                f"the output folder {self.headers.parent} holds rocRAND's own headers. Choose "
+                "another folder, and add --tune-in-place if you want to change them."
             )
 
     def check(self, arch: str, kernels: Kernels | None = None) -> None:
-        """Refuse values that may not go here. A run asks before it measures anything."""
-        kernels, theirs = kernels or self.kernels, self._kernels_merged_into()
-        if kernels == "bundled" and (self.in_place or self.tree or "rocrand" in theirs):
-            where = f" in {self.tree or self.existing}" if self.tree or self.existing else ""
+        """Refuse values that must not be written here. A run calls this before it measures."""
+        kernels = kernels or self.kernels
+        existing_kernels = self._kernels_of_existing_headers()
+        if kernels == "bundled" and (self.in_place or self.tree or "rocrand" in existing_kernels):
+            folder = self.tree or self.existing
+            where = f" in {folder}" if folder else ""
             raise TuneError(
-                f"Results from the bundled kernels cannot change rocRAND's headers{where}: they "
-                "were measured on other code than rocRAND's. Tune its own kernels with "
+                f"Results from the bundled kernels cannot change rocRAND's headers{where}, because "
+                "they were not measured on rocRAND's code. Tune rocRAND's own kernels with "
                 "--rocrand-src=DIR."
             )
-        if kernels == "rocrand" and "bundled" in theirs:
+        if kernels == "rocrand" and "bundled" in existing_kernels:
             raise TuneError(
                 f"The headers in {self.existing} hold values for the bundled kernels, which must "
-                "not be mixed with values for rocRAND's. Merge into other headers."
+                "not be mixed with values for rocRAND's kernels. Merge into other headers."
             )
         if self.in_place and self.tree is None:
-            raise TuneError("Writing in place needs a rocRAND tree: give --rocrand-src=DIR.")
+            raise TuneError("Writing in place needs a rocRAND tree. Give --rocrand-src=DIR.")
         if self.in_place and platform_of(arch) != "amd":
             raise TuneError(
-                f"Values for {arch} are for reading only and never enter a rocRAND tree, which "
-                "has configs for AMD GPUs alone. They cannot be written in place."
+                f"Values for {arch} are for reference only and cannot be written in place, because "
+                "rocRAND has configs only for AMD GPUs."
             )
 
-    def _kernels_merged_into(self) -> set[Kernels | None]:
+    def _kernels_of_existing_headers(self) -> set[Kernels | None]:
+        """Return whose kernels the existing headers are for. None stands for unknown ones."""
+        kernels: set[Kernels | None] = set()
         if self.existing is None:
-            return set()
-        found: set[Kernels | None] = {"rocrand"} if (self.existing / DEFAULTS).exists() else set()
+            return kernels
+        if (self.existing / DEFAULTS).exists():
+            kernels.add("rocrand")
         for path in self.existing.glob("*_config.hpp"):
-            with suppress(TuneError):  # the merge reports a bad header
-                found.add(kernels_of(read_source(path)))
-        return found
+            with suppress(TuneError):  # The merge will report a bad header.
+                kernels.add(kernels_of(read_source(path)))
+        return kernels
 
 
 def tree_holding(folder: Path) -> Path | None:
-    """The tree whose config headers are in `folder`, even if its `config` is a link."""
-    trees = filter(None, map(tree_at, folder.absolute().parents))
-    linked = (x.resolve() for x in trees if config_folder(x).resolve() == folder.resolve())
-    return tree_of(folder) or next(linked, None)
+    """Return the rocRAND tree whose config headers are in `folder`, even through a link."""
+    if tree := tree_of(folder):
+        return tree
+    for parent in folder.absolute().parents:
+        tree = tree_at(parent)
+        if tree and config_folder(tree).resolve() == folder.resolve():
+            return tree.resolve()
+    return None
 
 
-def _values(folder: Path, generator: Generator, arch: str) -> dict[str, int]:
+def _find_headers(given: Path) -> Path:
+    """Return the folder of headers that --tune-existing means. It may name a parent of it."""
+    if not given.is_dir():
+        raise TuneError(f"--tune-existing: {given} is not a folder.")
+    for folder in (given, given / "config", config_folder(given)):
+        if any(folder.glob("*_config.hpp")):
+            return folder
+    return given
+
+
+def _values_if_readable(folder: Path, generator: Generator, arch: str) -> dict[str, int]:
     try:
         return read_current_config(folder, generator, arch)
-    except TuneError:  # the merge reports a bad header
+    except TuneError:  # The merge will report a bad header.
         return {}

@@ -1,4 +1,8 @@
-"""Puts chosen values into a header and changes no other byte, or writes a new header."""
+"""Merges recommended configs into a config header, or renders a new header.
+
+A merge changes only the values that it is given, and the place of any parameter's function that
+rocRAND's scripts would misread. Every other byte of the header stays as it is.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,107 +18,141 @@ from ..model.errors import Text, TuneError
 from ..model.generator import Generator, Registry
 from ..model.result import Kernels, Result
 from ..rocrand.layout import enum_name
-from .selector import Group, Selector, Switch, parse_selector
-from .syntax import Edit, apply, indent_at, insert_after, integer, line_end, newline_at, remove
+from .parameters import place_parameters, position_rank
+from .selector import CaseGroup, Selector, Switch, parse_selector
+from .syntax import Edit, apply, indent_at, insert_after, newline_at, parse_integer, remove
 
+NAMESPACE = "rocrand_impl::host"
 
-@dataclass(frozen=True)
-class Choice:
-    generator: Generator
-    arch: str
-    kernels: Kernels
-    validated: bool
-    values: dict[str, int]  # by lower-case name
-    defaults: dict[str, int]  # of the added parameters, where the result gives them
-
-    @property
-    def for_rocrand(self) -> bool:
-        return self.kernels == "rocrand" and platform_of(self.arch) == "amd"
-
-    def default(self, name: str) -> int:
-        return self.defaults.get(name, self.values[name])
-
-
-def choice_of(result: Result, generators: Registry) -> Choice:
-    """Every name and number that becomes code passes here, wherever the result came from."""
-    generator = generators[result["generator"]]
-    config = Config.from_dict(result["chosen"] or {})
-    given = result.get("default", {})
-    defaults = {
-        check_parameter_name(name).lower(): given.get(name) for name, _ in config.parameters
-    }
-    known = {name: value for name, value in defaults.items() if value is not None}
-    values = {name.lower(): value for name, value in config.as_dict().items()}
-    if any(
-        type(v) is not int or not 0 <= v <= MAX_VALUE for v in [*values.values(), *known.values()]
-    ):
-        raise TuneError("a value is not an unsigned 32-bit number.")
-    validated = result.get("validated", False)
-    # With --tune-ignore-limits, validation alone judges a config.
-    if not validated and (limit := generator.broken_limit(config)):
-        raise TuneError(f"{config} was not validated and breaks a limit: {limit}.")
-    return Choice(
-        generator, parse_arch(result["arch"]), result["kernels"], validated, values, known
-    )
-
-
+# A header that this plugin rendered has one of these lines, and later runs read it back.
 KERNELS_LINE: dict[Kernels, str] = {
     "rocrand": "// Kernels measured: rocRAND's own.",
     "bundled": "// Kernels measured: the bundled ones, not rocRAND's. Keep this out of its source.",
 }
-_KERNELS = re.compile(
-    r"(// Kernels measured: (rocRAND|the bundled)[^\r\n]*)"
-    r"(?:(?:\r\n?|\n)// Not validated: ([^\r\n]*))?"
+_PROVENANCE = re.compile(
+    r"(?P<kernels_line>// Kernels measured: (?P<kernels>rocRAND|the bundled)[^\r\n]*)"
+    r"(?:(?:\r\n?|\n)// Not validated: (?P<unvalidated>[^\r\n]*))?"
 )
-
-
-def kernels_of(text: Text) -> Kernels | None:
-    """Whose kernels the header's values are for, if it says so or carries rocRAND's notice."""
-    if match := _KERNELS.search(text.content):
-        return "rocrand" if match[2] == "rocRAND" else "bundled"
-    return "rocrand" if "Advanced Micro Devices" in text.content else None
-
-
-def case_comment(text: Text, choice: Choice) -> str:
-    """For a new case in someone else's header, if a reader would take it for what it is not."""
-    if choice.for_rocrand or _KERNELS.search(text.content):
-        return ""
-    whose = "rocRAND's" if choice.kernels == "rocrand" else "the bundled"
-    return f"for reading only; measured with {whose} kernels"
-
-
-def mark_unvalidated(text: Text, choices: Sequence[Choice]) -> Text:
-    """Bring the list of architectures that were not validated up to date, in our own headers."""
-    match = _KERNELS.search(text.content)
-    if not match:
-        return text
-    archs = set(re.findall(r"\w+", match[3] or "")) - {choice.arch for choice in choices}
-    archs |= {choice.arch for choice in choices if not choice.validated}
-    lines = match[1]
-    if archs:
-        lines += f"{newline_at(text.content, match.start())}// Not validated: "
-        lines += ", ".join(sorted(archs))
-    return Text(text.path, text.content[: match.start()] + lines + text.content[match.end() :])
-
-
-_YEARS = re.compile(
+_COPYRIGHT_YEARS = re.compile(
     r"Copyright +(?:\(c\) +)?(?P<first>\d{4})(?:-(?P<last>\d{4}))?(?=,? +Advanced +Micro +Devices)",
     re.IGNORECASE,
 )
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The recommended config of one generator on one architecture, as a header needs it."""
+
+    generator: Generator
+    arch: str
+    kernels: Kernels
+    validated: bool
+    values: dict[str, int]  # The keys of both dicts are lower-case names.
+    defaults: dict[str, int]  # These are the parameters' defaults, where the result gives them.
+
+    @property
+    def for_rocrand(self) -> bool:
+        """Return True if the values may be written into a rocRAND tree."""
+        return self.kernels == "rocrand" and platform_of(self.arch) == "amd"
+
+    def default(self, name: str) -> int:
+        """Return the value for architectures without a case, or else the recommended one."""
+        return self.defaults.get(name, self.values[name])
+
+
+def choice_of(result: Result, generators: Registry) -> Choice:
+    """Extract the recommended config from a result, and check that it is safe to write as C++.
+
+    Every name and number that becomes code passes through here, wherever the result came from.
+    """
+    generator = generators[result["generator"]]
+    config = Config.from_dict(result["chosen"] or {})
+    stored_defaults = result.get("default", {})
+    defaults = {}
+    for name, _ in config.parameters:
+        key = check_parameter_name(name).lower()
+        if stored_defaults.get(name) is not None:
+            defaults[key] = stored_defaults[name]
+    values = {name.lower(): value for name, value in config.as_dict().items()}
+    for value in [*values.values(), *defaults.values()]:
+        if type(value) is not int or not 0 <= value <= MAX_VALUE:
+            raise TuneError("a value is not an unsigned 32-bit number.")
+    validated = result.get("validated", False)
+    # With --tune-ignore-limits, a config may break a limit as long as it passes validation.
+    if not validated and (limit := generator.broken_limit(config)):
+        raise TuneError(f"{config} was not validated and breaks a limit: {limit}.")
+    arch = parse_arch(result["arch"])
+    return Choice(generator, arch, result["kernels"], validated, values, defaults)
+
+
+def merge(selector: Selector, choices: Sequence[Choice]) -> Text:
+    """Return the header with `choices` merged in. Each is for a different architecture."""
+    new_functions = {
+        name: _render_function(name, choices)
+        for name in _value_names(choices)
+        if name not in selector.functions
+    }
+    text = place_parameters(selector, new_functions)
+    for choice in choices:
+        # Two architectures can share a line, so parse the header again after each one's edits.
+        selector = parse_selector(text, choice.generator)
+        edits: list[Edit] = []
+        for name in choice.values:
+            edits += _set_value(selector, name, choice)
+        text = apply(text, edits)
+    return mark_unvalidated(text, choices)
+
+
+def render_header(choices: Sequence[Choice], namespace: str = NAMESPACE) -> str:
+    """Return a new header that holds `choices`, which are all for one generator."""
+    names = sorted(_value_names(choices), key=position_rank)
+    return render(
+        "config",
+        generator=choices[0].generator,
+        kernels_line=KERNELS_LINE[choices[0].kernels],
+        namespace_name=namespace,
+        functions=[_render_function(name, choices) for name in names],
+    )
+
+
+def render(template: str, **values: object) -> str:
+    """Render one of the C++ templates in `templates/`."""
+    return _environment().get_template(f"{template}.hpp.jinja").render(values, enum_name=enum_name)
+
+
+def kernels_of(text: Text) -> Kernels | None:
+    """Return whose kernels a header is for, if it says so or has AMD's copyright notice."""
+    if match := _PROVENANCE.search(text.content):
+        return "rocrand" if match["kernels"] == "rocRAND" else "bundled"
+    return "rocrand" if "Advanced Micro Devices" in text.content else None
+
+
+def mark_unvalidated(text: Text, choices: Sequence[Choice]) -> Text:
+    """Update the list of unvalidated architectures, if this plugin rendered the header."""
+    match = _PROVENANCE.search(text.content)
+    if not match:
+        return text
+    unvalidated = set(re.findall(r"\w+", match["unvalidated"] or ""))
+    unvalidated -= {choice.arch for choice in choices}
+    unvalidated |= {choice.arch for choice in choices if not choice.validated}
+    lines = [match["kernels_line"]]
+    if unvalidated:
+        lines.append(f"// Not validated: {', '.join(sorted(unvalidated))}")
+    newline = newline_at(text.content, match.start())
+    return apply(text, [Edit(match.start(), match.end(), newline.join(lines))])
+
+
 def with_current_year(text: Text) -> Text:
+    """Extend the years of AMD's copyright notice to this year, as rocRAND's CI requires."""
     year = date.today().year
 
     def extend(notice: re.Match[str]) -> str:
         if int(notice["last"] or notice["first"]) >= year:
             return notice[0]
-        return f"{notice.string[notice.start() : notice.end('first')]}-{year}"
+        up_to_first_year = notice.string[notice.start() : notice.end("first")]
+        return f"{up_to_first_year}-{year}"
 
-    return Text(text.path, _YEARS.sub(extend, text.content))
-
-
-NAMESPACE = "rocrand_impl::host"
+    return Text(text.path, _COPYRIGHT_YEARS.sub(extend, text.content))
 
 
 @cache
@@ -127,77 +165,62 @@ def _environment() -> jinja2.Environment:
     )
 
 
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.hpp.jinja").render(values, enum_name=enum_name)
-
-
-def names_in(choices: Sequence[Choice]) -> list[str]:
+def _value_names(choices: Sequence[Choice]) -> list[str]:
+    """Return the names of all the values that `choices` set, without repeats."""
     return list(dict.fromkeys(name for choice in choices for name in choice.values))
 
 
-def render_function(name: str, choices: Sequence[Choice]) -> str:
+def _render_function(name: str, choices: Sequence[Choice]) -> str:
     default = next(choice.default(name) for choice in choices if name in choice.values)
     return render("function", name=name, choices=choices, default=default).rstrip()
 
 
-def render_header(choices: Sequence[Choice], namespace: str = NAMESPACE) -> str:
-    return render(
-        "config",
-        generator=choices[0].generator,
-        kernels_line=KERNELS_LINE[choices[0].kernels],
-        namespace_name=namespace,
-        functions=[render_function(name, choices) for name in names_in(choices)],
-    )
-
-
-def merge(selector: Selector, choices: Sequence[Choice]) -> Text:
-    """`choices` are for one generator, and each for another architecture."""
-    text, generator = selector.text, choices[0].generator
-    if missing := [name for name in names_in(choices) if name not in selector.functions]:
-        text = apply(text, [_add_functions(selector, missing, choices)])
-    for choice in choices:
-        # Parsed anew each time, since two architectures can share a line.
-        selector = parse_selector(text, generator)
-        text = apply(text, (e for name in choice.values for e in _set(selector, name, choice)))
-    return mark_unvalidated(text, choices)
-
-
-def _set(selector: Selector, name: str, choice: Choice) -> Iterator[Edit]:
-    content, value = selector.text.content, choice.values[name]
+def _set_value(selector: Selector, name: str, choice: Choice) -> Iterator[Edit]:
+    """Yield the edits that make `get_<name>` return the recommended value."""
+    content = selector.text.content
+    value = choice.values[name]
     group = selector.case(name, choice.arch)
     if group and group.value == value:
         return
-    if group and len(group.labels) == 1 and group.expression:
-        yield _replace_number(group, value)
-        return
-    switch = selector.functions[name].switch
-    if group and len(group.labels) == 1:  # `case …: break;`
-        end = group.labels[0].tokens[-1].end
-        yield Edit(end, end, f" return {value};")
+    if group and len(group.labels) == 1:
+        yield _replace_value(group, value)
         return
     if group:
-        yield from _detach(content, group, choice.arch)
-    offset, indent = _place_for_case(content, switch)
+        yield from _remove_label(content, group, choice.arch)
+    offset, indent = _place_for_case(content, selector.functions[name].switch)
     code = f"case target_arch::{choice.arch}: return {value};"
-    yield insert_after(content, offset, indent, code, case_comment(selector.text, choice))
+    yield insert_after(content, offset, indent, code, _case_comment(selector.text, choice))
 
 
-def _replace_number(group: Group, value: int) -> Edit:
-    bare = [token for token in group.expression if token.text not in ("(", ")")]
-    if len(bare) == 1 and (literal := integer(bare[0].text)):
-        return Edit(bare[0].start, bare[0].end, f"{value}{literal[1]}")
+def _case_comment(text: Text, choice: Choice) -> str:
+    """Return a comment for a new case that a reader could mistake for one that rocRAND uses."""
+    if choice.for_rocrand or _PROVENANCE.search(text.content):
+        return ""
+    whose = "rocRAND's" if choice.kernels == "rocrand" else "the bundled"
+    return f"for reference only; measured with {whose} kernels"
+
+
+def _replace_value(group: CaseGroup, value: int) -> Edit:
+    """Make a group return `value`. A literal keeps its suffix and its parentheses."""
+    if not group.expression:  # The group is `case …: break;`.
+        end = group.labels[0].tokens[-1].end
+        return Edit(end, end, f" return {value};")
+    tokens = [token for token in group.expression if token.text not in ("(", ")")]
+    if len(tokens) == 1 and (literal := parse_integer(tokens[0].text)):
+        return Edit(tokens[0].start, tokens[0].end, f"{value}{literal.suffix}")
     return Edit(group.expression[0].start, group.expression[-1].end, str(value))
 
 
-def _detach(content: str, group: Group, arch: str) -> Iterator[Edit]:
-    """Take a label away from those that it shares a return with; comments stay."""
-    label = next(label for label in group.labels if label.arch == arch)
-    # A [[fallthrough]] must come right before a label, so one goes with the label that leaves.
-    spare = group.labels[-2].fallthrough if label is group.labels[-1] else label.fallthrough
-    tokens = sorted([*label.tokens, *spare], key=lambda token: token.start)
+def _remove_label(content: str, group: CaseGroup, arch: str) -> Iterator[Edit]:
+    """Remove the label of `arch` from a group of several labels, and keep any comments."""
+    label = group.label_for(arch)
+    # A [[fallthrough]] must directly precede a label, so one is removed with the label.
+    fallthrough = group.labels[-2].fallthrough if label is group.labels[-1] else label.fallthrough
+    tokens = sorted([*label.tokens, *fallthrough], key=lambda token: token.start)
     start = end = tokens[0].start
     for token in tokens:
-        if content[end : token.start].strip(" \t"):
+        gap = content[end : token.start]
+        if gap.strip(" \t"):
             yield remove(content, start, end)
             start = token.start
         end = token.end
@@ -205,21 +228,18 @@ def _detach(content: str, group: Group, arch: str) -> Iterator[Edit]:
 
 
 def _place_for_case(content: str, switch: Switch) -> tuple[int, str]:
-    """After the last case above `default`. Every group ends the switch, so none falls into it."""
-    offset, model = switch.brace.end, switch.groups[0] if switch.groups else None
+    """Return the offset and the indentation for a new case, after the last one above `default`.
+
+    Every group ends in `return` or `break`, so none can fall through into the new case.
+    """
+    offset = switch.brace.end
+    if not switch.groups:
+        return offset, indent_at(content, switch.brace.start) + "    "
+    neighbour = switch.groups[0]
     for group in switch.groups:
-        if any(label.arch == "default" for label in group.labels):
+        if group.has_default_label:
             break
-        if not group.conditional:
-            offset, model = group.end, group
-    if model:
-        return offset, indent_at(content, model.labels[0].tokens[0].start)
-    return offset, indent_at(content, switch.brace.start) + "    "
-
-
-def _add_functions(selector: Selector, names: list[str], choices: Sequence[Choice]) -> Edit:
-    content, last = selector.text.content, list(selector.functions.values())[-1].closing
-    newline, indent = newline_at(content, last.end), indent_at(content, last.start)
-    lines = [line for name in names for line in ["", *render_function(name, choices).split("\n")]]
-    offset = line_end(content, last.end) or last.end
-    return Edit(offset, offset, "".join(newline + (line and indent + line) for line in lines))
+        if not group.is_conditional:
+            offset = group.end
+            neighbour = group
+    return offset, indent_at(content, neighbour.labels[0].tokens[0].start)

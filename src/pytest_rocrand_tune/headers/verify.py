@@ -1,4 +1,4 @@
-"""Compiles headers with a plain C++ compiler, with their values asserted."""
+"""Compiles config headers with a plain C++ compiler, and asserts the values that they return."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,18 +13,18 @@ from .merge import render
 from .selector import Selector
 from .syntax import read_source, to_bytes
 
-_SECONDS = 60  # a check takes under one
+_TIMEOUT_SECONDS = 60  # A compilation normally takes less than a second.
 _HIP_HEADERS = ("hip_runtime", "hip_runtime_api", "hip_fp16", "hip_vector_types")
 
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """A header that is yet to be checked."""
+    """A header that has not been written yet, and the values that it must return."""
 
     generator: Generator
     selector: Selector
-    expected: dict[tuple[str, str], int]  # by name and architecture
-    original: Selector | None = None  # what it was merged into
+    expected: dict[tuple[str, str], int]  # The key is the value's name and the architecture.
+    original: Selector | None = None  # This is the header before the merge, if there was one.
 
     @property
     def text(self) -> Text:
@@ -32,12 +32,15 @@ class Draft:
 
 
 def compile_minimal(compiler: str, drafts: Sequence[Draft]) -> str | None:
-    """The first error against declarations of our own, or None."""
+    """Compile drafts against stubs of rocRAND's declarations, and return the first error."""
+    archs = {"unknown"}
+    for draft in drafts:
+        archs |= draft.selector.archs
     declarations = render(
         "minimal",
         enums=sorted({enum_name(draft.generator) for draft in drafts}),
         namespaces=sorted({draft.selector.namespace for draft in drafts}),
-        archs=sorted({"unknown"}.union(*(draft.selector.archs for draft in drafts))),
+        archs=sorted(archs),
     )
     files = {
         f"rng/{TYPES}": declarations,
@@ -48,7 +51,10 @@ def compile_minimal(compiler: str, drafts: Sequence[Draft]) -> str | None:
 
 
 def compile_in_tree(compiler: str, drafts: Sequence[Draft], tree: Path, types: Text) -> str | None:
-    """The first error against the tree's declarations, with `types` as its config_types.hpp."""
+    """Compile drafts against the tree's declarations, and return the first error.
+
+    `types` takes the place of the tree's `config_types.hpp`.
+    """
     tree = tree.absolute()
     try:
         defaults = read_source(config_folder(tree) / DEFAULTS)
@@ -57,16 +63,35 @@ def compile_in_tree(compiler: str, drafts: Sequence[Draft], tree: Path, types: T
     files = {
         f"rng/{TYPES}": types.content,
         f"rng/config/{DEFAULTS}": defaults.content,
-        "include/rocrand/rocrand_version.h": "",  # CMake makes it
+        "include/rocrand/rocrand_version.h": "",  # CMake generates this, so the tree lacks it.
     }
     folders = (config_folder(tree), rng_folder(tree), tree / "library" / "include")
     return _compile(compiler, drafts, files, [f"-I{folder}" for folder in folders])
 
 
+def errors_by_draft(
+    compile_drafts: Callable[[Sequence[Draft]], str | None], drafts: Sequence[Draft]
+) -> dict[Draft, str]:
+    """Return the first error of each draft that does not compile.
+
+    The drafts are for different generators, so they can be compiled together. They are compiled
+    one by one only if that fails.
+    """
+    if not drafts or compile_drafts(drafts) is None:
+        return {}
+    errors = {draft: compile_drafts([draft]) for draft in drafts}
+    return {draft: error for draft, error in errors.items() if error}
+
+
+def _scratch_path(draft: Draft) -> str:
+    return f"rng/config/{header_name(draft.generator)}"
+
+
 def _assertions(draft: Draft) -> str:
+    """Return C++ that includes a draft and asserts each of its expected values."""
     scope = draft.selector.namespace
     selector = f"{scope}::generator_config_selector<{enum_name(draft.generator)}, float>"
-    lines = [f'#include "rng/config/{header_name(draft.generator)}"']
+    lines = [f'#include "{_scratch_path(draft)}"']
     for (name, arch), value in draft.expected.items():
         call = f"{selector}::get_{name}({scope}::target_arch::{arch})"
         lines.append(f'static_assert({call} == {value}u, "get_{name} for {arch} is not {value}");')
@@ -77,38 +102,28 @@ def _assertions(draft: Draft) -> str:
 
 
 def _compile(
-    compiler: str, drafts: Sequence[Draft], files: dict[str, str], flags: list[str]
+    compiler: str, drafts: Sequence[Draft], declarations: dict[str, str], flags: list[str]
 ) -> str | None:
+    """Compile the drafts in a scratch folder, and return the first error or None."""
     files = {
-        **files,
+        **declarations,
         **{f"include/hip/{name}.h": "#include <hip/names.h>\n" for name in _HIP_HEADERS},
         "include/hip/names.h": render("hip"),
-        **{f"rng/config/{header_name(d.generator)}": d.text.content for d in drafts},
+        **{_scratch_path(draft): draft.text.content for draft in drafts},
         "check.cpp": f'#include "rng/config/{DEFAULTS}"\n' + "".join(map(_assertions, drafts)),
     }
     command = [compiler, "-x", "c++", "-std=c++17", "-fsyntax-only", "-w", "-Iinclude", *flags]
     with scratch_folder() as folder:
         for name, content in files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(to_bytes(content))
-        done = run_program([*command, "check.cpp"], Path(folder), seconds=_SECONDS)
-    if done.returncode == 0:
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(to_bytes(content))
+        process = run_program([*command, "check.cpp"], Path(folder), seconds=_TIMEOUT_SECONDS)
+    if process.returncode == 0:
         return None
-    lines = done.stderr.splitlines() or [f"{compiler} failed"]
-    first = excerpt(next((line for line in lines if "error" in line), lines[0]), 300)
-    for draft in drafts:
-        scratch = f"rng/config/{header_name(draft.generator)}"
-        first = first.removeprefix("./").replace(scratch, str(draft.text.path))
-    return first
-
-
-def failures(
-    first_error: Callable[[Sequence[Draft]], str | None], drafts: Sequence[Draft]
-) -> dict[Draft, str]:
-    """Those of `drafts` that do not compile, each with its first error.
-
-    They are for different generators, so one compilation holds them all, and mostly that is all.
-    """
-    if not drafts or first_error(drafts) is None:
-        return {}
-    return {draft: error for draft in drafts if (error := first_error([draft]))}
+    lines = process.stderr.splitlines() or [f"{compiler} failed"]
+    first_error = next((line for line in lines if "error" in line), lines[0])
+    message = excerpt(first_error, 300).removeprefix("./")
+    for draft in drafts:  # Name the user's file and not its scratch copy.
+        message = message.replace(_scratch_path(draft), str(draft.text.path))
+    return message

@@ -10,12 +10,13 @@ from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
+# These short names keep each row of the tables below on one line.
 A, B, C = (f"case target_arch::{arch}:" for arch in ("gfx942", "gfx90a", "gfx908"))
 NEW_BLOCKS = BLOCKS.replace("1024", "256")
 OLD = f"{A} return 7;"
 
-SAVED_AS = {
-    "as it is": lambda text: text,
+FILE_STYLES = {
+    "unmodified": lambda text: text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "mixed endings": lambda text: text.replace("\n", "\r\n", 9),
@@ -28,17 +29,17 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
-def test_a_known_architecture_changes_two_numbers(saved):
+@pytest.mark.parametrize("restyle", FILE_STYLES.values(), ids=FILE_STYLES)
+def test_a_known_architecture_changes_two_numbers(restyle):
     expected = make_header(THREADS.replace("64", "128"), NEW_BLOCKS)
-    assert merged(saved(make_header())) == saved(expected)
+    assert merged(restyle(make_header())) == restyle(expected)
 
 
-@pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
-def test_a_new_architecture_adds_two_lines(saved):
+@pytest.mark.parametrize("restyle", FILE_STYLES.values(), ids=FILE_STYLES)
+def test_a_new_architecture_adds_two_lines(restyle):
     case = "\ncase target_arch::gfx950: return "
     expected = make_header(f"{THREADS}{case}128;", f"{BLOCKS}{case}256;")
-    assert merged(saved(make_header()), "gfx950") == saved(expected)
+    assert merged(restyle(make_header()), "gfx950") == restyle(expected)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_new_architecture_adds_two_lines(saved):
         (f"{B} return 1;\n{A}", f"{B} return 1;\n{A} return 128;"),
     ],
 )
-def test_what_people_write(before, after):
+def test_hand_written_cases_are_changed_in_their_own_style(before, after):
     once = merged(make_header(before))
     assert once == make_header(after, NEW_BLOCKS)
     assert merged(once) == once
@@ -115,7 +116,7 @@ def test_a_switch_on_one_line_stays_on_one_line():
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_what_is_not_understood_is_refused_by_file_and_line(cases, line, message):
+def test_a_case_that_cannot_be_parsed_is_refused_with_its_file_and_line(cases, line, message):
     with pytest.raises(TuneError, match=rf"^xorwow_config.hpp:{line}: .*{message}"):
         merged(make_header(cases))
 
@@ -126,7 +127,7 @@ def test_what_is_not_understood_is_refused_by_file_and_line(cases, line, message
         ("", "no specialisation"),
         (make_header(generator=GENERATORS["mtgp32"]), "expected `ROCRAND_RNG_PSEUDO_XORWOW`"),
         (make_header().replace("get_blocks", "blocks"), "no get_blocks"),
-        (make_header().replace("get_blocks", "get_threads"), "there twice"),
+        (make_header().replace("get_blocks", "get_threads"), "defined twice"),
         (make_header().replace("switch(arch)", "if(a) return 1; switch(arch)"), "`switch`"),
         (make_header() * 2, "a second selector"),
         (make_header()[:400], "no #endif"),
@@ -143,13 +144,13 @@ def test_a_file_that_is_not_this_header_is_refused(tmp_path, content, message):
         read_current_config(tmp_path, XORWOW, "gfx942")
 
 
-def test_an_added_parameter_gets_a_function_whose_default_is_the_results():
+def test_an_added_parameter_gets_a_function_with_the_default_from_the_result():
     keys = {"chosen": {"threads": 64, "blocks": 1024, "UNROLL": 4}, "default": {"UNROLL": 2}}
     before = make_header().replace("\n", "\r\n")
     after = merged(before, **keys)
-    head, tail = before.split("};")
-    assert after.startswith(head)
-    assert after.endswith("};" + tail)
+    head, struct_start, tail = before.partition("T>\r\n{\r\n")
+    assert after.startswith(head + struct_start)
+    assert after.endswith(tail)
     assert "\n" not in after.replace("\r\n", "")
     assert parse(after).case("unroll", "gfx942").value == 4
     assert parse(after).case("unroll", "default").value == 2
@@ -157,18 +158,18 @@ def test_an_added_parameter_gets_a_function_whose_default_is_the_results():
     assert parse(merged(after, "gfx908")).case("unroll", "gfx908") is None
 
 
-def test_a_value_for_reading_says_so_in_someone_elses_header():
-    line = "case target_arch::sm_90: return 128; // for reading only; measured with rocRAND's"
+def test_a_case_for_a_gpu_that_is_not_amds_gets_a_comment():
+    line = "case target_arch::sm_90: return 128; // for reference only; measured with rocRAND's"
     assert line in merged(make_header(), "sm_90")
 
 
-def test_the_incumbent_leaves_out_what_falls_to_the_default(tmp_path):
+def test_the_current_config_omits_values_that_fall_back_on_the_default(tmp_path):
     assert read_current_config(tmp_path, XORWOW, "gfx942") == {}
     chosen = {"threads": 64, "blocks": 1024, "Unroll": 4}
     header = make_header(f"{THREADS}\n{C} return 0x10u;", f"{BLOCKS}\n{C}")
     save(tmp_path / "xorwow_config.hpp", merged(header, chosen=chosen))
     assert read_current_config(tmp_path, XORWOW, "gfx942") == {
-        k.lower(): v for k, v in chosen.items()
+        name.lower(): value for name, value in chosen.items()
     }
     assert read_current_config(tmp_path, XORWOW, "gfx908") == {"threads": 16}
     assert read_current_config(tmp_path, XORWOW, "gfx950") == {}

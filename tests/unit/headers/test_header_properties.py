@@ -1,4 +1,4 @@
-"""The merge on generated layouts, with a compiler as the judge, and the parsers on damage."""
+"""Property tests of merging into headers with random layouts, and into damaged headers."""
 
 import random
 import re
@@ -21,18 +21,35 @@ ARCHS = ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100"]
 COMMENTS = ["/* case target_arch::gfx942: return 9; */", "// default: return 9;\n", "/*\n}*/"]
 GAPS = [" ", " ", " ", "\t", "\n", "\n  ", " \\\n", *(f" {comment} " for comment in COMMENTS)]
 SPELLINGS = ["{}", "{}u", "{}UL", "{:#x}", "0{:o}", "({})", "1 * {}"]
-WORDS = ["{", "}", "/*", "*/", "//", "\n#if X\n", "\n#endif\n", "case", "default:", ";", '"', "\\"]
+DAMAGING_TOKENS = [
+    "{",
+    "}",
+    "/*",
+    "*/",
+    "//",
+    "\n#if X\n",
+    "\n#endif\n",
+    "case",
+    "default:",
+    ";",
+    '"',
+    "\\",
+]
 
 
 def random_cases(rng):
-    """The text of some cases in any layout, and what they mean."""
-    archs, words, values = rng.sample(ARCHS, rng.randint(0, len(ARCHS))), [], {}
+    """Return the text of some cases in a random layout, and their values by architecture."""
+    archs = rng.sample(ARCHS, rng.randint(0, len(ARCHS)))
+    words = []
+    values = {}
     while archs:
-        size, value = rng.choice([1, 1, 2, 3]), rng.choice([64, 128, 256, 1216])
+        size = rng.choice([1, 1, 2, 3])
+        value = rng.choice([64, 128, 256, 1216])
         labels, archs = archs[:size], archs[size:]
         for arch in labels:
             words += ["case", "target_arch", "::", arch, ":"]
-            words += ["[[fallthrough]]", ";"] * (arch != labels[-1] and rng.random() < 0.3)
+            if arch != labels[-1] and rng.random() < 0.3:
+                words += ["[[fallthrough]]", ";"]
             values[arch] = value
         statement = ["return", rng.choice(SPELLINGS).format(value), ";"]
         words += rng.choice([statement, ["{", *statement, "}"], [*statement, "break", ";"]])
@@ -40,12 +57,16 @@ def random_cases(rng):
 
 
 def random_merge(rng):
-    """A header, the same after a merge, and the values that it should then hold."""
-    (threads, old_threads), (blocks, old_blocks) = random_cases(rng), random_cases(rng)
+    """Return a random header, that header after a merge, and the values that it should hold."""
+    threads, old_threads = random_cases(rng)
+    blocks, old_blocks = random_cases(rng)
     before = make_header(threads, blocks).replace("\n", rng.choice(["\n", "\r\n"]))
-    arch, new_threads, new_blocks = rng.choice(ARCHS), rng.choice([64, 192]), rng.choice([256, 7])
-    expected = {("threads", a): v for a, v in {**old_threads, arch: new_threads}.items()}
-    expected |= {("blocks", a): v for a, v in {**old_blocks, arch: new_blocks}.items()}
+    arch = rng.choice(ARCHS)
+    new_threads = rng.choice([64, 192])
+    new_blocks = rng.choice([256, 7])
+    expected = {("threads", name): value for name, value in old_threads.items()}
+    expected |= {("blocks", name): value for name, value in old_blocks.items()}
+    expected |= {("threads", arch): new_threads, ("blocks", arch): new_blocks}
     after = merged(before, arch, new_threads, new_blocks)
     assert merged(after, arch, new_threads, new_blocks) == after
     return before, after, expected
@@ -63,7 +84,8 @@ def test_a_merge_sets_one_architecture_and_keeps_the_rest(rng):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_compiler_reads_merged_headers_as_the_parser_does(seed):
-    rng, drafts = random.Random(seed), []
+    rng = random.Random(seed)
+    drafts = []
     for generator in GENERATORS.values():
         _, after, expected = random_merge(rng)
         text = Text(Path(generator.name), after.replace("XORWOW", generator.name.upper()))
@@ -76,8 +98,8 @@ def test_the_compiler_notices_a_wrong_value():
     assert "get_threads for gfx942 is not 65" in compile_minimal(find_cpp_compiler(None), [draft])
 
 
-def outcome_of(action, name):
-    """What `action` returns, or None after an error that gives file and line."""
+def result_unless_refused(action, name):
+    """Return what `action` returns, or None if it raises an error with a file and a line."""
     try:
         return action()
     except TuneError as error:
@@ -87,17 +109,19 @@ def outcome_of(action, name):
 
 
 @seeded
-@given(damaged(make_header(), WORDS))
-def test_a_damaged_header_is_merged_rightly_or_refused(content):
+@given(damaged(make_header(), DAMAGING_TOKENS))
+def test_a_damaged_header_is_merged_correctly_or_refused(content):
     before = content.decode(errors="surrogateescape")
-    if after := outcome_of(lambda: merged(before), "xorwow_config.hpp"):
+    if after := result_unless_refused(lambda: merged(before), "xorwow_config.hpp"):
         changed = {("threads", "gfx942"): 128, ("blocks", "gfx942"): 256}
         assert parse(after).known_values() == parse(before).known_values() | changed
 
 
 @seeded
-@given(damaged(TYPES, [*WORDS, ",", "=", "gfx950"]))
-def test_a_damaged_registry_is_extended_or_refused(content):
+@given(damaged(TYPES, [*DAMAGING_TOKENS, ",", "=", "gfx950"]))
+def test_a_damaged_architecture_list_is_extended_or_refused(content):
     text = Text(Path("config_types.hpp"), content.decode(errors="surrogateescape"))
-    if after := outcome_of(lambda: register(parse_arch_list(text), "gfx950"), "config_types.hpp"):
+    if after := result_unless_refused(
+        lambda: register(parse_arch_list(text), "gfx950"), "config_types.hpp"
+    ):
         assert after.enum.keys() == parse_arch_list(text).enum.keys() | {"gfx950"}

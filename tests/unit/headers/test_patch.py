@@ -1,4 +1,4 @@
-"""The patch, the registration of a new architecture, and writing in place."""
+"""Tests of the patch, of registering a new architecture, and of writing headers in place."""
 
 import errno
 import os
@@ -44,7 +44,7 @@ def registered(content, arch):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_new_architecture_enters_every_list_of_all_and_no_other(newline):
+def test_a_new_architecture_is_added_only_to_the_lists_of_all_architectures(newline):
     expected = TYPES
     for neighbour, addition in [
         ("    gfx942  = 942,\n", "    gfx950  = 950,\n"),
@@ -79,7 +79,7 @@ def test_host_and_device_code_recognise_a_registered_architecture(tmp_path, tree
 
 
 @pytest.mark.parametrize(
-    ("place", "saved"),
+    ("place", "restyle"),
     [
         (".", lambda content: content),
         ("projects/rocrand", lambda content: content.replace(b"\n", b"\r\n")),
@@ -87,20 +87,26 @@ def test_host_and_device_code_recognise_a_registered_architecture(tmp_path, tree
         (None, lambda content: content.replace(b"\n", b"\r")),
     ],
 )
-def test_git_apply_gives_the_merged_headers(tmp_path, place, saved):
+def test_git_apply_gives_the_merged_headers(tmp_path, place, restyle):
     root = tmp_path / "checkout"
     tree = make_tree(root / (place or "."))
     for path in rng_folder(tree).rglob("*.hpp"):
-        save(path, saved(path.read_bytes()))
+        save(path, restyle(path.read_bytes()))
     (config_folder(tree) / "mtgp32_config.hpp").unlink()
     if place:
         git(root, "init")
     before = snapshot(tree)
-    done = publish_into(tmp_path / "out", RESULTS, tree)
-    assert (done.errors, snapshot(tree)) == ([], before)
-    assert shlex.split(done.apply_command) == ["git", "-C", str(root), "apply", str(done.patch)]
-    git(root, "apply", done.patch)
-    for header in done.headers:
+    written = publish_into(tmp_path / "out", RESULTS, tree)
+    assert (written.errors, snapshot(tree)) == ([], before)
+    assert shlex.split(written.apply_command) == [
+        "git",
+        "-C",
+        str(root),
+        "apply",
+        str(written.patch),
+    ]
+    git(root, "apply", written.patch)
+    for header in written.headers:
         assert (config_folder(tree) / header.name).read_bytes() == header.read_bytes()
     assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text(errors="replace")
     again = publish_into(tmp_path / "out", RESULTS, tree)
@@ -115,24 +121,24 @@ def test_the_patch_applies_through_a_linked_config_folder(tmp_path, real):
     real.parent.mkdir()
     config_folder(tree).rename(real)
     config_folder(tree).symlink_to(real)
-    done = publish_into(tmp_path / "out", RESULTS, tree)
-    assert done.errors == []
-    subprocess.run(done.apply_command, shell=True, check=True)
+    written = publish_into(tmp_path / "out", RESULTS, tree)
+    assert written.errors == []
+    subprocess.run(written.apply_command, shell=True, check=True)
     assert config_folder(tree).is_symlink()
     assert read_current_config(real, XORWOW, "gfx950") == {"threads": 128, "blocks": 256}
     assert "gfx950" in (rng_folder(tree) / "config_types.hpp").read_text()
 
 
-NOW = date.today().year
+THIS_YEAR = date.today().year
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("2024", f"2024-{NOW}"),
-        ("2021-2023", f"2021-{NOW}"),
-        (f"{NOW}", f"{NOW}"),
-        (f"2024-{NOW + 1}", f"2024-{NOW + 1}"),
+        ("2024", f"2024-{THIS_YEAR}"),
+        ("2021-2023", f"2021-{THIS_YEAR}"),
+        (f"{THIS_YEAR}", f"{THIS_YEAR}"),
+        (f"2024-{THIS_YEAR + 1}", f"2024-{THIS_YEAR + 1}"),
     ],
 )
 @pytest.mark.rocrand
@@ -144,10 +150,10 @@ def test_a_changed_header_gets_this_year_in_amds_notice(tmp_path, tree, rocrand_
     same = publish_into(tmp_path, [make_result(threads=64, blocks=1024)], tree)
     assert (same.patch.read_bytes(), same.headers[0].read_text()) == (b"", header.read_text())
 
-    done = publish_into(tmp_path, [make_result(threads=128, blocks=1024)], tree)
-    git(tree, "apply", done.patch)
+    written = publish_into(tmp_path, [make_result(threads=128, blocks=1024)], tree)
+    git(tree, "apply", written.patch)
     expected = notices.format(after) + make_header().replace("return 64;", "return 128;")
-    assert header.read_text() == done.headers[0].read_text() == expected
+    assert header.read_text() == written.headers[0].read_text() == expected
 
 
 def test_a_header_with_trailing_return_types_is_read_and_changed(tmp_path, tree):
@@ -159,20 +165,22 @@ def test_a_header_with_trailing_return_types_is_read_and_changed(tmp_path, tree)
     assert header.read_text() == text.replace("n 64;", "n 128;").replace("n 1024;", "n 256;")
 
 
-def test_values_for_reading_stay_out_of_the_patch(tmp_path, tree):
+def test_values_for_other_devices_than_amds_stay_out_of_the_patch(tmp_path, tree):
     results = [make_result(arch=arch) for arch in ("sm_90", "cpu", "gfx942")]
-    done = publish_into(tmp_path, results, tree)
-    patch, header = done.patch.read_text(), done.headers[0].read_text()
+    written = publish_into(tmp_path, results, tree)
+    patch, header = written.patch.read_text(), written.headers[0].read_text()
     assert "gfx942: return 128" in patch
-    assert [arch in text for text in (patch, header) for arch in ("sm_90", "cpu")] == [0, 0, 1, 1]
-    assert any("cpu, sm_90 are for reading only" in note for note in done.caveats)
+    for arch in ("sm_90", "cpu"):
+        assert arch not in patch
+        assert arch in header
+    assert any("cpu, sm_90 are for reference only" in note for note in written.caveats)
 
 
 def test_the_patch_starts_from_the_tree_whatever_is_merged_into(tmp_path, tree):
     publish_into(tmp_path / "old", [make_result(arch="gfx1100")])
-    done = publish_into(tmp_path, [make_result()], tree, existing=tmp_path / "old" / "config")
-    assert "gfx1100" in done.headers[0].read_text()
-    git(tree, "apply", done.patch)
+    written = publish_into(tmp_path, [make_result()], tree, existing=tmp_path / "old" / "config")
+    assert "gfx1100" in written.headers[0].read_text()
+    git(tree, "apply", written.patch)
     assert read_current_config(config_folder(tree), XORWOW, "gfx1100") == {}
     assert read_current_config(config_folder(tree), XORWOW, "gfx942") == {
         "threads": 128,
@@ -180,39 +188,40 @@ def test_the_patch_starts_from_the_tree_whatever_is_merged_into(tmp_path, tree):
     }
 
 
-def test_a_registry_that_is_not_understood_costs_the_patch_and_not_the_headers(tmp_path, tree):
+def test_an_unreadable_architecture_list_empties_the_patch_but_keeps_the_headers(tmp_path, tree):
     save(rng_folder(tree) / "config_types.hpp", "enum class target_arch {\n gfx942,")
-    done = publish_into(tmp_path, RESULTS, tree)
-    assert (len(done.headers), done.patch.read_bytes()) == (2, b"")
-    assert len(done.errors) == 1
-    assert "config_types.hpp:1: this `{` is never closed" in done.errors[0]
+    written = publish_into(tmp_path, RESULTS, tree)
+    assert (len(written.headers), written.patch.read_bytes()) == (2, b"")
+    assert len(written.errors) == 1
+    assert "config_types.hpp:1: this `{` is never closed" in written.errors[0]
 
 
 def test_in_place_keeps_modes_and_links_and_leaves_nothing_else(tmp_path, tree):
-    header, remote = config_folder(tree) / "xorwow_config.hpp", tmp_path / "elsewhere.hpp"
-    header.rename(remote).chmod(0o640)
-    header.symlink_to(remote)
+    header = config_folder(tree) / "xorwow_config.hpp"
+    link_target = tmp_path / "elsewhere.hpp"
+    header.rename(link_target).chmod(0o640)
+    header.symlink_to(link_target)
     before = snapshot(tree)
-    done = publish_into(tmp_path, RESULTS, tree, in_place=True)
+    written = publish_into(tmp_path, RESULTS, tree, in_place=True)
     after = snapshot(tree)
     assert after.keys() == before.keys()
     assert {tree / name for name in after if after[name] != before[name]} == {
-        *done.changed_in_place
+        *written.changed_in_place
     }
-    assert len(done.changed_in_place) == 3
-    assert (header.is_symlink(), remote.stat().st_mode & 0o777) == (True, 0o640)
+    assert len(written.changed_in_place) == 3
+    assert (header.is_symlink(), link_target.stat().st_mode & 0o777) == (True, 0o640)
 
 
 def test_in_place_writes_nothing_if_one_header_is_bad(tmp_path, tree):
     save(config_folder(tree) / "xorwow_config.hpp", "nonsense")
     before = snapshot(tree)
-    done = publish_into(tmp_path, RESULTS, tree, in_place=True)
-    assert (len(done.headers), done.changed_in_place, snapshot(tree)) == (1, [], before)
-    assert "Nothing was written in place" in done.errors[-1]
+    written = publish_into(tmp_path, RESULTS, tree, in_place=True)
+    assert (len(written.headers), written.changed_in_place, snapshot(tree)) == (1, [], before)
+    assert "Nothing was written in place" in written.errors[-1]
 
 
 @pytest.mark.parametrize("step", ["staging", "renaming"])
-def test_in_place_is_undone_when_the_last_file_fails(tmp_path, tree, monkeypatch, step):
+def test_in_place_is_unwritten_when_the_last_file_fails(tmp_path, tree, monkeypatch, step):
     owner, name = (patch_module, "write_atomically") if step == "staging" else (Path, "replace")
     real = getattr(owner, name)
 
@@ -224,9 +233,9 @@ def test_in_place_is_undone_when_the_last_file_fails(tmp_path, tree, monkeypatch
     (config_folder(tree) / "mtgp32_config.hpp").unlink()
     before = snapshot(tree)
     monkeypatch.setattr(owner, name, failing)
-    done = publish_into(tmp_path, RESULTS, tree, in_place=True)
-    assert (done.changed_in_place, snapshot(tree)) == ([], before)
-    assert "No space left" in done.errors[0]
+    written = publish_into(tmp_path, RESULTS, tree, in_place=True)
+    assert (written.changed_in_place, snapshot(tree)) == ([], before)
+    assert "No space left" in written.errors[0]
 
 
 def test_the_next_run_finishes_after_a_kill_between_two_renames(tmp_path, tree):
@@ -234,11 +243,11 @@ def test_the_next_run_finishes_after_a_kill_between_two_renames(tmp_path, tree):
         import os, pathlib
         from support.header_samples import publish_into
         replace = pathlib.Path.replace
-        def dying(path, other):
+        def killed_before_the_last_rename(path, other):
             if path.name == ".xorwow_config.hpp.rocrand-tune-new":
                 os.kill(os.getpid(), 9)
             return replace(path, other)
-        pathlib.Path.replace = dying
+        pathlib.Path.replace = killed_before_the_last_rename
         publish_into(pathlib.Path({str(tmp_path)!r}), {RESULTS!r},
                      pathlib.Path({str(tree)!r}), in_place=True)"""
     killed = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2])

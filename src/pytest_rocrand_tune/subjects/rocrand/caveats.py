@@ -1,9 +1,10 @@
-"""What a reader should know about the values in the headers before trusting them."""
+"""Lists what a user should know about tuned values before relying on them."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from ...headers.merge import Choice
+from ...headers.selector import LAUNCH_VALUES
 from ...model.arch import platform_of
 from ...model.formatting import Sentences
 from ...rocrand.layout import header_name
@@ -19,52 +20,53 @@ from .tree import (
 
 ORDERING = (
     f"rocRAND uses tuned values only under {DYNAMIC}. A new value changes that ordering's "
-    "sequences, for each generator whose output depends on its config. Other orderings stay as "
-    "they are."
+    "sequences for every generator whose output depends on its config. Other orderings are not "
+    "affected."
 )
 
 
 def add_caveats(choices: list[Choice], root: Path | None, notes: Sentences) -> None:
+    """Add the caveats for these recommended configs to `notes`. `root` is the rocRAND tree."""
     tree = Tree(root) if root else None
     for choice in choices:
-        name, arch = choice.generator.name, choice.arch
+        name = choice.generator.name
+        arch = choice.arch
         if not choice.validated:
             notes.add(
-                f"On {arch} the choice is not validated for ",
+                f"On {arch} the recommended config is not validated for ",
                 name,
-                ": nothing shows that its output is right. Check it with `pytest --validate-only`.",
+                ", so its output may be wrong. Check it with `pytest --validate-only`.",
             )
-        for parameter in choice.values.keys() - {"threads", "blocks"} - choice.defaults.keys():
+        for parameter in choice.values.keys() - set(LAUNCH_VALUES) - choice.defaults.keys():
             notes.add(
                 f"The results give no default for {parameter} (",
                 name,
-                f"), so a new get_{parameter} returns the chosen value for every architecture.",
+                f"), so a new get_{parameter} returns the tuned value for every architecture.",
             )
         if choice.kernels == "bundled":
-            notes.add(
-                "The bundled kernels were measured, so these values say nothing of rocRAND's."
-            )
+            notes.add("The bundled kernels were measured, so these values do not apply to rocRAND.")
         if platform_of(arch) != "amd":
             notes.add(
                 "Values for ",
                 arch,
-                " are for reading only: they never enter a rocRAND tree or a patch.",
+                " are for reference only. They are never written into a rocRAND tree or a patch.",
             )
         elif choice.for_rocrand:
             notes.add(ORDERING)
-        if tree and (found := list(obstacles(tree, choice))):
+        if tree and (reasons := list(obstacles(tree, choice))):
             notes.add(
                 "In this tree, a tuned value cannot take effect for ",
                 name,
-                f": {'; '.join(found)}.",
+                f": {'; '.join(reasons)}.",
             )
 
 
 def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
-    """The reasons in a tree's source why the choice would not take effect there."""
-    # A stored result does not say where a user's generator has its code.
+    """Yield each reason in the tree's source why rocRAND would not use a recommended config."""
+    # A stored result does not record which file holds the code of a user's generator.
     header = str(choice.generator.code.header) if choice.generator.code else ""
-    if (code := tree.code.get(Path(header).name)) is None:
+    code = tree.code.get(Path(header).name)
+    if code is None:
         return
     if is_dispatch_compiled_out(tree):
         yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"
@@ -77,5 +79,5 @@ def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
     if choice.values["threads"] > FIXED_BOUND and has_fixed_bound(tree, choice.generator):
         yield f"the kernels are launched with a bound of {FIXED_BOUND} threads"
     for name in choice.values:
-        if name not in ("threads", "blocks") and not tree.mentions(f" get_{name} "):
+        if name not in LAUNCH_VALUES and not tree.mentions(f" get_{name} "):
             yield f"no source file calls get_{name}, so that parameter is not read"

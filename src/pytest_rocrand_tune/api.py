@@ -1,4 +1,7 @@
-"""All that the hook `pytest_rocrand_tune_generators` needs. docs/own-generators.md describes it."""
+"""The public types for implementing the hook `pytest_rocrand_tune_generators`.
+
+docs/own-generators.md describes them.
+"""
 
 from .model.config import Config
 from .model.generator import Class, Engine, Generator, Limit, Template

@@ -1,10 +1,11 @@
-"""All the generators of a run, and what they share: the builder, the worker and the timer."""
+"""Runs the selected generators, which share one builder, one worker process and one timer."""
 
 import functools
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from traceback import format_exc
@@ -31,14 +32,22 @@ from .validating.validate import validate
 from .worker.client import Worker
 from .worker.process import VariantError
 
-_SHARE_OF_FIRST_TURN = 0.75  # in a generator's time on the device: the search and the finals
-_EMULATED = (
-    "This run was emulated. It shows nothing of the compiler's back end, of races, of a GPU's "
-    "rounding or of speed."
+_EMULATION_WARNING = (
+    "This run was emulated. It does not test the compiler's back end, data races, a GPU's "
+    "rounding or speed."
 )
+# A generator's winning config needs further builds. Restarting the worker as soon as this many
+# generators ask for it keeps those builds from all being left to the end of the run.
+_GENERATORS_PER_RESTART = 4
 
 
 class Harness(Progress):
+    """Runs the generators of one pytest process, and reports their progress.
+
+    `processes` is the number of pytest-xdist workers. One of several cannot start generators
+    early, because it does not know which of them it will be given.
+    """
+
     def __init__(
         self,
         plan: Plan,
@@ -49,63 +58,75 @@ class Harness(Progress):
         processes: int = 1,
         resumable: bool = True,
     ) -> None:
-        """One of several `processes` cannot work ahead: it does not know what it will be given."""
-        self._plan, self._selection, self._progress = plan, selection, progress
-        self._works_ahead, self._resumable = processes == 1, resumable
-        self._started = time.monotonic()
-        self._warnings: list[str] = []
+        settings = plan.settings
+        self._plan = plan
+        self._selection = selection
+        self._progress = progress
+        self._on_wait = functools.cache(on_wait)  # Each holder of the device lock is named once.
+        self._starts_all_at_once = processes == 1
+        self._resumable = resumable
+        self._start_time = time.monotonic()
         self._journals: list[Journal] = []
-        settings, jobs = plan.settings, parallel_builds(processes)
-        self._builder = Builder(jobs, self._while_compiling, settings.build_timeout)
-        self._on_wait = functools.cache(on_wait)  # each holder is named once
-        self._workers: dict[Device, Worker] = {}
-        self._worker = self._worker_for(plan)
-        if not settings.only_compiles:
-            self._worker.prepare()  # so that it is ready when the first builds are
+        self._warnings: list[str] = []
         if settings.mode == "tune":
             self._warnings += plan.device.caveats
         if plan.device.is_emulated:
-            self._warnings.append(_EMULATED)
-        self._timer = Timer(self._worker, plan.device, plan.window, self._warn)
+            self._warnings.append(_EMULATION_WARNING)
+
+        jobs = parallel_builds(processes)
+        self._builder = Builder(jobs, self._while_compiling, settings.build_timeout)
+        self._workers: dict[Device, Worker] = {}
+        worker = self._worker_for(plan)
+        if not settings.only_compiles:
+            worker.prepare()  # It starts up while the first builds run.
+        self._timer = Timer(worker, plan.device, plan.window, self._warn)
         self._scheduler: Scheduler[Outcome] = Scheduler(
-            partial(self.status, "building"),
-            self._worker.restart,
-            # The compilers would run on the very device that is timed.
-            waits_for_all=plan.on_cpu and settings.mode in ("tune", "compare_to"),
-            # Winners need builds, which should not all be left to the end.
-            sharers=4 if settings.mode == "tune" else math.inf,
+            self._show_builds,
+            worker.restart,
+            # On the CPU, the compilers would run on the very device that is being timed.
+            waits_for_all_builds=plan.on_cpu and settings.mode in ("tune", "compare_to"),
+            tasks_per_restart=_GENERATORS_PER_RESTART if settings.mode == "tune" else math.inf,
         )
 
     @property
     def journals(self) -> list[Path]:
+        """Return the files from which an interrupted run would resume."""
         return [journal.path for journal in self._journals if journal.path]
 
-    def start(self, wanted: str) -> None:
-        """Starts its builds, and those of all the others if it can work ahead."""
-        generators = self._plan.subject.generators
-        ahead = _starting_order([generators[name] for name in self._selection])
-        for name in ahead if self._works_ahead else [wanted]:
-            if name not in self._scheduler:
-                self._scheduler.start(name, self._run(name))
+    def start(self, name: str) -> None:
+        """Start this generator's builds and, where possible, those of all the other generators."""
+        names = [name]
+        if self._starts_all_at_once:
+            generators = self._plan.subject.generators
+            names = _starting_order([generators[selected] for selected in self._selection])
+        for next_name in names:
+            if next_name not in self._scheduler:
+                self._scheduler.start(next_name, self._run(next_name))
 
-    def outcome(self, wanted: str) -> Outcome:
-        """Of a generator that was started."""
-        return self._scheduler.finish(wanted)
+    def outcome(self, name: str) -> Outcome:
+        """Wait for a generator that was started to finish, and return its outcome."""
+        return self._scheduler.finish(name)
 
     def generator_run(self, name: str, plan: Plan | None = None) -> GeneratorRun:
-        """`plan` is for an emulated device beside the run's own."""
+        """Return the object that builds, validates and times this generator's variants.
+
+        Give `plan` to use an emulated device in place of the run's own.
+        """
         plan = plan or self._plan
-        generator, cases = plan.subject.generators[name], self._selection[name]
+        generator = plan.subject.generators[name]
+        cases = self._selection[name]
         worker = self._worker_for(plan)
         return GeneratorRun(plan, generator, cases, self._builder, worker, self._timer, self)
 
     def status(self, text: str) -> None:
-        self._progress.status(f"[{self._overall()}] {text}")
+        """Show a generator's current step, followed by the state of the whole run."""
+        self._progress.status(f"{text} ({self._run_status()})")
 
     def line(self, text: str) -> None:
         self._progress.line(text)
 
     def close(self) -> None:
+        """Stop the worker processes and the compilers, and close the journals."""
         for worker in self._workers.values():
             worker.close()
         self._builder.close()
@@ -113,15 +134,17 @@ class Harness(Progress):
             journal.close()
 
     def _run(self, name: str) -> Task[Outcome]:
+        """Run one generator. Any error except an infrastructure error fails only its items."""
         try:
-            outcome = yield from self._steps(name)
+            outcome = yield from self._task_for_mode(name)
         except (TuneError, VariantError, OSError) as error:
             outcome = Outcome.failed(name, self._selection[name], str(error))
         except InfrastructureError:
             raise
         except Exception:
-            trace = format_exc()
-            report = f"an unexpected error: {trace.strip().splitlines()[-1]}\n{trace}"
+            traceback = format_exc()
+            last_line = traceback.strip().splitlines()[-1]
+            report = f"an unexpected error: {last_line}\n{traceback}"
             outcome = Outcome.failed(name, self._selection[name], report)
         if self._plan.device.is_emulated:
             mark_emulated(outcome, self.generator_run(name))
@@ -129,33 +152,35 @@ class Harness(Progress):
             result["warnings"] = [*self._warnings, *result["warnings"]]
         if comparison := outcome.comparison:
             comparison.warnings = list(self._warnings)
-            comparison.not_covered += self._plan.not_covered if comparison.is_changed else ()
+            if comparison.is_changed:
+                comparison.not_covered += self._plan.not_covered
         self.line(f"{name}: {outcome.summary}")
         return outcome
 
-    def _steps(self, name: str) -> Task[Outcome]:
-        generator_run = self.generator_run(name)
+    def _task_for_mode(self, name: str) -> Task[Outcome]:
+        run = self.generator_run(name)
         match self._plan.settings.mode:
             case "tune":
-                return tune(generator_run, partial(self._open_journal, name))
+                return tune(run, partial(self._open_journal, name))
             case "validate_only":
-                return validate(generator_run)
+                return validate(run)
             case "compile_only":
-                return compile_only(generator_run)
+                return compile_only(run)
             case "compare_code":
-                return compare_code(generator_run, self._plan.targets)
+                return compare_code(run, self._plan.targets)
             case _:
-                return compare_with_amd(generator_run, partial(self.generator_run, name))
+                return compare_with_amd(run, partial(self.generator_run, name))
 
     def _worker_for(self, plan: Plan) -> Worker:
+        """Return the worker for the plan's device, and create it on first use."""
         if plan.device not in self._workers:
-            driver = partial(self._driver, plan.subject.driver(plan.target))
+            driver = partial(self._build_driver, plan.subject.driver(plan.target))
             environment = library_path(plan.target.toolchain.library_path)
             worker = Worker(plan.device, driver, plan.timeout, self._on_wait, environment)
             self._workers[plan.device] = worker
         return self._workers[plan.device]
 
-    def _driver(self, recipe: Recipe) -> Path:
+    def _build_driver(self, recipe: Recipe) -> Path:
         try:
             return self._builder.build(recipe, urgent=True).result().product
         except BuildError as error:
@@ -164,46 +189,54 @@ class Harness(Progress):
     def _open_journal(self, name: str, conditions: object) -> Journal:
         settings = self._plan.settings
         output = settings.output if self._resumable else None
-        self._journals.append(Journal(output, name, conditions, settings.fresh))
-        return self._journals[-1]
+        journal = Journal(output, name, conditions, settings.fresh)
+        self._journals.append(journal)
+        return journal
 
     def _warn(self, text: str) -> None:
-        """Said once, and recorded in the results of every generator that finishes after it."""
+        """Print a warning once, and record it for every generator that finishes afterwards."""
         if text not in self._warnings:
             self._warnings.append(text)
             self.line(f"warning: {text}")
 
     def _while_compiling(self) -> AbstractContextManager[None]:
+        """Return a lock that keeps a compiler from running while any run times on the CPU."""
         if not self._plan.on_cpu:
             return nullcontext()
         return device_lock(self._plan.device, self._on_wait, shared=True)
 
-    def _overall(self) -> str:
-        """How far the whole run is, with the time left by the slower of its two measures."""
-        built, builds = self._builder.progress()
-        done, elapsed = len(self._scheduler.finished), time.monotonic() - self._started
-        begun = len(self._scheduler.begun - self._scheduler.finished.keys())
-        shares = [(done + _SHARE_OF_FIRST_TURN * begun) / len(self._selection)]
-        parts = [f"{done}/{len(self._selection)} generators"]
-        if begun:
-            parts.append(f"{begun} more begun")
-        if built < builds:
-            shares.append(built / builds)
-            parts.append(f"{built}/{builds} builds")
-        if known := [share for share in shares if share > 0]:
-            left = elapsed * (1 / min(known) - 1)
-            parts.append(
-                f"about {left / 60:.0f} min left" if left > 90 else f"about {left:.0f} s left"
-            )
-        if straggler := self._builder.straggler():
-            parts.append(f"slow build: {straggler[0]}, {straggler[1]:.0f} s so far")
+    def _show_builds(self) -> None:
+        builds = self._scheduler.pending_builds
+        self.status(f"[{builds.task}] compiling {builds.done + 1} of {builds.total}")
+
+    def _run_status(self) -> str:
+        """Describe how far the whole run has come.
+
+        This gives no estimate of the time left. A generator's later builds and checks depend on
+        what its earlier steps find, and one of them can take longer than all that came before.
+        """
+        parts = []
+        # With one generator, its own step already says how far the run is.
+        if len(self._selection) > 1:
+            finished = len(self._scheduler.finished)
+            parts.append(f"{finished} of {len(self._selection)} generators done")
+            built, requested = self._builder.progress()
+            if built < requested:
+                parts.append(f"{built} of {requested} builds done")
+        elapsed = timedelta(seconds=int(time.monotonic() - self._start_time))
+        parts.append(f"{elapsed} elapsed")
+        if slow_build := self._builder.straggler():
+            name, seconds = slow_build
+            parts.append(f"{name} has been compiling for {seconds:.0f} s")
         return ", ".join(parts)
 
 
 def _starting_order(generators: Sequence[Generator]) -> list[str]:
-    """So that the device gets work early, and no long build holds up the end of the run."""
-    slowest = [x for x in generators if x.blocks_at_compile_time]
-    slow = [x for x in generators if x.word_bits == 64]
+    """Order generators so that the device gets work early and no long build is left to the end."""
+    slowest = [generator for generator in generators if generator.blocks_at_compile_time]
+    slow = [generator for generator in generators if generator.word_bits == 64]
+    quick = [generator for generator in generators if generator not in slowest + slow]
     # A generator with limits has few configs, so little is left to do once it is built.
-    quick = sorted((x for x in generators if x not in slowest + slow), key=lambda x: bool(x.limits))
-    return list(dict.fromkeys(x.name for x in (*slowest, *quick[:2], *slow, *quick[2:])))
+    quick.sort(key=lambda generator: bool(generator.limits))
+    ordered = (*slowest, *quick[:2], *slow, *quick[2:])
+    return list(dict.fromkeys(generator.name for generator in ordered))

@@ -1,4 +1,4 @@
-"""The hooks that a conftest.py or another plugin may implement."""
+"""Specifies the hooks that a conftest.py or another plugin may implement."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 @pytest.hookspec
 def pytest_rocrand_tune_generators(config: pytest.Config) -> "Iterable[Generator] | None":
-    """Return generators to add. It is called once in a process, and only if a mode is given.
+    """Return your own generators, to be tuned and validated alongside the built-in ones.
 
-    Those with a `Template` join runs on a rocRAND tree, and the others join the bundled kernels.
+    This is called once in each process, and only if a mode such as --tune is given. A generator
+    with a `Template` is part of runs on a rocRAND tree. Any other is part of runs on the bundled
+    kernels.
     """

@@ -1,7 +1,8 @@
-"""pytest's entry point. With no mode given, a project runs as if this plugin were not there.
+"""The entry point that pytest loads.
 
-So the options are added only after the project's own, which may have the same names, and all
-the rest is imported only for a mode.
+Unless a mode such as --tune is given, a project must run as if this plugin were not installed.
+So the options are added only after the project's own, which may have the same names, and the rest
+of the package is imported only once a mode is known.
 """
 
 from collections.abc import Generator as Hook
@@ -18,15 +19,19 @@ from .options.definitions import MODES, OPTIONS, Option
 if TYPE_CHECKING:
     from .api import Generator
 
+_ALL_OPTIONS = (*MODES, *OPTIONS)
+
 
 @dataclass(frozen=True)
-class _Claims:
-    modes: list[Option]  # that are given
-    flags: list[Option]  # these two are the options that may be read from each place
-    ini_keys: list[Option]
+class _UsableOptions:
+    """The options that this plugin may read, given those that the project defines itself."""
+
+    modes: list[Option]  # The user asked for these.
+    flags: list[Option]  # These may be read from the command line.
+    ini_keys: list[Option]  # These may be read from the ini file.
 
 
-_CLAIMS = pytest.StashKey[_Claims]()
+_USABLE_OPTIONS = pytest.StashKey[_UsableOptions]()
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -34,6 +39,7 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 
 def pytest_rocrand_tune_generators() -> "list[Generator]":
+    """Declare the built-in generators through the same hook that users implement."""
     from .subjects.registry import our_generators
 
     return our_generators()
@@ -43,32 +49,35 @@ def pytest_rocrand_tune_generators() -> "list[Generator]":
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Hook[None]:
-    every = (*MODES, *OPTIONS)
-    # argparse takes an option that it does not know for a path, if its value has a space.
+    """Add the options once the project's conftest.py files have added theirs."""
+    # argparse mistakes an unknown option for a path if its value contains a space.
     args = [word.replace(" ", "_") if word.startswith("--") else word for word in args]
     unknown = _unknown_flags(parser, args)
-    if any(x.flag in unknown and x.flag != "--arch" for x in every):
+    # Many projects have an --arch of their own, so that flag alone does not point to this plugin.
+    if any(option.flag in unknown and option.flag != "--arch" for option in _ALL_OPTIONS):
         # pytest would take DIR in `--rocrand-src DIR` for a test path, and load its conftest.py.
-        valued = {option.flag for option in every if option.parse}
-        rest = [x for x, before in zip(args, ["", *args], strict=False) if before not in valued]
-        early_config.known_args_namespace.file_or_dir = parser.parse_known_args(rest).file_or_dir
+        paths = parser.parse_known_args(_without_our_values(args)).file_or_dir
+        early_config.known_args_namespace.file_or_dir = paths
     try:
         return (yield)
     finally:
-        early_config.stash[_CLAIMS] = _add_options(early_config, parser, args, unknown)
+        early_config.stash[_USABLE_OPTIONS] = _add_options(early_config, parser, args, unknown)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    """This runs before any pytest_configure, so the session can adjust other plugins' options."""
-    claims = config.stash.get(_CLAIMS, None)
-    if not (claims and claims.modes) or config.option.help or config.option.version:
+    """Start a session if a mode is given.
+
+    This runs before any pytest_configure, so the session can still adjust other plugins' options.
+    """
+    usable = config.stash.get(_USABLE_OPTIONS, None)
+    if not (usable and usable.modes) or config.option.help or config.option.version:
         return
     try:
         from .pytest_layer.configuration import read_settings
 
-        # A bad option need not wait for the slow imports.
-        settings = read_settings(config, claims.modes, claims.flags, claims.ini_keys)
+        # Read the settings first, so that a bad option is reported before the slow imports.
+        settings = read_settings(config, usable.modes, usable.flags, usable.ini_keys)
         from .pytest_layer.session import start
 
         start(config, settings)
@@ -76,42 +85,62 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         raise pytest.UsageError(str(error)) from None
 
 
+def _without_our_values(args: list[str]) -> list[str]:
+    """Return `args` without each word that is the value of one of this plugin's options."""
+    takes_value = {option.flag for option in _ALL_OPTIONS if option.parse}
+    pairs = zip(["", *args], args, strict=False)
+    return [word for previous, word in pairs if previous not in takes_value]
+
+
 def _add_options(
     config: pytest.Config, parser: pytest.Parser, args: list[str], given: set[str]
-) -> _Claims:
-    """Adds those that are wanted, and that no conftest.py or other plugin has taken."""
-    every = (*MODES, *OPTIONS)
-    ini_keys = [option for option in every if _is_ini_key_free(config, option.key)]
+) -> _UsableOptions:
+    """Add the options that this run needs and that no conftest.py or other plugin defines."""
+    ini_keys = [option for option in _ALL_OPTIONS if _is_ini_key_free(config, option.key)]
     for option in ini_keys:
-        if option.parse:
-            parser.addini(option.key, f"as {option.flag}", default="")
-        else:
-            parser.addini(option.key, f"as {option.flag}", type="bool")
-    free = [x for x in every if x.flag in given and _is_flag_free(parser, args, x.flag)]
-    modes = [x for x in MODES if x in free] or [
-        x for x in MODES if x in ini_keys and _is_set_in_ini(config, x.key)
-    ]
+        _add_ini_key(parser, option)
+
+    given_options = [option for option in _ALL_OPTIONS if option.flag in given]
+    flags = [option for option in given_options if _is_flag_free(parser, args, option.flag)]
+    modes = [mode for mode in MODES if mode in flags]
+    if not modes:
+        modes = [mode for mode in MODES if mode in ini_keys and _is_set_in_ini(config, mode.key)]
     if modes or config.known_args_namespace.help:
-        free = [option for option in every if _is_flag_free(parser, args, option.flag)]
-    for option in free:
-        group = parser.getgroup("rocrand-tune", "tuning rocRAND's launch configs")
-        if option.parse:
-            action = "append" if option.repeatable else "store"
-            group.addoption(option.flag, action=action, metavar=option.metavar, help=option.help)
-        else:
-            group.addoption(option.flag, action="store_true", default=None, help=option.help)
-    # With a mode, a flag that the project also has serves both of us.
-    return _Claims(modes, [x for x in every if x in free or x.flag in given], ini_keys)
+        flags = [option for option in _ALL_OPTIONS if _is_flag_free(parser, args, option.flag)]
+    for option in flags:
+        _add_flag(parser, option)
+
+    # Once a mode is given, a flag that the project also defines is read by both.
+    readable = [option for option in _ALL_OPTIONS if option in flags or option in given_options]
+    return _UsableOptions(modes, readable, ini_keys)
+
+
+def _add_ini_key(parser: pytest.Parser, option: Option) -> None:
+    description = f"the same as {option.flag}"
+    if option.parse:
+        parser.addini(option.key, description, default="")
+    else:
+        parser.addini(option.key, description, type="bool")
+
+
+def _add_flag(parser: pytest.Parser, option: Option) -> None:
+    group = parser.getgroup("rocrand-tune", "tuning, validating and comparing rocRAND")
+    if option.parse:
+        action = "append" if option.repeatable else "store"
+        group.addoption(option.flag, action=action, metavar=option.metavar, help=option.help)
+    else:
+        group.addoption(option.flag, action="store_true", default=None, help=option.help)
 
 
 def _unknown_flags(parser: pytest.Parser, args: Sequence[str]) -> set[str]:
-    return {word.partition("=")[0] for word in parser.parse_known_and_unknown_args(args)[1]}
+    _, unknown = parser.parse_known_and_unknown_args(args)
+    return {word.partition("=")[0] for word in unknown}
 
 
 def _is_flag_free(parser: pytest.Parser, args: Sequence[str], flag: str) -> bool:
     try:
         return flag in _unknown_flags(parser, [f"{flag}=1", *args])
-    except pytest.UsageError:  # its owner takes no such value
+    except pytest.UsageError:  # Someone else defines the flag, and does not accept this value.
         return False
 
 
@@ -127,4 +156,4 @@ def _is_set_in_ini(config: pytest.Config, key: str) -> bool:
     try:
         return bool(config.getini(key))
     except (TypeError, ValueError, pytest.UsageError):
-        return True  # reading the settings says what is wrong with it
+        return True  # The value is bad, and `read_settings` will say why.

@@ -1,4 +1,4 @@
-"""Bad input names its cause, exits non-zero, and leaves no traceback and no header."""
+"""Bad input gives an error that names the cause, with no traceback and no header written."""
 
 import pytest
 
@@ -27,16 +27,16 @@ from pytest_rocrand_tune.options import values
         (["--tune-device=77"], "names no such device"),
         (["--min-gpu-temp=70", "--max-gpu-temp=60"], "is above"),
         (["--arch=gfx942,gfx950"], "--arch takes a list only with --compile-only"),
-        (["--arch=gfx11-generic"], "no device is a gfx11-generic"),
+        (["--arch=gfx11-generic"], "gfx11-generic is a compiler target and not a device"),
         (["--tune-in-place"], "rocRAND"),
         (["-k", "mtgp32", "--tune-threads=512"], "threads must be at most 256"),
     ],
 )
-def test_it_is_refused(run, options, phrase):
+def test_a_bad_option_is_refused(run, options, phrase):
     run("--tune", *options).assert_refused(phrase)
 
 
-def test_no_compiler(run, monkeypatch, tmp_path):
+def test_a_missing_compiler_is_reported(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     run("--tune", "--arch=cpu").assert_refused("no C++ compiler found", "Install g++")
 
@@ -56,7 +56,7 @@ def test_options_come_from_ini_files(run, workplace, name, text):
 
 
 @pytest.mark.parametrize("text", ["tune = true\nTune_Size = 1MiB", "tune = true\ncompare-to = x"])
-def test_an_ini_key_that_is_nearly_ours_is_named(run, pytester, text):
+def test_an_ini_key_with_the_wrong_case_or_dashes_is_refused(run, pytester, text):
     pytester.makeini(f"[pytest]\n{text}\n")
     key = text.splitlines()[-1].split()[0]
     run().assert_refused(f"{key} in ", f"must be written {key.lower().replace('-', '_')}.")
@@ -66,7 +66,7 @@ def test_the_command_line_overrides_the_ini_file(run, pytester):
     pytester.makeini("[pytest]\ntune = true\ntune_threads = none\n")
     run().assert_refused("tune_threads in")
     done = run("--compile-only", "--tune-threads=512", "-m", "mtgp32")
-    done.assert_refused("compile-only for", "search space of mtgp32 is empty")
+    done.assert_refused("rocrand-tune: compiling for", "search space of mtgp32 is empty")
 
 
 @pytest.mark.parametrize(
@@ -79,23 +79,23 @@ def test_the_command_line_overrides_the_ini_file(run, pytester):
         ("4096", 4096),
     ],
 )
-def test_sizes(text, size):
+def test_a_size_may_have_a_binary_or_decimal_unit(text, size):
     assert values.size(text) == size
 
 
 def test_blocks_may_count_compute_units():
-    assert [x.on(10) for x in values.blocks("512, 4 CU,512")] == [40, 512]
+    assert [blocks.on(10) for blocks in values.blocks("512, 4 CU,512")] == [40, 512]
 
 
 @pytest.mark.parametrize(
     "text", ["threads=1", "A B=1", "A", "A=", "A=-1", "A=1.5", "A=\u0661", "_A=1"]
 )
-def test_bad_parameters(text):
+def test_a_malformed_parameter_is_refused(text):
     with pytest.raises(TuneError):
         values.parameter(text)
 
 
-def test_an_architecture_loses_its_case_and_its_features():
+def test_an_architecture_is_lower_cased_and_loses_its_feature_flags():
     assert parse_arch("GFX90A:sramecc+:xnack-") == "gfx90a"
 
 

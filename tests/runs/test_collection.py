@@ -1,4 +1,4 @@
-"""The items, their ids and their selection; and a plugin that is idle without a mode."""
+"""The items have stable ids and can be selected. Without a mode, the plugin does nothing."""
 
 import pytest
 
@@ -6,6 +6,7 @@ NORMAL_ID = "rocrand_tune::test_generator[mtgp32-float-log_normal]"
 
 
 def collected(run, *options):
+    """Return the ids of the items that these options select."""
     lines = run("--tune", "--collect-only", "-q", *options).pytest.outlines
     return [line for line in lines if "::" in line]
 
@@ -13,11 +14,11 @@ def collected(run, *options):
 def test_there_are_145_items_with_the_same_ids_in_any_folder(run, pytester, monkeypatch):
     pytester.makeini("[pytest]\npython_functions = check_*")
     pytester.makepyfile(test_theirs="def check_theirs(): assert False")
-    here = collected(run)
+    ids = collected(run)
     monkeypatch.chdir(pytester.mkdir("deeper"))
-    assert collected(run) == here
-    assert len(set(here)) == 145
-    assert NORMAL_ID in here
+    assert collected(run) == ids
+    assert len(set(ids)) == 145
+    assert NORMAL_ID in ids
     assert not (pytester.path / "tune-output").exists()
 
 
@@ -29,7 +30,7 @@ def test_there_are_145_items_with_the_same_ids_in_any_folder(run, pytester, monk
         ([NORMAL_ID], 1),
     ],
 )
-def test_selection(run, selection, count):
+def test_items_are_selected_by_keyword_marker_or_id(run, selection, count):
     assert len(collected(run, *selection)) == count
 
 
@@ -52,7 +53,7 @@ def test_without_a_mode_the_plugin_does_nothing(workplace, pytester):
     assert not (pytester.path / "tune-output").exists()
 
 
-THEIRS = """
+PROJECT_CONFTEST = """
 def pytest_addoption(parser):
     parser.addoption("--arch", default="their default")
     parser.addoption("--tune", action="store_true")
@@ -62,12 +63,13 @@ def pytest_addoption(parser):
 
 @pytest.mark.parametrize("folder", [".", "deep/er"])
 def test_a_project_keeps_its_own_options(workplace, pytester, folder):
-    """pytest finds a deep conftest.py only when it collects, and then knows only the defaults."""
     (workplace / folder).mkdir(parents=True, exist_ok=True)
-    (workplace / folder / "conftest.py").write_text(THEIRS)
-    given, arch = (
-        (["--arch", "arm64", "--tune"], "arm64") if folder == "." else ([], "their default")
-    )
+    (workplace / folder / "conftest.py").write_text(PROJECT_CONFTEST)
+    if folder == ".":
+        given, arch = ["--arch", "arm64", "--tune"], "arm64"
+    else:
+        # pytest loads a deeper conftest.py only during collection, too late to parse its options.
+        given, arch = [], "their default"
     (workplace / folder / "test_theirs.py").write_text(
         f"def test_it(pytestconfig): assert pytestconfig.getoption('arch') == {arch!r}"
     )
@@ -75,7 +77,7 @@ def test_a_project_keeps_its_own_options(workplace, pytester, folder):
 
 
 def test_a_mode_works_beside_a_projects_own_arch(run, workplace):
-    (workplace / "conftest.py").write_text(THEIRS)
+    (workplace / "conftest.py").write_text(PROJECT_CONFTEST)
     assert run("--validate-only", "--collect-only", "-q").text.count("::") == 145
     run("--validate-only", "--arch=z80").assert_refused("'z80' is not an architecture")
 
@@ -85,12 +87,12 @@ def test_without_a_mode_no_private_api_is_called(run, pytester):
         """
         import sys, pytest
 
-        def look(self, name):
+        def refuse_private_names(self, name):
             caller = sys._getframe(1).f_globals["__name__"]
             assert not (name.startswith("_") and caller.startswith("pytest_rocrand_tune")), name
             return object.__getattribute__(self, name)
 
-        pytest.Config.__getattribute__ = pytest.Parser.__getattribute__ = look
+        pytest.Config.__getattribute__ = pytest.Parser.__getattribute__ = refuse_private_names
         """
     )
     pytester.makepyfile("def test_theirs(): pass")

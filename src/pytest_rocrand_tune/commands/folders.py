@@ -1,6 +1,7 @@
-"""The small commands about the package's own folders: `setup`, `cache` and `include-dir`.
+"""Implements `setup`, `cache` and `include-dir`, which manage the package's own folders.
 
-`setup` must run where the package's dependencies are not installed, so none is imported here.
+`setup` must work before the package's dependencies are installed, so this module imports none of
+them at the top level.
 """
 
 import argparse
@@ -13,28 +14,27 @@ from pathlib import Path
 from ..provision.install import install
 from ..provision.layout import rocrand_folder
 
-_KINDS = {".so": "builds", ".failed": "failed builds", ".base": "git revisions"}
+_KIND_BY_SUFFIX = {".so": "builds", ".failed": "failed builds", ".base": "git revisions"}
 
 
 class Setup:
-    """Fetches rocRAND's source and an AMD toolchain into the cache folder."""
+    """The command that downloads rocRAND's source and an AMD toolchain into the cache folder."""
 
     @staticmethod
     def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.epilog = (
-            "For Debian 12 and 13; needs no root. Only the path of rocRAND's tree goes to standard "
-            "output, so this works: export ROCRAND_SRC=$(rocrand-tune setup)"
+            "This works on Debian 12 and 13, without root. It prints only the path of rocRAND's "
+            "tree to standard output, so you can run: export ROCRAND_SRC=$(rocrand-tune setup)"
         )
         parser.add_argument(
             "--rocrand-only",
             action="store_true",
-            help="skip the AMD toolchain, which an NVIDIA GPU or an installed ROCm makes "
-            "unnecessary",
+            help="skip the AMD toolchain, which is not needed with an NVIDIA GPU or with ROCm",
         )
         parser.add_argument(
             "--libraries",
             action="store_true",
-            help="also fetch Debian's built librocrand 6.4.3 and 7.2.4, which take 640 MB",
+            help="also download Debian's built librocrand 6.4.3 and 7.2.4, which take 640 MB",
         )
 
     @staticmethod
@@ -49,7 +49,7 @@ class Setup:
 
 
 class IncludeDir:
-    """Prints the folder that holds rocrand_tune.hpp."""
+    """The command that prints the folder that holds rocrand_tune.hpp."""
 
     @staticmethod
     def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,13 +64,13 @@ class IncludeDir:
 
 
 class Cache:
-    """Shows the build cache, or clears it."""
+    """The command that shows or clears the build cache."""
 
     @staticmethod
     def add_arguments(parser: argparse.ArgumentParser) -> None:
-        parser.epilog = "What `rocrand-tune setup` fetched is not part of it, and stays."
+        parser.epilog = "The downloads of `rocrand-tune setup` are not part of it, and are kept."
         parser.add_argument(
-            "--clear", action="store_true", help="remove all of it, unless a run is using it"
+            "--clear", action="store_true", help="empty the cache, unless a run is using it"
         )
 
     @staticmethod
@@ -86,11 +86,15 @@ class Cache:
         size = f"{_bytes_in(folder) / 2**20:,.1f} MiB"
         if arguments.clear:
             clear_builds()
-        print(f"Removed {size} from {folder}" if arguments.clear else f"{folder} holds {size}")
-        for ending, kind in _KINDS.items():
-            print(f"  {kind}: {counts[ending]}")
+            print(f"Removed {size} from {folder}")
+        else:
+            print(f"{folder} holds {size}")
+        for suffix, kind in _KIND_BY_SUFFIX.items():
+            print(f"  {kind}: {counts[suffix]}")
         if not arguments.clear:
-            print(f"Runs remove what has been unused for {KEEP_DAYS} days; --clear removes it all.")
+            print(
+                f"Entries are removed once unused for {KEEP_DAYS} days. Use --clear to remove all."
+            )
         return 0
 
 
@@ -98,6 +102,6 @@ def _bytes_in(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
-            with suppress(FileNotFoundError):  # a run's draft, renamed meanwhile
+            with suppress(FileNotFoundError):  # A run has renamed its temporary file.
                 total += Path(parent, name).lstat().st_size
     return total

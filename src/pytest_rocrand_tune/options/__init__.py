@@ -1,1 +1,1 @@
-"""The options, their values, and the settings that they give."""
+"""Defines the options, parses their values, and holds the resulting settings."""

@@ -1,5 +1,6 @@
-"""What the user asked for, parsed but not yet held against the machine."""
+"""Holds the parsed options. They are checked against each other here, and not against a device."""
 
+from collections import Counter
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -12,21 +13,24 @@ from .values import Blocks
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
-    """A round times each workload once. A batch is a few rounds, of which the median counts."""
+    """The size of the search space and the amount of timing, for one level of --tune-effort.
+
+    A round times each workload once. A batch is a few rounds, and only their median is used.
+    """
 
     threads: tuple[int, ...]
     blocks: tuple[int, ...]
-    blocks_per_unit: tuple[int, ...]
-    first_rounds: int  # for every config
-    contender_rounds: int  # more, for a config that is close to the best so far
+    blocks_per_unit: tuple[int, ...]  # These are multiplied by the number of compute units.
+    first_rounds: int  # Every config gets these.
+    contender_rounds: int  # A config that is close to the best so far also gets these.
     semifinalists: int
     semifinal_batches: int
     finalists: int
-    final_batches: int  # in each of the first four processes
+    final_batches: int  # A finalist gets these in each of the first four processes.
 
 
-# Three rounds are the fewest whose median ignores an outlier. On an H200 up to 21 configs of a
-# generator lie within 2% of its best, but only about three within the noise of a first pass.
+# Three rounds are the fewest whose median ignores an outlier. On an H200, up to 21 configs of a
+# generator are within 2% of its best, but only about three are within the noise of the first pass.
 EFFORTS = {
     "quick": Effort(
         threads=(256, 512, 768, 1024),
@@ -70,14 +74,17 @@ Mode = Literal["tune", "validate_only", "compile_only", "compare_to", "compare_c
 
 @dataclass(frozen=True)
 class Settings:
-    """definitions.py describes each field. None leaves the choice to the platform."""
+    """The values of all options, which `definitions.py` describes.
+
+    None or an empty tuple means that the option was not given, and the platform decides.
+    """
 
     mode: Mode = "tune"
     compare_to: str | None = None
-    compare_folder: Path | None = None  # where `compare_to` leads if it is a path
+    compare_folder: Path | None = None  # This is `compare_to` resolved as a path.
     fail_slower: float = 3
-    arch: str | None = None
-    targets: tuple[str, ...] = ()  # all that --arch names, with feature flags; `arch` is the first
+    arch: str | None = None  # This is the first of `targets`, without feature flags.
+    targets: tuple[str, ...] = ()  # These are all that --arch names, with their feature flags.
     rocrand_src: Path | None = None
     rocrand_lib: Path | None = None
     compiler: str | None = None
@@ -114,53 +121,25 @@ class Settings:
     max_cooling_secs: float = 60
 
     def __post_init__(self) -> None:
-        names = [name.lower() for name, _ in self.param]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise TuneError(f"--tune-param names {twice} twice; a header ignores letter case.")
-        weighed = [name for name, _ in self.weight]
-        if again := next((name for name in weighed if weighed.count(name) > 1), None):
-            name = again if isinstance(again, str) else size_name(again)
-            raise TuneError(f"--tune-weight names {name} twice.")
-        for flag, given in (("--tune-replay", self.replay), ("--tune-in-place", self.in_place)):
-            if given and self.mode != "tune":
-                raise TuneError(f"{flag} works only with --tune.")
-        if not self.only_compiles and len(self.targets) > 1:
-            raise TuneError("--arch takes a list only with --compile-only.")
-        if not self.only_compiles and self.arch and not names_a_device(self.arch):
-            raise TuneError(f"no device is a {self.arch}, so it works only with --compile-only.")
-        if self.replay and self.in_place:
-            raise TuneError("--tune-replay measures nothing, so it cannot write in place.")
-        if self.base_compiler and not self.compare_to:
-            raise TuneError(
-                "--tune-base-compiler works only with --compare-to, as in --compare-to=HEAD."
-            )
-        if self.rocrand_lib and self.mode == "tune":
-            raise TuneError(
-                "--tune needs rocRAND's source, and --rocrand-lib names a built library. Use it "
-                "with --validate-only, --compare-to or --compile-only."
-            )
-        if self.emulate and self.mode == "tune":
-            raise TuneError(
-                "--tune needs real times, and --tune-emulate gives none. Use it with "
-                "--validate-only or --compare-to."
-            )
-        if self.emulate and self.only_compiles:
-            raise TuneError("--compile-only runs nothing, so --tune-emulate has no use with it.")
-        if self.emulate and not self.arch:
-            raise TuneError("--tune-emulate needs the GPU to emulate, as in --arch=gfx942.")
+        self._check_for_repeats()
+        self._check_combinations()
 
     @property
     def only_compiles(self) -> bool:
+        """Return True if the run executes no kernel."""
         return self.mode in ("compile_only", "compare_code")
 
     def is_thorough_on(self, platform: Platform) -> bool:
-        """Whether to make the checks too that take a CPU minutes."""
+        """Return True if the run includes the checks that would take minutes on a CPU."""
         return platform not in ON_HOST or self.effort == "full"
 
     def as_json(self) -> dict[str, Any]:
-        plain = {field.name: getattr(self, field.name) for field in fields(self)}
-        plain |= {name: str(value) for name, value in plain.items() if isinstance(value, Path)}
-        return plain | {
+        """Return the settings in the form in which a result stores them."""
+        stored = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            stored[field.name] = str(value) if isinstance(value, Path) else value
+        return stored | {
             "threads": list(self.threads),
             "targets": list(self.targets),
             "allow_change": list(self.allow_change),
@@ -169,3 +148,52 @@ class Settings:
             "blocks": [str(blocks) for blocks in self.blocks],
             "param": {name: list(numbers) for name, numbers in self.param},
         }
+
+    def _check_for_repeats(self) -> None:
+        for parameter, count in Counter(name.lower() for name, _ in self.param).items():
+            if count > 1:
+                raise TuneError(
+                    f"--tune-param names {parameter} twice. Names that differ only in letter case "
+                    "would get the same function in a header."
+                )
+        for weighted, count in Counter(name for name, _ in self.weight).items():
+            if count > 1:
+                name = weighted if isinstance(weighted, str) else size_name(weighted)
+                raise TuneError(f"--tune-weight names {name} twice.")
+
+    def _check_combinations(self) -> None:
+        """Refuse options that contradict each other or the mode."""
+        for flag, given in (("--tune-replay", self.replay), ("--tune-in-place", self.in_place)):
+            if given and self.mode != "tune":
+                raise TuneError(f"{flag} works only with --tune.")
+        if not self.only_compiles and len(self.targets) > 1:
+            raise TuneError("--arch takes a list only with --compile-only.")
+        if not self.only_compiles and self.arch and not names_a_device(self.arch):
+            raise TuneError(
+                f"{self.arch} is a compiler target and not a device, so it works only with "
+                "--compile-only."
+            )
+        if self.replay and self.in_place:
+            raise TuneError(
+                "--tune-replay measures nothing, so it cannot be used with --tune-in-place."
+            )
+        if self.base_compiler and not self.compare_to:
+            raise TuneError(
+                "--tune-base-compiler works only with --compare-to, as in --compare-to=HEAD."
+            )
+        if self.rocrand_lib and self.mode == "tune":
+            raise TuneError(
+                "--tune needs rocRAND's source, but --rocrand-lib names a built library. Use "
+                "--rocrand-lib with --validate-only, --compare-to or --compile-only."
+            )
+        if self.emulate and self.mode == "tune":
+            raise TuneError(
+                "--tune needs real times, which the emulator cannot give. Use --tune-emulate with "
+                "--validate-only or --compare-to."
+            )
+        if self.emulate and self.only_compiles:
+            raise TuneError(
+                "--compile-only runs nothing, so it cannot be used with --tune-emulate."
+            )
+        if self.emulate and not self.arch:
+            raise TuneError("--tune-emulate needs the GPU to emulate, as in --arch=gfx942.")

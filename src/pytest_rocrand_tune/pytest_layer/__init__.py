@@ -1,1 +1,1 @@
-"""Everything that knows of pytest. It is loaded only when a mode is given."""
+"""Connects the package to pytest. It is imported only if a mode such as --tune is given."""

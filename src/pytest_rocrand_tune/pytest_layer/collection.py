@@ -1,4 +1,4 @@
-"""Collects our items, and no others, under ids that are the same in every folder."""
+"""Collects this plugin's items and no others, with ids that are the same in every folder."""
 
 import re
 from collections.abc import Generator, Mapping, Sequence
@@ -13,21 +13,28 @@ from ..model.workload import CASES, DISTRIBUTIONS, TYPES
 from . import items
 from .items import MODULE_ID, split_id
 
+_WORD = re.compile(r"[\w-]+")
 
-class _Items(pytest.Module):
+
+class _ItemsModule(pytest.Module):
+    """The collector of `items.py`, which is already imported as part of the package."""
+
     def _getobj(self) -> ModuleType:
         return items
 
     def funcnamefilter(self, name: str) -> bool:
-        return name == items.test_generator.__name__  # whatever python_functions says
+        return name == items.test_generator.__name__  # Ignore the project's python_functions.
 
 
 class Collection:
+    """The hooks that replace pytest's collection of test files."""
+
     def __init__(self, generators: Registry) -> None:
         self._generators = generators
-        self._named: list[str] = []
+        self._requested_ids: list[str] = []
 
     def pytest_configure(self, config: pytest.Config) -> None:
+        """Register a marker for each generator, output type and distribution."""
         for kind, names in (
             ("generator", self._generators),
             ("type", TYPES),
@@ -38,34 +45,39 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
-        """Node ids are taken as a selection; pytest would look for a file of their name."""
+        """Take item ids out of the arguments, since pytest would look for a file of that name."""
         config = session.config
-        self._named = [arg for arg in config.args if arg.startswith(f"{MODULE_ID}::")]
-        paths = [arg for arg in config.args if arg not in self._named and arg != MODULE_ID]
+        self._requested_ids = _item_ids(config.args)
+        paths = [arg for arg in config.args if arg not in (*self._requested_ids, MODULE_ID)]
         config.args[:] = paths or [str(config.invocation_params.dir)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> pytest.CollectReport | None:
+        """Make `items.py` the session's only module."""
         if not isinstance(collector, pytest.Session):
             return None
         path = Path(items.__file__)
-        module = _Items.from_parent(collector, path=path, name=MODULE_ID, nodeid=MODULE_ID)
+        module = _ItemsModule.from_parent(collector, path=path, name=MODULE_ID, nodeid=MODULE_ID)
         return pytest.CollectReport(collector.nodeid, "passed", None, [module])
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        """Let -k match a generator's aliases, and keep only the items requested by id."""
         for item in items:
             generator, case = split_id(item.nodeid)
-            item.extra_keyword_matches.update(
-                f"{x}-{case}" for x in self._generators[generator].aliases
-            )
-        if self._named:
-            for name in self._named:
-                if not any(item.nodeid.startswith(name) for item in items):
-                    raise pytest.UsageError(f"there is no item {name}; --collect-only lists them.")
-            items[:] = [item for item in items if item.nodeid.startswith(tuple(self._named))]
+            aliases = self._generators[generator].aliases
+            item.extra_keyword_matches.update(f"{alias}-{case}" for alias in aliases)
+        for requested in self._requested_ids:
+            if not any(item.nodeid.startswith(requested) for item in items):
+                raise pytest.UsageError(
+                    f"there is no item {requested}. List the items with --collect-only."
+                )
+        if self._requested_ids:
+            items[:] = [
+                item for item in items if item.nodeid.startswith(tuple(self._requested_ids))
+            ]
         yield
 
     def pytest_terminal_summary(
@@ -74,34 +86,43 @@ class Collection:
         if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             terminalreporter.write_line(
                 f"No item is selected. This run's generators are {', '.join(self._generators)}. "
-                "--collect-only lists the items. To add those of a conftest.py in a folder "
-                "below this one, give that folder as an argument."
+                "List the items with --collect-only. If a conftest.py in a subfolder declares "
+                "your generator, give that folder as an argument."
             )
-
-
-_WORD = re.compile(r"[\w-]+")
 
 
 def check_selection(
     config: pytest.Config, generators: Registry, withheld: Mapping[str, str]
 ) -> list[str]:
-    """Notes for the header. A selection that can only be empty raises TuneError instead."""
-    named = [x.partition("[")[2] for x in config.args if x.startswith(f"{MODULE_ID}::")]
+    """Return a note for each generator that -k, -m or an id asks for but this run does not have.
+
+    `withheld` gives the reason for each such generator. If nothing else can match, this raises
+    TuneError with that reason instead.
+    """
+    id_parameters = [item_id.partition("[")[2] for item_id in _item_ids(config.args)]
     available = [MODULE_ID, "test_generator", *(case.name for case in CASES)]
-    available += [name for x in generators.values() for name in (x.name, *x.aliases)]
+    for generator in generators.values():
+        available += [generator.name, *generator.aliases]
     notes = []
-    for text in (config.option.keyword, config.option.markexpr, " or ".join(named)):
-        words = _WORD.findall(text.lower())
-        wanted = [x for x in words[: words.index("not") if "not" in words else None] if x != "or"]
-        reasons = [_reason(word.partition("-")[0], available, withheld) for word in wanted]
-        found = list(dict.fromkeys(filter(None, reasons)))
-        if found and ("or" not in words or (all(reasons) and "not" not in words)):
-            raise TuneError(found[0])
-        notes += [f"note: {reason}" for reason in found]
+    for expression in (config.option.keyword, config.option.markexpr, " or ".join(id_parameters)):
+        words = _WORD.findall(expression.lower())
+        before_negation = words[: words.index("not")] if "not" in words else words
+        wanted = [word.partition("-")[0] for word in before_negation if word != "or"]
+        reason_by_word = {word: _why_withheld(word, available, withheld) for word in wanted}
+        reasons = list(dict.fromkeys(filter(None, reason_by_word.values())))
+        has_alternative = "or" in words and ("not" in words or not all(reason_by_word.values()))
+        if reasons and not has_alternative:
+            raise TuneError(reasons[0])
+        notes += [f"note: {reason}" for reason in reasons]
     return notes
 
 
-def _reason(word: str, available: Sequence[str], withheld: Mapping[str, str]) -> str | None:
+def _item_ids(args: Sequence[str]) -> list[str]:
+    return [arg for arg in args if arg.startswith(f"{MODULE_ID}::")]
+
+
+def _why_withheld(word: str, available: Sequence[str], withheld: Mapping[str, str]) -> str | None:
+    """Return why `word` selects nothing, if it matches only generators that are withheld."""
     if len(word) < 3 or word == "and" or any(word in name for name in available):
         return None
     names = [name for name in withheld if word in name]

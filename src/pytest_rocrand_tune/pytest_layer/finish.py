@@ -1,8 +1,8 @@
-"""The hooks of the process that gathers the items' reports, and ends the session with them."""
+"""Gathers the items' reports, and writes the results and the summary when the session ends."""
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,88 +21,106 @@ from .runner import REPORT_ATTRIBUTE, Payload
 
 
 class Finish:
+    """The hooks of the process that receives all reports: under pytest-xdist, the controller."""
+
     def __init__(
         self,
         config: pytest.Config,
         subject: Subject,
-        plan: Callable[[], Plan],
-        journals: Callable[[], list[Path]],
+        get_plan: Callable[[], Plan],
+        get_journals: Callable[[], list[Path]],
     ) -> None:
-        self._config, self._subject, self._plan, self._journals = config, subject, plan, journals
+        self._config = config
+        self._subject = subject
+        self._get_plan = get_plan
+        self._get_journals = get_journals
         self._outcomes: dict[str, Outcome] = {}
-        self._times: dict[str, dict[str, CaseTime]] = defaultdict(dict)
-        self._items: Counter[str] = Counter()
+        self._case_times: dict[str, dict[str, CaseTime]] = defaultdict(dict)
+        self._item_counts: Counter[str] = Counter()
         self._was_interrupted = False
-        self._ending = SessionSummary()
+        self._summary = SessionSummary()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Record the outcome and the time that an item's report carries."""
         payload: Payload | None = getattr(report, REPORT_ATTRIBUTE, None)
         if payload is None:
             return
         generator, case = split_id(report.nodeid)
-        self._items[generator] += 1
-        is_remote = self._config.pluginmanager.has_plugin("dsession")
+        self._item_counts[generator] += 1
+        is_from_worker = self._config.pluginmanager.has_plugin("dsession")
         if payload["outcome"]:
-            self._outcomes[generator] = outcome = Outcome.from_json(payload["outcome"])
+            outcome = Outcome.from_json(payload["outcome"])
+            self._outcomes[generator] = outcome
             terminal = self._config.pluginmanager.get_plugin("terminalreporter")
-            if is_remote and terminal:
+            if is_from_worker and terminal:
                 terminal.write_line(f"\n{generator}: {outcome.summary}")
         if measured := payload["measurement"]:
             ms = statistics.median(measured["ms"])
-            self._times[generator][case] = CaseTime(ms=ms, bytes=measured["info"]["bytes"])
-            if is_remote and report.passed:
+            self._case_times[generator][case] = CaseTime(ms=ms, bytes=measured["info"]["bytes"])
+            if is_from_worker and report.passed:
                 benchmarks.record_on_controller(
                     self._config, report.nodeid, generator, case, measured
                 )
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        # xdist ends a run for -x with a subclass; that run is finished, not interrupted.
+        # For -x, pytest-xdist raises a subclass. Such a run has finished and was not interrupted.
         self._was_interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        """Write the results, headers and reports, and fail the session if that fails."""
         if not self._outcomes and not self._was_interrupted:
             return
         outcomes = [self._outcomes[name] for name in sorted(self._outcomes)]
         for outcome in outcomes:
             if outcome.result:
-                self._rescore(outcome.result)
-        gathered = SessionReports(
+                self._score_from_items(outcome.result)
+        reports = SessionReports(
             subject=self._subject,
-            plan=self._plan,
+            plan=self._get_plan,
             outcomes=outcomes,
-            items=self._items,
+            items=self._item_counts,
             has_failed=session.testsfailed > 0,
             is_cut_short=self._was_interrupted or exitstatus == pytest.ExitCode.INTERNAL_ERROR,
             here=self._config.invocation_params.dir,
         )
-        self._ending = end(gathered)
-        if self._ending.has_errors and exitstatus == pytest.ExitCode.OK:
+        self._summary = end(reports)
+        if self._summary.has_errors and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        if self._ending.is_stored and not gathered.is_cut_short:
-            for path in {*self._journals(), *(Path(x.journal) for x in outcomes if x.journal)}:
-                path.unlink(missing_ok=True)
-                with suppress(OSError):
-                    path.parent.rmdir()
+        if self._summary.is_stored and not reports.is_cut_short:
+            self._delete_journals(outcomes)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(
         self, terminalreporter: "pytest.TerminalReporter"
     ) -> Generator[None]:
+        """Print the summary after those of all other plugins."""
         try:
             return (yield)
-        finally:  # --benchmark-compare-fail raises here
-            if self._ending.lines:
+        finally:  # --benchmark-compare-fail raises an exception in this hook.
+            if self._summary.lines:
                 terminalreporter.write_sep("=", "rocrand-tune")
-            for text, style in self._ending.lines:
+            for text, style in self._summary.lines:
                 terminalreporter.write_line(text, **({style: True} if style else {}))
 
-    def _rescore(self, result: Result) -> None:
-        """Takes the choice's geometric mean from what its items reported."""
-        if chosen := result["chosen"]:
-            times = self._times[result["generator"]]
-            finalist = next(x for x in result["finalists"] if x["config"] == chosen)
-            entry = next(x for x in result["configs"] if Config.from_dict(x).as_dict() == chosen)
-            if times.keys() == finalist["cases"].keys():
-                finalist["score"] = entry["score"] = score_of(times)
-            else:  # the run stopped among this generator's items
-                result["complete"] = False
+    def _score_from_items(self, result: Result) -> None:
+        """Score the recommended config by the geometric mean of the times that its items gave."""
+        recommended = result["chosen"]
+        if not recommended:
+            return
+        times = self._case_times[result["generator"]]
+        finalist = next(entry for entry in result["finalists"] if entry["config"] == recommended)
+        if times.keys() != finalist["cases"].keys():
+            result["complete"] = False  # The run stopped partway through this generator's items.
+            return
+        searched = next(
+            entry for entry in result["configs"] if Config.from_dict(entry).as_dict() == recommended
+        )
+        finalist["score"] = searched["score"] = score_of(times)
+
+    def _delete_journals(self, outcomes: Sequence[Outcome]) -> None:
+        """Delete the files for resuming this run, and their folder if it is then empty."""
+        of_workers = [Path(outcome.journal) for outcome in outcomes if outcome.journal]
+        for path in {*self._get_journals(), *of_workers}:
+            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.parent.rmdir()

@@ -1,4 +1,4 @@
-"""Progress on the terminal: one changing line there, and a few plain ones in a log."""
+"""Shows a run's progress, as one changing line on a terminal or as occasional lines in a log."""
 
 import sys
 import threading
@@ -9,56 +9,64 @@ import pytest
 
 from ..run.generator_run import Progress
 
-_TERMINAL_SECONDS = 0.1
-_LOG_SECONDS = 30
+_LOG_INTERVAL_SECONDS = 30
+_ERASE_LINE = "\r\x1b[K"
 
 
 class TerminalProgress(Progress):
+    """Writes progress to pytest's terminal. A pytest-xdist worker writes only its alerts."""
+
     def __init__(self, config: pytest.Config) -> None:
-        self._reporter = config.pluginmanager.get_plugin("terminalreporter")
+        self._config = config
+        self._stream = sys.stdout
         self._capture = config.pluginmanager.get_plugin("capturemanager")
-        self._is_silent = self._reporter is None or hasattr(config, "workerinput")
+        has_terminal = config.pluginmanager.has_plugin("terminalreporter")
+        self._is_silent = not has_terminal or hasattr(config, "workerinput")
         self._is_live = not self._is_silent and sys.stdout.isatty() and config.get_verbosity() >= 0
-        self._config, self._terminal = config, sys.stdout
-        self._shown_at = 0.0 if self._is_live else time.monotonic()
-        self._has_status = False
-        self._guard = threading.Lock()
+        self._last_write_time = time.monotonic()
+        self._live_status = ""  # This is on the terminal now, and the next write erases it.
+        self._lock = threading.Lock()
 
     def status(self, text: str) -> None:
-        interval = _TERMINAL_SECONDS if self._is_live else _LOG_SECONDS
-        if time.monotonic() - self._shown_at >= interval:
-            self._write(text, stays=not self._is_live)
+        """Show the current step. A log gets it only after a while without other output."""
+        if self._is_live:
+            # Skipping a change would leave the previous step on show for all of the new one.
+            if text != self._live_status:
+                self._write(text, is_permanent=False)
+        elif time.monotonic() - self._last_write_time >= _LOG_INTERVAL_SECONDS:
+            self._write(text, is_permanent=True)
 
     def line(self, text: str) -> None:
-        self._write(text, stays=True)
+        self._write(text, is_permanent=True)
 
     def alert(self, text: str) -> None:
-        """A line from any thread, and even from a worker of xdist."""
-        with self._guard, self._uncaptured():
+        """Write a line to stderr. Any thread may call this, even in a pytest-xdist worker."""
+        with self._lock, self._uncaptured():
             print(f"\n{text}", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
-        if self._has_status:
-            self._write("", stays=False)
+        """Erase the status line, so that pytest can write its own output there."""
+        if self._live_status:
+            self._write("", is_permanent=False)
 
-    def _write(self, text: str, *, stays: bool) -> None:
+    def _write(self, text: str, *, is_permanent: bool) -> None:
         if self._is_silent:
             return
-        self._shown_at = time.monotonic()
+        self._last_write_time = time.monotonic()
         writer = self._config.get_terminal_writer()
-        with self._guard, self._uncaptured():
+        with self._lock, self._uncaptured():
             if writer.width_of_current_line:
                 writer.line()
-            # A status goes around pytest's writer, which would count it towards the line's width.
-            if self._has_status:
-                self._terminal.write("\r\x1b[K")
-            if stays:
+            # A status bypasses pytest's writer, which would count it towards the line's width.
+            if self._live_status:
+                self._stream.write(_ERASE_LINE)
+            if is_permanent:
                 writer.line(text)
             else:
-                self._terminal.write(text[: writer.fullwidth - 1])
+                self._stream.write(text[: writer.fullwidth - 1])
             writer.flush()
-            self._terminal.flush()
-        self._has_status = bool(text) and not stays
+            self._stream.flush()
+        self._live_status = "" if is_permanent else text
 
     def _uncaptured(self) -> AbstractContextManager[None]:
         return self._capture.global_and_fixture_disabled() if self._capture else nullcontext()

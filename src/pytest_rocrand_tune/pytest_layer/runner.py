@@ -1,4 +1,4 @@
-"""The hooks of a process that runs items: it owns the device, and reports what they found."""
+"""Runs the generators for the items, and attaches the outcomes to the items' reports."""
 
 from collections import defaultdict
 from collections.abc import Callable, Generator
@@ -27,99 +27,74 @@ REPORT_ATTRIBUTE = "rocrand_tune"
 
 
 class Payload(TypedDict):
-    """What rides on an item's report, and so reaches the controller under xdist."""
+    """The data attached to an item's report, which is how it reaches pytest-xdist's controller."""
 
-    outcome: object  # as JSON, with the first item of its generator
+    outcome: object  # This is JSON. Only the first report of each generator has it.
     measurement: benchmarks.Measurement | None
 
 
 class Runner:
+    """The hooks of a process that runs items, and therefore owns a device."""
+
     def __init__(
         self,
         config: pytest.Config,
         settings: Settings,
         generators: Registry,
-        plan: Callable[[], Plan],
+        get_plan: Callable[[], Plan],
     ) -> None:
         self.generators = generators
-        self._config, self._settings, self._plan = config, settings, plan
+        self._config = config
+        self._settings = settings
+        self._get_plan = get_plan
         self._selection: dict[str, list[Case]] = defaultdict(list)
         self._harness: Harness | None = None
         self._outcomes: dict[str, Outcome] = {}
-        self._sent: set[str] = set()
-        self._has_machine_failed = False
+        self._reported_generators: set[str] = set()
+        self._had_infrastructure_error = False
         config.stash[OUTCOMES] = self
 
     @property
     def journals(self) -> list[Path]:
-        """Those that may go once the results are stored."""
-        return self._harness.journals if self._harness and not self._has_machine_failed else []
+        """Return the journals that may be deleted once the results are stored."""
+        if self._harness is None or self._had_infrastructure_error:
+            return []
+        return self._harness.journals
 
     def outcome(self, generator: str) -> Outcome:
+        """Return a generator's outcome. The first call for it waits until it has run."""
         if generator not in self._outcomes:
+            cases = self._selection[generator]
             try:
-                self._outcomes[generator] = self._compute(generator)
+                self._outcomes[generator] = self._run(generator)
             except TuneError as error:
-                cases = self._selection[generator]
                 self._outcomes[generator] = Outcome.failed(generator, cases, str(error))
-            except InfrastructureError as fault:
-                cause = f"the machine failed, so no config is judged by it: {fault}"
-                if self._settings.mode == "tune":
-                    cause += "\nOnce that is mended, the same command resumes this run."
-                self._outcomes[generator] = Outcome.failed(
-                    generator, self._selection[generator], cause
-                )
-                self._has_machine_failed, self._session.shouldstop = True, cause
+            except InfrastructureError as error:
+                self._outcomes[generator] = Outcome.failed(generator, cases, self._stop(error))
             finally:
                 self._progress.clear()
         return self._outcomes[generator]
 
-    def _compute(self, generator: str) -> Outcome:
-        settings = self._settings
-        if settings.replay:
-            return replay(settings, self._stored, generator, self._selection[generator])
-        if self._harness is None:
-            worker = getattr(self._config, "workerinput", {})
-            self._harness = Harness(
-                self._plan(),
-                self._selection,
-                self._progress,
-                on_wait=self._progress.alert,
-                processes=worker.get("workercount", 1),
-                # The controller deletes journals, which it cannot do on another host.
-                resumable=worker.get("rocrand_tune_is_local", True),
-            )
-        self._harness.start(generator)
-        if settings.mode in ("tune", "compare_to") and not hasattr(self._config, "workerinput"):
-            # The reports' libraries take seconds to load, which cost nothing while builds run.
-            from ..output.report import write  # noqa: F401
-        return self._harness.outcome(generator)
-
-    def _tell_the_workers(self, signal: int) -> None:
-        if self._config.pluginmanager.has_plugin("dsession"):  # xdist would kill its workers later
-            for worker in psutil.Process().children():
-                with suppress(psutil.Error):
-                    worker.send_signal(signal)
-
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
-        signals = ExitStack()
-        signals.enter_context(ending_on_signals(self._tell_the_workers))
-        self._config.add_cleanup(signals.close)
+        signal_handlers = ExitStack()
+        signal_handlers.enter_context(ending_on_signals(self._forward_signal))
+        self._config.add_cleanup(signal_handlers.close)
         self._progress = TerminalProgress(self._config)
         if self._settings.replay:
             try:
-                self._stored = stored_results(
+                self._stored_results = stored_results(
                     str(self._settings.replay), self._settings.arch, self.generators
                 )
             except TuneError as error:
                 raise pytest.UsageError(str(error)) from None
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        chosen = {split_id(item.nodeid) for item in session.items}
+        """Record the selected cases, in the generators' own order whatever the items' order is."""
+        selected = {split_id(item.nodeid) for item in session.items}
         for generator in self.generators.values():
             for case in generator.cases:
-                if (generator.name, case.name) in chosen:
+                if (generator.name, case.name) in selected:
                     self._selection[generator.name].append(case)
 
     @pytest.hookimpl(wrapper=True)
@@ -130,13 +105,50 @@ class Runner:
         generator, case = split_id(item.nodeid)
         if report.when == "call" and (outcome := self._outcomes.get(generator)):
             payload = Payload(
-                outcome=None if generator in self._sent else outcome.as_json(),
+                outcome=None if generator in self._reported_generators else outcome.as_json(),
                 measurement=benchmarks.measurement(outcome, case),
             )
             setattr(report, REPORT_ATTRIBUTE, payload)
-            self._sent.add(generator)
+            self._reported_generators.add(generator)
         return report
 
     def pytest_unconfigure(self) -> None:
         if self._harness:
             self._harness.close()
+
+    def _run(self, generator: str) -> Outcome:
+        settings = self._settings
+        if settings.replay:
+            return replay(settings, self._stored_results, generator, self._selection[generator])
+        if self._harness is None:
+            worker_input = getattr(self._config, "workerinput", {})
+            self._harness = Harness(
+                self._get_plan(),
+                self._selection,
+                self._progress,
+                on_wait=self._progress.alert,
+                processes=worker_input.get("workercount", 1),
+                # The controller deletes the journals, which it cannot do on another host.
+                resumable=worker_input.get("rocrand_tune_is_local", True),
+            )
+        self._harness.start(generator)
+        if settings.mode in ("tune", "compare_to") and not hasattr(self._config, "workerinput"):
+            # The reports' libraries take seconds to import, so import them while builds run.
+            from ..output.report import write  # noqa: F401
+        return self._harness.outcome(generator)
+
+    def _stop(self, error: InfrastructureError) -> str:
+        """Stop the session after the current item, and return the message that says why."""
+        message = f"stopped by an infrastructure error; no config was marked as failed: {error}"
+        if self._settings.mode == "tune":
+            message += "\nOnce that is fixed, the same command resumes this run."
+        self._had_infrastructure_error = True
+        self._session.shouldstop = message
+        return message
+
+    def _forward_signal(self, signal: int) -> None:
+        """Pass a signal on to pytest-xdist's workers, which would otherwise be killed later."""
+        if self._config.pluginmanager.has_plugin("dsession"):
+            for worker in psutil.Process().children():
+                with suppress(psutil.Error):
+                    worker.send_signal(signal)

@@ -1,4 +1,4 @@
-"""What a run builds and measures: its subject, its targets, and all that follows from them."""
+"""Describes what a run builds and measures, as derived from the settings and the machine."""
 
 import shlex
 import shutil
@@ -25,31 +25,40 @@ from ..subjects.base import ComparisonBase
 from ..subjects.candidates import Target
 from ..subjects.subject import Subject
 
-_MOST_CHECKED_ON_HOST = 256 * 2**20  # there the device's memory is the host's
+_KIB, _MIB, _GIB = 2**10, 2**20, 2**30
 
-# Larger calls weigh more, since they take more of a user's time.
-_GPU_SIZES = {2**20: 1.0, 16 * 2**20: 2.0, 128 * 2**20: 4.0}
-_CPU_SIZES = {64 * 2**10: 1.0, 2**20: 2.0}
-_GPU_GUARDS = (16 * 2**10, 256 * 2**10, 4 * 2**20, 2**30)
-_CPU_GUARDS = (16 * 2**10,)
+# On the CPU, the buffers that are checked take up the host's own memory.
+_MAX_CHECKED_SIZE_ON_CPU = 256 * _MIB
 
-# mt19937 seeds 32 engines for each block, and each takes millions of switches between lanes.
+# These are the timed sizes and their weights. A large call weighs more, since it takes more of an
+# application's time.
+_GPU_SIZES = {_MIB: 1.0, 16 * _MIB: 2.0, 128 * _MIB: 4.0}
+_CPU_SIZES = {64 * _KIB: 1.0, _MIB: 2.0}
+# These sizes are not scored. They are timed only to check that a new config is not slower there.
+_GPU_REGRESSION_SIZES = (16 * _KIB, 256 * _KIB, 4 * _MIB, _GIB)
+_CPU_REGRESSION_SIZES = (16 * _KIB,)
+
+# mt19937 seeds 32 engines for each block, and on the emulator each engine takes millions of
+# switches between lanes. So the emulator runs it with only this many blocks.
 _FEW_BLOCKS = 2
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The code that a run tests, the targets that it builds for, and the workload that it uses."""
+
     settings: Settings
     subject: Subject
-    targets: Sequence[Target]  # only --compile-only has several
-    window: Window
-    base: ComparisonBase | None = None  # of --compare-to
-    commit: str | None = None  # of the subject's source
-    amd_targets: Sequence[Target] = ()  # that --compare-to judges too, for want of an AMD GPU
-    not_covered: Sequence[str] = ()  # clauses for the verdict on any change
+    targets: Sequence[Target]  # Only --compile-only has more than one.
+    window: Window  # The GPU is timed only within this range of temperatures.
+    base: ComparisonBase | None = None  # This is what --compare-to names.
+    commit: str | None = None  # This is the git revision of the subject's source.
+    amd_targets: Sequence[Target] = ()  # --compare-to also covers these if there is no AMD GPU.
+    not_covered: Sequence[str] = ()  # These clauses qualify the result of a comparison.
 
     @property
     def target(self) -> Target:
+        """Return the first target, which is the only one in a run that executes kernels."""
         return self.targets[0]
 
     @property
@@ -62,58 +71,64 @@ class Plan:
 
     @property
     def on_cpu(self) -> bool:
-        """Whether kernels run on this machine's processor, as emulated ones do too."""
+        """Return True if kernels run on this machine's processor, natively or emulated."""
         return self.device.platform in ON_HOST
 
     @property
     def has_source(self) -> bool:
-        """Whether neither side is a built library."""
+        """Return True if neither the subject nor the base is a built library."""
         return self.subject.has_source and (not self.base or self.base.subject.has_source)
-
-    def of_base(self) -> "Plan":
-        """The same plan for the base of --compare-to, which may have a compiler of its own."""
-        assert self.base
-        subject, targets = self.base.subject, self.targets
-        if self.settings.base_compiler or not self.has_source:
-            compiler = self.settings.base_compiler or self.settings.compiler
-            targets = [target_of(subject, x.name, x.device, compiler) for x in targets]
-        return replace(self, subject=subject, targets=targets)
-
-    def for_target(self, target: Target) -> "Plan":
-        """The same plan for one of its targets, or for one that it judges beside its own."""
-        settings = self.settings
-        if target not in self.targets:
-            compiler, of_base = map(if_for_amd, (settings.compiler, settings.base_compiler))
-            settings = replace(settings, compiler=compiler, base_compiler=of_base)
-        return replace(self, settings=settings, targets=(target,), amd_targets=())
-
-    def emulating(self, name: str) -> "Plan":
-        """The same plan on the emulator, for one of `amd_targets`."""
-        compiler = if_for_amd(self.settings.compiler)
-        return self.for_target(target_of(self.subject, name, emulated_device(name), compiler))
-
-    def uses_few_blocks(self, generator: Generator) -> bool:
-        """Whether its usual number of blocks would take the emulator too long to seed."""
-        is_quick = not self.settings.is_thorough_on(self.device.platform)
-        return is_quick and self.device.is_emulated and generator.deviations.seeds_slowly
 
     @property
     def sizes(self) -> dict[int, float]:
-        """With their weights, before --tune-weight."""
-        sizes = dict.fromkeys(self.settings.size, 1.0) or (
-            _CPU_SIZES if self.on_cpu else _GPU_SIZES
-        )
+        """Return the bytes per call, each with its weight before --tune-weight is applied."""
+        if not self.settings.size:
+            return _CPU_SIZES if self.on_cpu else _GPU_SIZES
+        sizes = self.settings.size
         if self.on_cpu and self.settings.mode in ("validate_only", "compare_to"):
-            return {min(size, _MOST_CHECKED_ON_HOST): weight for size, weight in sizes.items()}
-        return sizes
+            sizes = tuple(min(size, _MAX_CHECKED_SIZE_ON_CPU) for size in sizes)
+        return dict.fromkeys(sizes, 1.0)
 
     @property
     def timeout(self) -> float:
+        """Return the seconds that one step of a variant may take."""
         return self.settings.timeout or (600 if self.on_cpu else 60)
 
-    def mix(self, cases: Sequence[Case]) -> Mix:
+    def of_base(self) -> "Plan":
+        """Return the same plan for the base of --compare-to, which may have its own compiler."""
+        assert self.base
+        subject = self.base.subject
+        targets = self.targets
+        if self.settings.base_compiler or not self.has_source:
+            compiler = self.settings.base_compiler or self.settings.compiler
+            targets = [make_target(subject, own.name, own.device, compiler) for own in targets]
+        return replace(self, subject=subject, targets=targets)
+
+    def for_target(self, target: Target) -> "Plan":
+        """Return the same plan for a single target, which may be one of `amd_targets`."""
         settings = self.settings
-        regression_sizes = _CPU_GUARDS if self.on_cpu else _GPU_GUARDS
+        if target not in self.targets:
+            settings = replace(
+                settings,
+                compiler=amd_compiler_or_none(settings.compiler),
+                base_compiler=amd_compiler_or_none(settings.base_compiler),
+            )
+        return replace(self, settings=settings, targets=(target,), amd_targets=())
+
+    def emulating(self, name: str) -> "Plan":
+        """Return the same plan on the emulator, for one of `amd_targets`."""
+        compiler = amd_compiler_or_none(self.settings.compiler)
+        return self.for_target(make_target(self.subject, name, emulated_device(name), compiler))
+
+    def uses_few_blocks(self, generator: Generator) -> bool:
+        """Return True if the emulator would take too long to seed the generator's usual blocks."""
+        is_quick = not self.settings.is_thorough_on(self.device.platform)
+        return is_quick and self.device.is_emulated and generator.deviations.seeds_slowly
+
+    def mix(self, cases: Sequence[Case]) -> Mix:
+        """Return the weighted mix of cases and sizes that is timed."""
+        settings = self.settings
+        regression_sizes = _CPU_REGRESSION_SIZES if self.on_cpu else _GPU_REGRESSION_SIZES
         mix = Mix(
             tuple(cases),
             self.sizes,
@@ -124,34 +139,30 @@ class Plan:
         return mix.weighted(settings.weight) if settings.mode == "tune" else mix
 
     def scope(self, generator: Generator, cases: Sequence[Case]) -> Scope:
-        named = set(self.settings.allow_change)
-        is_named = bool(named & {generator.name, *generator.aliases})
+        """Return what the checks need to know about this run."""
+        allowed = set(self.settings.allow_change)
+        may_change = []
+        for case in generator.cases:
+            names = {generator.name, *generator.aliases, case.type, case.distribution, case.name}
+            if allowed & names:
+                may_change.append(case)
         return Scope(
             seed=self.settings.seed,
             timed=tuple(self.mix(cases).scored),
             is_thorough=self.settings.is_thorough_on(self.device.platform),
-            may_change=frozenset(
-                case
-                for case in generator.cases
-                if is_named or named & {case.type, case.distribution, case.name}
-            ),
+            may_change=frozenset(may_change),
         )
 
-    def space(self, generator: Generator, **instead: Any) -> Space:
-        """`instead` replaces settings."""
-        settings = replace(self.settings, param=self._parameters(generator), **instead)
+    def space(self, generator: Generator, **overrides: Any) -> Space:
+        """Return the generator's search space, with `overrides` in place of those settings."""
+        settings = replace(self.settings, param=self._parameters(generator), **overrides)
         return make_space(generator, self.device, settings)
 
-    def _parameters(self, generator: Generator) -> tuple[tuple[str, tuple[int, ...]], ...]:
-        """Those of --tune-param, and each that the header holds, at the value that it holds."""
-        named = {"threads", "blocks", *(name.lower() for name, _ in self.settings.param)}
-        held = self.subject.destination.current_config(generator, self.device.arch)
-        macros = {name: macro_called(name, self.subject.snapshot) for name in held.keys() - named}
-        kept = [(macro, (held[name],)) for name, macro in macros.items() if macro]
-        return tuple(sorted([*self.settings.param, *kept]))
-
     def default(self, generator: Generator) -> Config:
-        """A parameter's default is the one in the source, or else the first value given."""
+        """Return the config of an architecture for which the header has no values.
+
+        A parameter's default is the one in the source, or else the first value that was given.
+        """
         parameters = []
         for name, values in self._parameters(generator):
             in_source = default_of(name, self.subject.snapshot)
@@ -159,42 +170,53 @@ class Plan:
         return replace(self.subject.default(generator), parameters=tuple(parameters))
 
     def current_config(self, generator: Generator) -> Config:
-        found = self.subject.destination.current_config(generator, self.device.arch)
-        default = self.default(generator).as_dict()
-        return Config.from_dict({name: found.get(name.lower(), x) for name, x in default.items()})
+        """Return the config that the header gives this device, completed from the default."""
+        in_header = self.subject.destination.current_config(generator, self.device.arch)
+        defaults = self.default(generator).as_dict()
+        values = {name: in_header.get(name.lower(), value) for name, value in defaults.items()}
+        return Config.from_dict(values)
 
     def references(self, generator: Generator) -> list[Config]:
-        """What a choice is compared with: the incumbent, then the default."""
+        """Return the configs that a new one is compared with: the current one, then the default."""
         if self.settings.exclude_default_config:
             return []
         return list(dict.fromkeys([self.current_config(generator), self.default(generator)]))
 
     def configs(self, space: Space, generator: Generator) -> list[Config]:
+        """Return all the configs in `space`, and refuse an empty space."""
         if configs := tuner.configs(space):
             return configs
         raise TuneError(
             f"the search space of {generator.name} is empty: {space.why_empty()}. Change "
-            "--tune-threads or --tune-blocks, or let validation judge with --tune-ignore-limits."
+            "--tune-threads or --tune-blocks, or add --tune-ignore-limits to validate such "
+            "configs anyway."
         )
 
     def named_configs(self, generator: Generator) -> list[Config]:
-        """Those of a mode that does not search. What the options leave open is the incumbent's."""
+        """Return the configs for a mode that does not search.
+
+        Any value that the options do not name is taken from the current config.
+        """
         if generator.quasi or not self.has_source:
             return []
-        settings, current_config = self.settings, self.current_config(generator)
+        settings = self.settings
+        current = self.current_config(generator)
         if self.uses_few_blocks(generator):
-            current_config = replace(current_config, blocks=_FEW_BLOCKS)
+            current = replace(current, blocks=_FEW_BLOCKS)
         if not (settings.threads or settings.blocks or settings.param):
-            return [current_config]
+            return [current]
         space = self.space(
             generator,
-            threads=settings.threads or (current_config.threads,),
-            blocks=settings.blocks or (Blocks(current_config.blocks, per_compute_unit=False),),
+            threads=settings.threads or (current.threads,),
+            blocks=settings.blocks or (Blocks(current.blocks, per_compute_unit=False),),
         )
         return self.configs(space, generator)
 
     def repeat_command(self, generator: Generator, cases: Sequence[Case], config: Config) -> str:
-        """It selects the same cases, since each takes up the sequence where the last left it."""
+        """Return a shell command that validates one config again.
+
+        It selects all of `cases`, since each continues the sequence where the previous one ended.
+        """
         settings = self.settings
         selection = ["-m", generator.name]
         if len(cases) < len(generator.cases):
@@ -223,13 +245,27 @@ class Plan:
             words.append("--tune-ignore-limits")
         return shlex.join(["pytest", "--validate-only", *selection, *words])
 
+    def _parameters(self, generator: Generator) -> tuple[tuple[str, tuple[int, ...]], ...]:
+        """Return the parameters of --tune-param, and any others of the header at their values."""
+        parameters = list(self.settings.param)
+        named = {"threads", "blocks", *(name.lower() for name, _ in parameters)}
+        in_header = self.subject.destination.current_config(generator, self.device.arch)
+        for name, value in in_header.items():
+            if name not in named and (macro := macro_called(name, self.subject.snapshot)):
+                parameters.append((macro, (value,)))
+        return tuple(sorted(parameters))
 
-def target_of(subject: Subject, name: str, device: Device, compiler: str | None) -> Target:
+
+def make_target(subject: Subject, name: str, device: Device, compiler: str | None) -> Target:
+    """Return the target `name`, with the toolchain that builds `subject` for it."""
     toolchain = subject.toolchain(name, compiler)
     return Target(name, device, emulating(toolchain, name) if device.is_emulated else toolchain)
 
 
-def if_for_amd(compiler: str | None) -> str | None:
-    """g++ or nvcc may be meant for the run's own device, and cannot build for AMD's."""
-    found = compiler and shutil.which(compiler)
-    return compiler if found and clang_major(version_text(found)) else None
+def amd_compiler_or_none(compiler: str | None) -> str | None:
+    """Return `compiler` if it is a clang, and otherwise None so that one is searched for.
+
+    The user may have named g++ or nvcc for the run's own device, and neither builds for AMD GPUs.
+    """
+    executable = compiler and shutil.which(compiler)
+    return compiler if executable and clang_major(version_text(executable)) else None

@@ -1,4 +1,4 @@
-"""Holds the settings against the machine. Bad input is refused before anything is measured."""
+"""Makes a run's plan from the settings and the machine, and refuses bad input on the way."""
 
 import difflib
 import re
@@ -17,19 +17,19 @@ from ..platforms.emulation.toolchain import emulated_device
 from ..platforms.sensors import Window
 from ..subjects.base import ComparisonBase
 from ..subjects.subject import Subject
-from .plan import Plan, if_for_amd, target_of
+from .plan import Plan, amd_compiler_or_none, make_target
 
-_NOT_JUDGED = "AMD's device code was not judged"
-# A data centre's GPU and a desktop's, whose waves differ in size.
+_AMD_NOT_COVERED = "AMD's device code was not covered"
+# These are a data-centre GPU and a desktop GPU, which have different wave sizes.
 _USUAL_AMD_TARGETS = ("gfx942", "gfx1201")
-_TARGET = re.compile(rb"gfx[1-9][0-9]?[0-9][0-9a-f](?![0-9a-z])")
+_AMD_TARGET = re.compile(rb"gfx[1-9][0-9]?[0-9][0-9a-f](?![0-9a-z])")
 _CONDITIONAL = re.compile(rb"\s*#\s*(if|el|endif)")
 
 
 def make_plan(
     settings: Settings, subject: Subject, worker: int = 0, base: ComparisonBase | None = None
 ) -> Plan:
-    """Workers take the devices of the wanted architecture in turn."""
+    """Return the plan for one process. `worker` is its number under pytest-xdist."""
     _check_allowed_changes(settings.allow_change, subject.generators)
     for name, _ in settings.param:
         check_parameter(name, subject.snapshot)
@@ -39,105 +39,23 @@ def make_plan(
         settings.max_warming_secs,
         settings.max_cooling_secs,
     )
-    if not all(x.has_source for x in (subject, *([base.subject] if base else []))):
-        _check_options_for_built(settings)
-    if settings.mode == "compare_code" and not settings.arch:
-        devices = {x: assumed_device(x) for x in _usual_amd_targets(subject, base)}
-    elif settings.only_compiles and not settings.arch and (held := subject.amd_targets()):
-        devices = {x: assumed_device(x) for x in held}
-    elif settings.only_compiles and settings.arch:
-        devices = {x: _device_for(x, settings) for x in settings.targets or (settings.arch,)}
-    elif settings.emulate and settings.arch:
-        devices = {settings.arch: emulated_device(settings.arch)}
-    else:
-        found = choose_devices(settings.arch, settings.device)
-        device = found[worker % len(found)]
-        if settings.mode == "tune":
-            subject.check_tunable(device.arch)
-        devices = {device.arch: device}
-    targets = [target_of(subject, x, y, settings.compiler) for x, y in devices.items()]
+    if not all(side.has_source for side in _sides(subject, base)):
+        _check_options_for_built_library(settings)
+    devices = _devices_by_target(settings, subject, base, worker)
+    targets = [
+        make_target(subject, name, device, settings.compiler) for name, device in devices.items()
+    ]
     plan = Plan(settings, subject, targets, window, base, subject.revision())
-    plan.mix(CASES)  # refuses bad weights
+    plan.mix(CASES)  # This refuses bad weights.
     if base:
-        plan.of_base()  # refuses a bad compiler
+        plan.of_base()  # This refuses a bad compiler for the base.
     if settings.mode == "compare_code":
         return _for_machine_code(plan)
-    if not base:
-        return plan
-    # A built library holds the code of one vendor's GPUs.
-    if plan.device.platform == "cpu" or (plan.device.platform == "nvidia" and plan.has_source):
-        why = [f"{_NOT_JUDGED} (--arch={settings.arch})"]
-        plan = replace(plan, not_covered=why) if settings.arch else _with_amd_targets(plan)
-    return replace(plan, not_covered=[*plan.not_covered, *_hidden_by_built(plan)])
+    return _for_comparison(plan) if base else plan
 
 
-def _check_options_for_built(settings: Settings) -> None:
-    given = {
-        "--tune-threads": settings.threads,
-        "--tune-blocks": settings.blocks,
-        "--tune-param": settings.param,
-        "--tune-existing": settings.existing,
-        "--tune-emulate": settings.emulate,
-    }
-    if flag := next((flag for flag, value in given.items() if value), None):
-        raise TuneError(f"{flag} needs rocRAND's source, so it does not go with a built library.")
-
-
-def _hidden_by_built(plan: Plan) -> Iterator[str]:
-    """What a comparison cannot judge where a side is a built library."""
-    if plan.has_source:
-        return
-    if plan.amd_targets:
-        yield "AMD's device code was not run"
-    if plan.device.platform == "amd":
-        yield "the dynamic ordering was not compared"
-    for side, x in (("base", plan.of_base()), ("change", plan)):
-        if not x.subject.has_headers:
-            yield f"the wrapper and the device API were not compared (the {side} has no headers)"
-
-
-def _for_machine_code(plan: Plan) -> Plan:
-    if lacking := [x.name for x in plan.targets if not x.toolchain.machine_code_flags]:
-        raise TuneError(
-            f"{lacking[0]} has no GPU's machine code to compare. Name GPUs with --arch, as in "
-            "--arch=gfx942,gfx1201."
-        )
-    if not plan.settings.arch:
-        plan = _with_amd_targets(plan)
-        plan = replace(plan, targets=plan.amd_targets or plan.targets, amd_targets=())
-    return replace(plan, not_covered=[*plan.not_covered, "the host's code was not judged"])
-
-
-def _usual_amd_targets(subject: Subject, base: ComparisonBase | None) -> Sequence[str]:
-    """Built libraries must both hold them. If they do not, another that they hold will do."""
-    sides = (x.amd_targets() for x in (subject, *([base.subject] if base else [])))
-    if not (held := [set(names) for names in sides if names is not None]):
-        return _USUAL_AMD_TARGETS
-    shared = sorted(set.intersection(*held))
-    return [x for x in _USUAL_AMD_TARGETS if x in shared] or shared[-1:] or _USUAL_AMD_TARGETS
-
-
-def _with_amd_targets(plan: Plan) -> Plan:
-    """The usual ones, and those that the change names."""
-    assert plan.base
-    settings, subject = plan.settings, plan.subject
-    old, new = plan.base.subject.snapshot.files, subject.snapshot.files
-    edits = ((old.get(name, b""), new.get(name, b"")) for name in {*old, *new})
-    named = targets_named(x for x in edits if x[0] != x[1]) if plan.has_source else []
-    targets, problems = [], {}
-    for name in dict.fromkeys([*_usual_amd_targets(subject, plan.base), *named]):
-        try:
-            emulated_device(name)
-            target = target_of(subject, name, assumed_device(name), if_for_amd(settings.compiler))
-            plan.for_target(target).of_base()
-            targets.append(target)
-        except TuneError as error:
-            problems[name] = str(error).partition(". ")[0].rstrip(".")
-    if not problems:
-        return replace(plan, amd_targets=targets)
-    which = f" for {', '.join(problems)}" if targets else ""
-    reason = f"{_NOT_JUDGED}{which} ({next(iter(problems.values()))})"
-    return replace(plan, amd_targets=targets, not_covered=[reason])
+def _sides(subject: Subject, base: ComparisonBase | None) -> list[Subject]:
+    return [subject, base.subject] if base else [subject]
 
 
 def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:
@@ -150,8 +68,44 @@ def _check_allowed_changes(names: Sequence[str], generators: Registry) -> None:
             )
 
 
-def _device_for(target: str, settings: Settings) -> Device:
-    """A build needs no device, but one that is there knows its compute units."""
+def _check_options_for_built_library(settings: Settings) -> None:
+    needs_source = {
+        "--tune-threads": settings.threads,
+        "--tune-blocks": settings.blocks,
+        "--tune-param": settings.param,
+        "--tune-existing": settings.existing,
+        "--tune-emulate": settings.emulate,
+    }
+    for flag, value in needs_source.items():
+        if value:
+            raise TuneError(
+                f"{flag} needs rocRAND's source, so it cannot be used with a built library."
+            )
+
+
+def _devices_by_target(
+    settings: Settings, subject: Subject, base: ComparisonBase | None, worker: int
+) -> dict[str, Device]:
+    """Return the targets to build for, each with a real, an emulated or an assumed device."""
+    if settings.only_compiles:
+        if settings.arch:
+            names = settings.targets or (settings.arch,)
+            return {name: _real_or_assumed_device(name, settings) for name in names}
+        if settings.mode == "compare_code":
+            return {name: assumed_device(name) for name in _usual_amd_targets(subject, base)}
+        if in_library := subject.amd_targets():
+            return {name: assumed_device(name) for name in in_library}
+    if settings.emulate and settings.arch:
+        return {settings.arch: emulated_device(settings.arch)}
+    devices = choose_devices(settings.arch, settings.device)
+    device = devices[worker % len(devices)]  # The workers take the devices in turn.
+    if settings.mode == "tune":
+        subject.check_tunable(device.arch)
+    return {device.arch: device}
+
+
+def _real_or_assumed_device(target: str, settings: Settings) -> Device:
+    """Return a device to compile for. A real one is preferred, for its number of compute units."""
     arch = without_features(target)
     try:
         return choose_devices(arch, settings.device)[0]
@@ -159,27 +113,130 @@ def _device_for(target: str, settings: Settings) -> Device:
         return assumed_device(arch)
 
 
+def _for_comparison(plan: Plan) -> Plan:
+    """Add AMD targets to a comparison on another device, and record what it cannot cover."""
+    platform = plan.device.platform
+    # A library that was built for NVIDIA GPUs has no code for AMD's.
+    if platform == "cpu" or (platform == "nvidia" and plan.has_source):
+        if arch := plan.settings.arch:
+            plan = replace(plan, not_covered=[f"{_AMD_NOT_COVERED} (--arch={arch})"])
+        else:
+            plan = _with_amd_targets(plan)
+    return replace(plan, not_covered=[*plan.not_covered, *_not_covered_without_source(plan)])
+
+
+def _not_covered_without_source(plan: Plan) -> Iterator[str]:
+    """Yield what a comparison cannot cover if either side is a built library."""
+    if plan.has_source:
+        return
+    if plan.amd_targets:
+        yield "AMD's device code was not run"
+    if plan.device.platform == "amd":
+        yield "the dynamic ordering was not compared"
+    for side, subject in (("base", plan.of_base().subject), ("change", plan.subject)):
+        if not subject.has_headers:
+            yield f"the wrapper and the device API were not compared (the {side} has no headers)"
+
+
+def _for_machine_code(plan: Plan) -> Plan:
+    """Complete the plan for --compare-to with --compile-only."""
+    for target in plan.targets:
+        if not target.toolchain.machine_code_flags:
+            raise TuneError(
+                f"{target.name} has no GPU machine code to compare. Name GPUs with --arch, as in "
+                "--arch=gfx942,gfx1201."
+            )
+    if not plan.settings.arch:
+        plan = _with_amd_targets(plan)
+        plan = replace(plan, targets=plan.amd_targets or plan.targets, amd_targets=())
+    return replace(plan, not_covered=[*plan.not_covered, "the host code was not covered"])
+
+
+def _usual_amd_targets(subject: Subject, base: ComparisonBase | None) -> Sequence[str]:
+    """Return the AMD targets to compare if --arch names none.
+
+    A built library has code only for some targets. If the libraries share none of the usual
+    targets, one that they do share is used.
+    """
+    targets_by_side = [side.amd_targets() for side in _sides(subject, base)]
+    in_libraries = [set(targets) for targets in targets_by_side if targets is not None]
+    if not in_libraries:
+        return _USUAL_AMD_TARGETS
+    shared = sorted(set.intersection(*in_libraries))
+    usual = [name for name in _USUAL_AMD_TARGETS if name in shared]
+    return usual or shared[-1:] or _USUAL_AMD_TARGETS
+
+
+def _with_amd_targets(plan: Plan) -> Plan:
+    """Add the usual AMD targets and any that the change names, or record why one cannot be."""
+    compiler = amd_compiler_or_none(plan.settings.compiler)
+    names = [*_usual_amd_targets(plan.subject, plan.base), *targets_named(_edited_files(plan))]
+    targets = []
+    reason_by_name = {}
+    for name in dict.fromkeys(names):
+        try:
+            emulated_device(name)  # This refuses a target that the emulator does not know.
+            target = make_target(plan.subject, name, assumed_device(name), compiler)
+            plan.for_target(target).of_base()  # This refuses one that the base cannot build for.
+            targets.append(target)
+        except TuneError as error:
+            first_sentence = str(error).partition(". ")[0]
+            reason_by_name[name] = first_sentence.rstrip(".")
+    if not reason_by_name:
+        return replace(plan, amd_targets=targets)
+    which = f" for {', '.join(reason_by_name)}" if targets else ""
+    first_reason = next(iter(reason_by_name.values()))
+    clause = f"{_AMD_NOT_COVERED}{which} ({first_reason})"
+    return replace(plan, amd_targets=targets, not_covered=[clause])
+
+
+def _edited_files(plan: Plan) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the old and the new content of each source file that differs from the base."""
+    assert plan.base
+    if not plan.has_source:
+        return
+    old_files = plan.base.subject.snapshot.files
+    new_files = plan.subject.snapshot.files
+    for name in {*old_files, *new_files}:
+        old = old_files.get(name, b"")
+        new = new_files.get(name, b"")
+        if old != new:
+            yield old, new
+
+
 def targets_named(edits: Iterable[tuple[bytes, bytes]]) -> list[str]:
-    """By a changed line, or by an `#if` around it. An edit is a file's old and new content."""
-    found: set[bytes] = set()
-    for edit in edits:
-        if not any(map(_TARGET.search, edit)):
-            continue  # such as Sobol's tables, which would take minutes to compare
-        old, new = (re.sub(rb"\\\r?\n", b" ", text).splitlines() for text in edit)
-        of_old, of_new = list(_names_by_line(old)), list(_names_by_line(new))
-        for kind, *ends in difflib.SequenceMatcher(None, old, new).get_opcodes():
-            if kind != "equal":
-                found.update(*of_old[ends[0] : ends[1]], *of_new[ends[2] : ends[3]])
-    return sorted(name.decode() for name in found)
+    """Return the AMD targets that a changed line names, or that an `#if` around it names.
+
+    Each edit is the old and the new content of one file.
+    """
+    targets: set[bytes] = set()
+    for old, new in edits:
+        if not (_AMD_TARGET.search(old) or _AMD_TARGET.search(new)):
+            continue  # This skips files such as Sobol's tables, which take minutes to diff.
+        old_lines = _logical_lines(old)
+        new_lines = _logical_lines(new)
+        old_targets = list(_targets_by_line(old_lines))
+        new_targets = list(_targets_by_line(new_lines))
+        matcher = difflib.SequenceMatcher(None, old_lines, new_lines)
+        for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            if operation != "equal":
+                targets.update(*old_targets[old_start:old_end], *new_targets[new_start:new_end])
+    return sorted(name.decode() for name in targets)
 
 
-def _names_by_line(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    conditions: list[list[bytes]] = []
+def _logical_lines(content: bytes) -> list[bytes]:
+    """Split source into lines, after joining those that end in a backslash."""
+    return re.sub(rb"\\\r?\n", b" ", content).splitlines()
+
+
+def _targets_by_line(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Yield, for each line, the targets that it or any enclosing conditional names."""
+    open_conditionals: list[list[bytes]] = []
     for line in lines:
-        own = _TARGET.findall(line)
+        in_line = _AMD_TARGET.findall(line)
         if directive := _CONDITIONAL.match(line):
             if directive[1] != b"if":
-                del conditions[-1:]
+                del open_conditionals[-1:]
             if directive[1] != b"endif":
-                conditions.append(own)
-        yield [*own, *(name for names in conditions for name in names)]
+                open_conditionals.append(in_line)
+        yield [*in_line, *(name for names in open_conditionals for name in names)]

@@ -1,4 +1,4 @@
-"""A parameter must be able to act, and a header's value of one is the one that is built."""
+"""A parameter of --tune-param must affect the build, and keeps the value that a header gives it."""
 
 import pytest
 from support.runs import changed_kernels
@@ -22,6 +22,7 @@ FUNCTION = """__host__ __device__ static constexpr unsigned int get_%s(const tar
 
 
 def plan_with(folder, source, **options):
+    """Return a plan for a copy of the bundled kernels with `source` added to xorwow.hpp."""
     changed_kernels(folder, ("xorwow.hpp", "#pragma once", f"#pragma once\n{source}"))
     settings = Settings(arch="cpu", kernels=folder / "my kernels", **options)
     return make_plan(settings, Bundled(settings))
@@ -36,7 +37,7 @@ def plan_with(folder, source, **options):
         ("UNROLL", "#ifdef UNROLL\n#undef UNROLL\n#endif\n#define UNROLL 4", "defines UNROLL"),
     ],
 )
-def test_a_parameter_that_cannot_act_is_refused(tmp_path, name, source, message):
+def test_a_parameter_that_cannot_affect_the_build_is_refused(tmp_path, name, source, message):
     with pytest.raises(TuneError, match=message):
         plan_with(tmp_path, source, param=((name, (1, 2)),))
 
@@ -50,7 +51,7 @@ def test_a_parameter_that_cannot_act_is_refused(tmp_path, name, source, message)
         ("constexpr int unroll = UNROLL;", 1),
     ],
 )
-def test_a_parameter_that_can_act_has_a_default(tmp_path, source, default):
+def test_a_parameters_default_comes_from_the_source_or_its_first_value(tmp_path, source, default):
     plan = plan_with(tmp_path, source, param=(("UNROLL", (1, 2)),))
     assert plan.default(XORWOW).parameters == (("UNROLL", default),)
 
@@ -58,12 +59,11 @@ def test_a_parameter_that_can_act_has_a_default(tmp_path, source, default):
 def test_every_config_is_built_with_the_value_that_the_header_holds(tmp_path):
     values = {"threads": 64, "blocks": 8, "vectors_per_thread": 4, "gone": 3}
     (tmp_path / "xorwow_config.hpp").write_text(
-        HEADER % "".join(FUNCTION % x for x in values.items())
+        HEADER % "".join(FUNCTION % name_and_value for name_and_value in values.items())
     )
-    plan, held = (
-        plan_with(tmp_path, "", existing=tmp_path, threads=(32,)),
-        (("VECTORS_PER_THREAD", 4),),
-    )
-    assert plan.current_config(XORWOW) == Config(64, 8, held)
-    assert {x.parameters for x in plan.configs(plan.space(XORWOW), XORWOW)} == {held}
-    assert plan.named_configs(XORWOW) == [Config(32, 8, held)]
+    plan = plan_with(tmp_path, "", existing=tmp_path, threads=(32,))
+    from_header = (("VECTORS_PER_THREAD", 4),)
+    assert plan.current_config(XORWOW) == Config(64, 8, from_header)
+    searched = plan.configs(plan.space(XORWOW), XORWOW)
+    assert {config.parameters for config in searched} == {from_header}
+    assert plan.named_configs(XORWOW) == [Config(32, 8, from_header)]

@@ -1,52 +1,48 @@
-"""Which piece of work gets the device, and when."""
+"""The scheduler decides which task gets the device, and when the worker is restarted."""
 
 from concurrent.futures import Future
 
 import pytest
 
-from pytest_rocrand_tune.run.scheduler import Scheduler
+from pytest_rocrand_tune.run.scheduler import PendingBuilds, Scheduler
 
 
-@pytest.fixture
-def stage():
-    """Whenever the scheduler has to wait, the next of `builds` finishes."""
+def start_tasks(build_order, **options):
+    """Start a task for each letter. Whenever the scheduler waits, the next build finishes."""
+    builds = {name: Future() for name in build_order}
+    events = []
 
-    def stage(order, **options):
-        builds, events = {name: Future() for name in order}, []
+    def finish_a_build():
+        name = next(name for name in build_order if not builds[name].done())
+        events.append(f"{name} built")
+        builds[name].set_result(None)
 
-        def finish_a_build():
-            name = next(name for name in order if not builds[name].done())
-            events.append(f"{name} built")
-            builds[name].set_result(None)
+    def work(name):
+        yield [builds[name]]
+        events.append(f"{name} ran")
+        return name.upper()
 
-        def work(name):
-            yield [builds[name]]
-            events.append(f"{name} ran")
-            return name.upper()
-
-        scheduler = Scheduler(finish_a_build, pytest.fail, **options)
-        for name in sorted(order):
-            scheduler.start(name, work(name))
-        return scheduler, events
-
-    return stage
+    scheduler = Scheduler(finish_a_build, pytest.fail, **options)
+    for name in sorted(build_order):
+        scheduler.start(name, work(name))
+    return scheduler, events
 
 
-def test_another_generator_runs_while_the_wanted_one_builds(stage):
-    scheduler, events = stage("bac")
+def test_another_generator_runs_while_the_wanted_one_builds():
+    scheduler, events = start_tasks("bac")
     assert scheduler.finish("a") == "A"
     assert events == ["b built", "b ran", "a built", "a ran"]
     assert scheduler.finish("b") == "B"
     assert len(events) == 4
 
 
-def test_where_compilers_share_the_device_all_builds_come_first(stage):
-    scheduler, events = stage("abc", waits_for_all=True)
+def test_all_builds_finish_first_if_compilers_share_the_device():
+    scheduler, events = start_tasks("abc", waits_for_all_builds=True)
     scheduler.finish("b")
     assert events == ["a built", "b built", "c built", "b ran"]
 
 
-def test_one_new_process_serves_all_who_wait_for_one():
+def test_one_restart_serves_every_task_that_waits_for_one():
     events = []
 
     def work(name):
@@ -62,16 +58,39 @@ def test_one_new_process_serves_all_who_wait_for_one():
     assert " ".join(events) == "b1 a1 c1 new b2 a2 c2 new"
 
 
-def test_those_who_wait_for_another_kind_of_process_fall_into_step():
+def test_a_restart_serves_only_tasks_that_want_the_same_kind_of_process():
     events = []
 
-    def work(name, places):
-        for place in places:
-            yield "a new process elsewhere" if place == "B" else "a new process"
-            events.append(f"{name}{place}")
+    def work(name, kinds):
+        for kind in kinds:
+            yield "a new process elsewhere" if kind == "B" else "a new process"
+            events.append(f"{name}{kind}")
 
     scheduler = Scheduler(pytest.fail, lambda: events.append("new"))
     scheduler.start("x", work("x", "ABBA"))
     scheduler.start("y", work("y", "BBA"))
     scheduler.finish("x")
     assert " ".join(events) == "new xA new xB yB new xB yB new xA yA"
+
+
+def test_progress_counts_the_wanted_tasks_builds_and_then_those_that_hold_it_up():
+    own, shared, other = Future(), Future(), Future()
+    unfinished = [own, shared, other]
+    shown = []
+
+    def finish_a_build():
+        shown.append(scheduler.pending_builds)
+        unfinished.pop(0).set_result(None)
+
+    def work(builds):
+        yield builds
+
+    scheduler = Scheduler(finish_a_build, pytest.fail, waits_for_all_builds=True)
+    scheduler.start("other", work([other]))
+    scheduler.start("wanted", work([own, shared, shared]))
+    scheduler.finish("wanted")
+    assert shown == [
+        PendingBuilds("wanted", done=0, total=2),
+        PendingBuilds("wanted", done=1, total=2),
+        PendingBuilds("other", done=0, total=1),
+    ]

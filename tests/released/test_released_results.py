@@ -13,7 +13,8 @@ from pytest_rocrand_tune.results.store import load_results
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
 RESULTS = Path(__file__).parent / "results"
-STORED = {x["generator"]: x for x in (json.loads(p.read_text()) for p in RESULTS.glob("*.json"))}
+STORED_RESULTS = [json.loads(path.read_text()) for path in RESULTS.glob("*.json")]
+STORED = {result["generator"]: result for result in STORED_RESULTS}
 
 
 @pytest.fixture
@@ -42,7 +43,9 @@ def test_generate_writes_their_choices(command, folder):
 def test_report_shows_choices_cases_checks_and_rejections(command, folder):
     done = command("report", "--baseline", RESULTS)
     assert done.returncode == 0, done.stderr
-    page, summary = ((folder / x).read_text() for x in ("report.html", "summary.md"))
+    page, summary = (
+        (folder / file_name).read_text() for file_name in ("report.html", "summary.md")
+    )
     for name, result in STORED.items():
         row = next(line for line in summary.splitlines() if line.startswith(f"| {name} "))
         assert "{threads} × {blocks}".format(**result["chosen"]) in row
@@ -63,9 +66,12 @@ def test_a_replay_finds_their_best_configs(run, folder):
     done = run("--tune", "-m", "xorwow or lfsr113", f"--tune-replay={folder}")
     assert (done.status, done.counts) == (0, (26, 0))
     for result in STORED.values():
-        best = min((x for x in result["configs"] if "score" in x), key=lambda x: x["score"])
-        found = f"replay finds {Config.from_dict(best)}, 0.00% behind the best stored config"
-        assert f"{found}, in 4 of 4 evaluations" in done.text
+        best = min(
+            (entry for entry in result["configs"] if "score" in entry),
+            key=lambda entry: entry["score"],
+        )
+        expected = f"replay finds {Config.from_dict(best)}, 0.00% behind the best stored config"
+        assert f"{expected}, in 4 of 4 evaluations" in done.text
 
 
 CARDS = Path(__file__).parent / "cards"
@@ -92,7 +98,9 @@ def test_generate_writes_its_choice_under_a_limit_that_allows_it(command, workpl
 def test_report_shows_both_cards_with_their_gains_sizes_and_findings(command, workplace):
     done = command("report", CARDS, "-o", "out")
     assert done.returncode == 0, done.stderr
-    page, summary = ((workplace / "out" / x).read_text() for x in ("report.html", "summary.md"))
+    page, summary = (
+        (workplace / "out" / file_name).read_text() for file_name in ("report.html", "summary.md")
+    )
     for result in map(stored_on, ("h100", "h200")):
         gain = f"+{100 * (result['weighted_gain']['ratio'] - 1):.1f}%"
         choice = "{threads} × {blocks}".format(**result["chosen"])

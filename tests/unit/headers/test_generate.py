@@ -230,5 +230,5 @@ class TestRocrandSrc:
         self, generate, monkeypatch, value, status
     ):
         monkeypatch.setenv("ROCRAND_SRC", value)
-        found, _, err = generate("-i", "in", "-o", "out")
-        assert (found, "ROCRAND_SRC: rocRAND's source" in err) == (status, bool(status))
+        actual_status, _, err = generate("-i", "in", "-o", "out")
+        assert (actual_status, "ROCRAND_SRC: rocRAND's source" in err) == (status, bool(status))

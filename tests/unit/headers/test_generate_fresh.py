@@ -119,7 +119,7 @@ def test_a_failure_sets_the_earlier_patch_and_header_aside(generate, measured, c
     save(RESULT, content)
     status, out, _ = generate(*TO_TREE)
     assert (status, len(earlier)) == (1, 2)
-    assert snapshot(Path("out")) == {f"{name}.previous": x for name, x in earlier.items()}
+    assert snapshot(Path("out")) == {f"{name}.previous": data for name, data in earlier.items()}
     assert "from an earlier run: xorwow_config.hpp.previous, changes.patch.previous." in out
 
 

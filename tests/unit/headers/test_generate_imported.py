@@ -41,7 +41,9 @@ USUAL = {(t, b): 0.2 + t / b / 100 for t in (64, 128, 256) for b in (304, 608, 1
     ids=["one", "a small launch", "a large launch", "a row"],
 )
 def test_a_time_far_ahead_of_all_others_is_named_and_never_wins(generate, empty):
-    save(CACHE, make_cache(USUAL | {x: 0.005 + x[1] / 1e8 for x in empty}))  # 27,000 GB/s
+    save(
+        CACHE, make_cache(USUAL | {config: 0.005 + config[1] / 1e8 for config in empty})
+    )  # 27,000 GB/s
     status, out, _ = generate("-i", "in", "-o", "out")
     assert (status, values("out")) == (0, (64, 1216))
     assert f"Rejected {len(empty)} config" in out

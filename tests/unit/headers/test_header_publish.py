@@ -35,7 +35,7 @@ def containing(sentences, words):
 
 
 def test_eleven_new_headers_take_a_few_lines_of_notes(tmp_path):
-    results = [make_result(g, "cpu", kernels="bundled", validated=True) for g in GENERATORS]
+    results = [make_result(name, "cpu", kernels="bundled", validated=True) for name in GENERATORS]
     written = publish_into(tmp_path, results)
     assert (len(written.headers), written.errors, written.patch.read_bytes()) == (11, [], b"")
     assert len(written.caveats) == 3
@@ -177,8 +177,8 @@ def test_a_clang_with_a_version_suffix_is_found(tmp_path, monkeypatch):
 def test_a_value_that_cannot_take_effect_is_pointed_out(tmp_path, tree, old, new, obstacle):
     save(rng_folder(tree) / "xorwow.hpp", GENERATOR_SOURCE.replace(old, new))
     notes = publish_into(tmp_path, [make_result(threads=512)], tree).caveats
-    found = containing(notes, "cannot take effect for xorwow")
-    assert [obstacle in note for note in found] == [True] * bool(obstacle)
+    matching = containing(notes, "cannot take effect for xorwow")
+    assert [obstacle in note for note in matching] == ([True] if obstacle else [])
     assert containing(notes, "only under ROCRAND_ORDERING_PSEUDO_DYNAMIC")
     assert not containing(notes, "minimal")
 

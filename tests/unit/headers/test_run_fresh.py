@@ -33,7 +33,7 @@ def finish(tree, output, monkeypatch):
 
     def finish(generator, meanwhile=lambda: None, existing=None, **keys):
         subject = Rocrand(tree, Settings(output=output, existing=existing))
-        files = [f"rocrand/library/src/rng/{x}.hpp" for x in (generator, "config_types")]
+        files = [f"rocrand/library/src/rng/{name}.hpp" for name in (generator, "config_types")]
         keys = {"sources": source_digests(subject, files), "incumbent": CURRENT, **keys}
         meanwhile()
         return write_tuning(output, subject, [make_result(generator, validated=True, **keys)])
@@ -108,7 +108,7 @@ def test_a_runs_own_kept_value_is_not_written_over_a_newer_one(finish, tree, out
 )
 def test_an_edit_during_a_run_is_named(finish, tree, output, name, content, warning):
     written = finish("xorwow", lambda: save(rng_folder(tree) / name, content))
-    assert [warning in x for x in written.warnings] == [True]
+    assert [warning in sentence for sentence in written.warnings] == [True]
     assert patched(output) == ["xorwow"]
 
 
@@ -131,7 +131,8 @@ def test_a_damaged_or_unrelated_result_is_renamed_instead_of_overwritten(finish,
 def tried(*blocks, size=2**27):
     cases = {"float-normal": {"ms": 0.061, "bytes": size}}
     return [
-        {"threads": 128, "blocks": x, "status": "ok", "score": 0.5, "cases": cases} for x in blocks
+        {"threads": 128, "blocks": count, "status": "ok", "score": 0.5, "cases": cases}
+        for count in blocks
     ]
 
 
@@ -147,7 +148,10 @@ def test_a_narrow_run_loses_no_measurement(finish, output, configs, is_kept):
     after = snapshot(output / "results")
     assert after["xorwow_gfx942.json"] != before
     assert after.get("xorwow_gfx942.json.previous") == (before if is_kept else None)
-    assert any("kept as xorwow_gfx942.json.previous." in x for x in written.notes) == is_kept
+    assert (
+        any("kept as xorwow_gfx942.json.previous." in sentence for sentence in written.notes)
+        == is_kept
+    )
 
 
 def test_a_second_narrow_run_does_not_replace_what_the_first_set_aside(finish, output):
@@ -163,7 +167,9 @@ def test_a_run_that_cannot_write_its_patch_leaves_no_older_one(finish, tree, out
     finish("xorwow")
     written = finish("xorwow", lambda: tree.rename(tree.with_name("moved")))
     assert "Cannot finish writing" in written.errors[0]
-    assert [x for x in snapshot(output) if "previous" not in x] == ["results/xorwow_gfx942.json"]
+    assert [name for name in snapshot(output) if "previous" not in name] == [
+        "results/xorwow_gfx942.json"
+    ]
 
 
 def test_the_reports_hold_each_caveat_once(finish, output):
@@ -172,4 +178,7 @@ def test_the_reports_hold_each_caveat_once(finish, output):
     for report in ("summary.md", "report.html"):
         text = (output / report).read_text()
         for words in ("no source file calls get_unroll", "rocRAND uses tuned values only"):
-            assert (text.count(words), sum(words in x for x in written.caveats)) == (1, 1)
+            assert (text.count(words), sum(words in sentence for sentence in written.caveats)) == (
+                1,
+                1,
+            )

@@ -200,7 +200,8 @@ def test_results_are_found_by_file_folder_or_glob(tmp_path):
 def assert_valid_or_refused(path):
     """Assert that a file gives an error that names it, or a result that survives rewriting."""
     scan = scan_results(path, GENERATORS)
-    assert [x.startswith(str(path)) for x in scan.errors.values()] == [True] * (not scan.loaded)
+    names_the_file = [error.startswith(str(path)) for error in scan.errors.values()]
+    assert names_the_file == ([] if scan.loaded else [True])
     for _, result in scan.loaded:
         write_result(path, result)
         assert read_result(path, GENERATORS) == result

@@ -21,7 +21,9 @@ def pairs(name, device=MI300X, **options):
 
 def test_upstreams_space():
     counts = (128, 256, 512, 1024, 2048, 1216, 1520, 2432, 3040)
-    expected = {(2**k, b) for k in range(5, 11) for b in counts if 2**k * b >= 32768}
+    expected = {
+        (2**power, count) for power in range(5, 11) for count in counts if 2**power * count >= 32768
+    }
     assert pairs("xorwow", space="upstream") == expected
     assert pairs("mtgp32", space="upstream") == {(256, 128), (256, 256), (256, 512)}
 
@@ -37,10 +39,13 @@ def test_the_wide_space_holds_upstreams_and_more():
 def test_a_preset_respects_waves_and_limits(device, effort):
     spaces = {name: pairs(name, device, effort=effort) for name in GENERATORS}
     assert all(spaces.values())
-    assert all(t % device.wave_size == 0 for space in spaces.values() for t, _ in space)
-    assert all((t * b) & (t * b - 1) == 0 for t, b in spaces["lfsr113"])
-    assert all(t <= 256 and b <= 512 for t, b in spaces["mtgp32"])
-    assert all(t * b <= 524288 for t, b in spaces["mt19937"])
+    assert all(threads % device.wave_size == 0 for space in spaces.values() for threads, _ in space)
+    assert all(
+        (threads * block_count) & (threads * block_count - 1) == 0
+        for threads, block_count in spaces["lfsr113"]
+    )
+    assert all(threads <= 256 and block_count <= 512 for threads, block_count in spaces["mtgp32"])
+    assert all(threads * block_count <= 524288 for threads, block_count in spaces["mt19937"])
 
 
 def test_the_device_limits_apply_even_if_the_generator_limits_are_ignored():

@@ -12,8 +12,15 @@ from pytest_rocrand_tune.search import tuner
 from pytest_rocrand_tune.search.space import Space
 
 THREADS, BLOCKS = (32, 64, 128, 256, 512, 1024), (128, 132, 256, 264, 512, 528, 1024)
-SPACE = Space(THREADS, BLOCKS, (), lambda x: "too few" if x.threads * x.blocks < 16384 else None)
-ALLOWED = {Config(t, b) for t in THREADS for b in BLOCKS if t * b >= 16384}
+SPACE = Space(
+    THREADS,
+    BLOCKS,
+    (),
+    lambda config: "too few" if config.threads * config.blocks < 16384 else None,
+)
+ALLOWED = {
+    Config(threads, blocks) for threads in THREADS for blocks in BLOCKS if threads * blocks >= 16384
+}
 
 
 STRATEGY = """
@@ -53,9 +60,11 @@ def test_an_exhaustive_search_builds_and_runs_each_allowed_config_once(tmp_path,
     evaluator = FakeEvaluator()
     scores = tuner.search(SPACE, evaluator, "exhaustive", None, 1)
     assert sorted(evaluator.built) == sorted(ALLOWED) == tuner.configs(SPACE)
-    assert sorted(evaluator.measured) == sorted(x for x in ALLOWED if x.threads != 512)
-    assert {x for x in scores if scores[x] is None} == {
-        x for x in ALLOWED if x.threads == 512 or x.blocks == 132
+    assert sorted(evaluator.measured) == sorted(
+        config for config in ALLOWED if config.threads != 512
+    )
+    assert {config for config in scores if scores[config] is None} == {
+        config for config in ALLOWED if config.threads == 512 or config.blocks == 132
     }
     assert evaluator.built != sorted(evaluator.built)
     assert list(tuner.search(SPACE, FakeEvaluator(), "exhaustive", None, 2)) != list(scores)
@@ -79,7 +88,7 @@ def test_the_real_builds_of_a_search_are_those_that_the_strategy_asks_for(
     broken, sound, measured = json.loads((workplace / "told.json").read_text())
     # The strategy's score is from the stored times, which keep six digits.
     assert (broken, sound) == (None, pytest.approx(measured, rel=1e-5))
-    failed = [x.read_text() for x in workplace.glob("cache/*/builds/*.failed/variant.hip")]
+    failed = [path.read_text() for path in workplace.glob("cache/*/builds/*.failed/variant.hip")]
     assert ["#define TUNE_THREADS 8\n" in text for text in failed] == [True]
     # The driver, and a shared and a fixed build each of the trial config and of 96 threads. Neither
     # 32 nor 64 threads are built.

@@ -36,7 +36,7 @@ def race(seed, speeds, drift=0.0):
 
 def test_an_equally_fast_config_does_not_replace_the_current_one():
     races = (race(seed, {OLD: 1, NEW: 1, THIRD: 1}) for seed in range(300))
-    assert sum(choice.decide(x, [OLD], NO_CASE_LIMIT).chosen != OLD for x in races) <= 3
+    assert sum(choice.decide(samples, [OLD], NO_CASE_LIMIT).chosen != OLD for samples in races) <= 3
 
 
 def test_a_real_gain_is_taken_even_while_the_clocks_drift():
@@ -51,8 +51,8 @@ def test_the_interval_holds_the_true_gain_as_often_as_it_claims():
     gains = [
         choice.gain(race(seed, {OLD: 1, NEW: 1.05}), OLD, NEW, WORKLOADS) for seed in range(500)
     ]
-    assert sum(x["low"] <= 1.05 <= x["high"] for x in gains) >= 485
-    assert np.median([x["high"] - x["low"] for x in gains]) < 0.03
+    assert sum(gain["low"] <= 1.05 <= gain["high"] for gain in gains) >= 485
+    assert np.median([gain["high"] - gain["low"] for gain in gains]) < 0.03
 
 
 def loss(new, *references, limit=1000):
@@ -61,13 +61,13 @@ def loss(new, *references, limit=1000):
     def times(speed):
         return dict(zip(WORKLOADS, 1 / np.broadcast_to(speed, len(WORKLOADS)), strict=True))
 
-    found = choice.Limits(MIX, limit).worst_loss(times(new), list(map(times, references)))
-    return found and found.text
+    worst = choice.Limits(MIX, limit).worst_loss(times(new), list(map(times, references)))
+    return worst and worst.text
 
 
 def test_a_slowed_case_is_a_loss_only_beyond_the_limit():
-    found = [loss([0.8] + [1.2] * 12, 1, limit=x) for x in (30, 5)]
-    assert found == [None, "slows uint8-uniform at 128 MiB by 25.0%"]
+    losses = [loss([0.8] + [1.2] * 12, 1, limit=limit) for limit in (30, 5)]
+    assert losses == [None, "slows uint8-uniform at 128 MiB by 25.0%"]
 
 
 def test_a_size_may_lose_1_percent():

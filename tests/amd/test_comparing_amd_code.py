@@ -1,4 +1,4 @@
-"""--compare-to on AMD's device code: its machine code, its compilers, and the default gate."""
+"""Tests of --compare-to on AMD's device code: machine code, compilers and emulated runs."""
 
 import re
 import shutil
@@ -40,10 +40,9 @@ def test_a_comment_and_a_new_name_give_the_same_machine_code(run, tree):
     plant(tree, XORWOW, "// Next position", "// The next\n// position")
     done, summary = compare(run, tree, *CODE)
     assert done.counts == (13, 0)
-    assert summary.startswith(
-        "## Pass for what ran; the host's code was not judged; all 29 kernels have the same "
-        "machine code (gfx942)."
-    )
+    assert summary.startswith("## Pass, with part of the change not covered")
+    assert "| Machine code | identical in all 29 kernels (gfx942) |" in summary
+    assert re.search(r"\| Not covered \| (the )?host", summary)
 
 
 @pytest.mark.rocrand
@@ -52,8 +51,9 @@ def test_a_kernel_that_is_no_longer_inlined_shows_its_registers_and_occupancy(ru
     plant(tree, XORWOW, "__forceinline__ void generate_xorwow", noinline)
     done, summary = compare(run, tree, *CODE)
     assert done.counts == (13, 0)
-    verdict, _, loss, *_ = summary.splitlines()
-    assert "the machine code differs in 28 of 29 kernels (gfx942); lower occupancy" in verdict
+    assert re.match(r"## Pass, but \d+ kernels may be slower", summary)
+    assert re.search(r"28 of 29 kernels changed \(gfx942\); \d+ with lower occupancy", summary)
+    (loss,) = (line for line in summary.splitlines() if line.startswith("- xorwow on gfx942"))
     figures = re.search(r"occupancy falls from (\d) to (\d) \((\d+) to (\d+) registers\)", loss)
     old_waves, new_waves, old_registers, new_registers = map(int, figures.groups())
     assert (new_waves < old_waves, new_registers > old_registers) == (True, True)
@@ -74,14 +74,14 @@ def test_a_kernel_that_became_empty_fails_its_item(run, tree):
 
 
 @pytest.mark.rocrand
-def test_the_plain_gate_fails_an_edit_that_only_gfx942_compiles(run, tree):
+def test_a_plain_comparison_fails_an_edit_that_only_gfx942_compiles(run, tree):
     plant(tree, XORWOW, NEXT, f"{NEXT}\n#if defined(__gfx942__)\nindex += 1;\n#endif")
     small = ("--tune-threads=64", "--tune-blocks=4", "-k", "xorwow-uint32-uniform")
     done, summary = compare(run, tree, *small)
     assert done.counts == (0, 1)
-    assert summary.startswith("## Fail: the output differs in 1 item")
-    assert "AMD's device code ran emulated (gfx942)" in summary
-    assert "- xorwow-uint32-uniform differs emulated as gfx942 under the default" in summary
+    assert summary.startswith("## Fail: the output differs in 1 case")
+    assert re.search(r"\| Output \| .*\(run on: .*emulated gfx942\)", summary)
+    assert "- xorwow-uint32-uniform differs (emulated as gfx942) under the default" in summary
     assert "the same machine code in all 3 kernels on gfx1201" in done.text
 
 
@@ -92,7 +92,7 @@ def test_another_compiler_for_the_base_is_a_change(run, workplace):
     assert "no generator's build reads a changed file" in run(*options).text
     done = run(*options, "--tune-base-compiler=clang++-22")
     assert done.counts == (13, 0)
-    assert "; the machine code differs in" in done.text
+    assert re.search(r"Machine code +\d+ of \d+ kernels changed", done.text)
     assert re.search(r"the base's: .*clang version 22", done.text)
     run(*options, "--tune-base-compiler=none").assert_refused("none is not an executable file")
 
@@ -101,7 +101,7 @@ def test_another_compiler_for_the_base_is_a_change(run, workplace):
     ("option", "reason"),
     [("--arch=cpu", "(--arch=cpu)"), ("-q", "(ROCM_PATH is nowhere, which has no")],
 )
-def test_the_verdict_says_when_amds_code_was_not_judged(
+def test_the_report_says_when_amds_code_was_not_covered(
     run, workplace, monkeypatch, option, reason
 ):
     monkeypatch.setenv("ROCM_PATH", "nowhere")
@@ -155,4 +155,5 @@ def test_a_run_with_few_blocks_is_no_plain_pass(rocrand_src, workplace, name, cl
     settings = Settings(mode="validate_only", arch="gfx942", emulate=True)
     with real_bench(Rocrand(rocrand_src, settings), name) as generator_run:
         mark_emulated(outcome, generator_run)
-    assert ["not as it ships" in x for x in outcome.comparison.not_covered] == [True] * clauses
+    gaps = outcome.comparison.not_covered
+    assert ["fewer blocks than the library launches" in gap for gap in gaps] == [True] * clauses

@@ -1,4 +1,4 @@
-"""Debian's librocrand 6.4.3 and 7.2.4, with no GPU: an upgrade, and copies that are broken."""
+"""Tests of Debian's librocrand 6.4.3 and 7.2.4 without a GPU: an upgrade, and broken copies."""
 
 import re
 import shutil
@@ -27,7 +27,7 @@ def file_in(prefix):
     ("prefix", "release"), [(OLD, "3.3.0 (ROCm 6.4)"), (NEW, "4.2.0 (ROCm 7.2)")], ids=["6", "7"]
 )
 def test_it_is_valid_through_every_interface(run, prefix, release):
-    done = run("--validate-only", f"--rocrand-lib={prefix}", *QUICK_TO_SEED)
+    done = run("--validate-only", "-v", f"--rocrand-lib={prefix}", *QUICK_TO_SEED)
     assert done.counts == (132, 0)
     assert f"kernels: rocRAND {release}, built, from {file_in(prefix)}" in done.text
     assert "on our stand-in for HIP's runtime" in done.text
@@ -38,17 +38,17 @@ def test_it_is_valid_through_every_interface(run, prefix, release):
 
 
 @pytest.mark.long
-def test_the_upgrade_keeps_the_output_but_for_a_finding_that_it_mends(run):
+def test_the_upgrade_reports_first_that_a_bug_fix_changes_values(run):
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", *QUICK_TO_SEED)
     assert done.counts == (186, 0)
     summary = summary_of(done)
-    assert "; the output is the same but for a known finding that it mends;" in summary
-    assert "| lfsr113 | the same |" in summary
-    assert "| xorwow | the same but for a known finding |" in summary
-    assert "- known finding: in rocRAND 3.3.0 (ROCm 6.4), every second value" in summary
+    assert re.match(r"## Pass, but the output differs in \d+ cases because of a bug fix", summary)
+    assert "| lfsr113 | identical |" in summary
+    assert re.search(r"\| xorwow \| differs in \d+ cases? \(bug fix\) \|", summary)
+    assert "The bug: in rocRAND 3.3.0 (ROCm 6.4), every second value" in summary
 
 
-def test_a_finding_that_comes_back_is_a_difference(run):
+def test_a_known_issue_that_comes_back_is_a_difference(run):
     selection = ("--arch=cpu", "-k", "philox4_32_10-double-normal")
     done = run(f"--compare-to={NEW}", f"--rocrand-lib={OLD}", *selection)
     assert done.counts == (0, 1)
@@ -57,7 +57,7 @@ def test_a_finding_that_comes_back_is_a_difference(run):
 
 @pytest.fixture
 def wrong_philox(workplace):
-    """A bare file, with no headers beside it, under a name that a shell would act on."""
+    """Yield a library with a wrong constant, no headers, and shell syntax in its name."""
     content, constant = file_in(OLD).read_bytes(), (0xCD9E8D57).to_bytes(4, "little")
     assert constant in content
     copy = workplace / "my $(copy).so"
@@ -74,7 +74,7 @@ def test_another_philox_constant_fails_alone_and_against_the_original(run, wrong
 
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={wrong_philox}", *PHILOX)
     assert done.counts == (0, 1)
-    assert summary_of(done).startswith("## Fail: the output differs in 1 item")
+    assert summary_of(done).startswith("## Fail: the output differs in 1 case")
     assert "were not compared (the change has no headers)" in summary_of(done)
 
 
@@ -82,18 +82,18 @@ def test_another_philox_constant_fails_alone_and_against_the_original(run, wrong
 def test_a_library_is_compared_with_a_tree_from_either_side(run, rocrand_src, wrong_philox):
     done = run(f"--compare-to={rocrand_src}", f"--rocrand-lib={OLD}", *PHILOX)
     assert done.counts == (1, 0)
-    assert "the output is the same" in summary_of(done)
+    assert "| Output | identical in 1 of 1 cases" in summary_of(done)
     done = run(f"--compare-to={wrong_philox}", f"--rocrand-src={rocrand_src}", *PHILOX)
     assert done.counts == (0, 1)
 
 
-def test_with_no_gpu_the_plain_gate_reads_the_device_code_and_says_that_it_did_not_run(run):
+def test_with_no_gpu_a_plain_comparison_reads_the_device_code_and_says_that_it_did_not_run(run):
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", "-k", "threefry2_32_20-uint8")
     assert done.counts == (1, 0)
-    verdict = summary_of(done).splitlines()[0]
-    assert verdict.startswith("## Pass for what ran; ")
-    assert "AMD's device code was not run" in verdict
-    assert "kernels (gfx90a)" in verdict
+    summary = summary_of(done)
+    assert summary.startswith("## Pass, ")
+    assert re.search(r"\| Not covered \| .*AMD's device code was not run", summary)
+    assert re.search(r"\| Machine code \| .*kernels( changed)? \(gfx90a\)", summary)
 
 
 def test_the_scratch_that_philox_gained_is_shown(run):
@@ -128,7 +128,7 @@ def test_it_shows_which_tuned_values_the_library_uses(run):
 def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
     run, workplace, monkeypatch, stub
 ):
-    """The GPU is our stand-in's, which runs no kernel. Only the processes and files count here."""
+    """The stub runtime runs no kernel, so this checks only which process loads which files."""
     monkeypatch.setenv("LD_LIBRARY_PATH", str(stub))
     monkeypatch.setenv("STAND_IN_LAUNCHES", str(workplace / "launches"))
     run("--validate-only", f"--rocrand-lib={OLD}").assert_refused(

@@ -1,4 +1,4 @@
-"""--compare-to on rocRAND, and the recipe of docs/ci.md."""
+"""Tests of --compare-to on rocRAND, and of the recipe of docs/ci.md."""
 
 import os
 import re
@@ -60,11 +60,12 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     assert done.returncode == 1, done.stdout + done.stderr
     assert "1 failed, 14 passed" in done.stdout
     summary = (tree / "tune-output/comparison.md").read_text()
-    assert summary.startswith("## Fail: the output differs in 1 item; speed was not compared")
+    assert summary.startswith("## Fail: the output differs in 1 case")
+    assert "| Speed | not measured: this run used no GPU |" in summary
     assert f"- Base: develop, {commit}" in summary
     assert re.search(r"xorwow-float-uniform differs under the default .* element 1000 ", summary)
-    assert "library/src/rng/xorwow.hpp: not all the items of xorwow ran" in summary
-    assert "Unchanged, and not built: mtgp32." in summary
+    assert "library/src/rng/xorwow.hpp (not every case of xorwow ran" in summary
+    assert "Not affected, so not built: mtgp32\n" in summary
 
 
 def test_each_side_has_the_config_of_its_own_header(tree, rocrand_src):
@@ -72,7 +73,7 @@ def test_each_side_has_the_config_of_its_own_header(tree, rocrand_src):
     settings = Settings(mode="compile_only", arch="gfx942")
     plan = make_plan(settings, Rocrand(tree, settings))
     plans = replace(plan, subject=plan.subject.at(rocrand_src)), plan
-    old, new = (x.current_config(x.subject.generators["xorwow"]) for x in plans)
+    old, new = (side.current_config(side.subject.generators["xorwow"]) for side in plans)
     assert (old.blocks, new) == (2048, Config(old.threads, 777))
 
 
@@ -93,12 +94,12 @@ def test_a_folder_of_kernels_is_no_base_for_rocrand(run, rocrand_src):
     done.assert_refused("the base", "is not a rocRAND tree")
 
 
-def verdict_of(run, tree, *options):
+def summary_of(run, tree, *options):
     done = run("--compare-to=HEAD", f"--rocrand-src={tree}", "--arch=cpu", *options)
     return (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
 
 
-def test_a_build_file_is_named_and_sobol_is_always_in_the_gate(run, tree):
+def test_a_build_file_is_named_and_sobol_is_always_compared(run, tree):
     (tree / "library/CMakeLists.txt").write_text("add_library(rocrand)\n")
     commit_all(tree)
     plant(tree, "library/CMakeLists.txt", "\n", "\nadd_compile_options(-ffast-math)\n")
@@ -108,13 +109,15 @@ def test_a_build_file_is_named_and_sobol_is_always_in_the_gate(run, tree):
         "namespace rocrand_impl",
         "// edited\nnamespace rocrand_impl",
     )
-    verdict = verdict_of(run, tree, "-m", "mtgp32")
-    assert verdict.startswith("## Pass for what ran; 2 files were not judged")
-    assert "Not judged: library/CMakeLists.txt: no build that was compared reads it" in verdict
-    assert re.search(r"sobol.hpp: not all the items of [\w, ]*sobol32", verdict)
+    summary = summary_of(run, tree, "-m", "mtgp32")
+    assert summary.startswith("## Pass, with 2 files not covered")
+    assert (
+        "Not covered: library/CMakeLists.txt (not read by any build that was compared)" in summary
+    )
+    assert re.search(r"sobol.hpp \(not every case of [\w, ]*sobol32", summary)
 
 
-def test_values_for_a_gpu_that_is_not_here_are_not_judged(tree, rocrand_src):
+def test_values_for_a_gpu_that_is_not_here_are_not_covered(tree, rocrand_src):
     set_blocks_of_gfx942(tree, 777)
     change, name = Rocrand(tree, Settings()), f"rocrand/{HEADER}"
     base = change.at(rocrand_src)
@@ -134,12 +137,12 @@ def test_configs_behind_an_absolute_link_come_from_the_base_or_are_named(
     commit_all(tree)
     text = (real / "config_defaults.hpp").read_text()
     (real / "config_defaults.hpp").write_text(re.sub(r"(blocks += )512", r"\g<1>256", text))
-    verdict = verdict_of(run, tree, "-k", "xorwow-uint32-uniform", "--tune-blocks=4")
+    summary = summary_of(run, tree, "-k", "xorwow-uint32-uniform", "--tune-blocks=4")
     if is_in_repository:
-        assert verdict.startswith("## Fail: the output differs in 1 item")
+        assert summary.startswith("## Fail: the output differs in 1 case")
     else:
-        assert verdict.startswith("## Pass for what ran;")
-        assert re.search(r"real/config_defaults.hpp.*: the base has no copy of its own", verdict)
+        assert re.match(r"## Pass, with \d+ files? not covered", summary)
+        assert re.search(r"real/config_defaults.hpp.* \(the base has no copy of its own", summary)
 
 
 def test_two_trees_are_refused_until_one_is_named(run, tree, rocrand_src, monkeypatch):

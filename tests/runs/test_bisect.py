@@ -1,4 +1,4 @@
-"""The recipe for `git bisect run` in docs/comparing.md."""
+"""Tests the recipe for `git bisect run` in docs/comparing.md."""
 
 import os
 import re

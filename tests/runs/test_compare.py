@@ -1,4 +1,4 @@
-"""--compare-to on the bundled kernels, with changes planted in a copy."""
+"""Tests of --compare-to on the bundled kernels, with changes planted in a copy."""
 
 import re
 import shutil
@@ -104,14 +104,13 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
     assert before == {x: x.read_bytes() for x in (kernels / ".git").rglob("*") if x.is_file()}
     assert "PLANTED" in (kernels / "bundled/output.hpp").read_text()
     assert done.headers == []
-    first, _, base, change, *_ = summary_of(done).splitlines()
-    assert re.match(
-        "## Pass for what ran; 3 files were not judged; .*the output is the same", first
-    )
-    assert base.replace("\\", "") == f"- Base: develop, {commit}, of {kernels}"
-    assert change.replace("\\", "") == f"- Change: {kernels}, {commit} with uncommitted edits"
-    assert "bundled/generator.hpp, bundled/output.hpp: not all the items of" in summary_of(done)
-    assert "Only 2 of the 145 items ran." in summary_of(done)
+    lines = summary_of(done).replace("\\", "").splitlines()
+    assert lines[0] == "## Pass, with 3 files not covered"
+    assert "| Output | identical in 2 of 2 cases (run on: CPU) |" in lines
+    assert f"- Base: develop, {commit}, of {kernels}" in lines
+    assert f"- Change: {kernels}, {commit} with uncommitted edits" in lines
+    assert "bundled/generator.hpp, bundled/output.hpp (not every case of" in summary_of(done)
+    assert "Cases: 2 of 145 ran." in summary_of(done)
     assert float(properties_of(done)["float-normal"]["ratio"]) > 0
     assert "data:image/svg+xml" in (done.folder / "tune-output/comparison.html").read_text()
 
@@ -120,11 +119,13 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
 def test_a_difference_names_the_call_the_index_and_both_values(compare, arch):
     done = compare("one value", "float-uniform uint32-uniform", arch=arch)
     assert done.counts == (0, 2)
-    found = r"a call for 2048 values \(call 1 .*: element 101 is (\S+) in the base and (\S+) in the"
-    words = re.search(rf"{found} change; 1 of 2048 values differ$", done.text, re.MULTILINE)
+    difference = (
+        r"a call for 2048 values \(call 1 .*: element 101 is (\S+) in the base and (\S+) in the"
+    )
+    words = re.search(rf"{difference} change; 1 of 2048 values differ$", done.text, re.MULTILINE)
     assert int(words[1]) ^ int(words[2]) == 2
-    assert re.search(rf"{found} change; 1 of 2048 .*, by up to 2 units in the last", done.text)
-    assert summary_of(done).startswith("## Fail: the output differs in 2 items")
+    assert re.search(rf"{difference} change; 1 of 2048 .*, by up to 2 units in the last", done.text)
+    assert summary_of(done).startswith("## Fail: the output differs in 2 cases")
 
 
 @pytest.mark.parametrize(
@@ -148,21 +149,21 @@ def test_an_allowed_case_may_differ_and_no_other(compare):
     cases = "float-normal double-normal double-uniform"
     done = compare("sound normals", cases, "--tune-allow-change=float")
     assert done.counts == (2, 1)
-    assert "| xorwow | differs in 1 case; differs as allowed in 1 case |" in summary_of(done)
+    assert "| xorwow | differs in 1 case; differs in 1 case (allowed) |" in summary_of(done)
     assert "- xorwow-double-normal differs at 64 x 8" in summary_of(done)
 
 
 def test_an_allowed_case_must_pass_the_battery(compare):
     done = compare("offsets", "uint32-uniform", "--tune-allow-change=xorwow")
     assert done.counts == (0, 1)
-    assert "it may differ, but gives wrong output (offset)" in done.text
+    assert "allowed to differ, but it fails validation: wrong output (offset)" in done.text
 
 
 def test_a_slowdown_fails_its_item_alone_and_under_xdist(compare):
     done = compare("slow floats", "float-uniform uint16-uniform", "-n", "2")
     assert done.counts == (1, 1)
     (slower,) = set(re.findall(r"float-uniform, 64 KiB: takes [\d.]+ times as long", done.text))
-    assert f"| xorwow | the same | {slower} (" in summary_of(done)
+    assert f"| xorwow | identical | {slower} (" in summary_of(done)
     assert float(properties_of(done)["float-uniform"]["ratio"]) < 0.5
 
 
@@ -172,10 +173,9 @@ def test_a_generator_that_reads_no_changed_file_is_not_built(run, kernels, monke
     done = run(f"--compare-to={PACKAGED}", f"--tune-kernels={kernels}", "--arch=cpu")
     assert done.counts == (145, 0)
     assert not list((tmp_path / "empty").rglob("*.so"))
-    assert summary_of(done).startswith(
-        "## Pass for what ran; 1 file was not judged; no generator's"
-    )
-    assert r"Not judged: bundled/\<b\>unread.hpp" in summary_of(done)
+    assert summary_of(done).startswith("## Pass, with 1 file not covered")
+    assert "no generator's build reads a changed file" in summary_of(done)
+    assert r"Not covered: bundled/\<b\>unread.hpp" in summary_of(done)
     assert "<b>" not in (done.folder / "tune-output/comparison.html").read_text()
 
 
@@ -218,7 +218,7 @@ def test_a_slowdown_that_no_other_process_repeats_passes(compare, workplace):
         ("a slow host", (1, 1), {"float-uniform, the host's time"}),
     ],
 )
-def test_all_that_a_program_waits_for_is_timed(compare, change, counts, slowed):
+def test_all_that_an_application_waits_for_is_timed(compare, change, counts, slowed):
     done = compare(change, "float-uniform uint16-uniform")
     assert done.counts == counts
     assert set(re.findall(r"^(?:E +)?([\w ,'-]+): takes [\d.]+ times", done.text, re.M)) == slowed
@@ -231,8 +231,8 @@ def test_an_unwritten_byte_is_called_unwritten(compare):
     )
 
 
-def test_both_sides_meet_the_timed_calls_in_one_order(compare, kernels, workplace):
-    """rocRAND's mt19937 makes output ahead, so a call's time depends on the calls before it."""
+def test_both_sides_make_the_timed_calls_in_one_order(compare, kernels, workplace):
+    """rocRAND's mt19937 generates in advance, so a call's time depends on earlier calls."""
     shutil.copytree(kernels, base := workplace / "base")
     plant_switched(base / "bundled", CHANGES, "a log of calls")
     plant(kernels, "bundled/xorwow.hpp", "// XORWOW", "// Changed. XORWOW")

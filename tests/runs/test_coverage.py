@@ -1,5 +1,6 @@
-"""--compare-to accounts for every changed file, and never passes a file compared with itself."""
+"""Tests that --compare-to classifies every changed file, and reports one that both sides share."""
 
+import re
 import shutil
 
 import pytest
@@ -23,37 +24,38 @@ def kernels(workplace):
     return workplace / "my kernels"
 
 
-def test_each_changed_file_cannot_matter_or_is_named(run, kernels):
+def test_each_changed_file_is_harmless_or_is_named(run, kernels):
     for name in ("docs/guide.txt", "README.md", "CMakeLists.txt"):
         (kernels / name).parent.mkdir(exist_ok=True)
         (kernels / name).write_text("new")
     git(kernels, "add", "README.md", "docs")
     options = ("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu")
     summary = summary_of(run(*options))
-    assert summary.startswith("## Pass: no generator's build reads a changed file.")
-    assert "- Cannot matter: README.md, docs/guide.txt." in summary
+    assert summary.startswith("## Pass: the change affects no generator")
+    assert "- Changed files that cannot affect the library: README.md, docs/guide.txt\n" in summary
 
     git(kernels, "add", "CMakeLists.txt")
     plant(kernels, "platform/launch.hpp", *COMMENT)  # the package's own is built in its place
     (kernels / "rocrand_tune.hpp").unlink()
     done = run(*options)
     assert done.counts == (145, 0)
-    assert summary_of(done).startswith("## Pass for what ran; 3 files were not judged;")
+    assert summary_of(done).startswith("## Pass, with 3 files not covered")
     assert (
-        "Not judged: CMakeLists.txt, platform/launch.hpp, rocrand_tune.hpp: no build" in done.text
+        "Not covered: CMakeLists.txt, platform/launch.hpp, rocrand_tune.hpp (not read by"
+        in done.text
     )
 
 
-def test_a_narrow_run_names_what_only_the_other_items_would_judge(run, kernels):
+def test_a_narrow_run_names_what_only_the_other_items_would_cover(run, kernels):
     plant(kernels, "bundled/mrg.hpp", *COMMENT)
     done = run("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "-m", "xorwow")
-    assert summary_of(done).startswith("## Pass for what ran; 1 file was not judged;")
-    assert "bundled/mrg.hpp: not all the items of mrg31k3p, mrg32k3a ran" in done.text
+    assert summary_of(done).startswith("## Pass, with 1 file not covered")
+    assert "bundled/mrg.hpp (not every case of mrg31k3p, mrg32k3a ran" in done.text
 
 
 @pytest.fixture
 def own(workplace):
-    """A repository with a generator in a folder of its own, which is where the run starts."""
+    """Return a repository with a generator in its own folder, which the runs name as their path."""
     shutil.copytree(EXAMPLE, workplace / "mine")
     declare(workplace / "mine", pcg32(more=ONE_CASE))
     plant(workplace, "mine/pcg32.hip", "<cstdint>", '<cstdint>\n#include "../common/util.h"')
@@ -68,18 +70,18 @@ def own(workplace):
 def test_a_file_beside_the_generators_folder_comes_from_the_base(run, own):
     plant(own, "common/util.h", "27", "26")
     done = run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK)
-    assert summary_of(done).startswith("## Fail: the output differs in 1 item")
-    assert "- Judged: common/util.h." in summary_of(done)
+    assert summary_of(done).startswith("## Fail: the output differs in 1 case")
+    assert "- Covered files: common/util.h\n" in summary_of(done)
 
 
-def test_a_whole_change_leaves_no_file_unjudged_and_an_untracked_file_is_named(run, own):
+def test_a_full_run_covers_every_file_and_an_untracked_file_is_named(run, own):
     (own / "common/new.h").write_text("#define SHIFT 27\n")
     (own / "common/util.h").write_text('#include "new.h"\n')
     summary = summary_of(run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK))
-    assert summary.startswith(
-        "## Pass for what ran; AMD's device code was not judged (--arch=cpu); the output is the"
-    )
-    assert "- Read by a build, but not tracked by git: common/new.h." in summary
+    assert summary.startswith("## Pass, with part of the change not covered")
+    assert re.search(r"Not covered \| AMD's device code .*\(--arch=cpu\)", summary)
+    assert "| Output | identical in 1 of 1 cases" in summary
+    assert "- Read by a build, but not tracked by git: common/new.h\n" in summary
     assert len(summary.splitlines()) <= 25
 
 
@@ -93,8 +95,8 @@ def test_a_file_on_cpath_is_the_same_for_both_sides_and_is_named(
     commit_all(own)
     plant(folder, "util.h", "27", "40")
     summary = summary_of(run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK))
-    assert summary.startswith("## Pass for what ran; 1 file was not judged")
-    assert "util.h: the base has no copy of its own" in summary
+    assert summary.startswith("## Pass, with 1 file not covered")
+    assert "util.h (the base has no copy of its own" in summary
 
 
 def test_a_generator_outside_the_compared_repository_is_named(run, own, tmp_path):
@@ -102,8 +104,8 @@ def test_a_generator_outside_the_compared_repository_is_named(run, own, tmp_path
     commit_all(kernels)
     plant(own, "common/util.h", "27", "40")
     done = run("mine", "--compare-to=HEAD", f"--tune-kernels={kernels}", "-m", "pcg32", *QUICK)
-    assert summary_of(done).startswith("## Pass for what ran; 2 files were not judged")
-    assert f"{own}/common/util.h, {own}/mine/pcg32.hip: the base has no copy" in done.text
+    assert summary_of(done).startswith("## Pass, with 2 files not covered")
+    assert f"{own}/common/util.h, {own}/mine/pcg32.hip (the base has no copy" in done.text
 
 
 @pytest.mark.parametrize(("shift", "status"), [("27", 0), ("40", 1)])
@@ -114,7 +116,8 @@ def test_a_generator_whose_folder_the_base_lacks_is_new_and_gets_the_battery(
     plant(own, "renamed/pcg32.hip", '#include "../common/util.h"', f"#define SHIFT {shift}")
     done = run("renamed", "--compare-to=HEAD", "-m", "pcg32", *QUICK)
     assert done.status == status
-    assert "pcg32 is new, so it was checked and not compared" in summary_of(done).splitlines()[0]
+    assert "| Not covered | pcg32 is new, so it was validated but not compared" in summary_of(done)
+    assert summary_of(done).startswith("## Fail" if status else "## Pass, with")
     assert ("wrong output" in done.text) == bool(status)
 
 
@@ -123,5 +126,8 @@ def test_a_new_type_in_an_old_header_is_new(run, own):
         header.write("struct Other : Pcg32 { using Pcg32::Pcg32; };\n")
     declare(own / "mine", pcg32("other", code="Engine('pcg32.hip', 'Other')", more=ONE_CASE))
     done = run("mine", "--compare-to=HEAD", "-m", "other", *QUICK)
-    assert (done.counts, "other: it is new; 1 of 1 cases are valid" in done.text) == ((1, 0), True)
-    assert "Not judged: mine/conftest.py" in done.text
+    assert (done.counts, "other: new generator; 1 of 1 cases are valid" in done.text) == (
+        (1, 0),
+        True,
+    )
+    assert "Not covered: mine/conftest.py" in done.text

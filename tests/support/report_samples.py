@@ -1,4 +1,4 @@
-"""Small made-up results for the reports' tests. Their figures are easy to check by hand."""
+"""Small made-up results for the reports' tests. Their numbers are easy to check by hand."""
 
 from pytest_rocrand_tune.model.score import score_of
 
@@ -9,7 +9,7 @@ HOSTILE = '</td><script>document.title="ran"</script><img src=x> | *a* $\\frac{$
 
 
 def timed(uniform_ms, normal_ms):
-    """A launch is 10^9 bytes, so 1 ms is 1000 GB/s."""
+    """Return a score and its times. A launch is 10^9 bytes, so 1 ms is 1000 GB/s."""
     cases = {
         "float-uniform": {"ms": uniform_ms, "bytes": 10**9},
         "float-normal": {"ms": normal_ms, "bytes": 10**9},
@@ -18,7 +18,7 @@ def timed(uniform_ms, normal_ms):
 
 
 def minimal(**changes):
-    """Only the keys that every results file has."""
+    """Return a result with only the keys that every results file has."""
     configs = [
         {**OLD, "status": "ok", **timed(1.25, 1.25)},
         {**NEW, "status": "ok", **timed(1.0, 1.0)},
@@ -44,7 +44,7 @@ def check(name, verdict="pass", seen="0 values"):
 
 
 def full(**changes):
-    """Every optional key. The final samples differ from the search's on purpose."""
+    """Return a result with optional keys. Its finals differ from its search on purpose."""
     result = minimal(
         validated=True,
         complete=True,
@@ -73,13 +73,13 @@ def full(**changes):
             "celsius": 40 + index,
             "core_mhz": None if index else 2100,
             "memory_mhz": None,
-            "throttled": ["power cap"] * (index == 2),
+            "throttled": ["power cap"] if index == 2 else [],
         }
     return {**result, **changes}
 
 
 def hostile():
-    """Markup in every string that comes from a device, a compiler or a file."""
+    """Return a result with markup in every string from a device, a compiler or a file."""
     result = full(
         decision=HOSTILE,
         warnings=[HOSTILE + "\ud800"],

@@ -1,4 +1,4 @@
-"""`rocrand-tune report`: rebuild report.html and summary.md from stored results."""
+"""The `report` command, which rebuilds report.html and summary.md from stored results."""
 
 import argparse
 from pathlib import Path
@@ -28,14 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=Path,
         metavar="DIR",
-        help="where to write (default: the output folder if exactly one is named, else here)",
+        help="the folder for the reports (default: the output folder if exactly one is named, "
+        "else the working folder)",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write the two reports, and print their paths."""
     results = _load(arguments.sources)
     baseline = _load([arguments.baseline]) if arguments.baseline is not None else []
-    if baseline and not _subjects(baseline) & _subjects(results):
+    if baseline and not _generators_and_archs(baseline) & _generators_and_archs(results):
         raise TuneError(
             f"{arguments.baseline} has no generator and architecture in common with these results. "
             "To see different architectures side by side, name both without --baseline."
@@ -47,23 +49,25 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _load(sources: list[str]) -> list[Result]:
-    found: dict[tuple[str, ...], tuple[Path, Result]] = {}
+    """Load the results, and refuse two different ones for the same generator and device."""
+    loaded: dict[tuple[str, ...], tuple[Path, Result]] = {}
     for source in sources:
         for path, result in load_results(source, known_generators()):
             key = (result["generator"], *run_key(result))
-            first_path, first = found.setdefault(key, (path, result))
+            first_path, first = loaded.setdefault(key, (path, result))
             if first != result:
                 raise TuneError(
                     f"{first_path} and {path} both hold {result['generator']} on {result['arch']}. "
                     "To compare two runs, name the earlier one with --baseline."
                 )
-    return [result for _, result in found.values()]
+    return [result for _, result in loaded.values()]
 
 
-def _subjects(results: list[Result]) -> set[tuple[str, str]]:
+def _generators_and_archs(results: list[Result]) -> set[tuple[str, str]]:
     return {(result["generator"], result["arch"]) for result in results}
 
 
 def _default_folder(sources: list[str]) -> Path:
+    """Return the output folder if it is the only source, or else the working folder."""
     first = Path(sources[0])
     return first if len(sources) == 1 and (first / "results").is_dir() else Path()

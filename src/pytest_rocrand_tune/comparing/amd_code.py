@@ -1,10 +1,10 @@
-"""--compare-to on a machine with no AMD GPU: it also judges AMD's device code.
+"""Covers AMD's device code when --compare-to runs on a machine without an AMD GPU.
 
-A build for the host or for NVIDIA compiles none of that code. So its machine code is compared, and
-it is run emulated wherever that comparison leaves a doubt.
+A build for the CPU or for NVIDIA compiles none of that code. So its machine code is compared, and
+the cases that this leaves in doubt are then run in the emulator.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..model.workload import Case
@@ -16,53 +16,69 @@ from .compare import Compare
 from .machine_code import cases_of, compare_code
 
 
-def compare_with_amd(
-    generator_run: GeneratorRun, run_on: Callable[[Plan], GeneratorRun]
-) -> Task[Outcome]:
-    """`bench_for` gives the generator's place on another device."""
-    plan = generator_run.plan
-    outcome = yield from Compare(generator_run).run()
-    code = yield from compare_code(generator_run, plan.amd_targets)
-    assert code.comparison
-    _add(outcome, code)
-    for number, of_target in enumerate(code.comparison.code if plan.has_source else ()):
-        # Equal kernels can be launched wrongly. The host's code is the same for every target, so
-        # one of them runs all the cases.
-        doubted = {x for kernel in of_target.changed for x in cases_of(kernel, generator_run)}
-        cases: Sequence[Case] = [x for x in generator_run.cases if x in doubted or number == 0]
-        if cases := [case for case in cases if case.name not in outcome.failures]:
-            emulated = replace(run_on(plan.emulating(of_target.target)), cases=cases)
-            found = yield from Compare(emulated).run()
-            mark_emulated(found, emulated)
-            _add(outcome, found)
+def compare_with_amd(run: GeneratorRun, run_on: Callable[[Plan], GeneratorRun]) -> Task[Outcome]:
+    """Compare one generator on the run's own device, and then for each AMD target of the plan.
+
+    `run_on` returns the same generator's run under another plan.
+    """
+    plan = run.plan
+    outcome = yield from Compare(run).run()
+    code_outcome = yield from compare_code(run, plan.amd_targets)
+    assert code_outcome.comparison
+    _merge(outcome, code_outcome)
+    if not plan.has_source:  # A built library cannot be emulated.
+        return outcome
+
+    for index, code in enumerate(code_outcome.comparison.code):
+        # The host code can launch identical kernels wrongly. It is the same for every target, so
+        # the first target runs every case, and the others only those whose kernels changed.
+        in_doubt: set[Case] = set(run.cases) if index == 0 else set()
+        for kernel in code.changed:
+            in_doubt.update(cases_of(kernel, run))
+        cases = [
+            case for case in run.cases if case in in_doubt and case.name not in outcome.failures
+        ]
+        if cases:
+            emulated_run = replace(run_on(plan.emulating(code.target)), cases=cases)
+            emulated_outcome = yield from Compare(emulated_run).run()
+            mark_emulated(emulated_outcome, emulated_run)
+            _merge(outcome, emulated_outcome)
     return outcome
 
 
-def mark_emulated(outcome: Outcome, generator_run: GeneratorRun) -> None:
-    """Makes each text say so, since any of them may be read alone."""
-    plan, found = generator_run.plan, outcome.comparison
-    mark = f"emulated as {plan.target.name}"
-    if plan.uses_few_blocks(generator_run.generator):
+def mark_emulated(outcome: Outcome, run: GeneratorRun) -> None:
+    """Say in each message that the run was emulated, because any of them may be read alone."""
+    uses_few_blocks = run.plan.uses_few_blocks(run.generator)
+    mark = f"emulated as {run.plan.target.name}"
+    if uses_few_blocks:
         mark += " with few blocks"
     outcome.summary = f"{mark}: {outcome.summary}"
-    outcome.failures = {case: f"{mark}: {text}" for case, text in outcome.failures.items()}
-    if found and found.is_changed:
-        found.emulated = [plan.target.name]
-        if plan.uses_few_blocks(generator_run.generator):
-            name = generator_run.generator.name
-            found.not_covered.append(f"{name} was emulated with few blocks, and not as it ships")
-        found.errors = {case: f"{mark}: {text}" for case, text in found.errors.items()}
-        found.differences = {case: f"{mark} {text}" for case, text in found.differences.items()}
+    outcome.failures = {case: f"{mark}: {report}" for case, report in outcome.failures.items()}
 
-
-def _add(outcome: Outcome, more: Outcome) -> None:
-    whole, part = outcome.comparison, more.comparison
-    assert whole
-    assert part
-    if not part.is_changed:
+    comparison = outcome.comparison
+    if not (comparison and comparison.is_changed):
         return
-    outcome.summary = f"{outcome.summary}; {more.summary}" if whole.is_changed else more.summary
-    for case, report in more.failures.items():
+    if uses_few_blocks:
+        comparison.not_covered.append(
+            f"{run.generator.name} was emulated with fewer blocks than the library launches"
+        )
+    comparison.errors = {case: f"{mark}: {report}" for case, report in comparison.errors.items()}
+    comparison.differences = {
+        case: f"({mark}) {difference}" for case, difference in comparison.differences.items()
+    }
+
+
+def _merge(outcome: Outcome, other: Outcome) -> None:
+    """Merge the outcome for another target into `outcome`, unless nothing changed there."""
+    assert outcome.comparison
+    assert other.comparison
+    if not other.comparison.is_changed:
+        return
+    if outcome.comparison.is_changed:
+        outcome.summary = f"{outcome.summary}; {other.summary}"
+    else:
+        outcome.summary = other.summary
+    for case, report in other.failures.items():
         outcome.failures[case] = f"{outcome.failures.get(case, '')}\n{report}".strip()
-    outcome.note(more.known_issues)
-    whole.add(part)
+    outcome.note(other.known_issues)
+    outcome.comparison.add(other.comparison)

@@ -1,212 +1,276 @@
-"""--compare-to for one generator: is the output the same, and is it slower?"""
+"""Compares the output and the speed of one generator with its base (--compare-to)."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
+from ..model import formatting as text
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.workload import Case, Workload
 from ..run.generator_run import CandidateError, GeneratorRun
-from ..run.outcome import Comparison, Outcome, TimedCase, first_line
+from ..run.outcome import Comparison, Outcome, Side, SpeedVerdict, TimedCase, first_line
 from ..run.plan import Plan
 from ..run.scheduler import Task, side_by_side
 from ..subjects.candidates import Candidate
 from ..timing.race import Samples, SamplingPass, Stage, speed
 from ..validating.validate import validate
-from .coverage import names_to_account_for
+from .coverage import users_files
 
-# A run has hundreds of intervals, so each must be surer than a tuning's.
+# A comparison has hundreds of intervals, so each needs more confidence than one in a tuning.
 CONFIDENCE = 0.999
-# The batches of each process. On an H200 the ratios of single batches scatter by 1% to 2%.
+# The number of batches in each sampling pass, which gets a process of its own. On an H200 the
+# ratios of single batches scatter by 1% to 2%.
 _BATCHES = (6, 6, 6, 6, 8, 8, 12, 12, 16, 16, 24, 24)
-# The host's clock also holds allocations and the system's calls, whose times vary far more.
+# The slowdown allowed for times from the host's clock. They include allocations and system calls,
+# which vary far more than a kernel does.
 _LIMIT_ON_HOST = 0.25
-_SIDES = ("base", "change")
 
-Sides = tuple[Candidate, Candidate]  # the base's, and the change's
+Pair = tuple[Candidate, Candidate]  # the base's candidate, then the change's
 
 
 class Compare:
-    def __init__(self, generator_run: GeneratorRun) -> None:
-        plan, name = generator_run.plan, generator_run.generator.name
+    """Builds one generator from the base and from the change, and compares them on one device."""
+
+    def __init__(self, run: GeneratorRun) -> None:
+        plan = run.plan
         assert plan.base
-        self._generator_run = generator_run
-        self._plans = plan.of_base(), plan
-        self._base, self._change = (x.subject.candidates(name, x.target) for x in self._plans)
-        self._broken: set[Case] = set()  # that cannot even run
-        self._found = Comparison(device=f"{plan.device.name} ({plan.device.arch})")
-        self._outcome = Outcome(name, comparison=self._found)
+        self._run = run
+        self._name = run.generator.name
+        self._base_plan = plan.of_base()
+        self._base = self._base_plan.subject.candidates(self._name, self._base_plan.target)
+        self._change = plan.subject.candidates(self._name, plan.target)
+        self._broken: set[Case] = set()  # the cases that one side cannot even run
+        self._comparison = Comparison(
+            device=f"{plan.device.name} ({plan.device.arch})",
+            has_gpu=not (plan.on_cpu or plan.device.is_emulated),
+        )
+        self._outcome = Outcome(self._name, comparison=self._comparison)
 
     def run(self) -> Task[Outcome]:
+        """Run the comparison. An error, such as a failed build, fails every selected case."""
+        run = self._run
         try:
-            yield from self._compare()
+            if self._base_plan.subject.lacks_generator(run.generator, run.plan.subject):
+                yield from self._validate_new_generator()
+            else:
+                yield from self._compare()
             self._outcome.summary = self._summary()
         except TuneError as error:
-            self._outcome.error(self._generator_run.cases, str(error))
+            self._outcome.error(run.cases, str(error))
             self._outcome.summary = first_line(error)
         return self._outcome
 
     def _compare(self) -> Task[None]:
-        generator_run, base, change, found = (
-            self._generator_run,
-            self._base,
-            self._change,
-            self._found,
-        )
-        if self._plans[0].subject.lacks_generator(
-            generator_run.generator, generator_run.plan.subject
-        ):
-            yield from self._check_new()
-            return
-        old, new = (
-            config_of(*x, generator_run.generator.name)
-            for x in zip(_SIDES, self._plans, strict=True)
-        )
-        found.configs = [str(old), str(new)]
+        run, comparison = self._run, self._comparison
+        base_config = config_of(Side.BASE, self._base_plan, self._name)
+        change_config = config_of(Side.CHANGE, run.plan, self._name)
+        comparison.configs = [str(base_config), str(change_config)]
 
-        # Equal recipes give equal code, so there is nothing to build.
-        stock = self._stock(new, new)
-        asked = [[generator_run.builder.identify(x[side].recipe) for x in stock] for side in (0, 1)]
-        identities = yield from self._both(list(zip(*asked, strict=True)))
-        read = {name for pair in identities for identity in pair for name in identity.files}
-        found.files_read = names_to_account_for(generator_run.plan, read)
-        found.is_changed = any(x.hash != y.hash for x, y in identities)
-        if not found.is_changed:
+        yield from self._detect_change(change_config)
+        if not comparison.is_changed:
             return
         self._check_source()
 
-        # Output is compared at one config. Each side is timed at its own.
-        configs = generator_run.plan.named_configs(generator_run.generator)
-        probe = (configs or [new])[0]
-        compared = self._stock(probe, probe)
-        compared += [(base.fixed(config), change.fixed(config)) for config in configs]
-        in_use = self._stock(old, new)
-        in_use += [(base.fixed(old), change.fixed(new))] if configs else []
-        timed = list(dict.fromkeys(x for x in in_use if any(side.is_timed for side in x)))
-        timed = [] if generator_run.plan.device.is_emulated else timed
-        found.is_timed, driver = bool(timed), generator_run.build_driver()
-        yield from self._both([generator_run.build(*sides) for sides in (*compared, *timed)])
+        output_pairs = self._output_pairs(change_config)
+        timed_pairs = self._timed_pairs(base_config, change_config)
+        comparison.is_timed = bool(timed_pairs)
+        driver = run.build_driver()
+        yield from self._wait_for([run.build(*pair) for pair in (*output_pairs, *timed_pairs)])
         yield [driver]
 
-        for sides in dict.fromkeys(compared):
-            self._compare_outputs(sides)
-        if allowed := [x for x in generator_run.cases if x.name in found.allowed]:
-            for _, candidate in compared:
-                self._check_allowed(candidate, allowed)
-        for speeds in (yield from side_by_side([self._compare_speeds(x) for x in timed])):
-            found.speeds += speeds
+        for pair in dict.fromkeys(output_pairs):
+            self._compare_outputs(pair)
+        comparison.compared_cases = [case.name for case in run.cases]
+        comparison.compared_on = [_device_label(run.plan)]
+        if allowed := [case for case in run.cases if case.name in comparison.allowed]:
+            for _, candidate in output_pairs:
+                self._validate_allowed(candidate, allowed)
 
-    def _stock(self, old: Config, new: Config) -> list[Sides]:
-        """A built library with no headers has only the first interface. The verdict says so."""
-        return list(zip(self._base.stock(old), self._change.stock(new), strict=False))
+        races = [self._compare_speeds(pair) for pair in timed_pairs]
+        for speeds in (yield from side_by_side(races)):
+            comparison.speeds += speeds
 
-    def _check_new(self) -> Task[None]:
-        """With nothing to compare it with, it gets every check."""
-        generator_run, found = self._generator_run, self._found
-        found.is_new = True
-        found.not_covered.append(
-            f"{generator_run.generator.name} is new, so it was checked and not compared"
-        )
-        checked = yield from validate(generator_run)
-        found.files_read = names_to_account_for(generator_run.plan, generator_run.files_read())
-        for case in (x for x in generator_run.cases if x.name in checked.failures):
-            self._outcome.error([case], checked.failures[case.name])
-        self._outcome.note(checked.known_issues)
+    def _detect_change(self, config: Config) -> Task[None]:
+        """Record which files the builds read, and whether any build's input differs.
 
-    def _both(self, pairs: Sequence[Sequence[Future[Any]]]) -> Task[list[list[Any]]]:
-        """The results for the base and the change. A failed build raises TuneError."""
+        Identical input gives identical code, so an unchanged generator need not be built.
+        """
+        identify = self._run.builder.identify
+        pairs = self._stock_pairs(config, config)
+        of_base = [identify(base.recipe) for base, _ in pairs]
+        of_change = [identify(change.recipe) for _, change in pairs]
+        identities = yield from self._wait_for(list(zip(of_base, of_change, strict=True)))
+        files = {name for base, change in identities for name in (*base.files, *change.files)}
+        self._comparison.files_read = users_files(self._run.plan, files)
+        self._comparison.is_changed = any(base.hash != change.hash for base, change in identities)
+
+    def _output_pairs(self, change_config: Config) -> list[Pair]:
+        """Return the pairs whose output is compared. Both sides of a pair use the same config."""
+        named = self._run.plan.named_configs(self._run.generator)
+        config = named[0] if named else change_config
+        pairs = self._stock_pairs(config, config)
+        pairs += [(self._base.fixed(config), self._change.fixed(config)) for config in named]
+        return pairs
+
+    def _timed_pairs(self, base_config: Config, change_config: Config) -> list[Pair]:
+        """Return the pairs to time. Each side uses the config from its own header."""
+        plan = self._run.plan
+        if plan.device.is_emulated:
+            return []
+        pairs = self._stock_pairs(base_config, change_config)
+        if plan.named_configs(self._run.generator):
+            pairs.append((self._base.fixed(base_config), self._change.fixed(change_config)))
+        timed = [(base, change) for base, change in pairs if base.is_timed or change.is_timed]
+        return list(dict.fromkeys(timed))
+
+    def _stock_pairs(self, base_config: Config, change_config: Config) -> list[Pair]:
+        """Return a pair of unmodified builds for each public interface that both sides have.
+
+        A built library without headers has only the C API. The plan reports that as not covered.
+        """
+        of_base = self._base.stock(base_config)
+        of_change = self._change.stock(change_config)
+        return list(zip(of_base, of_change, strict=False))
+
+    def _validate_new_generator(self) -> Task[None]:
+        """Run every check on a generator that the base lacks, since it cannot be compared."""
+        run, comparison = self._run, self._comparison
+        comparison.is_new = True
+        comparison.not_covered.append(f"{self._name} is new, so it was validated but not compared")
+        validated = yield from validate(run)
+        comparison.files_read = users_files(run.plan, run.files_read())
+        for case in run.cases:
+            if case.name in validated.failures:
+                self._outcome.error([case], validated.failures[case.name])
+        self._outcome.note(validated.known_issues)
+
+    def _wait_for(self, pairs: Sequence[Sequence[Future[Any]]]) -> Task[list[list[Any]]]:
+        """Return the results of (base, change) pairs of compiler jobs, or raise TuneError."""
         yield [future for pair in pairs for future in pair]
-        errors: dict[str, BaseException] = {}
-        for side, future in (x for pair in pairs for x in zip(_SIDES, pair, strict=True)):
-            if error := future.exception():
-                errors.setdefault(side, error)
-        self._found.unbuilt = list(errors)
+        errors: dict[Side, BaseException] = {}
+        for pair in pairs:
+            for side, future in zip(Side, pair, strict=True):
+                if error := future.exception():
+                    errors.setdefault(side, error)
+        self._comparison.unbuilt = list(errors)
         if errors:
-            raise TuneError("\n".join(f"the {k} does not build: {x}" for k, x in errors.items()))
+            reports = [f"the {side} does not build: {error}" for side, error in errors.items()]
+            raise TuneError("\n".join(reports))
         return [[future.result() for future in pair] for pair in pairs]
 
     def _check_source(self) -> None:
-        """A fault that the base already had is not the change's."""
-        name = self._generator_run.generator.name
-        old, new = (x.subject.problems(x.subject.generators[name]) for x in self._plans)
-        if added := [fault.text for fault in new if fault not in old]:
-            self._outcome.error(self._generator_run.cases, "\n".join(added))
+        """Fail on the problems in the change's source that the base does not have."""
+        base = self._base_plan.subject
+        change = self._run.plan.subject
+        inherited = base.problems(base.generators[self._name])
+        problems = change.problems(change.generators[self._name])
+        if added := [problem.text for problem in problems if problem not in inherited]:
+            self._outcome.error(self._run.cases, "\n".join(added))
 
-    def _compare_outputs(self, sides: Sides) -> None:
-        generator_run, differences = self._generator_run, self._found.differences
-        may_change = generator_run.plan.scope(
-            generator_run.generator, generator_run.cases
-        ).may_change
+    def _compare_outputs(self, pair: Pair) -> None:
+        """Record the first difference of each case that has not differed or failed so far."""
+        run, comparison = self._run, self._comparison
+        _, change = pair
+        may_change = run.plan.scope(run.generator, run.cases).may_change
         cases = [
-            x for x in generator_run.cases if x.name not in differences and x not in self._broken
+            case
+            for case in run.cases
+            if case.name not in comparison.differences and case not in self._broken
         ]
-        for case, found in generator_run.same(*sides, cases, "every kind"):
-            if isinstance(found, CandidateError):
+        for case, mismatch in run.same(*pair, cases, "every kind"):
+            if isinstance(mismatch, CandidateError):
                 self._broken.add(case)
-                self._outcome.error([case], _blamed(found, sides))
-                continue
-            if found["verdict"] == "known":
-                self._found.fixed_issues.append(case.name)
-                known = self._plans[0].subject.with_release(found["seen"])
-                self._outcome.note({case.name: [f"{known}. The change mends that"]})
-                continue
-            differences[case.name] = text = f"{sides[1].where}, {found['seen']}"
-            if case in may_change and found["name"] != "bounds":
-                self._found.allowed.append(case.name)
+                self._outcome.error([case], _describe_error(mismatch, pair))
+            elif mismatch["verdict"] == "known":
+                issue = self._base_plan.subject.with_release(mismatch["seen"])
+                message = f"{issue}. The change fixes this"
+                comparison.fixed_issues[case.name] = message
+                self._outcome.note({case.name: [message]})
             else:
-                self._outcome.fail([case], f"the output differs {text}")
+                difference = f"{change.where}, {mismatch['seen']}"
+                comparison.differences[case.name] = difference
+                # A write outside the buffer is never allowed.
+                if case in may_change and mismatch["name"] != "bounds":
+                    comparison.allowed.append(case.name)
+                else:
+                    self._outcome.fail([case], f"the output differs {difference}")
 
-    def _check_allowed(self, candidate: Candidate, cases: Sequence[Case]) -> None:
-        verdict = self._generator_run.check(candidate, self._generator_run.plan.mix(cases).scored)
-        for case, failure in verdict.failures.items():
-            self._outcome.error([case], f"it may differ, but gives {failure.report}")
-        self._outcome.note(verdict.known_issues)
+    def _validate_allowed(self, candidate: Candidate, cases: Sequence[Case]) -> None:
+        """Check that the cases which are allowed to differ still give valid output."""
+        report = self._run.check(candidate, self._run.plan.mix(cases).scored)
+        for case, failure in report.failures.items():
+            self._outcome.error(
+                [case], f"this case is allowed to differ, but it fails validation: {failure.report}"
+            )
+        self._outcome.note(report.known_issues)
 
-    def _compare_speeds(self, sides: Sides) -> Task[list[TimedCase]]:
-        generator_run, percent = self._generator_run, self._generator_run.plan.settings.fail_slower
-        own = sides[1].generator.cases
-        if not (cases := [x for x in generator_run.cases if x in own and x not in self._broken]):
+    def _compare_speeds(self, pair: Pair) -> Task[list[TimedCase]]:
+        """Time a pair, and fail the cases that are slower than the limit."""
+        run = self._run
+        _, change = pair
+        runnable = set(change.generator.cases) - self._broken
+        cases = [case for case in run.cases if case in runnable]
+        if not cases:
             return []
-        mix = generator_run.plan.mix(cases)
-        workloads = mix.in_a_kernel if sides[1].is_drawn_in_kernel else mix.waited_for
+        mix = run.plan.mix(cases)
+        workloads = mix.in_a_kernel if change.is_drawn_in_kernel else mix.waited_for
+        limit = run.plan.settings.fail_slower / 100
         try:
-            speeds = yield from race_sides(generator_run, sides, workloads, percent / 100)
+            speeds = yield from race_sides(run, pair, workloads, limit)
         except CandidateError as error:
-            self._outcome.error(cases, _blamed(error, sides))
+            self._outcome.error(cases, _describe_error(error, pair))
             return []
-        generator_run.timer.warn_of_other_processes()
-        for timed in (x for x in speeds if x.is_too_slow):
-            # Seeding belongs to the whole generator, and so to each of its items.
-            slowed = [
-                x for x in cases if x.name == timed.case or timed.wait in ("creation", "seed")
-            ]
-            self._outcome.fail(slowed, f"{timed.what}: {timed.in_words}")
+        run.timer.warn_of_other_processes()
+        for timed in speeds:
+            if timed.is_too_slow:
+                # Creation and seeding belong to the whole generator, so they fail all its cases.
+                fails_all = timed.wait in ("creation", "seed")
+                slowed = [case for case in cases if fails_all or case.name == timed.case]
+                self._outcome.fail(slowed, f"{timed.title}: {timed.description}")
         return speeds
 
     def _summary(self) -> str:
-        found, total = self._found, len(self._generator_run.cases)
-        if not found.is_changed:
+        """Return the generator's result in one line."""
+        comparison = self._comparison
+        total = len(self._run.cases)
+        if not comparison.is_changed:
             return "unchanged"
-        if found.is_new:
-            return f"it is new; {total - len(found.errors)} of {total} cases are valid"
-        same = total - len({*found.differences, *(case.name for case in self._broken)})
-        parts = [f"{same} of {total} cases give the same output"]
-        if found.fixed_issues:
-            parts[0] += f" ({len(found.fixed_issues)} of them but for a known finding)"
-        if found.allowed:
-            parts.append(f"{len(found.allowed)} may differ")
-        if not found.is_timed:
-            return "; ".join([*parts, "speed is not compared"])
-        slower, faster = (sum(x.verdict == y for x in found.speeds) for y in ("slower", "faster"))
-        parts.append(f"of {len(found.speeds)} times, {slower} slower and {faster} faster")
-        if unclear := [x for x in found.speeds if x.is_unclear]:
-            parts.append(f"{len(unclear)} too noisy to tell")
-        return "; ".join(parts)
+        if comparison.is_new:
+            return f"new generator; {total - len(comparison.errors)} of {total} cases are valid"
+        return f"{self._output_summary(total)}; {self._speed_summary()}"
+
+    def _output_summary(self, total: int) -> str:
+        comparison = self._comparison
+        differing = {*comparison.differences, *comparison.fixed_issues}
+        if differing:
+            summary = f"output differs in {len(differing)} of {total} cases"
+        else:
+            summary = f"output is identical in {total - len(self._broken)} of {total} cases"
+        if comparison.fixed_issues:
+            summary += f", {len(comparison.fixed_issues)} because of a bug fix"
+        if comparison.allowed:
+            summary += f", {len(comparison.allowed)} allowed by --tune-allow-change"
+        if self._broken:
+            summary += f"; {len(self._broken)} could not run"
+        return summary
+
+    def _speed_summary(self) -> str:
+        speeds = self._comparison.speeds
+        if not self._comparison.is_timed:
+            return "speed not measured"
+        verdicts = [timed.verdict for timed in speeds]
+        summary = (
+            f"of {text.count(len(speeds), 'timing')}, {verdicts.count(SpeedVerdict.SLOWER)} slower "
+            f"and {verdicts.count(SpeedVerdict.FASTER)} faster"
+        )
+        if unclear := sum(timed.is_unclear for timed in speeds):
+            summary += f"; {unclear} too noisy to tell"
+        return summary
 
 
-def config_of(side: str, plan: Plan, generator: str) -> Config:
-    """What the base or the change ships for the plan's target."""
+def config_of(side: Side, plan: Plan, generator: str) -> Config:
+    """Return the config that one side's header has for the plan's target."""
     try:
         return plan.current_config(plan.subject.generators[generator])
     except TuneError as error:
@@ -214,34 +278,47 @@ def config_of(side: str, plan: Plan, generator: str) -> Config:
 
 
 def race_sides(
-    generator_run: GeneratorRun, sides: Sides, workloads: Sequence[Workload], limit: float
+    run: GeneratorRun, pair: Pair, workloads: Sequence[Workload], limit: float
 ) -> Task[list[TimedCase]]:
-    """Times each workload until the limit lies outside its interval, or the looks are spent."""
+    """Time each workload until its interval excludes the limit, or the sampling passes run out."""
+    _, change = pair
 
-    def judge(race: list[Samples], workload: Workload) -> TimedCase:
+    def evaluate(samples: list[Samples], workload: Workload) -> TimedCase:
+        of_base, of_change = samples
         return TimedCase(
             case=workload.case.name,
-            ordering="" if sides[1].is_drawn_in_kernel else sides[1].ordering,
-            is_of_device_api=sides[1].is_drawn_in_kernel,
+            ordering="" if change.is_drawn_in_kernel else change.ordering,
+            is_of_device_api=change.is_drawn_in_kernel,
             bytes=workload.size,
             wait=workload.wait,
-            **speed(race[0], race[1], [workload], CONFIDENCE)._asdict(),
+            **speed(of_base, of_change, [workload], CONFIDENCE)._asdict(),
             limit=limit if workload.wait == "call" else max(limit, _LIMIT_ON_HOST),
-            batches=len(race[0].batches(workload)),
+            batches=len(of_base.batches(workload)),
         )
 
-    def still_open(race: list[Samples]) -> list[Workload]:
-        return [workload for workload in workloads if judge(race, workload).is_unclear]
+    def undecided(samples: list[Samples]) -> list[Workload]:
+        return [workload for workload in workloads if evaluate(samples, workload).is_unclear]
 
-    passes = [SamplingPass(batches, generator_run.timer.rounds) for batches in _BATCHES]
+    passes = [SamplingPass(batches, run.timer.rounds) for batches in _BATCHES]
     stage = Stage("timing", passes, has_new_processes=True)
-    slow = [workload for workload in workloads if workload.wait != "call"]
-    race = yield from generator_run.race(sides, workloads, stage, still_open, slow)
-    return [judge(race, workload) for workload in workloads]
+    timed_on_host = [workload for workload in workloads if workload.wait != "call"]
+    samples = yield from run.race(pair, workloads, stage, undecided, timed_on_host)
+    return [evaluate(samples, workload) for workload in workloads]
 
 
-def _blamed(error: CandidateError, sides: Sides) -> str:
-    where = sides[1].where
+def _device_label(plan: Plan) -> str:
+    if plan.device.is_emulated:
+        return f"emulated {plan.target.name}"
+    return "CPU" if plan.on_cpu else plan.device.arch
+
+
+def _describe_error(error: CandidateError, pair: Pair) -> str:
+    """Return a report that names the side which crashed, hung or returned an error."""
+    _, change = pair
     if error.culprit is None:
-        return f"{error.status}: the two sides fail together {where}, and neither alone: {error}"
-    return f"{error.status}: the {_SIDES[error.culprit is sides[1]]} fails {where}: {error}"
+        return (
+            f"{error.status}: the base and the change fail when run together {change.where}, "
+            f"but neither fails alone: {error}"
+        )
+    side = Side.CHANGE if error.culprit is change else Side.BASE
+    return f"{error.status}: the {side} fails {change.where}: {error}"

@@ -1,11 +1,15 @@
-"""What a comparison says of each changed file: it is judged, cannot matter, or is not judged."""
+"""Sorts the changed files of a comparison into covered, not covered and harmless.
+
+A file is covered if builds read it and every case of their generators ran. It is harmless if no
+build reads it and it is documentation, a test or the like.
+"""
 
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..build.builder import Builder, parallel_builds
@@ -14,8 +18,8 @@ from ..files import packaged_kernels
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 
-# By its path from the root. This counts only for a file that no build reads.
-_CANNOT_MATTER = re.compile(
+# This is matched against the path from the root, and only for a file that no build reads.
+_HARMLESS = re.compile(
     r"""(^|/)(docs?|tests?|benchmarks?|examples?|samples|\.github|\.jenkins|\.azuredevops|\.githooks)/
     |(^|/)(licen[cs]e|notices?|readme|changelog|codeowners|contributing)[^/]*$
     |(^|/)\.(gitignore|clang-format|clang-tidy|editorconfig|readthedocs\.yaml)$
@@ -23,106 +27,150 @@ _CANNOT_MATTER = re.compile(
     |^projects/(?!rocrand/)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_OF_THE_SYSTEM = ("/usr/", "/opt/rocm", f"{sys.prefix}/")
+_SYSTEM_FOLDERS = ("/usr/", "/opt/rocm", f"{sys.prefix}/")
+
 _SHARED = "the base has no copy of its own, so both sides read the same file"
+_UNREAD = "not read by any build that was compared"
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """Files go by their path from the root, or else by their whole path."""
+    """The changed files by kind. Each is named by its path from the root, if it lies below it."""
 
-    covered: list[str]
-    harmless: list[str]
-    not_covered: dict[str, list[str]]  # by the reason
-    untracked: list[str]  # that a build reads
+    covered: list[str] = field(default_factory=list)
+    harmless: list[str] = field(default_factory=list)
+    not_covered: dict[str, list[str]] = field(default_factory=dict)  # by reason
+    untracked: list[str] = field(default_factory=list)  # read by a build, but unknown to git
+
+    @property
+    def not_covered_count(self) -> int:
+        return sum(len(files) for files in self.not_covered.values())
 
 
-def names_to_account_for(plan: Plan, read: Iterable[str]) -> list[str]:
-    """Of the files that builds read, those that are the user's and not the system's."""
+def users_files(plan: Plan, files_read: Iterable[str]) -> list[str]:
+    """Return the files that belong to the user, leaving out the system's headers."""
     assert plan.base
-    roots = [plan.base.root, *(x for variable in INCLUDE_PATHS for x in folders_in(variable))]
+    root = plan.base.root
+    include_folders = [folder for variable in INCLUDE_PATHS for folder in folders_in(variable)]
 
-    def is_the_users(path: Path) -> bool:
-        is_inside = [path.is_relative_to(root) for root in roots]
-        return is_inside[0] or (any(is_inside) and not str(path).startswith(_OF_THE_SYSTEM))
+    def is_users(name: str) -> bool:
+        path = Path(name)
+        if not path.is_absolute() or path.is_relative_to(root):
+            return True
+        is_on_include_path = any(path.is_relative_to(folder) for folder in include_folders)
+        return is_on_include_path and not str(path).startswith(_SYSTEM_FOLDERS)
 
-    return sorted(x for x in set(read) if not x.startswith("/") or is_the_users(Path(x)))
+    return sorted(filter(is_users, set(files_read)))
 
 
-def coverage(plan: Plan, outcomes: Sequence[Outcome], items: Mapping[str, int]) -> Coverage:
-    """`items` has the number that ran of each generator."""
+def coverage(plan: Plan, outcomes: Sequence[Outcome], items_run: Mapping[str, int]) -> Coverage:
+    """Classify every changed file. `items_run` counts the items that ran, by generator.
+
+    Both sides must be source, since a built library has no files to classify.
+    """
     assert plan.base
-    base, change = plan.base, plan.subject
-    old, new = base.subject.snapshot, change.snapshot
-    ran = {x.generator: x.comparison.files_read for x in outcomes if x.comparison}
-    short = [name for name, x in change.generators.items() if items.get(name, 0) < len(x.cases)]
-    if not plan.has_source:  # a library is judged as a whole
-        whole = [str(change.home)]
-        narrowed = {"not all of its items ran": whole} if short else {}
-        return Coverage([] if short else whole, [], narrowed, [])
-    edited = {x for x in {*old.files, *new.files} if old.files.get(x) != new.files.get(x)}
-    readers = ran | (_files_read(plan, [x for x in short if x not in ran]) if edited else {})
+    base = plan.base
+    old, new = base.subject.snapshot, plan.subject.snapshot
+    edited = {
+        name for name in {*old.files, *new.files} if old.files.get(name) != new.files.get(name)
+    }
+    paths_read, reasons = _classify_files_read(plan, outcomes, items_run, edited)
 
-    reasons: dict[Path, str | None] = {}  # None for a file that is judged
-    read: set[Path] = set()
-    for name in edited | {name for names in readers.values() for name in names}:
-        if not (path := Path(new.original(name))).is_absolute():
-            continue  # we made it, from a file that is accounted for itself
-        path, users = path.resolve(), [x for x, names in readers.items() if name in names]
-        if path.is_relative_to(packaged_kernels()) and path not in base.changed:
-            continue
-        read |= {path} if users else set()
-        is_shared = Path(old.original(name)).resolve() == path
-        is_known = path in (base.tracked or ()) and path not in base.changed
-        if users and is_shared and not is_known and any(x in ran for x in users):
-            reasons[path] = _SHARED
-        elif users and name in edited:
-            lacking = ", ".join(x for x in users if x in short)
-            why = f"not all the items of {lacking} ran" if lacking else None
-            reasons[path] = (
-                reasons.get(path) or why or change.reason_not_run(name, base.subject, plan.device)
-            )
-    harmless = set()
-    unread = {Path(new.original(name)).resolve() for name in edited if new.original(name) != name}
-    for path in (base.changed | unread) - reasons.keys():
-        is_harmless = _CANNOT_MATTER.search(_shown(path, base.root)) and path not in read
-        if is_harmless:
-            harmless.add(path)
+    def shown(path: Path) -> str:
+        return str(path.relative_to(base.root) if path.is_relative_to(base.root) else path)
+
+    edited_paths = {
+        Path(new.original(name)).resolve() for name in edited if new.original(name) != name
+    }
+    harmless = []
+    for path in (base.changed | edited_paths) - reasons.keys():
+        if _HARMLESS.search(shown(path)) and path not in paths_read:
+            harmless.append(shown(path))
         elif path in base.changed:
-            reasons[path] = "no build that was compared reads it"
+            reasons[path] = _UNREAD
 
+    covered = []
     not_covered = defaultdict(list)
     for path, reason in sorted(reasons.items()):
-        not_covered[reason].append(_shown(path, base.root))
-    untracked = (x for x in read if x.is_relative_to(base.root) and x.is_file())
-    return Coverage(
-        covered=not_covered.pop(None, []),
-        harmless=sorted(_shown(path, base.root) for path in harmless),
-        not_covered={reason: files for reason, files in not_covered.items() if reason},
-        untracked=sorted(
-            _shown(x, base.root) for x in untracked if base.tracked and x not in base.tracked
-        ),
-    )
+        if reason:
+            not_covered[reason].append(shown(path))
+        else:
+            covered.append(shown(path))
+
+    untracked = [
+        shown(path)
+        for path in (paths_read - base.tracked if base.tracked else ())
+        if path.is_relative_to(base.root) and path.is_file()
+    ]
+    return Coverage(covered, sorted(harmless), dict(not_covered), sorted(untracked))
 
 
-def _files_read(plan: Plan, generators: Sequence[str]) -> dict[str, Sequence[str]]:
-    """By generators that did not run. One whose compiler fails may read anything."""
-    subject, found = plan.subject, {}
+def _classify_files_read(
+    plan: Plan, outcomes: Sequence[Outcome], items_run: Mapping[str, int], edited: set[str]
+) -> tuple[set[Path], dict[Path, str | None]]:
+    """Return the paths that builds read, and why each changed one is not covered (None if it is).
+
+    `edited` holds the names, in the snapshots, of the files that differ between the two sides.
+    """
+    assert plan.base
+    base, change = plan.base, plan.subject
+    incomplete = [
+        name
+        for name, generator in change.generators.items()
+        if items_run.get(name, 0) < len(generator.cases)
+    ]
+    compared = {
+        outcome.generator: outcome.comparison.files_read
+        for outcome in outcomes
+        if outcome.comparison
+    }
+    files_by_generator = dict(compared)
+    if edited:
+        skipped = [name for name in incomplete if name not in compared]
+        files_by_generator |= _ask_compiler_for_files(plan, skipped)
+    readers_by_file = defaultdict(list)
+    for generator, names in files_by_generator.items():
+        for name in names:
+            readers_by_file[name].append(generator)
+
+    paths_read: set[Path] = set()
+    reasons: dict[Path, str | None] = {}
+    for name, readers in readers_by_file.items():
+        path = Path(change.snapshot.original(name))
+        if not path.is_absolute():
+            continue  # We generated this file, from another that is classified itself.
+        path = path.resolve()
+        if path.is_relative_to(packaged_kernels()) and path not in base.changed:
+            continue
+        paths_read.add(path)
+
+        is_shared = Path(base.subject.snapshot.original(name)).resolve() == path
+        is_unchanged_in_git = path in (base.tracked or ()) and path not in base.changed
+        if is_shared and not is_unchanged_in_git and compared.keys() & readers:
+            reasons[path] = _SHARED
+        elif name in edited and not reasons.get(path):
+            if missing := [generator for generator in readers if generator in incomplete]:
+                reasons[path] = f"not every case of {', '.join(missing)} ran"
+            else:
+                reasons[path] = change.reason_not_run(name, base.subject, plan.device)
+    return paths_read, reasons
+
+
+def _ask_compiler_for_files(plan: Plan, generators: Sequence[str]) -> dict[str, list[str]]:
+    """Return the files that each of these generators would read if it were built."""
+    subject = plan.subject
+    files_by_generator = {}
     with closing(Builder(parallel_builds())) as builder:
-        asked = {
-            name: [
-                builder.identify(candidate.recipe)
-                for candidate in subject.candidates(name, plan.target).stock(
-                    subject.generators[name].default
+        identities = {}
+        for name in generators:
+            stock = subject.candidates(name, plan.target).stock(subject.generators[name].default)
+            identities[name] = [builder.identify(candidate.recipe) for candidate in stock]
+        for name, futures in identities.items():
+            files: set[str] = set()
+            for future in futures:
+                # If the compiler fails, the generator may read any file.
+                files.update(
+                    subject.snapshot.files if future.exception() else future.result().files
                 )
-            ]
-            for name in generators
-        }
-        for name, futures in asked.items():
-            each = (subject.snapshot.files if x.exception() else x.result().files for x in futures)
-            found[name] = names_to_account_for(plan, (x for files in each for x in files))
-    return dict(found)
-
-
-def _shown(path: Path, root: Path) -> str:
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+            files_by_generator[name] = users_files(plan, files)
+    return files_by_generator

@@ -1,127 +1,178 @@
-"""--compare-to with --compile-only for one generator: is each kernel's machine code the same?"""
+"""Compares the machine code of one generator's kernels with its base, without running them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..build.builder import Build
 from ..machine_code.kernels import CodeOfTarget, Compared, Kernel, compare_kernels, read_kernels
 from ..model.errors import TuneError
 from ..model.workload import Case
 from ..run.generator_run import GeneratorRun
-from ..run.outcome import Comparison, Outcome, first_line
+from ..run.outcome import Comparison, Outcome, Side, first_line
 from ..run.plan import Plan
 from ..run.scheduler import Task
 from ..subjects.candidates import Code, Target
 from .compare import config_of
-from .coverage import names_to_account_for
+from .coverage import users_files
 
 
 @dataclass
-class _Side:
-    """The base or the change, for one target."""
+class _SideCode:
+    """The machine code of the base or of the change, for one target."""
 
-    name: str
+    side: Side
     code: Code = field(default_factory=lambda: Code([]))
-    lack: str = ""  # why a built library has no code
-    builds: list[Future[Build]] = field(default_factory=list)  # of what the other side lacks
+    why_missing: str = ""  # set if this is a built library that holds no code for the target
+    builds: list[Future[Build]] = field(default_factory=list)  # of the recipes that differ
 
     def error(self, target: str) -> str:
-        failure = next(filter(None, (build.exception() for build in self.builds)), None)
-        return f"the {self.name} does not build for {target}: {failure}" if failure else self.lack
+        """Return why this side has no code for the target, or "" if it has."""
+        for build in self.builds:
+            if failure := build.exception():
+                return f"the {self.side} does not build for {target}: {failure}"
+        return self.why_missing
 
     def kernels(self, compiler: str) -> list[Kernel]:
-        built = (build.result() for build in self.builds)
-        each = [read_kernels(x.product.read_bytes(), compiler, x.output.read_text()) for x in built]
-        each += (read_kernels(product, compiler) for product in self.code.built)
-        return list({kernel.mangled: kernel for kernels in each for kernel in kernels}.values())
+        """Disassemble this side's kernels. One that several builds hold is returned once."""
+        kernels = []
+        for future in self.builds:
+            build = future.result()
+            kernels += read_kernels(build.product.read_bytes(), compiler, build.output.read_text())
+        for product in self.code.built:
+            kernels += read_kernels(product, compiler)
+        return list({kernel.mangled: kernel for kernel in kernels}.values())
 
 
-def compare_code(generator_run: GeneratorRun, targets: Sequence[Target]) -> Task[Outcome]:
-    """Only a build that fails, or a kernel that became empty, fails an item."""
-    found = Comparison(device="", is_changed=False, has_run=False)
-    outcome = Outcome(generator_run.generator.name, comparison=found)
-    sides = {target: _sides(generator_run, target) for target in targets}
-    recipes = [x for side in (0, 1) for pair in sides.values() for x in pair[side].code.recipes]
-    asked = {recipe: generator_run.builder.identify(recipe) for recipe in recipes}
-    yield list(asked.values())
+class _Pair(NamedTuple):
+    base: _SideCode
+    change: _SideCode
 
-    # Equal recipes give equal code. One that cannot be identified is built, for its error.
-    known = {recipe: x.result() for recipe, x in asked.items() if not x.exception()}
-    read = {name for identity in known.values() for name in identity.files}
-    found.files_read = names_to_account_for(generator_run.plan, read)
-    for pair in sides.values():
-        old, new = ({known[x].hash for x in side.code.recipes if x in known} for side in pair)
-        for side in pair:
-            changed = (
-                x for x in side.code.recipes if x not in known or known[x].hash not in old & new
-            )
-            side.builds = [generator_run.builder.build(recipe) for recipe in changed]
-    yield [build for pair in sides.values() for side in pair for build in side.builds]
+
+def compare_code(run: GeneratorRun, targets: Sequence[Target]) -> Task[Outcome]:
+    """Compare the generator's kernels for each target.
+
+    A difference fails nothing. Only missing code or a kernel that became empty fails an item.
+    """
+    comparison = Comparison(device="", is_changed=False, has_run=False)
+    outcome = Outcome(run.generator.name, comparison=comparison)
+    pairs = {target: _pair_for(run, target) for target in targets}
+    files_read = yield from _build_what_differs(run, list(pairs.values()))
+    comparison.files_read = users_files(run.plan, files_read)
 
     summaries = [
-        _compare(generator_run, target, pair, outcome)
-        for target, pair in sides.items()
-        if any(side.builds or side.code.built or side.lack for side in pair)
+        _compare_target(run, target, pair, outcome)
+        for target, pair in pairs.items()
+        if any(side.builds or side.code.built or side.why_missing for side in pair)
     ]
-    found.is_changed = bool(summaries)
-    for target in () if generator_run.plan.amd_targets else targets:
-        launches = generator_run.plan.subject.candidates(
-            generator_run.generator.name, target
-        ).launches()
-        outcome.launches += filter(None, [launches])
+    comparison.is_changed = bool(summaries)
     outcome.summary = "; ".join(summaries) or "unchanged"
+    if not run.plan.amd_targets:  # The targets are the user's, so show what a library launches.
+        for target in targets:
+            if launches := run.plan.subject.candidates(run.generator.name, target).launches():
+                outcome.launches.append(launches)
     return outcome
 
 
-def _compare(
-    generator_run: GeneratorRun, target: Target, sides: tuple[_Side, _Side], outcome: Outcome
-) -> str:
-    """Adds one target to the outcome, and gives its part of the summary."""
-    base, found = sides[0], outcome.comparison
-    assert found
-    errors = {side.name: error for side in sides if (error := side.error(target.name))}
-    is_asked_for = not generator_run.plan.amd_targets
-    if "base" in errors and (not is_asked_for or (base.lack and "change" not in errors)):
-        lack = "has no code" if base.lack else f"does not build {generator_run.generator.name}"
-        found.not_covered.append(f"the base {lack} for {target.name}")
-        return first_line(errors["base"])
-    if errors:
-        found.unbuilt = sorted(
-            {*found.unbuilt, *(x.name for x in sides if x.name in errors and not x.lack)}
-        )
-        outcome.error(generator_run.cases, "\n".join(errors.values()))
-        return "; ".join(map(first_line, errors.values()))
+def _build_what_differs(run: GeneratorRun, pairs: Sequence[_Pair]) -> Task[Iterable[str]]:
+    """Build the recipes that only one side has, and return the files that any recipe reads.
 
-    # One disassembler serves both, since two might write one instruction in two ways.
-    kernels = compare_kernels(*(side.kernels(target.toolchain.compiler) for side in sides))
-    code = CodeOfTarget(target.name, [x for x in kernels if cases_of(x, generator_run)])
+    Identical recipes give identical code. A recipe that cannot be identified is built anyway, so
+    that the compiler's error is reported.
+    """
+    sides = [pair.base for pair in pairs] + [pair.change for pair in pairs]
+    futures = {
+        recipe: run.builder.identify(recipe) for side in sides for recipe in side.code.recipes
+    }
+    yield list(futures.values())
+    identities = {
+        recipe: future.result() for recipe, future in futures.items() if not future.exception()
+    }
+
+    def hashes(side: _SideCode) -> set[str]:
+        return {identities[recipe].hash for recipe in side.code.recipes if recipe in identities}
+
+    for pair in pairs:
+        shared = hashes(pair.base) & hashes(pair.change)
+        for side in pair:
+            side.builds = [
+                run.builder.build(recipe)
+                for recipe in side.code.recipes
+                if recipe not in identities or identities[recipe].hash not in shared
+            ]
+    yield [build for pair in pairs for side in pair for build in side.builds]
+    return {name for identity in identities.values() for name in identity.files}
+
+
+def _compare_target(run: GeneratorRun, target: Target, pair: _Pair, outcome: Outcome) -> str:
+    """Add one target's comparison to the outcome, and return its part of the summary."""
+    assert outcome.comparison
+    if any(side.error(target.name) for side in pair):
+        return _report_missing_code(run, target.name, pair, outcome)
+
+    # Use one disassembler for both sides, since two might print an instruction differently.
+    compiler = target.toolchain.compiler
+    kernels = compare_kernels(pair.base.kernels(compiler), pair.change.kernels(compiler))
     if not kernels:
-        outcome.error(generator_run.cases, f"neither side has a kernel for {target.name}")
-    for kernel in (x for x in code.kernels if x.status == "emptied"):
-        outcome.error(
-            cases_of(kernel, generator_run), f"{kernel.title} became empty on {target.name}"
-        )
-    found.code.append(code)
+        outcome.error(run.cases, f"neither side has a kernel for {target.name}")
+    code = CodeOfTarget(target.name, [kernel for kernel in kernels if cases_of(kernel, run)])
+    for kernel in code.kernels:
+        if kernel.status == "emptied":
+            outcome.error(cases_of(kernel, run), f"{kernel.title} became empty on {target.name}")
+    outcome.comparison.code.append(code)
     return code.summary
 
 
-def cases_of(kernel: Compared, generator_run: GeneratorRun) -> list[Case]:
-    """The selected cases that a kernel serves. One that names none, as for seeding, serves all."""
-    names_one = kernel.case in (case.name for case in generator_run.generator.cases)
-    return [case for case in generator_run.cases if case.name == kernel.case or not names_one]
+def _report_missing_code(run: GeneratorRun, target: str, pair: _Pair, outcome: Outcome) -> str:
+    """Record that a side has no code for the target, and return that part of the summary.
+
+    It fails the items, except where the base alone is to blame: the user did not name this target,
+    or the change adds it to a built library. Then the target is only reported as not covered.
+    """
+    comparison = outcome.comparison
+    assert comparison
+    base_error = pair.base.error(target)
+    is_named_by_user = not run.plan.amd_targets
+    is_new_target = pair.base.why_missing and not pair.change.error(target)
+    if base_error and (is_new_target or not is_named_by_user):
+        if pair.base.why_missing:
+            comparison.not_covered.append(f"the base has no code for {target}")
+        else:
+            name = run.generator.name
+            comparison.not_covered.append(f"the base does not build {name} for {target}")
+            comparison.skipped_targets.append(target)
+        return first_line(base_error)
+
+    failed = [side for side in pair if side.error(target)]
+    unbuilt = {side.side for side in failed if not side.why_missing}
+    comparison.unbuilt = sorted({*comparison.unbuilt, *unbuilt})
+    errors = [side.error(target) for side in failed]
+    outcome.error(run.cases, "\n".join(errors))
+    return "; ".join(map(first_line, errors))
 
 
-def _sides(generator_run: GeneratorRun, target: Target) -> tuple[_Side, _Side]:
-    change = generator_run.plan.for_target(target)
-    base, name = change.of_base(), generator_run.generator.name
-    is_new = base.subject.lacks_generator(generator_run.generator, change.subject)
-    return _Side("base") if is_new else _side("base", base, name), _side("change", change, name)
+def cases_of(kernel: Compared, run: GeneratorRun) -> list[Case]:
+    """Return the selected cases that use a kernel. A seeding kernel, say, is used by all."""
+    if any(case.name == kernel.case for case in run.generator.cases):
+        return [case for case in run.cases if case.name == kernel.case]
+    return list(run.cases)
 
 
-def _side(side: str, plan: Plan, name: str) -> _Side:
-    config = config_of(side, plan, name)
+def _pair_for(run: GeneratorRun, target: Target) -> _Pair:
+    name = run.generator.name
+    change_plan = run.plan.for_target(target)
+    base_plan = change_plan.of_base()
+    if base_plan.subject.lacks_generator(run.generator, change_plan.subject):
+        base = _SideCode(Side.BASE)
+    else:
+        base = _code_of(Side.BASE, base_plan, name)
+    return _Pair(base, _code_of(Side.CHANGE, change_plan, name))
+
+
+def _code_of(side: Side, plan: Plan, generator: str) -> _SideCode:
+    config = config_of(side, plan, generator)
     try:
-        return _Side(side, plan.subject.candidates(name, plan.target).machine_code(config))
+        return _SideCode(side, plan.subject.candidates(generator, plan.target).machine_code(config))
     except TuneError as error:
-        return _Side(side, lack=str(error))
+        return _SideCode(side, why_missing=str(error))

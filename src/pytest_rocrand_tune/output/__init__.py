@@ -1,1 +1,1 @@
-"""The files of a finished run."""
+"""The files that a finished run writes, and the summary that it prints."""

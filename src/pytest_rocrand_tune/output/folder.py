@@ -1,4 +1,4 @@
-"""The output folder: results, headers, patch and reports. No device is touched here."""
+"""Writes the output folder: results, headers, the patch and the reports. It uses no device."""
 
 import itertools
 import tempfile
@@ -20,11 +20,29 @@ from ..tuning.publish import publish
 from ..tuning.written import WrittenFiles, set_aside_unwritten
 
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
+_DERIVED_FILES = (PATCH, "report.html", "summary.md", _LIBRARY_HEADER)
+
+
+def check_output_folder(folder: Path) -> None:
+    """Create the output folder, and raise TuneError if a run could not write its files there."""
+    subfolders = [folder / "config", folder / "results"]
+    try:
+        for place in (folder, *subfolders):
+            if place == folder or place.exists():
+                place.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryFile(dir=place, buffering=0) as trial:
+                    trial.write(b"\n")
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise TuneError(
+            f"cannot write to the output folder {place}: {reason}. Name another with --tune-output."
+        ) from error
 
 
 def write_checks(output: Path, results: Sequence[Result]) -> WrittenFiles:
-    """What --validate-only found. It is kept apart, since it must not replace a measurement."""
-    written, folder = WrittenFiles(), output / "results" / "partial"
+    """Write the results of --validate-only, under names that never replace a measurement."""
+    written = WrittenFiles()
+    folder = output / "results" / "partial"
     for result in results:
         _store(result_path(folder, result).with_suffix(".checks.json"), result, written)
     written.others.append(folder)
@@ -32,58 +50,80 @@ def write_checks(output: Path, results: Sequence[Result]) -> WrittenFiles:
 
 
 def write_tuning(output: Path, subject: Subject, results: Sequence[Result]) -> WrittenFiles:
-    """Write results, headers, patch and reports. They also cover earlier runs of this source."""
-    written, to = WrittenFiles(), subject.destination
+    """Write a tuning's results, and then the headers, the patch and the reports.
+
+    The latter three also cover the results of earlier runs that still apply to this source.
+    """
+    written = WrittenFiles()
     try:
         output.mkdir(parents=True, exist_ok=True)
         with locked(output):
-            places = [_place_for(output, subject, result, written) for result in results]
-            for path, result in zip(places, results, strict=True):
+            paths = [_make_room_for(result, output, subject, written) for result in results]
+            for path, result in zip(paths, results, strict=True):
                 _store(path, result, written)
             written.others.append(output / "results")
-            earlier = sorted(set((output / "results").glob("*.json")) - set(places))
-            try:
-                subject = subject.at(subject.home)  # read again, since a run gives time for an edit
-                results = _with_earlier(results, earlier, subject, written)
-                publish(results, to, subject, written)
-                _write_library_header(output, subject, results, written)
-                _write_reports(output, results, written)
-            finally:
-                others = [output / x for x in (PATCH, "report.html", "summary.md", _LIBRARY_HEADER)]
-                set_aside_unwritten([*map(to.header, to.generators), *others], to, written)
+            earlier = sorted(set((output / "results").glob("*.json")) - set(paths))
+            _write_derived_files(output, subject, results, earlier, written)
     except (TuneError, OSError) as error:
         written.errors.append(f"Cannot finish writing {output}: {error}")
         written.is_stored = False
     return written
 
 
+def _write_derived_files(
+    output: Path,
+    subject: Subject,
+    new_results: Sequence[Result],
+    earlier: Sequence[Path],
+    written: WrittenFiles,
+) -> None:
+    """Write the headers, the patch and the reports, and set aside older ones that remain."""
+    destination = subject.destination
+    try:
+        # Read the source again, since the user may have edited it during the run.
+        subject = subject.at(subject.home)
+        results = _with_earlier(new_results, earlier, subject, written)
+        publish(results, destination, subject, written)
+        _write_library_header(output, subject, results, written)
+        _write_reports(output, results, written)
+    finally:
+        paths = [destination.header(name) for name in destination.generators]
+        paths += [output / name for name in _DERIVED_FILES]
+        set_aside_unwritten(paths, destination, written)
+
+
 def _with_earlier(
-    new: Sequence[Result], earlier: list[Path], subject: Subject, written: WrittenFiles
+    new_results: Sequence[Result], earlier: Sequence[Path], subject: Subject, written: WrittenFiles
 ) -> list[Result]:
-    """This run's results, and those of earlier runs that still hold."""
-    results = list(new)
+    """Return this run's results together with the earlier ones that still apply."""
+    results = list(new_results)
     for path in earlier:
         try:
             results.append(_read_earlier(path, subject))
         except TuneError as error:
             reason = str(error).replace(str(path), path.name).rstrip(".")
             written.warnings.add(f"{path.name} is left out of the patch and the reports: {reason}.")
-    # A result for some cases gives way to one for all of them.
-    whole = {(x["generator"], x["arch"]) for x in results if is_usable(x)}
-    return [x for x in results if is_usable(x) or (x["generator"], x["arch"]) not in whole]
+    # Drop a result for only some cases if there is a usable one for the same generator.
+    usable = {(result["generator"], result["arch"]) for result in results if is_usable(result)}
+    return [
+        result
+        for result in results
+        if is_usable(result) or (result["generator"], result["arch"]) not in usable
+    ]
 
 
 def _read_earlier(path: Path, subject: Subject) -> Result:
-    """Raises TuneError with the reason if the result no longer holds."""
+    """Read an earlier run's result. Raise TuneError with the reason if it no longer applies."""
     result = read_result(path, subject.generators)
-    if path != (proper := result_path(path.parent, result)):
-        raise TuneError(f"only a file named {proper.name} counts")
+    expected_path = result_path(path.parent, result)
+    if path != expected_path:
+        raise TuneError(f"only a file named {expected_path.name} can hold this result")
     if not is_usable(result):
         raise TuneError(why_unusable(result))
     if result["kernels"] != subject.name:
-        raise TuneError("it is for other kernels")
+        raise TuneError(f"it is for the {result['kernels']} kernels, which this run does not use")
     if result["generator"] not in subject.generators:
-        raise TuneError("nothing declares its generator in this run")
+        raise TuneError("its generator is not declared in this run")
     if reason := source_doubt(result, subject) or why_reverts(result, subject.destination):
         raise TuneError(reason)
     return result
@@ -92,30 +132,21 @@ def _read_earlier(path: Path, subject: Subject) -> Result:
 def _write_library_header(
     output: Path, subject: Subject, results: Sequence[Result], written: WrittenFiles
 ) -> None:
-    taken = {(choice.generator.name, choice.arch) for choice in written.choices}
-    if text := subject.library_header([x for x in results if (x["generator"], x["arch"]) in taken]):
-        write_atomically(output / _LIBRARY_HEADER, text.encode())
+    """Write the header through which applications get the bundled kernels' tuned configs."""
+    published = {(choice.generator.name, choice.arch) for choice in written.choices}
+    results = [result for result in results if (result["generator"], result["arch"]) in published]
+    if header := subject.library_header(results):
+        write_atomically(output / _LIBRARY_HEADER, header.encode())
         written.others.append(output / _LIBRARY_HEADER)
 
 
 def _write_reports(output: Path, results: Sequence[Result], written: WrittenFiles) -> None:
-    from .report.write import write_reports  # matplotlib is slow to import
+    from .report.write import write_reports  # matplotlib is slow to import.
 
     problems = written.errors + written.warnings
-    caveats = [x for x in written.caveats if x != ORDERING]  # that one stands under the headline
+    # The reports already show the caveat about orderings, under their headline.
+    caveats = [caveat for caveat in written.caveats if caveat != ORDERING]
     written.others += write_reports(results, output, caveats, problems=problems)
-
-
-def check_output_folder(folder: Path) -> None:
-    try:
-        for place in (folder, folder / "config", folder / "results"):
-            if place == folder or place.exists():
-                place.mkdir(parents=True, exist_ok=True)
-                with tempfile.TemporaryFile(dir=place, buffering=0) as probe:
-                    probe.write(b"\n")
-    except OSError as error:
-        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise TuneError(f"cannot write to the output folder {place}: {reason}.") from error
 
 
 def _store(path: Path, result: Result, written: WrittenFiles) -> None:
@@ -126,40 +157,43 @@ def _store(path: Path, result: Result, written: WrittenFiles) -> None:
         written.is_stored = False
 
 
-def _place_for(output: Path, subject: Subject, result: Result, written: WrittenFiles) -> Path:
-    """Where a result goes so that no earlier choice or measurement is lost."""
+def _make_room_for(result: Result, output: Path, subject: Subject, written: WrittenFiles) -> Path:
+    """Return the path for a result, first renaming an earlier one that must not be lost."""
     path = result_path(output / "results", result)
     try:
         earlier = read_result(path, subject.generators) if path.exists() else None
-    except TuneError as error:  # damaged, or in a newer format: not ours to destroy
-        written.notes.append(f"{error} It is kept as {_keep(path)}.")
+    except TuneError as error:  # The file is damaged or in a newer format, so do not destroy it.
+        written.notes.append(f"{error} It is kept as {_set_aside(path)}.")
         return path
     if earlier is None or not is_usable(earlier):
         return path
     if not result.get("complete", True):
         written.notes.append(
-            f"{path.name} is from an earlier run of every case, and stays; "
-            "this run's result is in results/partial."
+            f"{path.name} was not replaced, because it covers every case and this run does not. "
+            "This run's result is in results/partial."
         )
         return result_path(path.parent / "partial", result)
     if result["chosen"] is None or result["kernels"] != earlier["kernels"]:
-        written.notes.append(f"The earlier {path.name} is kept as {_keep(path)}.")
-    elif _measured(earlier) - _measured(result):
+        written.notes.append(f"The earlier {path.name} is kept as {_set_aside(path)}.")
+    elif _configs_and_sizes(earlier) - _configs_and_sizes(result):
         written.notes.add(
             "An earlier result has configs or sizes that this run lacks, so it is kept as ",
-            _keep(path),
+            _set_aside(path),
             ".",
         )
     return path
 
 
-def _measured(result: Result) -> set[Config | int]:
-    """The configs that were tried, and the sizes that they were timed at."""
+def _configs_and_sizes(result: Result) -> set[Config | int]:
+    """Return the configs that were tried, and the sizes at which they were timed."""
     sizes = {size["bytes"] for times in all_times(result) for size in times["sizes"]}
     return {*map(Config.from_dict, result["configs"]), *sizes}
 
 
-def _keep(path: Path) -> str:
-    """Rename a result, but never over one that was kept before. Returns its new name."""
-    names = (f"{path.name}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
-    return path.rename(next(x for x in map(path.with_name, names) if not x.exists())).name
+def _set_aside(path: Path) -> str:
+    """Rename a result to the first free name of .previous, .previous.2, ..., and return that."""
+    backup = path.with_name(f"{path.name}.previous")
+    numbers = itertools.count(2)
+    while backup.exists():
+        backup = path.with_name(f"{path.name}.previous.{next(numbers)}")
+    return path.rename(backup).name

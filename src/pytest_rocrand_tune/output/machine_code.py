@@ -1,75 +1,111 @@
-"""What a comparison says of machine code: its part of the verdict, and the rows of its tables."""
+"""Summarises the machine code that a comparison found, over all generators and targets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..machine_code.kernels import CodeOfTarget, Compared, Figures
 from ..model import formatting as text
 from ..run.outcome import Comparison
 
 COLUMNS = ("instructions", "registers", "spills", "scratch", "shared memory", "occupancy")
+REGRESSION = "lower occupancy, more spills or more scratch memory"
+
+
+class ChangedKernel(NamedTuple):
+    generator: str
+    target: str
+    kernel: Compared
 
 
 @dataclass(frozen=True)
 class CodeReview:
+    """The machine-code part of a comparison's report."""
+
     comparisons: Mapping[str, Comparison]  # by generator
     columns = COLUMNS
 
     @property
     def builds(self) -> list[tuple[str, CodeOfTarget]]:
-        return [(name, code) for name, x in self.comparisons.items() for code in x.code]
+        """Return the code of each generator for each target, with the generator's name."""
+        return [
+            (generator, code)
+            for generator, comparison in self.comparisons.items()
+            for code in comparison.code
+        ]
 
     @property
-    def changed(self) -> list[tuple[str, str, Compared]]:
-        """Each with its generator and target. Those that may have become slower come first."""
-        each = ((name, code.target, x) for name, code in self.builds for x in code.changed)
-        return sorted(each, key=lambda x: not x[2].losses)
+    def changed(self) -> list[ChangedKernel]:
+        """Return the kernels that differ, starting with those that may have become slower."""
+        changed = [
+            ChangedKernel(generator, code.target, kernel)
+            for generator, code in self.builds
+            for kernel in code.changed
+        ]
+        return sorted(changed, key=lambda entry: not entry.kernel.losses)
 
-    def known_issues(self) -> Iterator[str]:
-        """The clauses of the verdict."""
+    @property
+    def regression_count(self) -> int:
+        return sum(1 for entry in self.changed if entry.kernel.losses)
+
+    @property
+    def summary(self) -> str:
+        """Return the result for the "Machine code" row of the report."""
         total = sum(len(code.kernels) for _, code in self.builds)
-        if changed := self.changed:
-            targets = ", ".join(sorted({target for _, target, _ in changed}))
-            yield f"the machine code differs in {len(changed)} of {total} kernels ({targets})"
-        elif total:
+        if not total:
+            return "not compared"
+        changed = self.changed
+        if not changed:
             targets = ", ".join(sorted({code.target for _, code in self.builds}))
-            yield f"all {total} kernels have the same machine code ({targets})"
-        if worse := sum(bool(kernel.losses) for _, _, kernel in changed):
-            yield f"lower occupancy, or more spills or scratch, in {worse} of them"
-        if emulated := sorted({name for x in self.comparisons.values() for name in x.emulated}):
-            yield f"AMD's device code ran emulated ({', '.join(emulated)})"
+            return f"identical in all {total} kernels ({targets})"
+        targets = ", ".join(sorted({entry.target for entry in changed}))
+        summary = f"{len(changed)} of {total} kernels changed ({targets})"
+        if self.regression_count:
+            return f"{summary}; {self.regression_count} with {REGRESSION} than before"
+        return f"{summary}; none is reported to have {REGRESSION}"
 
     @property
-    def losses(self) -> list[str]:
-        """For each generator and target, the kernel whose occupancy falls the furthest."""
+    def regressions(self) -> list[str]:
+        """Describe, for each generator and target, the kernel whose occupancy falls the most."""
         lines = []
-        for name, code in self.builds:
-            if worse := [kernel for kernel in code.kernels if kernel.losses]:
-                worst = min(worse, key=_occupancy_kept)
-                line = f"{name} on {code.target}: in {worst.title}, {' and '.join(worst.losses)}"
-                lines.append(line + (f"; {len(worse)} kernels lose in all" if worse[1:] else ""))
+        for generator, code in self.builds:
+            worse = [kernel for kernel in code.kernels if kernel.losses]
+            if not worse:
+                continue
+            worst = min(worse, key=_occupancy_ratio)
+            line = f"{generator} on {code.target}: in {worst.title}, {' and '.join(worst.losses)}"
+            if len(worse) > 1:
+                line += f" (the worst of {len(worse)} kernels that need more resources)"
+            lines.append(line)
         return lines
 
     @property
-    def most_rows(self) -> int:
-        """In Markdown. Beside a comparison of output, machine code is a detail."""
-        return 5 if any(x.has_run for x in self.comparisons.values()) else 100
+    def max_markdown_rows(self) -> int:
+        """Return how many kernels comparison.md lists: only a few if output was compared too."""
+        has_run = any(comparison.has_run for comparison in self.comparisons.values())
+        return 5 if has_run else 100
 
     @staticmethod
     def cells(kernel: Compared) -> list[str]:
-        """For each of the columns, the base's figure and the change's."""
-        pairs = zip(_figures(kernel.base), _figures(kernel.change), strict=True)
+        """Return a kernel's cell for each column, as "old → new" where the sides differ."""
+        pairs = zip(_cells_of(kernel.base), _cells_of(kernel.change), strict=True)
         return [old if old == new else f"{old} → {new}" for old, new in pairs]
 
 
-def _figures(side: Figures | None) -> list[str]:
-    figures: list[int | None] = [side.instructions] if side else []
-    if side and (x := side.resources):
-        figures += [x.registers, x.spilled_bytes, x.stack_bytes, x.shared_bytes, x.occupancy]
-    figures += [None] * (len(COLUMNS) - len(figures))
-    return [text.MISSING if figure is None else str(figure) for figure in figures]
+def _cells_of(figures: Figures | None) -> list[str]:
+    values: list[int | None] = [figures.instructions] if figures else []
+    if figures and (used := figures.resources):
+        values += [used.registers, used.spilled_bytes, used.stack_bytes]
+        values += [used.shared_bytes, used.occupancy]
+    values += [None] * (len(COLUMNS) - len(values))
+    return [text.MISSING if value is None else str(value) for value in values]
 
 
-def _occupancy_kept(kernel: Compared) -> float:
-    old, new = (x and x.resources and x.resources.occupancy for x in (kernel.base, kernel.change))
+def _occupancy_ratio(kernel: Compared) -> float:
+    """Return the change's occupancy divided by the base's, or 1 if either is unknown."""
+    old, new = _occupancy(kernel.base), _occupancy(kernel.change)
     return new / old if old and new else 1
+
+
+def _occupancy(figures: Figures | None) -> int | None:
+    return figures.resources.occupancy if figures and figures.resources else None

@@ -1,6 +1,7 @@
-"""The tables of a session's last lines."""
+"""The tables of a session's terminal summary."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..model import formatting as text
 from ..model.config import Config
@@ -8,99 +9,123 @@ from ..model.result import KernelResources, Result
 from ..model.workload import size_name
 from ..run.outcome import Outcome
 from .report.runs import Run, group_runs
-from .report.view import ResultView
+from .report.view import Decision, ResultView
 
-_SHOWN = ("registers", "spilled_bytes", "shared_bytes", "occupancy")
-
-
-def choices(results: Sequence[Result]) -> Iterator[str]:
-    """The result, the choices, and below them the gain at each size."""
-    for run in group_runs(results):
-        yield run.headline
-        yield from (f"{name.lower()}: {line}" for name, line in run.essentials.items())
-        yield ""
-        rows = [_row(run, view) for view in run.views]
-        yield from _aligned([list(rows[0]), *(list(row.values()) for row in rows)])
-        if run.sizes:
-            yield ""
-            heading = ["gain at", *map(size_name, run.sizes)]
-            yield from _aligned([heading, *(_gains(run, x) for x in run.views if x.size_gains)])
-        yield ""
-    # The table says all that there is to say of a value that stays, or that was seen to act.
-    for run in group_runs([x for x in results if x["chosen"] != x["incumbent"]]):
-        for names, line in run.effects("failed", "not_tried"):
-            yield f"effect: {names or 'every new value'}: {line}"
+_RESOURCES_SHOWN = ("registers", "spilled_bytes", "shared_bytes", "occupancy")
+_LEGEND = (
+    "A config is threads per block x blocks. A gain of +10% means that the current config takes "
+    "1.1 times as long."
+)
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+class TargetResources(NamedTuple):
+    """What the compiler reports for each variant of one generator on one target."""
+
+    generator: str
+    target: str
+    variants: Sequence[KernelResources]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Yield the rows as lines with aligned columns, replacing the reports' symbols by ASCII."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        line = "  ".join(x.ljust(width) for x, width in zip(row, widths, strict=True)).rstrip()
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        line = "  ".join(cells).rstrip()
         yield line.replace("\N{MULTIPLICATION SIGN}", "x").replace(text.MISSING, "-")
 
 
-def _row(run: Run, view: ResultView) -> dict[str, str]:
+def recommendations(results: Sequence[Result]) -> Iterator[str]:
+    """Yield a tuning's headline, its table of configs, and its table of gains by size."""
+    for run in group_runs(results):
+        yield run.headline
+        for name, line in run.essentials.items():
+            yield f"{name.lower()}: {line}"
+        yield ""
+        rows = [_config_row(run, view) for view in run.views]
+        heading = list(rows[0])
+        yield from aligned([heading, *(list(row.values()) for row in rows)])
+        if run.sizes:
+            yield ""
+            heading = ["gain at", *map(size_name, run.sizes)]
+            gains = [_gain_row(run, view) for view in run.views if view.size_gains]
+            yield from aligned([heading, *gains])
+        yield ""
+        yield _LEGEND
+    # The table is enough for a config that stays, or whose patch check had a clear answer.
+    changed = [result for result in results if result["chosen"] != result["incumbent"]]
+    for run in group_runs(changed):
+        for generators, line in run.patch_checks("failed", "not_tried"):
+            yield f"patch check: {generators or 'every new config'}: {line}"
+
+
+def _config_row(run: Run, view: ResultView) -> dict[str, str]:
     gain = view.unless_kept(view.gain)
     row = {
         "generator": view.generator,
-        "was": text.config(view.result["incumbent"]),
-        "choice": text.config(view.chosen) if view.chosen else "none",
+        "current": text.config(view.result["incumbent"]),
+        "recommended": text.config(view.chosen) if view.chosen else "none",
         "GB/s": text.speed(view.score),
-        "gain": "kept" if view.verdict == "kept" else text.gain(gain),
+        "gain": "kept" if view.decision is Decision.KEPT else text.gain(gain),
         f"{run.confidence} interval".lstrip(): view.interval,
         "worst case": text.case_change(view.worst_case),
-        "tried": str(len(view.result["configs"])),
+        "configs tried": str(len(view.result["configs"])),
         "rejected": str(len(view.rejected)),
     }
-    return row | {"effect": view.effect} if run.shows_effect else row
+    if run.shows_patch_check:
+        row["patch check"] = view.patch_check
+    return row
 
 
-def _gains(run: Run, view: ResultView) -> list[str]:
-    return [
-        view.generator,
-        *(text.gain(view.unless_kept(view.size_gains.get(x))) for x in run.sizes),
-    ]
+def _gain_row(run: Run, view: ResultView) -> list[str]:
+    gains = [view.unless_kept(view.size_gains.get(size)) for size in run.sizes]
+    return [view.generator, *map(text.gain, gains)]
 
 
 def rejections(results: Sequence[Result]) -> Iterator[str]:
-    """One example of each kind, for the generators that have a choice."""
+    """Yield one rejected config of each status, for each generator that has a recommendation."""
     for result in results:
-        examples = {x["status"]: x for x in result["configs"] if x["status"] != "ok"}
-        for entry in examples.values() if result["chosen"] else ():
+        if not result["chosen"]:
+            continue
+        examples = {
+            entry["status"]: entry for entry in result["configs"] if entry["status"] != "ok"
+        }
+        for entry in examples.values():
             reason = entry["reason"].partition("\n")[0]
             yield f"rejected: {result['generator']} at {Config.from_dict(entry)}: {reason}"
 
 
-def resources(each: Sequence[tuple[str, str, Sequence[KernelResources]]]) -> Iterator[str]:
-    """For each generator and target, the range of what the compiler reports of its variants."""
-    heading = ["generator", "target", "variants", *(name.replace("_", " ") for name in _SHOWN)]
-    rows = [
-        [generator, target, str(len(found)), *(_range(found, name) for name in _SHOWN)]
-        for generator, target, found in each
-    ]
-    return _aligned([heading, *rows])
+def resources(builds: Sequence[TargetResources]) -> Iterator[str]:
+    """Yield a table of each resource's range over the variants, by generator and target."""
+    names = [name.replace("_", " ") for name in _RESOURCES_SHOWN]
+    rows = [["generator", "target", "variants", *names]]
+    for generator, target, variants in builds:
+        ranges = [_range_of(name, variants) for name in _RESOURCES_SHOWN]
+        rows.append([generator, target, str(len(variants)), *ranges])
+    return aligned(rows)
+
+
+def _range_of(resource: str, variants: Sequence[KernelResources]) -> str:
+    values = [variant.get(resource) for variant in variants]
+    return text.span(value for value in values if isinstance(value, int)) or "-"
 
 
 def launches(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    """What a built library launches, as threads x blocks."""
-    heading = [
-        "generator",
-        "target",
-        "code",
-        "default ordering",
-        "dynamic ordering",
-        "tuned values",
-    ]
+    """Yield a table of the configs that a built library launches, if there are any."""
     rows = [
-        [x.generator, y.target, "yes" if y.has_code else "no", y.default, y.dynamic, y.tuned_values]
-        for x in outcomes
-        for y in x.launches
+        [
+            outcome.generator,
+            launched.target,
+            "yes" if launched.has_code else "no",
+            launched.default,
+            launched.dynamic,
+            launched.tuned_values,
+        ]
+        for outcome in outcomes
+        for launched in outcome.launches
     ]
     if rows:
+        orderings = ["default ordering", "dynamic ordering"]
         yield ""
-        yield from _aligned([heading, *rows])
-
-
-def _range(found: Sequence[KernelResources], name: str) -> str:
-    values = sorted({value for x in found if isinstance(value := x.get(name), int)})
-    return " to ".join(map(str, dict.fromkeys(values[:1] + values[-1:]))) or "-"
+        yield from aligned([["generator", "target", "has code", *orderings, "tuned values"], *rows])
+        yield "Each ordering's column shows the threads per block x blocks that are launched."

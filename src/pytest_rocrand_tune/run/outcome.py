@@ -1,7 +1,12 @@
-"""What a generator's run hands to its items, and through their reports to the session's end."""
+"""The outcome of one generator's run.
+
+The generator's items read it to pass or fail. It also travels in their reports to the process
+that ends the session, so every field must convert to JSON.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -12,164 +17,204 @@ from ..model.score import slowdown
 from ..model.workload import Case, Wait, size_name
 from ..subjects.candidates import Launches
 
-# Decoded as a Result, it would lose the parameters, which are keys of the user's choosing.
+# msgspec drops the keys that a TypedDict does not declare, and a result has such keys: the user's
+# own parameters. So the result is decoded as a plain dictionary.
 if TYPE_CHECKING:
     WholeResult = Result
 else:
     WholeResult = dict[str, Any]
 
-# Two builds of the same code can differ by about this much, however long they are timed.
+# Two builds of the same code can differ in speed by about 1%, however long they are timed.
 _SAME_WITHIN = 0.01
+
+_WAIT_NAMES = {"creation": "the first value", "seed": "a new seed", "host": "the host's time"}
+
+
+class Side(StrEnum):
+    """One of the two versions in a comparison."""
+
+    BASE = "base"
+    CHANGE = "change"
+
+
+class SpeedVerdict(StrEnum):
+    """What one timing says about the change. The values appear in JUnit properties."""
+
+    SLOWER = "slower"
+    TOO_NOISY = "too noisy to tell"
+    FASTER = "faster"
+    SAME = "same"
+    WITHIN_LIMIT = "within its limit"
 
 
 @dataclass(frozen=True, kw_only=True)
 class TimedCase:
-    """The base's time over the change's, so that a ratio below 1 is a slowdown."""
+    """One workload, timed on both sides of a comparison.
+
+    `ratio` is the base's time divided by the change's, so a ratio below 1 is a slowdown. `low` and
+    `high` are the ends of its confidence interval.
+    """
 
     case: str
-    ordering: str  # empty for a subject that has only one
+    ordering: str  # empty for a subject that has only one ordering
     is_of_device_api: bool = False
     bytes: int
     wait: Wait
     ratio: float
     low: float
     high: float
-    limit: float  # the share by which the change may be slower
+    limit: float  # the fraction by which the change may be slower
     batches: int
 
     @property
     def is_too_slow(self) -> bool:
+        """Return True if the whole interval lies beyond the limit."""
         return slowdown(self.high) > self.limit
 
     @property
     def is_unclear(self) -> bool:
-        """Whether the limit lies inside the interval."""
+        """Return True if the limit lies inside the interval."""
         return not self.is_too_slow and self.low < 1 / (1 + self.limit)
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> SpeedVerdict:
         if self.is_too_slow or slowdown(self.high) > _SAME_WITHIN:
-            return "slower"
+            return SpeedVerdict.SLOWER
         if self.is_unclear:
-            return "too noisy to tell"
+            return SpeedVerdict.TOO_NOISY
         if self.low > 1 + _SAME_WITHIN:
-            return "faster"
-        return "same" if self.wait == "call" else "within its limit"
+            return SpeedVerdict.FASTER
+        return SpeedVerdict.SAME if self.wait == "call" else SpeedVerdict.WITHIN_LIMIT
 
     @property
     def kind(self) -> str:
-        """What was timed, but for the case."""
+        """Return what was timed, without the case. It is part of a JUnit property's name."""
         if self.is_of_device_api:
             return "the device API" if self.wait == "call" else "the device API's first value"
-        names = {"creation": "the first value", "seed": "a new seed", "host": "the host's time"}
-        return ", ".join(
-            filter(None, (names.get(self.wait) or size_name(self.bytes), self.ordering))
-        )
+        name = _WAIT_NAMES.get(self.wait) or size_name(self.bytes)
+        return f"{name}, {self.ordering}" if self.ordering else name
 
     @property
-    def what(self) -> str:
-        return f"{self.case}, {self.kind}" if self.wait in ("call", "host") else self.kind
+    def title(self) -> str:
+        """Return what was timed, with the case unless the time is the whole generator's."""
+        title = f"{self.case}, {self.kind}" if self.wait in ("call", "host") else self.kind
+        return f"{title} ordering" if self.ordering else title
 
     @property
-    def in_words(self) -> str:
-        span = f"{1 / self.high:.3g} to {1 / self.low:.3g} times the base's time"
+    def description(self) -> str:
+        """Return the change in speed and its interval, in words."""
+        interval = f"{1 / self.high:.3g} to {1 / self.low:.3g} times the base's time"
         if self.is_unclear:
-            return f"too noisy to tell ({span})"
-        if self.verdict not in ("slower", "faster"):
-            return f"{self.verdict} ({span})"
-        change = (
-            f"{slowdown(self.ratio):.1%} slower"
-            if self.ratio < 1
-            else f"{self.ratio - 1:.1%} faster"
-        )
-        change = f"takes {1 / self.ratio:.1f} times as long" if self.ratio < 0.5 else change
-        return f"{change} ({span})" + (
-            f", and the limit is {100 * self.limit:g}%" if self.is_too_slow else ""
-        )
+            return f"{SpeedVerdict.TOO_NOISY} ({interval})"
+        if self.verdict not in (SpeedVerdict.SLOWER, SpeedVerdict.FASTER):
+            return f"{self.verdict} ({interval})"
+        if self.ratio < 0.5:
+            change = f"takes {1 / self.ratio:.1f} times as long"
+        elif self.ratio < 1:
+            change = f"{slowdown(self.ratio):.1%} slower"
+        else:
+            change = f"{self.ratio - 1:.1%} faster"
+        if self.is_too_slow:
+            return f"{change} ({interval}), and the limit is {100 * self.limit:g}%"
+        return f"{change} ({interval})"
 
 
 @dataclass(kw_only=True)
 class Comparison:
-    """What --compare-to found."""
+    """What --compare-to found for one generator. Its dictionaries are keyed by case."""
 
     device: str
-    is_changed: bool = True
-    is_new: bool = False  # the base lacks it, so it was checked and not compared
-    files_read: list[str] = field(default_factory=list)  # by either side, without the system's
-    not_covered: list[str] = field(default_factory=list)  # clauses for the verdict
-    unbuilt: list[str] = field(default_factory=list)  # "base" or "change"
-    configs: list[str] = field(default_factory=list)  # that the base and the change ship
-    differences: dict[str, str] = field(default_factory=dict)  # of output, by case
-    allowed: list[str] = field(default_factory=list)  # those that --tune-allow-change names
-    fixed_issues: list[str] = field(
-        default_factory=list
-    )  # cases that differ only by a known finding
-    errors: dict[str, str] = field(default_factory=dict)  # by case: any other kind of failure
+    has_gpu: bool = False  # True if the sides ran on a real GPU
+    has_run: bool = True  # False if only the machine code was compared
+    is_changed: bool = True  # False if both sides build from identical input
+    is_new: bool = False  # True if the base lacks the generator, which is then validated instead
+    configs: list[str] = field(default_factory=list)  # the base's config and the change's
+    files_read: list[str] = field(default_factory=list)  # by either side, without system headers
+    not_covered: list[str] = field(default_factory=list)  # a clause for each gap in the comparison
+    unbuilt: list[Side] = field(default_factory=list)
+    # The base does not build for these targets. That is no failure, as the user did not name them.
+    skipped_targets: list[str] = field(default_factory=list)
+
+    compared_cases: list[str] = field(default_factory=list)  # whose output was compared
+    compared_on: list[str] = field(default_factory=list)  # such as "CPU" or "emulated gfx942"
+    differences: dict[str, str] = field(default_factory=dict)  # the first difference in the output
+    allowed: list[str] = field(default_factory=list)  # the differences under --tune-allow-change
+    fixed_issues: dict[str, str] = field(default_factory=dict)  # the fix that changes the output
+    errors: dict[str, str] = field(default_factory=dict)  # neither a difference nor a slowdown
+
     is_timed: bool = False
     speeds: list[TimedCase] = field(default_factory=list)
+    code: list[CodeOfTarget] = field(default_factory=list)  # one entry for each target built
     warnings: list[str] = field(default_factory=list)
-    has_run: bool = True  # or only its machine code was compared
-    code: list[CodeOfTarget] = field(default_factory=list)  # for each target that was built
-    emulated: list[str] = field(default_factory=list)  # the targets whose code the CPU ran
 
-    def add(self, part: "Comparison") -> None:
-        """Takes in what was found for another target. A case keeps its first text."""
+    def add(self, other: "Comparison") -> None:
+        """Merge in the comparison for another target. Each case keeps its first message."""
         self.is_changed = True
-        self.files_read = sorted({*self.files_read, *part.files_read})
-        self.unbuilt = sorted({*self.unbuilt, *part.unbuilt})
-        self.not_covered += part.not_covered
-        self.differences = part.differences | self.differences
-        self.allowed = list(dict.fromkeys(self.allowed + part.allowed))
-        self.fixed_issues = list(dict.fromkeys(self.fixed_issues + part.fixed_issues))
-        self.errors = part.errors | self.errors
-        self.code += part.code
-        self.emulated += part.emulated
+        self.files_read = sorted({*self.files_read, *other.files_read})
+        self.not_covered += other.not_covered
+        self.unbuilt = sorted({*self.unbuilt, *other.unbuilt})
+        self.skipped_targets += other.skipped_targets
+        self.compared_cases = _union(self.compared_cases, other.compared_cases)
+        self.compared_on += other.compared_on
+        self.differences = other.differences | self.differences
+        self.allowed = _union(self.allowed, other.allowed)
+        self.fixed_issues = other.fixed_issues | self.fixed_issues
+        self.errors = other.errors | self.errors
+        self.code += other.code
 
 
 @dataclass
 class Outcome:
+    """Everything that the run of one generator produced, in any mode."""
+
     generator: str
     summary: str = ""  # one line
     result: WholeResult | None = None
-    failures: dict[str, str] = field(default_factory=dict)  # these three by case
-    known_issues: dict[str, list[str]] = field(default_factory=dict)
-    samples: dict[str, list[float]] = field(default_factory=dict)  # milliseconds at the choice
-    journal: str | None = None  # to delete once the results are safely written
+    failures: dict[str, str] = field(default_factory=dict)  # by case
+    known_issues: dict[str, list[str]] = field(default_factory=dict)  # by case
+    samples: dict[str, list[float]] = field(default_factory=dict)  # ms by case, at the new config
+    journal: str | None = None  # the file to delete once the results are safely written
     resources: dict[str, list[KernelResources]] = field(default_factory=dict)  # by target
-    launches: list[Launches] = field(default_factory=list)  # of a built library, for each target
+    launches: list[Launches] = field(default_factory=list)  # a built library's, for each target
     comparison: Comparison | None = None
 
     @classmethod
     def failed(cls, generator: str, cases: Iterable[Case], report: str) -> "Outcome":
-        return cls(generator, first_line(report), failures={x.name: report for x in cases})
+        """Return an outcome in which all the given cases fail with the same report."""
+        return cls(generator, first_line(report), failures={case.name: report for case in cases})
 
     @classmethod
     def from_json(cls, data: object) -> "Outcome":
         return msgspec.convert(data, cls)
 
     def as_json(self) -> object:
-        """The form in which it is journalled, and crosses to xdist's controller."""
+        """Return the form that is written to the journal and sent to xdist's controller."""
         return msgspec.to_builtins(self)
 
     def fail(self, cases: Iterable[Case], report: str) -> None:
+        """Append a report to each case's failure, unless the case has that report already."""
         for case in cases:
-            if report not in (before := self.failures.get(case.name, "")):
-                self.failures[case.name] = f"{before}\n{report}".strip()
+            earlier = self.failures.get(case.name, "")
+            if report not in earlier:
+                self.failures[case.name] = f"{earlier}\n{report}".strip()
 
     def error(self, cases: Iterable[Case], report: str) -> None:
-        """A failure of a comparison that is neither a difference nor a slowdown."""
+        """Fail cases of a comparison for a reason other than a difference or a slowdown."""
         assert self.comparison
         for case in cases:
             self.fail([case], report)
             self.comparison.errors.setdefault(case.name, report)
 
     def note(self, known_issues: Mapping[str, Sequence[str]]) -> None:
-        for case, texts in known_issues.items():
-            self.known_issues[case] = list(
-                dict.fromkeys([*self.known_issues.get(case, []), *texts])
-            )
+        """Record known issues by case, each of them once."""
+        for case, issues in known_issues.items():
+            self.known_issues[case] = _union(self.known_issues.get(case, []), issues)
 
 
 def first_line(report: object) -> str:
-    """The headline of a report, below which come its details and a command."""
+    """Return a report's headline, without the details and the command that follow it."""
     return str(report).partition("\n")[0]
+
+
+def _union(first: Iterable[str], second: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *second]))

@@ -1,4 +1,4 @@
-"""report.html as headless Chromium shows it."""
+"""Tests of report.html as headless Chromium renders it."""
 
 import io
 import os
@@ -43,7 +43,7 @@ def chromium():
 
 @pytest.fixture
 def show(chromium, tmp_path):
-    """Opens the report of some results, and returns a function that finds elements in it."""
+    """Open the report of some results, and return a function that finds elements in it."""
 
     def open_report(*results, **keywords):
         chromium.get(write_reports(results, tmp_path, **keywords)[0].as_uri())
@@ -64,9 +64,9 @@ def test_the_page_holds_every_part_and_its_links_lead_there(show):
     find = show(full(), minimal(arch="sm_90"))
     assert len(find("#run-1 img")) == 3  # gains, sensors and the heat map
     assert "+20.0% +19.0% to +21.0%" in find("#run-1 .overview")[0].text
-    assert [x.text for x in find(".cases .bad")] == ["11.1% slower"]
+    assert [element.text for element in find(".cases .bad")] == ["11.1% slower"]
     assert "float-uniform 4000 2500 +60.0%" in " ".join(find(".cases")[0].text.split())
-    assert "256 × 512 1667 incumbent, default" in find(".finalists")[0].text
+    assert "256 × 512 1667 current, default" in find(".finalists")[0].text
     assert RACE in find(".rejections")[0].text
     assert "known float-normal, repeats" in find(".findings")[0].text
     assert "for reading only" in find("#run-2 .notice")[0].text
@@ -75,7 +75,7 @@ def test_the_page_holds_every_part_and_its_links_lead_there(show):
     assert find(":target h3")[0].text == "xorwow sm_90 overview"
 
 
-def test_the_page_opens_with_the_result_and_shows_effect_and_resources(show):
+def test_the_page_opens_with_the_result_and_shows_the_patch_check_and_resources(show):
     used = {"registers": 40, "spilled_bytes": 0, "stack_bytes": 16, "shared_bytes": 512}
     used |= {"scalar_registers": None, "spilled_scalar_registers": None, "occupancy": 8}
     resources = [
@@ -84,17 +84,21 @@ def test_the_page_opens_with_the_result_and_shows_effect_and_resources(show):
     ]
     effect = {"verdict": "cannot", "reason": "set_order refuses it"}
     find = show(full(effect=effect, resources=resources, commit="abc123"), notes=["A note."])
-    assert find("p, li")[0].text == "Generators: 1 without effect. No gain is counted for xorwow."
+    assert find("p, li")[0].text == (
+        "Generators: 1 tuned but not used by this rocRAND. No gain is counted for xorwow."
+    )
     assert "Commit: abc123" in find(".essentials")[0].text
     assert find(".overview td")[-2].text == "cannot take effect"
-    assert "xorwow: cannot take effect: set_order refuses it" in [x.text for x in find("li")]
-    heading, *rows = (" ".join(x.text.split()) for x in find(".resources tr"))
+    assert "xorwow: cannot take effect: set_order refuses it" in [
+        element.text for element in find("li")
+    ]
+    heading, *rows = (" ".join(element.text.split()) for element in find(".resources tr"))
     assert "scalar" not in heading
     assert rows == [
-        "threads=256 40 0 16 512 8 incumbent, default",
+        "threads=256 40 0 16 512 8 current, default",
         "threads=1024 40 12 16 512 \N{EN DASH}",
     ]
-    assert [x.text for x in find(".resources .bad")] == ["12"]
+    assert [element.text for element in find(".resources .bad")] == ["12"]
 
 
 def test_checks_open_on_a_click(show):
@@ -104,13 +108,16 @@ def test_checks_open_on_a_click(show):
     assert "mean 0.25" in " ".join(find(".checks table")[0].text.split())
 
 
-def test_each_figure_of_a_heat_map_lies_on_its_own_cell(show):
+def test_each_number_of_a_heat_map_lies_on_its_own_cell(show):
     cells = {cell.get_attribute("title"): cell for cell in show(full())(".cells span")}
-    choice, current_config = cells.pop("512 × 608: 1000 GB/s"), cells.pop("256 × 512: 800 GB/s")
+    recommended, current_config = (
+        cells.pop("512 × 608: 1000 GB/s"),
+        cells.pop("256 × 512: 800 GB/s"),
+    )
     rejected = cells.pop(f"1024 × 512: invalid output. {RACE}")
     assert not cells
-    assert [cell.text for cell in (choice, current_config, rejected)] == ["0.0", "25", ""]
-    assert colours(choice) & {ORANGE, *SHADES} == {ORANGE, SHADES[0]}
+    assert [cell.text for cell in (recommended, current_config, rejected)] == ["0.0", "25", ""]
+    assert colours(recommended) & {ORANGE, *SHADES} == {ORANGE, SHADES[0]}
     assert colours(current_config) & set(SHADES) == {SHADES[5]}
     assert "#dddddd" in colours(rejected)
 
@@ -126,7 +133,7 @@ def test_a_cell_lists_every_value_of_an_added_parameter(show):
     ]
 
 
-def test_foreign_text_stays_text(show):
+def test_markup_in_a_result_is_shown_as_text(show):
     find = show(hostile(), minimal(arch="gfx90a"), notes=[HOSTILE], baseline=[hostile()])
     assert not find("script, img:not([src^='data:'])")
     for selector in ("#notes", "#comparison", "#run-2 h2", "#run-2 dl", "#run-2 .findings"):

@@ -1,4 +1,4 @@
-"""`rocrand-tune report`."""
+"""Tests of the `rocrand-tune report` command."""
 
 from pathlib import Path
 
@@ -37,7 +37,7 @@ def test_a_baseline_is_compared():
 
 
 @pytest.mark.parametrize(
-    ("words", "message"),
+    ("arguments", "message"),
     [
         (["nowhere"], "nowhere does not exist"),
         (["--baseline=nowhere"], "nowhere does not exist"),
@@ -47,16 +47,18 @@ def test_a_baseline_is_compared():
         (["--output=broken.json"], "broken.json"),
     ],
 )
-def test_bad_input_is_named_and_nothing_is_written(capsys, words, message):
+def test_bad_input_is_named_and_nothing_is_written(capsys, arguments, message):
     Path("broken.json").write_text('{"format": 1, ')
-    assert main(["report", *words]) == 1
+    assert main(["report", *arguments]) == 1
     assert message in capsys.readouterr().err
     assert not list(Path().rglob("report.html"))
 
 
-@pytest.mark.parametrize("words", [["report"], ["compare", "--strategy=exhaustive", "--repeats=1"]])
-def test_json_of_another_kind_is_named(capsys, words):
+@pytest.mark.parametrize(
+    "arguments", [["report"], ["compare", "--strategy=exhaustive", "--repeats=1"]]
+)
+def test_json_of_another_kind_is_named(capsys, arguments):
     Path("tune-output/old.json").write_text('{"context": {}, "benchmarks": []}')
-    assert main(words) == 0
+    assert main(arguments) == 0
     named = "note: Passed over tune-output/old.json: it is Google Benchmark's output"
     assert named in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""What summary.md says, for full, minimal and odd results. Each test also renders the page."""
+"""Tests of summary.md for full, minimal and unusual results. Each also renders report.html."""
 
 import re
 
@@ -40,7 +40,7 @@ def test_a_change_is_reported_from_the_final_samples(summary):
         "**xorwow**: float-normal is slower.",
         "Test card, 304 compute units, wave size 64, driver 6.4",
         "**Seed**: 0",
-        "1 of 1 choices passed every check, apart from known findings",
+        "1 of 1 recommended configs passed every check, apart from known issues",
         "invalid output (1)",
         "40 to 42 °C, 2100 MHz core, throttled at 1 of 3 configs (power cap)",
     ):
@@ -51,7 +51,7 @@ def test_a_change_is_reported_from_the_final_samples(summary):
 
 def test_a_minimal_result_claims_no_gain_and_no_validation(summary):
     markdown = summary(minimal())
-    expected = [DASH, "512 × 608", "1000", DASH, DASH, DASH, "3", "1", "chosen; not validated"]
+    expected = [DASH, "512 × 608", "1000", DASH, DASH, DASH, "3", "1", "recommended; not validated"]
     assert rows(markdown) == [expected]
     assert "Gain over" not in markdown
     assert "Method" not in markdown
@@ -64,18 +64,18 @@ def test_any_optional_key_may_be_missing(summary, key):
     assert rows(summary(result))[0][:2] == ["256 × 512", "512 × 608"]
 
 
-def test_a_kept_incumbent_counts_as_no_gain_in_the_mean(summary):
+def test_a_kept_config_counts_as_no_gain_in_the_mean(summary):
     kept = full(generator="mtgp32", chosen=OLD, gain=gain(ratio=1, spread=0))
     markdown = summary(full(gain=gain(ratio=1.21)), kept)
     assert rows(markdown, "mtgp32")[0][3:] == [DASH, DASH, DASH, "3", "1", "kept"]
-    assert "Gain over the incumbent: +10.0% (geometric mean of 2)" in markdown
+    assert "Gain over the current config: +10.0% (geometric mean of 2 generators)" in markdown
     assert markdown.count("float-normal is slower.") == 1
 
 
 @pytest.mark.parametrize("configs", [[], minimal()["configs"][2:]])
-def test_a_generator_with_no_choice_says_why(summary, configs):
+def test_a_generator_with_no_recommendation_says_why(summary, configs):
     markdown = summary(minimal(chosen=None, configs=configs, decision="All were rejected."))
-    assert rows(markdown)[0][-1] == "no choice"
+    assert rows(markdown)[0][-1] == "no recommendation"
     assert "**xorwow**: All were rejected." in markdown
 
 
@@ -84,7 +84,7 @@ def test_partial_results_and_another_baseline_are_flagged(summary):
     assert rows(markdown)[0][-1] == "changed; only some cases; gain is over 256 × 512"
 
 
-def test_the_default_gets_a_column_only_where_it_is_not_the_incumbent(summary):
+def test_the_default_gets_a_column_only_where_it_is_not_the_current_config(summary):
     assert "over default" not in summary(full())
     markdown = summary(full(gain_over_default=gain({"threads": 64, "blocks": 64}, 1.5)))
     assert rows(markdown)[0][5] == "+50.0%"
@@ -102,7 +102,7 @@ def test_architectures_stand_side_by_side_with_their_restrictions(summary):
     others = minimal(arch="sm_90", chosen=OLD), minimal(arch="cpu", kernels="bundled", chosen=None)
     markdown = summary(full(), *others, minimal(generator="mtgp32", arch="sm_90"))
     assert rows(markdown)[0] == [
-        "no choice",
+        "no recommendation",
         "512 × 608, 2000 GB/s, +20.0%",
         "256 × 512, 800 GB/s, not validated",
     ]
@@ -116,11 +116,11 @@ def test_two_runs_are_compared_over_the_cases_that_both_timed(summary):
     assert rows(summary(full(), baseline=[before]))[0][-3:] == [
         "+100.0%",
         "none slower",
-        "other source",
+        "different source",
     ]
     del before["configs"][1]["cases"]["float-normal"]
     markdown = summary(full(), baseline=[before, minimal(generator="mtgp32")])
-    assert rows(markdown)[0][-3::2] == ["+300.0%", "other source, cases (1 shared)"]
+    assert rows(markdown)[0][-3::2] == ["+300.0%", "different source, cases (1 shared)"]
     assert rows(markdown, "mtgp32")[0][-1] == "only in the baseline"
 
 
@@ -133,7 +133,7 @@ def test_an_imported_mean_is_compared_only_with_a_complete_run(summary, complete
 
 def test_runs_are_compared_size_by_size_or_not_at_all(summary):
     def run(ms_by_size):
-        sizes = [{"bytes": x, "ms": {"float-normal": ms}} for x, ms in ms_by_size.items()]
+        sizes = [{"bytes": size, "ms": {"float-normal": ms}} for size, ms in ms_by_size.items()]
         return full(times=[{"config": NEW, "sizes": sizes}])
 
     after = run({1024: 1, 2048: 1, 4096: 1})
@@ -145,7 +145,7 @@ def test_runs_are_compared_size_by_size_or_not_at_all(summary):
     assert rows(summary(after, baseline=[full()]))[0][-3:] == [DASH, DASH, "no size in common"]
 
 
-def test_foreign_text_cannot_become_markup_or_break_a_table(summary):
+def test_text_from_a_result_cannot_become_markup_or_break_a_table(summary):
     markdown = summary(
         hostile(), minimal(arch="gfx90a"), notes=[HOSTILE], problems=[HOSTILE], baseline=[hostile()]
     )
@@ -203,10 +203,9 @@ def test_a_config_that_noise_kept_from_winning_shows_its_interval(tmp_path):
         assert "25.0% slower to +80.0% for 512 × 608" in report
 
 
-def test_a_known_finding_stands_in_full_in_both_reports(tmp_path):
-    finding = (
-        "In rocRAND 6.4.3, " + "some values come twice after a misaligned call, " * 9 + "always"
-    )
-    checks = {"float-normal": [check("repeats", "known", f"known finding: {finding}")]}
+@pytest.mark.parametrize("label", ["known issue", "known finding"])
+def test_both_reports_give_a_known_issue_in_full(tmp_path, label):
+    issue = "In rocRAND 6.4.3, " + "some values come twice after a misaligned call, " * 9 + "always"
+    checks = {"float-normal": [check("repeats", "known", f"{label}: {issue}")]}
     for report in reports(tmp_path, full(validations=[{"config": NEW, "cases": checks}])):
-        assert finding in report
+        assert re.search(f"xorwow(</b>|\\*\\*): {issue}", report)

@@ -1,1 +1,1 @@
-"""`report.html` and `summary.md`, made from results alone."""
+"""Renders report.html and summary.md from stored results, and the plots of comparison.html."""

@@ -1,7 +1,7 @@
-"""The plots. Each is an SVG image inside the page, where it can run no script and load nothing.
+"""The plots of the reports. Each is an embedded SVG image, which cannot run or load anything.
 
-Margins are fixed in pixels: a layout engine would draw each figure twice, and the page needs to
-know where a heat map's cells are.
+Margins are fixed in pixels, because a layout engine would draw each figure twice, and because the
+page must know where the cells of a heat map are.
 """
 
 import base64
@@ -9,9 +9,10 @@ import io
 import math
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -28,22 +29,26 @@ from ...model.workload import size_name
 from .runs import Run
 from .view import ResultView, is_timed, status_of
 
-# From Okabe and Ito's palette, and ColorBrewer's blues, which differ in lightness alone.
+# The three colours are from Okabe and Ito's palette. The shades are ColorBrewer's blues, which
+# differ only in lightness.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
 SHADES = ("#08306b", "#08519c", "#2171b5", "#6baed6", "#9ecae1", "#c6dbef", "#e9f1fa")
-DARK_SHADES = 3  # so many need white text
-# In percent over the fastest config. Fine near 0, where the choice is made; alike in every map.
+DARK_SHADES = 3  # The first three shades need white text.
+# The bounds between shades, in percent of extra time over the fastest config. They are the same in
+# every map, and closest together near 0, where the winner is decided.
 SHADE_BOUNDS = (1, 2, 5, 10, 20, 50)
 
-CELL_WIDTH, CELL_HEIGHT, LEFT, TOP, BOTTOM, RIGHT = 36, 26, 64, 6, 46, 8
+# The geometry of a heat map, in pixels. style.css uses it to lay the numbers over the image.
+CELL_WIDTH, CELL_HEIGHT = 36, 26
+LEFT, TOP, BOTTOM, RIGHT = 64, 6, 46, 8
 
-_LONGEST_REASON = 200  # in a tooltip; the table of rejections has the whole of it
+_MAX_TOOLTIP_REASON = 200  # The list of rejections has the full reason.
 
 _STYLE = {
     "font.size": 11,
     "text.parse_math": False,
     "svg.fonttype": "none",
-    "svg.hashsalt": "report",  # the same results give the same bytes
+    "svg.hashsalt": "report",  # A fixed salt makes the same results give the same bytes.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
@@ -53,6 +58,8 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Image:
+    """A plot as a data URI, with its size in pixels."""
+
     source: str
     width: int
     height: int
@@ -60,12 +67,12 @@ class Image:
 
 @dataclass(frozen=True)
 class Cell:
-    """The configs with one pair of threads and blocks: several, if parameters were added."""
+    """One pair of threads and blocks. It holds several configs if parameters were added."""
 
     row: int
     column: int
-    percent: float | None  # more time than the fastest config, for the best one here
-    rejected: bool  # any of them
+    percent: float | None  # the extra time of this cell's best config over the fastest of all
+    has_rejected: bool
     tooltip: str
 
     @property
@@ -79,24 +86,26 @@ class Grid:
     """A search's configs laid out by threads and blocks, for the heat map."""
 
     def __init__(self, view: ResultView) -> None:
+        # In each group the timed entries come first, fastest first, and then the rejected ones.
         groups: dict[tuple[int, int], list[Entry]] = {}
         for entry in view.ranked + view.rejected:
             groups.setdefault((entry["threads"], entry["blocks"]), []).append(entry)
-        # The incumbent has a place even if it was never measured.
-        marked = [(x["threads"], x["blocks"]) for x in (view.chosen, view.current_config) if x]
-        self.threads = sorted({threads for threads, _ in [*groups, *marked]})
-        self.blocks = sorted({blocks for _, blocks in [*groups, *marked]})
+        # The current config gets a place even if it was never measured.
+        marked = [config for config in (view.chosen, view.current_config) if config]
+        places = [*groups, *((config["threads"], config["blocks"]) for config in marked)]
+        self.threads = sorted({threads for threads, _ in places})
+        self.blocks = sorted({blocks for _, blocks in places})
         self.chosen = self._place(view.chosen)
         self.current_config = self._place(view.current_config)
         self.has_parameters = any(len(entries) > 1 for entries in groups.values())
         self._best = view.ranked[0]["score"] if view.ranked else 1.0
         self.cells = [
             Cell(
-                self.threads.index(threads),
-                self.blocks.index(blocks),
-                self._percent(entries[0]) if is_timed(entries[0]) else None,
-                not is_timed(entries[-1]),
-                "\n".join(map(self._describe, entries)),
+                row=self.threads.index(threads),
+                column=self.blocks.index(blocks),
+                percent=self._percent(entries[0]) if is_timed(entries[0]) else None,
+                has_rejected=not is_timed(entries[-1]),
+                tooltip="\n".join(map(self._describe, entries)),
             )
             for (threads, blocks), entries in groups.items()
         ]
@@ -112,49 +121,37 @@ class Grid:
     def _describe(self, entry: Entry) -> str:
         if is_timed(entry):
             return f"{text.config(entry)}: {text.speed(entry['score'])} GB/s"
-        reason = text.one_line(entry.get("reason", ""))[:_LONGEST_REASON]
+        reason = text.one_line(entry.get("reason", ""))[:_MAX_TOOLTIP_REASON]
         return f"{text.config(entry)}: {status_of(entry)}. {reason}"
 
 
 @contextmanager
 def plot_style() -> Iterator[None]:
-    """Draw inside this. It also sets aside the user's matplotlibrc."""
+    """Apply the reports' style to the plots drawn in this context, ignoring any matplotlibrc."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
         yield
 
 
 def shade(percent: float) -> int:
+    """Return the index in SHADES for a config that takes this much extra time."""
     return bisect_right(SHADE_BOUNDS, percent)
 
 
 def heat_map(grid: Grid) -> Image:
+    """Draw the search's configs by threads and blocks. The page adds the numbers as text."""
     columns, rows = len(grid.blocks), len(grid.threads)
     figure = new_figure(LEFT + columns * CELL_WIDTH + RIGHT, TOP + rows * CELL_HEIGHT + BOTTOM)
     axes = new_axes(figure, LEFT, BOTTOM, columns * CELL_WIDTH, rows * CELL_HEIGHT)
-    corners = ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
-    squares = PolyCollection(
-        [[(cell.column + x, cell.row + y) for x, y in corners] for cell in grid.cells],
-        facecolors=["#ddd" if c.percent is None else SHADES[shade(c.percent)] for c in grid.cells],
-        edgecolors="white",
-    )
-    axes.add_collection(squares, autolim=False)
-    for whole, shift, size in ((True, 0, 9), (False, 0.36, 4)):
-        marked = [c for c in grid.cells if c.rejected and (c.percent is None) == whole]
-        xs, ys = [c.column + shift for c in marked], [c.row - shift * 0.8 for c in marked]
-        axes.plot(xs, ys, "x", color=VERMILION, markersize=size, markeredgewidth=1.5, zorder=4)
-    # The white line lies under the dashes, so that they show on any shade.
-    for place, colour, width, style in (
-        (grid.chosen, ORANGE, 4.5, "-"),
-        (grid.current_config, "white", 2, "-"),
-        (grid.current_config, "black", 2, (0, (2, 1.5))),
-    ):
-        if place:
-            frame = Rectangle((place[1] - 0.5, place[0] - 0.5), 1, 1, fill=False, zorder=3)
-            frame.set(edgecolor=colour, linewidth=width, linestyle=style, clip_on=False)
-            axes.add_artist(frame)
+    _draw_cells(axes, grid.cells)
+    _draw_rejections(axes, grid.cells)
+    _draw_frame(axes, grid.chosen, edgecolor=ORANGE, linewidth=4.5)
+    # A white line under the dashes makes them visible on any shade.
+    _draw_frame(axes, grid.current_config, edgecolor="white", linewidth=2)
+    _draw_frame(axes, grid.current_config, edgecolor="black", linewidth=2, linestyle=(0, (2, 1.5)))
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), frame_on=False)
-    # Plain labels, since making and measuring real ticks would be most of the report's time.
+
+    # Use plain text for the labels. Creating and measuring ticks would dominate the report's time.
     axes.set_axis_off()
     for column, blocks in enumerate(grid.blocks):
         axes.text(column, rows + 0.15, str(blocks), ha="center", size=10)
@@ -165,33 +162,58 @@ def heat_map(grid: Grid) -> Image:
     return as_image(figure)
 
 
+def _draw_cells(axes: Axes, cells: Sequence[Cell]) -> None:
+    corners = ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
+    squares = [[(cell.column + dx, cell.row + dy) for dx, dy in corners] for cell in cells]
+    colours = ["#ddd" if cell.percent is None else SHADES[shade(cell.percent)] for cell in cells]
+    collection = PolyCollection(squares, facecolors=colours, edgecolors="white")
+    axes.add_collection(collection, autolim=False)
+
+
+def _draw_rejections(axes: Axes, cells: Sequence[Cell]) -> None:
+    """Draw a large cross if all of a cell's configs were rejected, and a small one if some were."""
+    rejected = [cell for cell in cells if cell.has_rejected]
+    wholly = [cell for cell in rejected if cell.percent is None]
+    partly = [cell for cell in rejected if cell.percent is not None]
+    for marked, shift, size in ((wholly, 0, 9), (partly, 0.36, 4)):
+        columns = [cell.column + shift for cell in marked]
+        rows = [cell.row - shift * 0.8 for cell in marked]
+        axes.plot(
+            columns, rows, "x", color=VERMILION, markersize=size, markeredgewidth=1.5, zorder=4
+        )
+
+
+def _draw_frame(axes: Axes, place: tuple[int, int] | None, **style: Any) -> None:
+    if place:
+        row, column = place
+        corner = column - 0.5, row - 0.5
+        axes.add_artist(Rectangle(corner, 1, 1, fill=False, zorder=3, clip_on=False, **style))
+
+
 def gains(run: Run) -> Image | None:
-    """Each generator's gain with its interval."""
-    views = [x for x in run.views if x.gain or x.gain_over_default]
+    """Plot each generator's gain with its interval, or return None if there are no gains."""
+    views = [view for view in run.views if view.gain or view.gain_over_default]
     if not views:
         return None
     height = 26 * len(views)
     figure = new_figure(760, height + 76)
     axes = new_axes(figure, 130, 46, 610, height)
-    series = [("over the incumbent", [x.gain for x in views], BLUE, "o", 0.0)]
+    series = [("over the current config", [view.gain for view in views], BLUE, "o", 0.0)]
     if run.shows_default:
-        series.append(("over the default", [x.gain_over_default for x in views], ORANGE, "s", 0.3))
+        over_default = [view.gain_over_default for view in views]
+        series.append(("over the default config", over_default, ORANGE, "s", 0.3))
     for label, values, colour, marker, shift in series:
-        shown = [(row + shift, gain) for row, gain in enumerate(values) if gain]
-        rows = [row for row, _ in shown]
-        lows, highs = (
-            [text.percent(g["low"]) for _, g in shown],
-            [text.percent(g["high"]) for _, g in shown],
-        )
-        axes.hlines(rows, lows, highs, color=colour, linewidth=2)
-        axes.plot(
-            [text.percent(g["ratio"]) for _, g in shown], rows, marker, color=colour, label=label
-        )
+        by_row = {row + shift: gain for row, gain in enumerate(values) if gain}
+        lows = [text.percent(gain["low"]) for gain in by_row.values()]
+        highs = [text.percent(gain["high"]) for gain in by_row.values()]
+        estimates = [text.percent(gain["ratio"]) for gain in by_row.values()]
+        axes.hlines(list(by_row), lows, highs, color=colour, linewidth=2)
+        axes.plot(estimates, list(by_row), marker, color=colour, label=label)
     axes.axvline(0, color="#555", linewidth=1, zorder=1.8)
-    axes.set_yticks(range(len(views)), [text.one_line(x.generator) for x in views])
+    axes.set_yticks(range(len(views)), [text.one_line(view.generator) for view in views])
     axes.set(
         ylim=(len(views) - 0.4, -0.5),
-        xlabel=f"% slower (left of 0) or faster, with the {run.confidence} interval",
+        xlabel=f"gain in percent (negative is slower), with its {run.confidence} interval",
     )
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
@@ -199,38 +221,42 @@ def gains(run: Run) -> Image | None:
 
 
 def speed_by_size(view: ResultView) -> Image | None:
-    if len(best := view.best_by_size) < 2:
+    """Plot speed against the size of a call, or return None if only one size was timed."""
+    best = view.best_by_size
+    if len(best) < 2:
         return None
     figure = new_figure(760, 300)
     axes = new_axes(figure, 70, 46, 670, 220)
     for label, scores, colour, style in (
         ("best config at that size", best, "#777", ":"),
-        ("incumbent", view.scores_by_size(view.current_config), BLUE, "s--"),
-        ("choice", view.scores_by_size(view.chosen), ORANGE, "o-"),
+        ("current config", view.scores_by_size(view.current_config), BLUE, "s--"),
+        ("recommended config", view.scores_by_size(view.chosen), ORANGE, "o-"),
     ):
         if scores:
             speeds = [gigabytes_per_second(value) for value in scores.values()]
             axes.plot(np.log10(list(scores)), np.log10(speeds), style, color=colour, label=label)
-    # Logarithms on plain axes, since logarithmic ones take several times as long to draw.
+    # Plot logarithms on linear axes, since logarithmic axes take several times as long to draw.
     low, high = axes.get_ylim()
-    marks = [x for x in LogLocator(subs=(1, 2, 5)).tick_values(10**low, 10**high) if x > 0]
+    ticks = LogLocator(subs=(1, 2, 5)).tick_values(10**low, 10**high)
+    marks = [tick for tick in ticks if tick > 0]
     axes.set_yticks(np.log10(marks), [f"{mark:g}" for mark in marks])
     axes.set_xticks(np.log10(list(best)), [size_name(size) for size in best])
-    axes.set(ylim=(low, high), xlabel="bytes a call", ylabel="GB/s")
+    axes.set(ylim=(low, high), xlabel="bytes per call", ylabel="GB/s")
     axes.grid()
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)
     return as_image(figure)
 
 
 def sensors(run: Run) -> Image | None:
-    """Temperature and core clock at each config of the search."""
+    """Plot the temperature and the core clock during the search, or return None without any."""
     readings = run.readings
-    if all(r["celsius"] is None and r["core_mhz"] is None for r in readings):
+    if all(reading["celsius"] is None and reading["core_mhz"] is None for reading in readings):
         return None
     minutes = [(reading["time"] - readings[0]["time"]) / 60 for reading in readings]
     throttled = [index for index, reading in enumerate(readings) if reading["throttled"]]
     figure = new_figure(760, 290)
-    lower, upper = new_axes(figure, 70, 46, 670, 80), new_axes(figure, 70, 144, 670, 120)
+    lower = new_axes(figure, 70, 46, 670, 80)
+    upper = new_axes(figure, 70, 144, 670, 120)
     upper.sharex(lower)
     for axes, label, values in (
         (upper, "temperature, °C", [reading["celsius"] for reading in readings]),
@@ -238,7 +264,7 @@ def sensors(run: Run) -> Image | None:
     ):
         points = [math.nan if value is None else value for value in values]
         axes.plot(minutes, points, ".", color=BLUE, markersize=5)
-        marks = [minutes[i] for i in throttled], [points[i] for i in throttled]
+        marks = [minutes[index] for index in throttled], [points[index] for index in throttled]
         axes.plot(*marks, "x", color=VERMILION, markersize=6, label="throttled")
         axes.set_ylabel(label)
         axes.locator_params(axis="y", nbins=4)
@@ -256,8 +282,11 @@ def new_figure(width: int, height: int) -> Figure:
 
 
 def new_axes(figure: Figure, left: int, bottom: int, width: int, height: int) -> Axes:
-    across, up = figure.bbox.size
-    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+    """Add axes at a position and with a size that are given in pixels."""
+    full_width, full_height = figure.bbox.size
+    return figure.add_axes(
+        (left / full_width, bottom / full_height, width / full_width, height / full_height)
+    )
 
 
 def as_image(figure: Figure) -> Image:
@@ -268,7 +297,7 @@ def as_image(figure: Figure) -> Image:
 
 
 def strategy_map(nearness: Mapping[str, Mapping[str, float]]) -> bytes:
-    """A PNG of each strategy's nearness to the optimum, by generator."""
+    """Return a PNG heat map of how near each strategy gets to each generator's optimum."""
     generators = list(next(iter(nearness.values())))
     values = np.array([list(row.values()) for row in nearness.values()])
     figure = Figure((4 + 0.7 * len(generators), 2 + 0.32 * len(nearness)), layout="constrained")
@@ -280,7 +309,7 @@ def strategy_map(nearness: Mapping[str, Mapping[str, float]]) -> bytes:
     for (row, column), value in np.ndenumerate(values):
         ink = "black" if value > (lowest + 1) / 2 else "white"
         axes.text(column, row, f"{value:.3f}", ha="center", va="center", color=ink, fontsize=8)
-    figure.colorbar(image, label="best time over time found")
+    figure.colorbar(image, label="best stored time / time found")
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=120)
     return content.getvalue()

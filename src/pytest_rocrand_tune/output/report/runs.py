@@ -1,4 +1,4 @@
-"""Results grouped by what was measured and on what, since only those may be averaged."""
+"""Groups results by kernels, architecture and device. Only one group's gains may be averaged."""
 
 import shlex
 import statistics
@@ -10,12 +10,15 @@ from datetime import timedelta
 from ...model import formatting as text
 from ...model.result import Gain, Kernels, Reading, Result
 from ...subjects.registry import CONDITIONS, TITLES, restrictions
-from .view import ResultView, rejection_counts
+from .view import Decision, ResultView, rejection_counts
+
+# A remark is a line of text after the generators that it concerns, or after "" if that is all.
+Remark = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Run:
-    """The results for one architecture, kind of kernels and card."""
+    """The results for one architecture, one kind of kernels and one device."""
 
     arch: str
     kernels: Kernels
@@ -29,154 +32,181 @@ class Run:
 
     @property
     def restrictions(self) -> Iterator[str]:
+        """Yield the reasons why these configs cannot go into a rocRAND tree."""
         return restrictions(self.kernels, self.arch)
 
     @property
     def headline(self) -> str:
-        """The result. It claims nothing for a value that cannot take effect."""
-        counted = [view for view in self.views if view.counts]
-        sentences = _mean("the incumbent", [view.gain for view in counted])
+        """Return the overall result. It claims no gain for a config that cannot take effect."""
+        counted = [view for view in self.views if view.is_counted]
+        sentences = [_mean_gain("the current config", [view.gain for view in counted])]
         if self.shows_default:
-            sentences += _mean("the default config", [view.gain_over_default for view in counted])
-        counts = Counter(map(_standing, self.views))
-        sentences.append(f"Generators: {', '.join(f'{n} {x}' for x, n in counts.most_common())}.")
-        if names := [x.generator for x in self.views if x.chosen and not x.counts]:
-            sentences.append(f"No gain is counted for {', '.join(names)}.")
-        return " ".join(sentences)
+            gains = [view.gain_over_default for view in counted]
+            sentences.append(_mean_gain("the default config", gains))
+        standings = Counter(map(_standing, self.views)).most_common()
+        tally = ", ".join(f"{count} {standing}" for standing, count in standings)
+        sentences.append(f"Generators: {tally}.")
+        uncounted = [view.generator for view in self.views if view.chosen and not view.is_counted]
+        if uncounted:
+            sentences.append(f"No gain is counted for {', '.join(uncounted)}.")
+        return " ".join(filter(None, sentences))
 
     @property
     def essentials(self) -> dict[str, str]:
-        """What a reviewer must know beside the headline."""
-        known_issues = {x for view in self.views for x in view.known_findings}
-        concerned = ", ".join(x.generator for x in self.views if x.known_findings)
-        none = "none" if any(x.result.get("validations") for x in self.views) else ""
+        """Return the facts that a reviewer needs beside the headline, by label."""
         lines = {
             "Commit": self._commits,
-            "Effect": self._effect_tally if self.kernels in CONDITIONS else "",
-            "Known findings": f"{len(known_issues)}, in {concerned}" if known_issues else none,
+            "Patch check": self._patch_check_tally if self.kernels in CONDITIONS else "",
+            "Known issues": self._known_issue_tally,
         }
-        return {name: line for name, line in lines.items() if line}
+        return {label: line for label, line in lines.items() if line}
 
     @property
     def condition(self) -> str:
+        """Return the sentence that says when the library uses a tuned config, if there is one."""
         return CONDITIONS.get(self.kernels, "")
 
     @property
     def _commits(self) -> str:
-        if not any("commit" in x.result for x in self.views):
+        if not any("commit" in view.result for view in self.views):
             return "not recorded" if self.kernels in CONDITIONS else ""
-        commits = self._by_text(lambda x: [x.result.get("commit", "not recorded")])
-        return "; ".join(f"{x} ({names})" if len(commits) > 1 else x for names, x in commits)
+        commits = self._remarks(lambda view: [view.result.get("commit", "not recorded")])
+        if len(commits) == 1:
+            return commits[0][1]
+        return "; ".join(f"{commit} ({generators})" for generators, commit in commits)
 
     @property
-    def _effect_tally(self) -> str:
-        counts = Counter(x.effect for x in self.views if x.chosen)
-        return ", ".join(f"{effect} for {count}" for effect, count in counts.most_common())
+    def _patch_check_tally(self) -> str:
+        counts = Counter(view.patch_check for view in self.views if view.chosen)
+        return ", ".join(
+            f"{answer} for {text.count(count, 'generator')}"
+            for answer, count in counts.most_common()
+        )
 
     @property
-    def shows_effect(self) -> bool:
-        return any("effect" in x.result for x in self.views)
+    def _known_issue_tally(self) -> str:
+        issues = {issue for view in self.views for issue in view.known_issues}
+        if not issues:
+            return "none" if any(view.result.get("validations") for view in self.views) else ""
+        generators = ", ".join(view.generator for view in self.views if view.known_issues)
+        return f"{len(issues)}, in {generators} (rocRAND's own bugs, listed in summary.md)"
 
-    def effects(self, *verdicts: str) -> list[tuple[str, str]]:
-        """What was seen of each value's effect, or why nothing was: for these verdicts, or all."""
+    @property
+    def shows_patch_check(self) -> bool:
+        return any("effect" in view.result for view in self.views)
 
-        def lines(view: ResultView) -> Iterator[str]:
+    def patch_checks(self, *verdicts: str) -> list[Remark]:
+        """Return what each patch check saw, or why it did not run, for these verdicts or all."""
+
+        def lines_of(view: ResultView) -> Iterator[str]:
             effect = view.result.get("effect")
             if view.chosen and effect and (not verdicts or effect["verdict"] in verdicts):
-                yield f"{view.effect}: {effect['reason']}"
+                yield f"{view.patch_check}: {effect['reason']}"
 
-        return self._by_text(lines)
+        return self._remarks(lines_of)
 
     @property
-    def known_findings(self) -> list[tuple[str, str]]:
-        return self._by_text(lambda x: x.known_findings)
+    def remarks(self) -> dict[str, list[Remark]]:
+        """Return the lists that follow the tables in both reports, by heading."""
+        sections = {
+            "Warnings": self._remarks(_warnings),
+            "Patch check": self.patch_checks(),
+            "Known issues": self._remarks(lambda view: view.known_issues),
+        }
+        return {heading: remarks for heading, remarks in sections.items() if remarks}
 
-    def _by_text(self, texts_of: Callable[[ResultView], Iterable[str]]) -> list[tuple[str, str]]:
-        """Each text once, after the generators that it concerns unless that is all of them."""
-        concerned: dict[str, list[str]] = {}
+    def _remarks(self, lines_of: Callable[[ResultView], Iterable[str]]) -> list[Remark]:
+        """Collect lines from every generator, and return each distinct line once."""
+        generators_by_line: dict[str, list[str]] = {}
         for view in self.views:
-            for line in dict.fromkeys(texts_of(view)):
-                concerned.setdefault(line, []).append(view.generator)
+            for line in dict.fromkeys(lines_of(view)):
+                generators_by_line.setdefault(line, []).append(view.generator)
         return [
-            ("" if 1 < len(names) == len(self.views) else ", ".join(names), line)
-            for line, names in concerned.items()
+            ("" if 1 < len(generators) == len(self.views) else ", ".join(generators), line)
+            for line, generators in generators_by_line.items()
         ]
 
     @property
     def shows_default(self) -> bool:
-        """Whether the gain over the default says more than the gain over the incumbent."""
+        """Return True if some gain over the default config is not the gain over the current one."""
         return any(
-            x.gain_over_default
-            and (not x.gain or x.gain["baseline"] != x.gain_over_default["baseline"])
-            for x in self.views
+            view.gain_over_default
+            and (not view.gain or view.gain["baseline"] != view.gain_over_default["baseline"])
+            for view in self.views
         )
 
     @property
     def sizes(self) -> dict[int, str]:
-        """The sizes at which there are gains, each with the part that it played."""
+        """Return the sizes that have gains, each with its role in the score."""
         roles = {}
         for view in self.views:
             for size in view.size_gains:
                 weight = view.mix.sizes.get(size)
-                roles[size] = "guard" if weight is None else f"weight {weight:g}"
+                roles[size] = "regression check" if weight is None else f"weight {weight:g}"
         return dict(sorted(roles.items()))
 
     def mean_gain_at(self, size: int) -> float | None:
-        gains = [view.size_gains for view in self.views if view.counts]
-        ratios = [x[size]["ratio"] for x in gains if size in x]
+        """Return the geometric mean of the counted generators' gains at one size."""
+        ratios = [
+            view.size_gains[size]["ratio"]
+            for view in self.views
+            if view.is_counted and size in view.size_gains
+        ]
         return statistics.geometric_mean(ratios) if ratios else None
 
     @property
     def confidence(self) -> str:
-        gains = (gain for x in self.views for gain in (x.gain, x.gain_over_default) if gain)
-        return text.distinct(f"{gain['confidence'] * 100:g}%" for gain in gains)
-
-    @property
-    def warnings(self) -> list[tuple[str, str]]:
-        return self._by_text(_warnings)
+        """Return the confidence of the intervals, such as "99%", or "" if there are none."""
+        gains = [gain for view in self.views for gain in (view.gain, view.gain_over_default)]
+        return text.distinct(f"{gain['confidence'] * 100:g}%" for gain in gains if gain)
 
     @property
     def readings(self) -> list[Reading]:
-        entries = (entry for view in self.views for entry in view.result["configs"])
-        readings = (entry["sensors"] for entry in entries if "sensors" in entry)
+        """Return the sensor readings of all the searches, in the order of time."""
+        entries = [entry for view in self.views for entry in view.result["configs"]]
+        readings = [entry["sensors"] for entry in entries if "sensors" in entry]
         return sorted(readings, key=lambda reading: reading["time"])
 
     @property
     def invocation(self) -> dict[str, str]:
-        """The compiler's command and the settings. They name folders, so the summary lacks them."""
+        """Return the compiler's command and the settings.
+
+        They name local folders, so they stay out of summary.md, which goes into pull requests.
+        """
         results = [view.result for view in self.views]
-        compilers = (result["compiler"] for result in results if "compiler" in result)
+        compilers = [result["compiler"] for result in results if "compiler" in result]
+        commands = [shlex.join([compiler["path"], *compiler["flags"]]) for compiler in compilers]
         lines = {
-            "Command": text.distinct(shlex.join([x["path"], *x["flags"]]) for x in compilers),
+            "Compiler command": text.distinct(commands),
             "Settings": text.distinct(map(_settings, results)),
         }
-        return {name: line for name, line in lines.items() if line}
+        return {label: line for label, line in lines.items() if line}
 
     @property
     def facts(self) -> dict[str, str]:
-        """The hardware and the method."""
+        """Return the facts about the hardware and the method, by label."""
         results = [view.result for view in self.views]
         compilers = [result["compiler"] for result in results if "compiler" in result]
-        dates = sorted(result["date"] for result in results if "date" in result)
+        rejected = [entry for view in self.views for entry in view.rejected]
         seconds = sum(sum(result.get("seconds", {}).values()) for result in results)
+        duration = str(timedelta(seconds=round(seconds))) if seconds else ""
         facts = {
             "Device": text.distinct(map(_device, results)),
             "Compiler": text.distinct(compiler["version"] for compiler in compilers),
-            "Source hash": text.distinct(r.get("source_hash", "")[:12] for r in results),
+            "Source hash": text.distinct(result.get("source_hash", "")[:12] for result in results),
             "Validation": _validation(self.views),
-            "Rejected configs": rejection_counts(x for o in self.views for x in o.rejected),
+            "Rejected configs": rejection_counts(rejected),
             "Seed": text.distinct(result.get("seed") for result in results),
             "Sensors": _sensors(self.readings),
-            "Date": " to ".join(dict.fromkeys(date[:10] for date in dates[:1] + dates[-1:])),
-            "Time measuring, without builds": str(timedelta(seconds=round(seconds)))
-            if seconds
-            else "",
+            "Date": text.span(result["date"][:10] for result in results if "date" in result),
+            "Time spent measuring, without builds": duration,
             "pytest-rocrand-tune": text.distinct(result.get("version") for result in results),
         }
-        return {name: value for name, value in facts.items() if value}
+        return {label: value for label, value in facts.items() if value}
 
 
 def group_runs(results: Iterable[Result]) -> list[Run]:
+    """Group results into runs, with the runs and their generators in sorted order."""
     groups: dict[tuple[str, Kernels, str], list[ResultView]] = {}
     for result in sorted(results, key=lambda result: result["generator"]):
         groups.setdefault(run_key(result), []).append(ResultView(result))
@@ -184,60 +214,77 @@ def group_runs(results: Iterable[Result]) -> list[Run]:
 
 
 def run_key(result: Result) -> tuple[str, Kernels, str]:
-    return result["arch"], result["kernels"], result["device"]["name"] if "device" in result else ""
+    """Return the architecture, the kernels and the device that a result was measured with."""
+    device = result["device"]["name"] if "device" in result else ""
+    return result["arch"], result["kernels"], device
 
 
 def side_by_side(runs: list[Run]) -> dict[str, list[ResultView | None]]:
-    """For each generator, its view in each run."""
+    """Return, for each generator, its result in each run, or None where a run lacks it."""
     columns = [{view.generator: view for view in run.views} for run in runs]
     names = sorted({name for column in columns for name in column})
     return {name: [column.get(name) for column in columns] for name in names}
 
 
 def _standing(view: ResultView) -> str:
-    if not view.chosen:
-        return "with no choice"
+    """Return the words under which the headline counts a generator."""
+    if view.decision is Decision.NONE:
+        return "without a recommendation"
     if view.has_no_effect:
-        return "without effect"
-    return view.verdict if view.counts else "timed in only some cases"
+        return "tuned but not used by this rocRAND"
+    if not view.is_counted:
+        return "timed in only some cases"
+    if view.decision is Decision.KEPT:
+        return "already best"
+    # A config also changes if the current one is invalid, and then it need not be faster.
+    gain = view.unless_kept(view.gain)
+    is_faster = gain and gain["baseline"] == view.current_config and gain["ratio"] > 1
+    return "improved" if is_faster else "given a new config"
 
 
 def _warnings(view: ResultView) -> list[str]:
     warnings = view.result.get("warnings", [])
     if not view.chosen:
-        warnings = [view.result.get("decision", "No config was chosen."), *warnings]
-    return [x.removeprefix(f"{view.generator}: ") for x in warnings]  # the list names it itself
+        warnings = [view.result.get("decision", "No config is recommended."), *warnings]
+    # The reports put the generator's name in front of each warning themselves.
+    return [warning.removeprefix(f"{view.generator}: ") for warning in warnings]
 
 
-def _mean(baseline: str, gains: list[Gain | None]) -> list[str]:
+def _mean_gain(baseline: str, gains: list[Gain | None]) -> str:
+    """Return the sentence that gives the geometric mean of the gains, or "" if there are none."""
     ratios = [gain["ratio"] for gain in gains if gain]
     if not ratios:
-        return []
-    remark = f" (geometric mean of {len(ratios)})" if len(ratios) > 1 else ""
-    return [f"Gain over {baseline}: {text.change(statistics.geometric_mean(ratios))}{remark}."]
+        return ""
+    remark = f" (geometric mean of {len(ratios)} generators)" if len(ratios) > 1 else ""
+    return f"Gain over {baseline}: {text.change(statistics.geometric_mean(ratios))}{remark}."
 
 
 def _validation(views: list[ResultView]) -> str:
-    passed = [bool(x.result.get("validated")) for x in views if x.chosen]
-    remark = ", apart from known findings" if any(x.known_findings for x in views) else ""
-    tally = f"{sum(passed)} of {len(passed)} choices passed every check{remark}"
-    return tally if any(passed) else ""
+    recommended = [view for view in views if view.chosen]
+    validated = [view for view in recommended if view.result.get("validated")]
+    if not validated:
+        return ""
+    tally = f"{len(validated)} of {len(recommended)} recommended configs passed every check"
+    if any(view.known_issues for view in views):
+        return f"{tally}, apart from known issues"
+    return tally
 
 
 def _device(result: Result) -> str:
     if "device" not in result:
         return ""
     device = result["device"]
-    parts = {
+    values_by_form = {
         "{}": device["name"],
         "{} compute units": device.get("compute_units"),
         "wave size {}": device.get("wave_size"),
         "driver {}": device.get("driver"),
     }
-    return ", ".join(form.format(value) for form, value in parts.items() if value)
+    return ", ".join(form.format(value) for form, value in values_by_form.items() if value)
 
 
 def _settings(result: Result) -> str:
+    """List the options that are set. The number 0 is a setting, although it equals False."""
     return ", ".join(
         f"{name}={value}"
         for name, value in result.get("options", {}).items()
@@ -246,17 +293,18 @@ def _settings(result: Result) -> str:
 
 
 def _sensors(readings: list[Reading]) -> str:
-    def span(values: Iterable[float | None], unit: str) -> list[str]:
-        known = sorted(round(value) for value in values if value is not None)
-        ends = dict.fromkeys(known[:1] + known[-1:])
-        return [f"{' to '.join(map(str, ends))} {unit}"] if known else []
-
+    """Summarise the range of each sensor, and how often the device was throttled."""
+    values_by_unit = {
+        "°C": [reading["celsius"] for reading in readings],
+        "MHz core": [reading["core_mhz"] for reading in readings],
+        "MHz memory": [reading["memory_mhz"] for reading in readings],
+    }
+    parts = []
+    for unit, values in values_by_unit.items():
+        if span := text.span(round(value) for value in values if value is not None):
+            parts.append(f"{span} {unit}")
     throttled = [reading for reading in readings if reading["throttled"]]
     reasons = text.distinct(reason for reading in throttled for reason in reading["throttled"])
-    throttling = f"throttled at {len(throttled)} of {len(readings)} configs ({reasons})"
-    return ", ".join(
-        span((reading["celsius"] for reading in readings), "°C")
-        + span((reading["core_mhz"] for reading in readings), "MHz core")
-        + span((reading["memory_mhz"] for reading in readings), "MHz memory")
-        + ([throttling] if reasons else [])
-    )
+    if reasons:
+        parts.append(f"throttled at {len(throttled)} of {len(readings)} configs ({reasons})")
+    return ", ".join(parts)

@@ -1,4 +1,4 @@
-"""Rendering the two reports."""
+"""Renders report.html and summary.md, the reports of a tuning."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from ...model.result import Result
 from ...model.score import is_notable
 from ...model.workload import size_name
 from . import figures
-from .comparison import compare
+from .baseline import compare_with_baseline
 from .runs import group_runs, side_by_side
 from .view import CheckTable, rejection_counts
 
@@ -33,9 +33,10 @@ def write_reports(
     problems: Sequence[str] = (),
     baseline: Sequence[Result] = (),
 ) -> list[Path]:
-    """Write `report.html` and `summary.md`. `baseline` is an earlier run to compare with.
+    """Write report.html and summary.md, and return their paths.
 
-    `problems` and `notes` are about the headers and the patch, which no result can tell of.
+    `baseline` holds the results of an earlier run to compare with. `problems` and `notes` concern
+    the headers and the patch, which the results do not record.
     """
     runs = group_runs(results)
     context = {
@@ -43,24 +44,25 @@ def write_reports(
         "notes": notes,
         "problems": problems,
         "side_by_side": side_by_side(runs) if len(runs) > 1 else {},
-        "pairs": compare(baseline, results) if baseline else [],
+        "baseline_rows": compare_with_baseline(baseline, results) if baseline else [],
         "has_gains": any(run.confidence for run in runs),
         "text": text,
         "size_name": size_name,
     }
-    # Each environment escapes every value by itself, so that a template cannot forget to.
+    # Each environment escapes every value, so that no template can forget to.
     with figures.plot_style():
         page = environment(autoescape=True).get_template("report.html.j2")
         html = page.render({**context, **_PAGE_HELPERS})
     markdown = environment(finalize=text.markdown).get_template("summary.md.j2").render(context)
     files = {folder / "report.html": html, folder / "summary.md": markdown}
     for path, content in files.items():
-        # JSON can hold half of a surrogate pair, and UTF-8 cannot.
+        # JSON can hold half of a surrogate pair, which UTF-8 cannot encode.
         write_atomically(path, content.encode(errors="replace"))
     return list(files)
 
 
 def environment(**escaping: Any) -> jinja2.Environment:
+    """Return a Jinja environment for this package's templates, with the given escaping."""
     return jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         undefined=jinja2.StrictUndefined,

@@ -1,0 +1,249 @@
+"""Gathers the facts of a whole --compare-to run from the outcomes of its generators."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ..comparing.coverage import Coverage
+from ..model import formatting as text
+from ..run.outcome import Comparison, Outcome, Side, TimedCase, first_line
+from .machine_code import CodeReview
+
+_MAX_FILES_NAMED = 10
+_MAX_ERRORS_PER_GENERATOR = 2
+
+
+@dataclass
+class CaseCounts:
+    """The numbers of cases, by what the comparison of their output showed."""
+
+    compared: int = 0
+    identical: int = 0
+    differing: int = 0  # These fail.
+    allowed: int = 0  # These differ, and --tune-allow-change names them.
+    fixed: int = 0  # These differ only because the change fixes a known issue.
+    errors: int = 0
+
+    @classmethod
+    def of(cls, outcomes: Iterable[Outcome]) -> "CaseCounts":
+        counts = cls()
+        for outcome in outcomes:
+            counts.errors += len(_errors_of(outcome))
+            if comparison := outcome.comparison:
+                changed = {*comparison.differences, *comparison.fixed_issues}
+                compared = {*comparison.compared_cases, *changed}
+                counts.compared += len(compared)
+                counts.identical += len(compared - changed - comparison.errors.keys())
+                counts.differing += len(comparison.differences) - len(comparison.allowed)
+                counts.allowed += len(comparison.allowed)
+                counts.fixed += len(changed - comparison.differences.keys())
+        return counts
+
+
+class Timing(NamedTuple):
+    generator: str
+    timed: TimedCase
+
+
+class GeneratorRow(NamedTuple):
+    """A changed generator's row in the report."""
+
+    generator: str
+    output: str
+    speed: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """The facts that the terminal, comparison.md and comparison.html all report."""
+
+    base: str  # the description of each side
+    change: str
+    outcomes: Sequence[Outcome]
+    coverage: Coverage | None  # None if a side is a built library, which is compared as a whole
+    cases_run: int
+    all_cases: int
+    limit: float  # the slowdown that is allowed, in percent
+    has_failed: bool  # by pytest's count, which also includes an xdist worker that died
+
+    @cached_property
+    def comparisons(self) -> dict[str, Comparison]:
+        return {
+            outcome.generator: outcome.comparison for outcome in self.outcomes if outcome.comparison
+        }
+
+    @cached_property
+    def counts(self) -> CaseCounts:
+        return CaseCounts.of(self.outcomes)
+
+    @property
+    def code(self) -> CodeReview:
+        return CodeReview(self.comparisons)
+
+    @property
+    def unchanged(self) -> list[str]:
+        """Return the names of the generators that the change does not affect."""
+        return [name for name, comparison in self.comparisons.items() if not comparison.is_changed]
+
+    @property
+    def changed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.generator not in self.unchanged]
+
+    @property
+    def devices(self) -> str:
+        comparisons = self.comparisons.values()
+        return text.distinct(comparison.device for comparison in comparisons if comparison.has_run)
+
+    @property
+    def unbuilt(self) -> list[Side]:
+        comparisons = self.comparisons.values()
+        return sorted({side for comparison in comparisons for side in comparison.unbuilt})
+
+    @property
+    def timings(self) -> list[Timing]:
+        return [
+            Timing(generator, timed)
+            for generator, comparison in self.comparisons.items()
+            for timed in comparison.speeds
+        ]
+
+    @property
+    def slow_generators(self) -> set[str]:
+        return {generator for generator, timed in self.timings if timed.is_too_slow}
+
+    @property
+    def noisy_count(self) -> int:
+        return sum(timed.is_unclear for _, timed in self.timings)
+
+    @property
+    def fixed_issues(self) -> list[str]:
+        """Return the message of each known issue that the change fixes."""
+        messages: list[str] = []
+        for comparison in self.comparisons.values():
+            messages += comparison.fixed_issues.values()
+        return list(dict.fromkeys(messages))
+
+    @property
+    def gaps(self) -> list[str]:
+        """Return a clause for each thing, other than a file, that the run did not cover."""
+        gaps = [gap for comparison in self.comparisons.values() for gap in comparison.not_covered]
+        if not self.coverage and self.cases_run < self.all_cases:
+            gaps.insert(0, f"only {self.cases_run} of the library's {self.all_cases} cases ran")
+        return list(dict.fromkeys(gaps))
+
+    @property
+    def scope(self) -> list[str]:
+        """Return the lines that say what was compared with what."""
+        lines = [f"Base: {self.base}", f"Change: {self.change}"]
+        if self.devices:
+            lines.append(f"Device: {self.devices}")
+        lines.append(
+            f"Cases: {self.cases_run} of {self.all_cases} ran. "
+            "A case is one generator with one output type and distribution."
+        )
+        if self.unchanged:
+            lines.append(f"Not affected, so not built: {', '.join(self.unchanged)}")
+        if coverage := self.coverage:
+            files_by_title = {
+                "Covered files": coverage.covered,
+                "Read by a build, but not tracked by git": coverage.untracked,
+                "Changed files that cannot affect the library": coverage.harmless,
+            }
+            for title, files in files_by_title.items():
+                if files:
+                    lines.append(f"{title}: {file_names(files)}")
+        return lines
+
+    @property
+    def generator_rows(self) -> list[GeneratorRow]:
+        return [
+            GeneratorRow(outcome.generator, _output_cell(outcome), _speed_cell(outcome.comparison))
+            for outcome in self.changed
+            if not outcome.comparison or outcome.comparison.has_run
+        ]
+
+    @property
+    def failures(self) -> list[str]:
+        """Return each generator's first errors and first difference. The HTML page has all."""
+        return [line for outcome in self.outcomes for line in _first_failures(outcome)]
+
+    @property
+    def notes(self) -> list[str]:
+        """Return the changes of config, the warnings, and the known issues that remain."""
+        notes = []
+        for generator, comparison in self.comparisons.items():
+            if len(set(comparison.configs)) > 1:
+                old, new = comparison.configs
+                notes.append(f"The launch config of {generator} changes from {old} to {new}.")
+        for comparison in self.comparisons.values():
+            notes += comparison.warnings
+        fixed = self.fixed_issues
+        for outcome in self.outcomes:
+            for issues in outcome.known_issues.values():
+                notes += [issue for issue in issues if issue not in fixed]
+        return list(dict.fromkeys(notes))
+
+
+def file_names(names: Sequence[str]) -> str:
+    """List the first few names, and count the rest."""
+    listed = ", ".join(names[:_MAX_FILES_NAMED])
+    others = len(names) - _MAX_FILES_NAMED
+    return f"{listed} and {others} more" if others > 0 else listed
+
+
+def severity(timed: TimedCase) -> tuple[bool, bool, bool, float]:
+    """Rank a timing: beyond the limit is worst, then too noisy, then the slowest of the calls."""
+    is_call_or_fails = timed.wait == "call" or timed.is_too_slow
+    return timed.is_too_slow, timed.is_unclear, is_call_or_fails, -timed.ratio
+
+
+def _errors_of(outcome: Outcome) -> dict[str, str]:
+    """Return the errors by case. An outcome has no comparison if its run raised an error."""
+    return outcome.comparison.errors if outcome.comparison else outcome.failures
+
+
+def _first_failures(outcome: Outcome) -> list[str]:
+    generator = outcome.generator
+    cases_by_report = defaultdict(list)
+    for case, report in _errors_of(outcome).items():
+        cases_by_report[report].append(case)
+    lines = []
+    for report, cases in list(cases_by_report.items())[:_MAX_ERRORS_PER_GENERATOR]:
+        name = f"{generator} ({len(cases)} cases)" if len(cases) > 1 else f"{generator}-{cases[0]}"
+        lines.append(f"{name}: {first_line(report)}")
+    if comparison := outcome.comparison:
+        for case, difference in comparison.differences.items():
+            if case not in comparison.allowed:
+                lines.append(f"{generator}-{case} differs {difference}")
+                break
+    return lines
+
+
+def _output_cell(outcome: Outcome) -> str:
+    comparison = outcome.comparison
+    if not comparison or comparison.unbuilt:
+        return "not compared"
+    counts = CaseCounts.of([outcome])
+    numbers_by_form = {
+        "error in {}": counts.errors,
+        "differs in {}": counts.differing,
+        "differs in {} (allowed)": counts.allowed,
+        "differs in {} (bug fix)": counts.fixed,
+    }
+    parts = [
+        form.format(text.count(number, "case"))
+        for form, number in numbers_by_form.items()
+        if number
+    ]
+    return "; ".join(parts) or ("new, and valid" if comparison.is_new else "identical")
+
+
+def _speed_cell(comparison: Comparison | None) -> str:
+    if not (comparison and comparison.speeds):
+        return "not measured"
+    worst = max(comparison.speeds, key=severity)
+    cell = f"{worst.title}: {worst.description}"
+    too_slow = sum(timed.is_too_slow for timed in comparison.speeds)
+    return f"{cell}; {too_slow - 1} more beyond the limit" if too_slow > 1 else cell

@@ -1,0 +1,227 @@
+"""The top of a comparison's report: one result, a row for each question, and the next step."""
+
+from enum import Enum, auto
+
+from ..comparing.coverage import Coverage
+from ..model import formatting as text
+from .review import Review, file_names, severity
+
+
+class Verdict(Enum):
+    """The most important result of a comparison, from the most to the least serious."""
+
+    DOES_NOT_BUILD = auto()
+    OUTPUT_DIFFERS = auto()
+    ERROR = auto()
+    TOO_SLOW = auto()
+    OTHER_FAILURE = auto()
+    # The remaining verdicts pass.
+    OUTPUT_CHANGES = auto()
+    FILES_NOT_COVERED = auto()
+    KERNELS_NEED_MORE = auto()
+    PARTLY_COVERED = auto()
+    TOO_NOISY = auto()
+    UNAFFECTED = auto()
+    CLEAN = auto()
+
+
+_NEXT_STEPS = {
+    Verdict.DOES_NOT_BUILD: "Fix the build error. comparison.html has the compiler's message.",
+    Verdict.OUTPUT_DIFFERS: (
+        "Look at the first difference below. If the new values are intended, name those "
+        "generators or cases in --tune-allow-change, which validates them instead."
+    ),
+    Verdict.ERROR: "Fix the errors below. comparison.html has each report in full.",
+    Verdict.TOO_SLOW: (
+        "Look at the timings in comparison.html. To accept the slowdown, raise the limit with "
+        "--tune-fail-slower."
+    ),
+    Verdict.OTHER_FAILURE: "Read pytest's log, which names the failure.",
+    Verdict.OUTPUT_CHANGES: (
+        "Applications that use these cases will get different numbers from the same seed. Update "
+        "any stored reference values before you adopt the change."
+    ),
+    Verdict.FILES_NOT_COVERED: (
+        "Review the files that are not covered by hand, or rerun with the cases or the GPU that "
+        "they need."
+    ),
+    Verdict.KERNELS_NEED_MORE: (
+        "Run this comparison on a GPU of that architecture, since only a timing shows whether "
+        "these kernels are slower."
+    ),
+    Verdict.PARTLY_COVERED: (
+        'Nothing that ran needs fixing. If the "Not covered" row matters for this change, check '
+        "that part separately."
+    ),
+    Verdict.TOO_NOISY: "Rerun on an idle machine if those timings matter.",
+    Verdict.UNAFFECTED: "Nothing needs fixing.",
+    Verdict.CLEAN: "Nothing needs fixing.",
+}
+
+
+def verdict_of(review: Review) -> Verdict:
+    counts = review.counts
+    if review.has_failed:
+        conditions = {
+            Verdict.DOES_NOT_BUILD: bool(review.unbuilt),
+            Verdict.OUTPUT_DIFFERS: counts.differing > 0,
+            Verdict.ERROR: counts.errors > 0,
+            Verdict.TOO_SLOW: bool(review.slow_generators),
+            Verdict.OTHER_FAILURE: True,
+        }
+    else:
+        conditions = {
+            Verdict.OUTPUT_CHANGES: counts.allowed + counts.fixed > 0,
+            Verdict.FILES_NOT_COVERED: bool(review.coverage and review.coverage.not_covered),
+            Verdict.KERNELS_NEED_MORE: review.code.regression_count > 0,
+            Verdict.PARTLY_COVERED: bool(review.gaps),
+            Verdict.TOO_NOISY: review.noisy_count > 0,
+            Verdict.UNAFFECTED: not review.changed,
+            Verdict.CLEAN: True,
+        }
+    return next(verdict for verdict, holds in conditions.items() if holds)
+
+
+def heading(review: Review) -> str:
+    """Return the first line of the report.
+
+    Scripts read it, such as the bisect recipe in docs/comparing.md. It starts with "Pass" or
+    "Fail", and it says "does not build" whenever a side does not. "Pass:" with a colon is only for
+    a change that was fully covered.
+    """
+    verdict = verdict_of(review)
+    line = _failure(review, verdict) if review.has_failed else _pass(review, verdict)
+    comparisons = review.comparisons.values()
+    skipped = {target for comparison in comparisons for target in comparison.skipped_targets}
+    if skipped:
+        line += f"; the base does not build for {', '.join(sorted(skipped))}"
+    return line
+
+
+def next_step(review: Review) -> str:
+    return _NEXT_STEPS[verdict_of(review)]
+
+
+def answers(review: Review) -> dict[str, str]:
+    """Return the rows of the report's table: each question that a reviewer has, and its answer."""
+    rows = {
+        "Output": _output_answer(review),
+        "Errors": f"in {text.count(review.counts.errors, 'case')}" if review.counts.errors else "",
+        "Speed": _speed_answer(review),
+        "Machine code": review.code.summary,
+        "Changed files": _files_answer(review.coverage) if review.coverage else "",
+        "Not covered": "; ".join(review.gaps),
+    }
+    return {question: answer for question, answer in rows.items() if answer}
+
+
+def _failure(review: Review, verdict: Verdict) -> str:
+    counts = review.counts
+    changed = counts.differing + counts.allowed + counts.fixed
+    match verdict:
+        case Verdict.DOES_NOT_BUILD:
+            cause = " and ".join(f"the {side} does not build" for side in review.unbuilt)
+        case Verdict.OUTPUT_DIFFERS:
+            return f"Fail: the output differs in {text.count(changed, 'case')}"
+        case Verdict.ERROR:
+            cause = f"{text.count(counts.errors, 'case')} ended with an error"
+        case Verdict.TOO_SLOW:
+            cause = _slowdown(review)
+        case _:
+            cause = "pytest reports a failure outside the comparison"
+    if changed:  # Changed values come first, even when they are not the cause of the failure.
+        return f"Fail: the output differs in {text.count(changed, 'case')}, and {cause}"
+    return f"Fail: {cause}"
+
+
+def _pass(review: Review, verdict: Verdict) -> str:
+    counts = review.counts
+    match verdict:
+        case Verdict.OUTPUT_CHANGES:
+            cases = text.count(counts.allowed + counts.fixed, "case")
+            cause = "as allowed" if counts.allowed else "because of a bug fix"
+            return f"Pass, but the output differs in {cases} {cause}"
+        case Verdict.FILES_NOT_COVERED:
+            assert review.coverage
+            return f"Pass, with {text.count(review.coverage.not_covered_count, 'file')} not covered"
+        case Verdict.KERNELS_NEED_MORE:
+            return f"Pass, but {text.count(review.code.regression_count, 'kernel')} may be slower"
+        case Verdict.PARTLY_COVERED:
+            return "Pass, with part of the change not covered"
+        case Verdict.TOO_NOISY:
+            return f"Pass, with {text.count(review.noisy_count, 'timing')} too noisy to tell"
+        case Verdict.UNAFFECTED:
+            return "Pass: the change affects no generator that was selected"
+        case _:
+            return "Pass: the output is identical" if counts.identical else "Pass: nothing failed"
+
+
+def _slowdown(review: Review) -> str:
+    return f"{text.count(len(review.slow_generators), 'generator')} got slower than the limit"
+
+
+def _output_answer(review: Review) -> str:
+    counts = review.counts
+    if not counts.compared:
+        return f"not compared: {_why_nothing_ran(review)}"
+    numbers_by_form = {
+        "differs in {}": counts.differing,
+        "differs in {}, as --tune-allow-change allows": counts.allowed,
+        "differs in {} because of a bug fix": counts.fixed,
+        "identical in {}": counts.identical,
+    }
+    parts = [
+        form.format(f"{number} of {counts.compared} cases")
+        for form, number in numbers_by_form.items()
+        if number
+    ]
+    if not parts:
+        return "no result: every case ended with an error"
+    comparisons = review.comparisons.values()
+    places = dict.fromkeys(place for comparison in comparisons for place in comparison.compared_on)
+    answer = f"{'; '.join(parts)} (run on: {', '.join(places)})"
+    for message in review.fixed_issues:
+        answer += f". The bug: {text.known_issue(message)}"
+    return answer
+
+
+def _speed_answer(review: Review) -> str:
+    timings = review.timings
+    if not timings:
+        if not review.counts.compared:
+            return f"not measured: {_why_nothing_ran(review)}"
+        comparisons = review.comparisons.values()
+        if any(comparison.has_gpu or comparison.is_timed for comparison in comparisons):
+            return "not measured"
+        return "not measured: this run used no GPU"
+    if review.slow_generators:
+        generator, worst = max(timings, key=lambda timing: severity(timing.timed))
+        return f"{_slowdown(review)}. Worst: {generator}, {worst.title}: {worst.description}"
+    answer = f"within the limit in {len(timings) - review.noisy_count} of {len(timings)} timings"
+    if review.noisy_count:
+        answer += f"; {review.noisy_count} too noisy to tell"
+    return f"{answer} (a call may be {review.limit:g}% slower)"
+
+
+def _why_nothing_ran(review: Review) -> str:
+    if not review.changed:
+        return "no generator's build reads a changed file"
+    if review.unbuilt:
+        return "a build failed"
+    comparisons = [outcome.comparison for outcome in review.changed]
+    if all(comparison and not comparison.has_run for comparison in comparisons):
+        return "--compile-only runs no kernel"
+    if all(comparison and comparison.is_new for comparison in comparisons):
+        return "the base lacks the changed generators"
+    return "no case ran on both sides"
+
+
+def _files_answer(coverage: Coverage) -> str:
+    total = len(coverage.covered) + coverage.not_covered_count
+    if not total:
+        return "none that can affect the library"
+    answer = f"{len(coverage.covered)} of {total} covered"
+    if coverage.not_covered:
+        groups = (f"{file_names(files)} ({why})" for why, files in coverage.not_covered.items())
+        answer += f". Not covered: {'; '.join(groups)}"
+    return answer

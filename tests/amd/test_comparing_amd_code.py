@@ -42,7 +42,7 @@ def test_a_comment_and_a_new_name_give_the_same_machine_code(run, tree):
     assert done.counts == (13, 0)
     assert summary.startswith("## Pass, with part of the change not covered")
     assert "| Machine code | identical in all 29 kernels (gfx942) |" in summary
-    assert re.search(r"\| Not covered \| (the )?host", summary)
+    assert "| Not covered | the host code was not covered |" in summary
 
 
 @pytest.mark.rocrand
@@ -93,7 +93,7 @@ def test_another_compiler_for_the_base_is_a_change(run, workplace):
     done = run(*options, "--tune-base-compiler=clang++-22")
     assert done.counts == (13, 0)
     assert re.search(r"Machine code +\d+ of \d+ kernels changed", done.text)
-    assert re.search(r"the base's: .*clang version 22", done.text)
+    assert re.search(r"base compiler: .*clang version 22", done.text)
     run(*options, "--tune-base-compiler=none").assert_refused("none is not an executable file")
 
 
@@ -109,12 +109,12 @@ def test_the_report_says_when_amds_code_was_not_covered(
     small = ("-k", "lfsr113-uint32-uniform", "--tune-size=64KiB", "--tune-fail-slower=1000")
     done = run(f"--compare-to={packaged_kernels()}", kernels, *small, option)
     assert done.counts == (1, 0)
-    assert f"AMD's device code was not judged {reason}" in done.text
+    assert f"AMD's device code was not covered {reason}" in done.text
 
 
 def test_only_a_gpus_machine_code_is_compared(run, workplace):
     options = (f"--compare-to={packaged_kernels()}", changed_kernels(workplace), "--compile-only")
-    run(*options, "--arch=cpu").assert_refused("cpu has no GPU's machine code")
+    run(*options, "--arch=cpu").assert_refused("cpu has no GPU machine code")
 
 
 SOURCE = b"""

@@ -29,8 +29,8 @@ def file_in(prefix):
 def test_it_is_valid_through_every_interface(run, prefix, release):
     done = run("--validate-only", "-v", f"--rocrand-lib={prefix}", *QUICK_TO_SEED)
     assert done.counts == (132, 0)
-    assert f"kernels: rocRAND {release}, built, from {file_in(prefix)}" in done.text
-    assert "on our stand-in for HIP's runtime" in done.text
+    assert f"kernels: rocRAND {release}, built library {file_in(prefix)}" in done.text
+    assert "on a stub HIP runtime" in done.text
     assert "through the C API, the C++ wrapper and the device API" in done.text
     assert "none of its device code" in done.text
     assert f"known finding: in rocRAND {release}, mtgp32 leaks its engines" in done.text
@@ -70,7 +70,7 @@ def test_another_philox_constant_fails_alone_and_against_the_original(run, wrong
     done = run("--validate-only", f"--rocrand-lib={wrong_philox}", *PHILOX)
     assert done.counts == (0, 1)
     assert "check:    known_answer" in done.text
-    assert "No headers lie beside it" in done.text
+    assert "No headers were found with it" in done.text
 
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={wrong_philox}", *PHILOX)
     assert done.counts == (0, 1)
@@ -132,7 +132,8 @@ def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
     monkeypatch.setenv("LD_LIBRARY_PATH", str(stub))
     monkeypatch.setenv("STAND_IN_LAUNCHES", str(workplace / "launches"))
     run("--validate-only", f"--rocrand-lib={OLD}").assert_refused(
-        "holds no code for this gfx942. It has gfx1010,", "--arch=cpu checks its host generators"
+        "has no code for this GPU (gfx942). It has code for gfx1010,",
+        "Use --arch=cpu to check its host generators",
     )
     for name in ("one", "two"):
         folder = workplace / name / "lib"
@@ -142,7 +143,7 @@ def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
     monkeypatch.setenv("LD_DEBUG", "files")
     monkeypatch.setenv("LD_DEBUG_OUTPUT", str(workplace / "loaded"))
     done = run("--compare-to=one", "--rocrand-lib=two", "-k", "philox4_32_10-uint8")
-    assert "on its own runtime" in done.text
+    assert "on its own HIP runtime" in done.text
     started = r"calling init: \S*/(\S+)/lib/(libamdhip64|librocrand)"
     logs = (path.read_text() for path in workplace.glob("loaded.*"))
     workers = [set(re.findall(started, x)) for x in logs if "_multiarray_umath" in x]

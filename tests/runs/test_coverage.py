@@ -1,6 +1,5 @@
 """Tests that --compare-to classifies every changed file, and reports one that both sides share."""
 
-import re
 import shutil
 
 import pytest
@@ -79,7 +78,7 @@ def test_a_full_run_covers_every_file_and_an_untracked_file_is_named(run, own):
     (own / "common/util.h").write_text('#include "new.h"\n')
     summary = summary_of(run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK))
     assert summary.startswith("## Pass, with part of the change not covered")
-    assert re.search(r"Not covered \| AMD's device code .*\(--arch=cpu\)", summary)
+    assert "| Not covered | AMD's device code was not covered (--arch=cpu) |" in summary
     assert "| Output | identical in 1 of 1 cases" in summary
     assert "- Read by a build, but not tracked by git: common/new.h\n" in summary
     assert len(summary.splitlines()) <= 25

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..build.builder import Build
 from ..machine_code.kernels import CodeOfTarget, Compared, Kernel, compare_kernels, read_kernels
+from ..machine_code.kpack import CodeNotReadError
 from ..model.errors import TuneError
 from ..model.workload import Case
 from ..run.generator_run import GeneratorRun
@@ -25,7 +26,13 @@ class _SideCode:
     side: Side
     code: Code = field(default_factory=lambda: Code([]))
     why_missing: str = ""  # set if this is a built library that holds no code for the target
+    why_not_read: str = ""  # set if this is a built library whose code is in .kpack archives
     builds: list[Future[Build]] = field(default_factory=list)  # of the recipes that differ
+
+    @property
+    def may_differ(self) -> bool:
+        """Return False only if every recipe of this side is identical to one of the other's."""
+        return bool(self.builds or self.code.built or self.why_missing or self.why_not_read)
 
     def error(self, target: str) -> str:
         """Return why this side has no code for the target, or "" if it has."""
@@ -64,7 +71,7 @@ def compare_code(run: GeneratorRun, targets: Sequence[Target]) -> Task[Outcome]:
     summaries = [
         _compare_target(run, target, pair, outcome)
         for target, pair in pairs.items()
-        if any(side.builds or side.code.built or side.why_missing for side in pair)
+        if any(side.may_differ for side in pair)
     ]
     comparison.is_changed = bool(summaries)
     outcome.summary = "; ".join(summaries) or "unchanged"
@@ -110,6 +117,11 @@ def _compare_target(run: GeneratorRun, target: Target, pair: _Pair, outcome: Out
     assert outcome.comparison
     if any(side.error(target.name) for side in pair):
         return _report_missing_code(run, target.name, pair, outcome)
+    if unread := [f"the {code.side}: {code.why_not_read}" for code in pair if code.why_not_read]:
+        outcome.comparison.not_covered.append(
+            f"machine code was not compared ({'; '.join(unread)})"
+        )
+        return f"machine code for {target.name} is in .kpack archives and was not read"
 
     # Use one disassembler for both sides, since two might print an instruction differently.
     compiler = target.toolchain.compiler
@@ -174,5 +186,7 @@ def _code_of(side: Side, plan: Plan, generator: str) -> _SideCode:
     config = config_of(side, plan, generator)
     try:
         return _SideCode(side, plan.subject.candidates(generator, plan.target).machine_code(config))
+    except CodeNotReadError as error:
+        return _SideCode(side, why_not_read=str(error))
     except TuneError as error:
         return _SideCode(side, why_missing=str(error))

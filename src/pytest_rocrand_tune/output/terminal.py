@@ -12,6 +12,7 @@ from .report.runs import Run, group_runs
 from .report.view import Decision, ResultView
 
 _RESOURCES_SHOWN = ("registers", "spilled_bytes", "shared_bytes", "occupancy")
+_HAS_CODE = {True: "yes", False: "no", None: "not read (.kpack)"}
 _LEGEND = (
     "A config is threads per block x blocks. A gain of +10% means that the current config takes "
     "1.1 times as long."
@@ -116,7 +117,7 @@ def launches(outcomes: Sequence[Outcome]) -> Iterator[str]:
         [
             outcome.generator,
             launched.target,
-            "yes" if launched.has_code else "no",
+            _HAS_CODE[launched.has_code],
             launched.default,
             launched.dynamic,
             launched.tuned_values,

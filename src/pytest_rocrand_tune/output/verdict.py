@@ -38,7 +38,7 @@ _NEXT_STEPS = {
     ),
     Verdict.OTHER_FAILURE: "Read pytest's log, which names the failure.",
     Verdict.OUTPUT_CHANGES: (
-        "Applications that use these cases will get different numbers from the same seed. Update "
+        "Applications that use these cases can get different numbers from the same seed. Update "
         "any stored reference values before you adopt the change."
     ),
     Verdict.FILES_NOT_COVERED: (

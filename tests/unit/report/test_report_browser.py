@@ -69,7 +69,7 @@ def test_the_page_holds_every_part_and_its_links_lead_there(show):
     assert "256 × 512 1667 current, default" in find(".finalists")[0].text
     assert RACE in find(".rejections")[0].text
     assert "known float-normal, repeats" in find(".findings")[0].text
-    assert "for reading only" in find("#run-2 .notice")[0].text
+    assert "for reference only" in find("#run-2 .notice")[0].text
     assert not find("#run-1 .notice")
     find("#run-2 .overview a")[0].click()
     assert find(":target h3")[0].text == "xorwow sm_90 overview"

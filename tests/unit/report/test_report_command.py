@@ -60,5 +60,5 @@ def test_bad_input_is_named_and_nothing_is_written(capsys, arguments, message):
 def test_json_of_another_kind_is_named(capsys, arguments):
     Path("tune-output/old.json").write_text('{"context": {}, "benchmarks": []}')
     assert main(arguments) == 0
-    named = "note: Passed over tune-output/old.json: it is Google Benchmark's output"
+    named = "note: Skipped tune-output/old.json: it is Google Benchmark's output"
     assert named in capsys.readouterr().out

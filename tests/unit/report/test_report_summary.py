@@ -46,7 +46,7 @@ def test_a_change_is_reported_from_the_final_samples(summary):
     ):
         assert expected in markdown
     assert "/home/me" not in markdown
-    assert "reading only" not in markdown
+    assert "reference only" not in markdown
 
 
 def test_a_minimal_result_claims_no_gain_and_no_validation(summary):
@@ -107,7 +107,7 @@ def test_architectures_stand_side_by_side_with_their_restrictions(summary):
         "256 × 512, 800 GB/s, not validated",
     ]
     assert rows(markdown, "mtgp32")[0][:2] == [DASH, DASH]
-    assert re.findall(r"Values for (\w+) are for reading only", markdown) == ["cpu", "sm_90"]
+    assert re.findall(r"Values for (\w+) are for reference only", markdown) == ["cpu", "sm_90"]
     assert markdown.count("The bundled kernels were measured") == 1
 
 

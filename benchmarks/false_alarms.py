@@ -1,9 +1,9 @@
-"""Every check on sound kernels, for many seeds: none may fail.
+"""Count the false alarms of the checks, by running them on correct kernels with many seeds.
 
     python benchmarks/false_alarms.py [--rocrand-src=DIR] [--seeds=100]
 
-Each generator runs as it is: rocRAND's under the default ordering, the bundled ones at their
-default config.
+Each generator runs unmodified: rocRAND's with the default ordering, and the bundled ones with their
+default config. The exit status is 1 if any check fails.
 """
 
 import argparse
@@ -26,25 +26,25 @@ from pytest_rocrand_tune.worker.service import Service
 
 
 def run_seeds(settings: Settings, seeds: int, name: str) -> Counter[str]:
+    """Check one generator with each seed, and count the cases, the checks and the alarms."""
     plan = make_plan(settings, open_subject(settings, Path("/")))
-    generator, tally = plan.subject.generators[name], Counter[str]()
+    generator = plan.subject.generators[name]
+    tally = Counter[str]()
     with closing(Harness(plan, {name: generator.cases}, Progress(), on_wait=print)) as harness:
-        generator_run = harness.generator_run(name)
-        target = generator_run.runnable(
-            generator_run.candidates.stock(plan.current_config(generator))[0]
-        )
+        run = harness.generator_run(name)
+        target = run.runnable(run.candidates.stock(plan.current_config(generator))[0])
         for seed in range(1, seeds + 1):
-            # A call of more than 2^32 values has no statistics, and needs too much memory to share.
+            # Leave out the call of more than 2^32 values. It has no statistical checks, and needs
+            # too much memory for several processes to share the device.
             scope = replace(plan.scope(generator, generator.cases), seed=seed, is_thorough=False)
-            suites = ("battery", "answers") if seed == 1 else ("battery",)  # answers take no seed
-            generator_run.worker.reset()
-            check = generator_run.worker.call(Service.check)
-            found = [(x, check(target, suites, x, scope)[0]) for x in generator.cases]
-            tally["cases"] += len(generator.cases)
-            for case, checks in found:
-                tally["checks"] += len(checks)
-                for failure in (x for x in checks if x["verdict"] == "fail"):
-                    tally["alarms"] += 1
+            # The known answers do not depend on the seed, so they are checked once.
+            suites = ("battery", "answers") if seed == 1 else ("battery",)
+            run.worker.reset()
+            for case in generator.cases:
+                checks, _ = run.worker.call(Service.check)(target, suites, case, scope)
+                failures = [check for check in checks if check["verdict"] == "fail"]
+                tally.update(cases=1, checks=len(checks), alarms=len(failures))
+                for failure in failures:
                     print(f"{name}-{case.name}, seed {seed}: {failure}", flush=True)
             if seed % 20 == 0 or seed == seeds:
                 print(f"{name}: {tally['alarms']} alarms in {seed} seeds", flush=True)
@@ -55,11 +55,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rocrand-src", type=Path)
     parser.add_argument("--seeds", type=int, default=100)
-    arguments, start = parser.parse_args(), time.time()
+    arguments = parser.parse_args()
+    start = time.time()
     settings = Settings(mode="validate_only", rocrand_src=arguments.rocrand_src)
     plan = make_plan(settings, open_subject(settings, Path("/")))
     names = list(plan.subject.generators)
-    # A forked process cannot use a GPU that its parent has looked for.
+    # Spawn the processes, because a forked one cannot use a GPU that its parent has queried.
     with ProcessPoolExecutor(len(names), get_context("spawn")) as pool:
         tally = sum(pool.map(partial(run_seeds, settings, arguments.seeds), names), Counter())
     print(

@@ -1,6 +1,9 @@
-"""How the cost of reading and merging grows with the input: `python benchmarks/input_scaling.py`.
+"""Measure how the cost of reading results and merging headers grows with their size.
 
-The inputs are synthetic. Each figure is the least CPU time of three runs, compiler included.
+    python benchmarks/input_scaling.py
+
+The inputs are synthetic. Each figure is the lowest CPU time of three runs, including the
+compiler's.
 """
 
 import json
@@ -20,12 +23,14 @@ from pytest_rocrand_tune.tuning.publish import publish
 from pytest_rocrand_tune.tuning.written import WrittenFiles
 
 XORWOW = GENERATORS["xorwow"]
-CONFIGS = 150  # about the default space
-CASES = 9  # architectures in one of rocRAND's headers
+CONFIGS = 150  # The default search space has about this many configs.
+ARCHITECTURES = 9  # One of rocRAND's config headers lists this many architectures.
+# A job is an input file and the action to time. Each function below that returns one writes its
+# input at `scale` times the usual size.
 Job = tuple[Path, Callable[[], object]]
 
 
-def result(count: int) -> dict:
+def make_result(count: int) -> dict:
     cases = {case.name: {"ms": 0.061, "bytes": 2**27} for case in XORWOW.cases}
     entry = {"threads": 256, "status": "ok", "score": 0.488, "cases": cases}
     return {
@@ -40,7 +45,7 @@ def result(count: int) -> dict:
 
 def read_results(folder: Path, scale: int) -> Job:
     path = folder / "xorwow_gfx942.json"
-    write_result(path, result(CONFIGS * scale))
+    write_result(path, make_result(CONFIGS * scale))
     return path, partial(load_results, path, GENERATORS)
 
 
@@ -54,35 +59,38 @@ def read_interrupted_cache(folder: Path, scale: int) -> Job:
     return path, partial(load_results, path, GENERATORS)
 
 
-def header(folder: Path, scale: int) -> Path:
-    publish([result(1)], Destination(GENERATORS, folder), None, WrittenFiles())
+def make_header(folder: Path, scale: int) -> Path:
+    publish([make_result(1)], Destination(GENERATORS, folder), None, WrittenFiles())
     path = folder / "xorwow_config.hpp"
-    cases = "".join(f"case target_arch::a{n}: return 64;\n" for n in range(CASES * scale))
+    cases = "".join(f"case target_arch::a{n}: return 64;\n" for n in range(ARCHITECTURES * scale))
     path.write_text(path.read_text().replace("default:", f"{cases}default:"))
     return path
 
 
 def read_header(folder: Path, scale: int) -> Job:
-    return header(folder, scale), partial(read_current_config, folder, XORWOW, "gfx942")
+    return make_header(folder, scale), partial(read_current_config, folder, XORWOW, "gfx942")
 
 
 def merge_and_compile_header(folder: Path, scale: int) -> Job:
     def run() -> None:
-        results = [{**result(1), "arch": "gfx950"}]
-        to = Destination(GENERATORS, folder / "out", existing=folder)
-        publish(results, to, None, done := WrittenFiles())
-        if done.errors:
-            raise TuneError(done.errors[0])
+        results = [{**make_result(1), "arch": "gfx950"}]
+        destination = Destination(GENERATORS, folder / "out", existing=folder)
+        written = WrittenFiles()
+        publish(results, destination, None, written)
+        if written.errors:
+            raise TuneError(written.errors[0])
 
-    return header(folder, scale), run
+    return make_header(folder, scale), run
 
 
 def cpu_seconds() -> float:
-    who = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    return sum(usage.ru_utime + usage.ru_stime for usage in map(resource.getrusage, who))
+    """Return the CPU time that this process and its children have used so far."""
+    processes = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    return sum(usage.ru_utime + usage.ru_stime for usage in map(resource.getrusage, processes))
 
 
 def milliseconds(action: Callable[[], object]) -> float:
+    """Return the lowest CPU time of three runs of `action`."""
     times = []
     for _ in range(3):
         start = cpu_seconds()
@@ -91,30 +99,30 @@ def milliseconds(action: Callable[[], object]) -> float:
     return 1000 * min(times)
 
 
+def print_scaling_table(scratch: Path) -> None:
+    print("| job | usual size | 10 times | 100 times |\n|---|---|---|---|")
+    for make_job in (read_results, read_interrupted_cache, read_header, merge_and_compile_header):
+        cells = []
+        for scale in (1, 10, 100):
+            path, action = make_job(Path(tempfile.mkdtemp(dir=scratch)), scale)
+            cells.append(f"{milliseconds(action):,.1f} ms ({path.stat().st_size / 1024:,.0f} KiB)")
+        print(f"| {make_job.__name__.replace('_', ' ')} | {' | '.join(cells)} |", flush=True)
+
+
+def print_time_to_refuse(path: Path, description: str) -> None:
+    duration = milliseconds(partial(scan_results, path, GENERATORS))
+    message = scan_results(path, GENERATORS).errors[path].partition(" ")[2]
+    print(f"{description} is refused in {duration:.0f} ms: {message}")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        print("| job | usual size | 10 times | 100 times |\n|---|---|---|---|")
-        for prepare in (
-            read_results,
-            read_interrupted_cache,
-            read_header,
-            merge_and_compile_header,
-        ):
-            cells = []
-            for scale in (1, 10, 100):
-                path, action = prepare(Path(tempfile.mkdtemp(dir=scratch)), scale)
-                cells.append(
-                    f"{milliseconds(action):,.1f} ms ({path.stat().st_size / 1024:,.0f} KiB)"
-                )
-            print(f"| {prepare.__name__.replace('_', ' ')} | {' | '.join(cells)} |", flush=True)
-
+        print_scaling_table(Path(scratch))
         path = Path(scratch, "bad.json")
         path.write_text("[" * 30 * 2**20)
-        for fault in ("30 MiB of nested brackets", "a file of 8 GiB"):
-            time = milliseconds(partial(scan_results, path, GENERATORS))
-            message = scan_results(path, GENERATORS).errors[path].partition(" ")[2]
-            print(f"{fault}: {time:.0f} ms to say: {message}")
-            os.truncate(path, 2**33)
+        print_time_to_refuse(path, "a file of 30 MiB of nested brackets")
+        os.truncate(path, 2**33)
+        print_time_to_refuse(path, "a file of 8 GiB")
 
 
 if __name__ == "__main__":

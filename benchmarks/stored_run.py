@@ -1,4 +1,4 @@
-"""What the benchmarks share: the harness, set up as it was for a finished `pytest --tune`."""
+"""Helpers for the benchmarks that start from the output of a finished `pytest --tune`."""
 
 from pathlib import Path
 
@@ -11,11 +11,14 @@ from pytest_rocrand_tune.subjects.registry import known_generators, open_subject
 
 
 def results_in(output: Path) -> dict[str, Result]:
+    """Return the results in an output folder, by generator."""
     loaded = load_results(output / "results", known_generators())
     return {result["generator"]: result for _, result in loaded}
 
 
 def plan_of(result: Result) -> Plan:
-    folders = {x: result["options"][x] for x in ("rocrand_src", "kernels")}
-    settings = Settings(arch=result["arch"], **{k: x and Path(x) for k, x in folders.items()})
+    """Return a plan for the architecture and the sources of the run that gave `result`."""
+    options = result["options"]
+    folders = {key: Path(options[key]) for key in ("rocrand_src", "kernels") if options[key]}
+    settings = Settings(arch=result["arch"], **folders)
     return make_plan(settings, open_subject(settings, Path("/")))

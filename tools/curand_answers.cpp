@@ -1,4 +1,5 @@
-// Prints known answers from cuRAND's headers, run on the host. make_known_answers.py builds it.
+// This program runs cuRAND's device functions on the host, and prints their output as known
+// answers. make_known_answers.py builds it.
 #include <cstdint>
 #include <cstdio>
 
@@ -6,12 +7,12 @@
 #include <curand_kernel.h>
 #include <curand_mtgp32_host.h>
 
-// cuRAND comes with 200 other parameter sets, so its code is given the 512 that we use.
+// cuRAND has 200 parameter sets of its own. It is given the 512 that the bundled mtgp32 uses.
 const mtgp32_params_fast_t parameter_sets[] = {
 #include "parameter_sets.inc"
 };
 
-// What cuRAND's MTGP32 reads on the host: a block of one thread.
+// cuRAND's MTGP32 reads these variables. On the host they describe a block of one thread.
 const dim3 blockDim(1, 1, 1);
 const uint3 threadIdx = {0, 0, 0};
 
@@ -29,7 +30,7 @@ int main() {
     for (const unsigned stream : {0, 1, 255}) {
         curandStateXORWOW_t state{6615241, {123456789, 362436069, 521288629, 88675123, 5783321}};
         skipahead_sequence(stream, &state);
-        state.d += stream * 0x9e3779b9;  // our streams differ in the Weyl phase too
+        state.d += stream * 0x9e3779b9;  // The bundled streams also differ in their Weyl phase.
         print("xorwow", 0, stream, [&] { return curand(&state); });
     }
     for (const unsigned stream : {0, 1, 255}) {

@@ -17,7 +17,7 @@ from pathlib import Path
 TABLES = Path(__file__).parents[1] / "kernels" / "bundled" / "tables"
 PI = Fraction("3.14159265358979323846264338327950288")
 LN_2 = Fraction("0.69314718055994530941723212145817657")
-WORD = 0xFFFFFFFF
+WORD_MASK = 0xFFFFFFFF
 
 
 def write_header(name: str, comment: str, body: str) -> None:
@@ -29,9 +29,15 @@ def write_header(name: str, comment: str, body: str) -> None:
 
 
 def economise(series: list[Fraction], low: Fraction, high: Fraction, degree: int) -> list[Fraction]:
-    """Shorten a power series by taking off Chebyshev polynomials of [low, high]."""
-    shift, slope = -(high + low) / (high - low), 2 / (high - low)
-    chebyshev, zero = [[Fraction(1)], [shift, slope]], Fraction(0)
+    """Reduce a power series to `degree`, by subtracting Chebyshev polynomials on [low, high].
+
+    A polynomial is the list of its coefficients, with the constant term first.
+    """
+    # The line shift + slope * x maps [low, high] onto [-1, 1].
+    shift = -(high + low) / (high - low)
+    slope = 2 / (high - low)
+    zero = Fraction(0)
+    chebyshev = [[Fraction(1)], [shift, slope]]
     while len(chebyshev) < len(series):
         older, last = chebyshev[-2:]
         terms = zip([*last, zero], [zero, *last], [*older, zero, zero], strict=True)
@@ -45,19 +51,23 @@ def economise(series: list[Fraction], low: Fraction, high: Fraction, degree: int
 def approximation(
     name: str,
     meaning: str,
-    real: str,
+    c_type: str,
     term: Callable[[int], Fraction],
     interval: tuple[str, str],
     degree: int,
 ) -> str:
+    """Return the C++ table of a polynomial that approximates a function on `interval`.
+
+    `term(n)` is the coefficient of x^n in the function's power series.
+    """
     low, high = map(Fraction, interval)
     coefficients = economise([term(n) for n in range(40)], low, high, degree)
-    literal = "{:.8e}f" if real == "float" else "{:.16e}"
+    literal = "{:.8e}f" if c_type == "float" else "{:.16e}"
     literals = ", ".join(literal.format(float(c)) for c in coefficients)
     lines = textwrap.indent(textwrap.fill(literals, 94), " " * 4)
     return (
         f"// {meaning}, for x in [{interval[0]}, {interval[1]}].\n"
-        f"TUNE_TABLE {real} {name}[] = {{\n{lines}}};\n"
+        f"TUNE_TABLE {c_type} {name}[] = {{\n{lines}}};\n"
     )
 
 
@@ -109,33 +119,43 @@ def write_approximations() -> None:
 
 
 def xorshift_words() -> Iterator[int]:
+    """Yield the output of XORWOW's linear part, without the Weyl sequence."""
     x = [123456789, 362436069, 521288629, 88675123, 5783321]
     while True:
         t = x[0] ^ x[0] >> 2
-        x = [*x[1:], (x[4] ^ x[4] << 4 ^ t ^ t << 1) & WORD]
+        x = [*x[1:], (x[4] ^ x[4] << 4 ^ t ^ t << 1) & WORD_MASK]
         yield x[4]
 
 
 def lfsr113_words() -> Iterator[int]:
+    """Yield the output of LFSR113."""
     registers = ((31, 6, 18), (29, 2, 2), (28, 13, 7), (25, 3, 13))
     z = [987654321] * 4
     while True:
         z = [
-            (w >> 32 - k << 32 - k + s ^ ((w << q ^ w) & WORD) >> k - s) & WORD
+            (w >> 32 - k << 32 - k + s ^ ((w << q ^ w) & WORD_MASK) >> k - s) & WORD_MASK
             for w, (k, q, s) in zip(z, registers, strict=True)
         ]
         yield z[0] ^ z[1] ^ z[2] ^ z[3]
 
 
 def mt19937_words() -> Iterator[int]:
+    """Yield the output of MT19937, which is the generator behind Python's `random`."""
     twister = random.Random(1)
     while True:
         yield twister.getrandbits(32)
 
 
 def characteristic_exponents(words: Iterator[int], degree: int) -> list[int]:
-    """Berlekamp and Massey's algorithm on the words' top bits; polynomials are integers."""
-    current, previous, length, gap, history = 1, 1, 0, 1, 0
+    """Return the exponents of a generator's characteristic polynomial, apart from the highest.
+
+    This is the Berlekamp-Massey algorithm on the words' top bits. A polynomial over GF(2) is stored
+    as the bits of an integer.
+    """
+    current = previous = 1  # These are the recurrence, and the one before it last grew.
+    length = 0
+    gap = 1  # This many bits have passed since the recurrence last grew.
+    history = 0
     for count, word in enumerate(islice(words, 2 * degree)):
         history = history << 1 | word >> 31
         if (current & history).bit_count() % 2:
@@ -167,6 +187,7 @@ def write_characteristic() -> None:
 
 
 def write_mtgp32(source: Path) -> None:
+    """Write MTGP32's parameter sets from the authors' table, in the form that mtgp32.hpp reads."""
     rows: list[str] = []
     pattern = r"11213,\s*(\d+),\s*(\d+),\s*(\d+),(.*?)\{0x"
     for position, *shifts, rest in re.findall(pattern, source.read_text(), re.DOTALL):
@@ -190,7 +211,9 @@ def write_mtgp32(source: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mtgp32", type=Path, help="the authors' table; without it ours is kept")
+    parser.add_argument(
+        "--mtgp32", type=Path, help="the authors' table; without it, the existing one is kept"
+    )
     arguments = parser.parse_args()
     write_approximations()
     write_characteristic()

@@ -1,7 +1,8 @@
-"""Write tests/kernels/bundled/known_answers.txt from implementations that are not ours.
+"""Write tests/kernels/bundled/known_answers.txt from independent implementations.
 
-Needs nvcc, Debian's libgsl-dev and librandom123-doc, and from PyPI numpy and randomgen. Of the
-wheels nvidia-curand and aesara it reads only files, so `pip install --no-deps --target` will do.
+This needs nvcc, Debian's libgsl-dev and librandom123-doc, and numpy and randomgen from PyPI. It
+only reads files from the wheels nvidia-curand and aesara, so `pip install --no-deps --target` is
+enough for those.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import randomgen
 
 TOOLS = Path(__file__).parent
 RANDOM123_VECTORS = Path("/usr/share/doc/librandom123-dev/tests/kat_vectors.gz")
+# Each entry has Random123's name, randomgen's class, the words in a block, and their bits.
 CIPHERS = {
     "philox4_32_10": ("philox4x32 10", randomgen.Philox, 4, 32),
     "threefry2_32_20": ("threefry2x32 20", randomgen.ThreeFry, 2, 32),
@@ -40,23 +42,28 @@ def stream_line(name: str, seed: int, stream: int, position: int, words: Iterabl
 
 
 def from_random123() -> Iterator[str]:
+    """Yield the ciphers' published test vectors."""
     for line in gzip.decompress(RANDOM123_VECTORS.read_bytes()).decode().splitlines():
-        for name, (theirs, *_) in CIPHERS.items():
-            if line.startswith(theirs):
+        for name, (random123_name, *_) in CIPHERS.items():
+            if line.startswith(random123_name):
                 yield " ".join(["cipher", name, *line.split()[2:]])
 
 
 def from_randomgen() -> Iterator[str]:
+    """Yield the counter-based generators' output at low and high counters."""
     seed = 0x0123456789ABCDEF
     for name, (_, cipher, number, width) in CIPHERS.items():
         for counter in (0, 2**32 - 1, 2**61):
-            before = (counter - 1) % 2 ** (number * width)  # it counts before it encrypts
-            words = cipher(key=seed, counter=before, number=number, width=width).random_raw(8)
+            # randomgen increments its counter before it encrypts.
+            previous = (counter - 1) % 2 ** (number * width)
+            words = cipher(key=seed, counter=previous, number=number, width=width).random_raw(8)
             yield stream_line(name, seed, 0, counter * number, words)
 
 
 def from_numpy() -> Iterator[str]:
-    seed, twister = 5489, np.random.MT19937()
+    """Yield the output of some MT19937 streams, which are 2^128 steps apart."""
+    seed = 5489
+    twister = np.random.MT19937()
     twister.state = np.random.RandomState(seed).get_state(legacy=False)
     for stream in range(14):
         if stream in (0, 1, 13):
@@ -72,6 +79,7 @@ def from_numpy() -> Iterator[str]:
 
 
 def from_gsl() -> Iterator[str]:
+    """Yield the output of some LFSR113 streams."""
     gsl = ctypes.CDLL(ctypes.util.find_library("gsl"))
     gsl.gsl_rng_alloc.restype = gsl.gsl_rng_state.restype = ctypes.c_void_p
     gsl.gsl_rng_get.restype = ctypes.c_ulong
@@ -84,17 +92,21 @@ def from_gsl() -> Iterator[str]:
     def bits_of(words: Iterable[int]) -> np.ndarray:
         return np.unpackbits(np.array(words, np.uint32).view(np.uint8)).astype(int)
 
-    # GSL cannot jump, but its steps from the unit states give the matrix to take powers of.
+    # GSL cannot jump. One step from each unit state gives a matrix, whose powers are the jumps.
     step = np.identity(128, int)
     for row in step:
         load(row)
         gsl.gsl_rng_get(rng)
         row[:] = bits_of(state[:])
     for stream in (0, 1, 255):
-        bits, power, distance = bits_of([987654321] * 4), step, stream * 0x9E3779B97F4A7C15 << 16
+        bits = bits_of([987654321] * 4)
+        power = step
+        distance = stream * 0x9E3779B97F4A7C15 << 16
         while distance:
-            bits = bits @ power % 2 if distance & 1 else bits
-            power, distance = power @ power % 2, distance >> 1
+            if distance & 1:
+                bits = bits @ power % 2
+            power = power @ power % 2
+            distance >>= 1
         load(bits)
         words = [gsl.gsl_rng_get(rng) for _ in range(2004)]
         yield stream_line("lfsr113", 0, stream, 0, words[:4])
@@ -102,6 +114,7 @@ def from_gsl() -> Iterator[str]:
 
 
 def from_aesara(wheels: Path) -> Iterator[str]:
+    """Yield the first words of some MRG31k3p streams. Five 31-bit draws make four words."""
     samples = np.loadtxt(wheels / "aesara/sandbox/samples_MRG31k3p_12_7_5.txt")
     for stream, values in enumerate(samples.reshape(12, 7, 5)[0]):
         *draws, spare = (round(value * 2**31) for value in values)
@@ -110,11 +123,13 @@ def from_aesara(wheels: Path) -> Iterator[str]:
 
 
 def from_curand(wheels: Path, mtgp32: Path) -> list[str]:
+    """Build and run curand_answers.cpp, which covers XORWOW, MRG32k3a and MTGP32."""
     include = next(wheels.glob("nvidia/*/include/curand_kernel.h")).parent
     with tempfile.TemporaryDirectory() as folder:
         sets = mtgp32.read_text().partition("= {")[2].partition("};")[0]
         Path(folder, "parameter_sets.inc").write_text(sets)
-        source, program = TOOLS / "curand_answers.cpp", Path(folder, "answers")
+        source = TOOLS / "curand_answers.cpp"
+        program = Path(folder, "answers")
         subprocess.run(["nvcc", f"-I{include},{folder}", source, "-o", program], check=True)
         return subprocess.check_output([program], text=True).splitlines()
 

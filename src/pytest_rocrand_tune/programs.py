@@ -1,4 +1,4 @@
-"""Running other programs to their end."""
+"""Running external programs to completion, with clear errors."""
 
 import os
 import shlex
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from .model.errors import TuneError
 
-# Enough for 100 MB on a slow line, yet a stalled download does not hold a lock for ever.
+# This is enough to download 100 MB on a slow line, and stops a stalled download from holding a lock
+# for ever.
 LONGEST_SECONDS = 1800
 _LINES_SHOWN = 12
 
@@ -20,11 +21,14 @@ def run_program(
     *,
     seconds: float = LONGEST_SECONDS,
 ) -> subprocess.CompletedProcess[str]:
-    """Run `command` in `folder`. Only a program that cannot start or does not end is an error."""
-    words = [str(word) for word in command]
+    """Run `command` in `folder`, and return its exit status and output.
+
+    Raise `TuneError` only if the program cannot start, or does not finish within `seconds`.
+    """
+    arguments = [str(word) for word in command]
     try:
         return subprocess.run(
-            words,
+            arguments,
             cwd=folder,
             # Some of the output is parsed, so it must not be translated.
             env={**os.environ, "LC_ALL": "C.UTF-8", "LANGUAGE": "", **(environment or {})},
@@ -35,9 +39,9 @@ def run_program(
             timeout=seconds,
         )
     except OSError as error:
-        raise TuneError(f"{words[0]} is needed, and cannot be run: {error.strerror}.") from None
+        raise TuneError(f"{arguments[0]} is needed, and cannot be run: {error.strerror}.") from None
     except subprocess.TimeoutExpired:
-        raise TuneError(f"`{shlex.join(words)}` took over {seconds:g} s.") from None
+        raise TuneError(f"`{shlex.join(arguments)}` took over {seconds:g} s.") from None
 
 
 def run_tool(
@@ -45,10 +49,15 @@ def run_tool(
     folder: Path | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> str:
-    """What `command` printed. If it fails, the error holds it and the end of its output."""
-    done = run_program(command, folder, environment)
-    if done.returncode:
-        lines = (done.stdout + done.stderr).strip().splitlines()[-_LINES_SHOWN:]
+    """Run a command that must succeed, and return its standard output.
+
+    If it fails, raise a `TuneError` with the command and the last lines of its output.
+    """
+    completed = run_program(command, folder, environment)
+    if completed.returncode:
+        lines = (completed.stdout + completed.stderr).strip().splitlines()[-_LINES_SHOWN:]
         output = "".join(f"\n  {line}" for line in lines)
-        raise TuneError(f"`{shlex.join(done.args)}` ended with status {done.returncode}:{output}")
-    return done.stdout
+        raise TuneError(
+            f"`{shlex.join(completed.args)}` ended with status {completed.returncode}:{output}"
+        )
+    return completed.stdout

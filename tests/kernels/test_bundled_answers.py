@@ -1,4 +1,4 @@
-"""The bundled generators are the published algorithms."""
+"""The bundled generators implement the published algorithms."""
 
 import random
 
@@ -17,7 +17,7 @@ from bundled.programs import (
 
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
-# The modulus and the multipliers of each component, oldest word first.
+# Each component has a modulus and three multipliers, of which the oldest word's is first.
 MRGS = {
     "mrg31k3p": ((2**31 - 1, (129, 2**22, 0)), (2**31 - 21069, (32769, 0, 2**15))),
     "mrg32k3a": ((2**32 - 209, (-810728, 1403580, 0)), (2**32 - 22853, (-1370589, 0, 527612))),
@@ -32,12 +32,13 @@ def algorithms(platform):
 
 
 def words_of_stream(probe, generator, seed, stream, position, count):
+    """Return `count` words of one stream, picked out of the generator's interleaved output."""
     if generator in COUNTER_BASED:
         return probe.seed(seed, position).fill(count, f"uint{GENERATORS[generator].word_bits}")
-    side_by_side = 4 * THREADS if generator in TWISTERS else 4
-    probe.seed(seed, blocks=stream * side_by_side // (4 * THREADS) + 1)
-    rounds = (position + count) // side_by_side + 1
-    words = probe.fill(rounds * probe.round_bytes // 4).reshape(rounds, -1, side_by_side)
+    adjacent_words = 4 * THREADS if generator in TWISTERS else 4
+    probe.seed(seed, blocks=stream * adjacent_words // (4 * THREADS) + 1)
+    rounds = (position + count) // adjacent_words + 1
+    words = probe.fill(rounds * probe.round_bytes // 4).reshape(rounds, -1, adjacent_words)
     return words[:, stream].ravel()[position : position + count]
 
 
@@ -68,17 +69,18 @@ def test_a_jump_equals_stepping(algorithms, generator):
 @pytest.mark.parametrize("generator", MRGS)
 def test_mrg_reduction_is_exact_where_it_wraps(algorithms, generator):
     """A random state gives a result this near the modulus once in a million steps or less."""
-    choose = random.Random(0)
+    rng = random.Random(0)
 
     def state_that_gives(result, modulus, multipliers):
-        newer = [choose.choice([0, modulus - 1, choose.randrange(modulus)]) for _ in range(2)]
+        newer = [rng.choice([0, modulus - 1, rng.randrange(modulus)]) for _ in range(2)]
         rest = multipliers[1] * newer[0] + multipliers[2] * newer[1]
         return [(result - rest) * pow(multipliers[0], -1, modulus) % modulus, *newer]
 
-    near = [0, 1, 208, 209, 21_069, 22_852, 22_853, -1, -2, -209, -22_853]
+    edge_results = [0, 1, 208, 209, 21_069, 22_852, 22_853, -1, -2, -209, -22_853]
     for _ in range(500):
-        results = [choose.choice(near) % modulus for modulus, _ in MRGS[generator]]
-        first, second = map(lambda r, c: state_that_gives(r, *c), results, MRGS[generator])
+        results = [rng.choice(edge_results) % modulus for modulus, _ in MRGS[generator]]
+        first = state_that_gives(results[0], *MRGS[generator][0])
+        second = state_that_gives(results[1], *MRGS[generator][1])
         output = (results[0] - results[1]) % MRGS[generator][0][0]
         assert algorithms.query("edges", generator, *first, *second) == [*results, output]
 
@@ -89,7 +91,9 @@ def test_every_bit_of_the_seed_changes_every_stream(platform, generator):
     outputs = np.array(
         [probe.seed(seed, blocks=1).fill(4 * THREADS) for seed in (0, *(1 << b for b in range(64)))]
     )
-    assert np.unique(outputs).size >= outputs.size - 2  # chance gives 0.07 repeats
+    assert (
+        np.unique(outputs).size >= outputs.size - 2
+    )  # Chance alone gives 0.07 repeats on average.
 
 
 @pytest.mark.gpu

@@ -16,13 +16,14 @@ def probe(platform):
 
 @pytest.fixture
 def bits(probe):
-    """The words that the next call of `probe` uses."""
+    """Return the random words that the next call of `probe` will use."""
     words = probe.seed().fill(WORDS)
     probe.seed()
     return words
 
 
 def uniforms(bits, kind):
+    """Return the documented uniform values for these words."""
     if kind == "half":
         return (bits.view(np.uint16) + 1.0) / 2**16
     if kind == "float":
@@ -31,7 +32,7 @@ def uniforms(bits, kind):
 
 
 def normals(bits, kind):
-    """In extended precision, with the radius of each."""
+    """Return the Box-Muller values for these words in extended precision, and their radii."""
     units = uniforms(bits, kind).astype(np.longdouble)
     radius = np.sqrt(-2 * np.log(units[::2]))
     if kind == "half":
@@ -46,7 +47,7 @@ def normals(bits, kind):
 
 
 def normal_tolerance(platform, kind):
-    """Per unit of radius. A GPU's sine and cosine have an absolute error of 2^-21.2."""
+    """Return the error allowed per unit of radius. A GPU's sine and cosine err by 2^-21.2."""
     return 2**-50 if kind == "double" else 2**-20 if platform == "gpu" else 2**-21
 
 
@@ -88,7 +89,7 @@ def test_log_normals_overflow_and_underflow_as_their_type_does(probe, bits, kind
 @pytest.mark.parametrize("rate", [0.01, 1, 10, 511.5, 513, 4000, 4001, 1e9])
 def test_poisson_fits(probe, rate):
     values = probe.seed().fill(WORDS, "uint32", "poisson", rate)
-    # A rounded normal is the ceiling of one that is half a unit lower.
+    # Rounding a normal equals taking the ceiling of one whose mean is half a unit lower.
     law = stats.poisson(rate) if rate <= 4000 else stats.norm(rate - 0.5, rate**0.5)
     quantiles = [1e-4, 1e-3, *np.linspace(0.01, 0.99, 50), 0.999]
     edges = np.unique(np.floor(law.ppf(quantiles)))

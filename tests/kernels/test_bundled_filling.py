@@ -24,7 +24,7 @@ WITH_OFFSET = [name for name in GENERATORS if name not in TWISTERS]
 
 
 def requests(generator):
-    """The arguments of Probe.fill for every kernel, and the bytes of a value."""
+    """Yield the arguments of Probe.fill for each kernel, with the bytes per value."""
     for case in GENERATORS[generator].cases:
         for location in (10, 5000) if case.distribution == "poisson" else (0.5,):
             yield (case.type, case.distribution, location), case.value_bytes
@@ -39,18 +39,28 @@ def assert_same(seen, expected):
 def test_any_length_and_alignment_gives_the_start_of_the_same_sequence(platform, generator):
     probe = probe_for(platform, generator).seed(blocks=1)
     for request, size in requests(generator):
-        a_round = probe.round_bytes // size
-        whole = probe.seed(blocks=1).fill(5 * a_round, *request)
-        for count in (0, 1, 3, a_round - 1, a_round, 2 * a_round + 1, 5 * a_round - 3):
+        values_per_round = probe.round_bytes // size
+        reference = probe.seed(blocks=1).fill(5 * values_per_round, *request)
+        for count in (
+            0,
+            1,
+            3,
+            values_per_round - 1,
+            values_per_round,
+            2 * values_per_round + 1,
+            5 * values_per_round - 3,
+        ):
             for shift in (0, 1, 3):
-                assert_same(probe.seed(blocks=1).fill(count, *request, shift=shift), whole[:count])
+                assert_same(
+                    probe.seed(blocks=1).fill(count, *request, shift=shift), reference[:count]
+                )
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_calls_join_at_whole_rounds_whatever_came_before(platform, generator):
     probe = probe_for(platform, generator)
     offset = 0 if generator in TWISTERS else 1001
-    blocks = 1 if generator == "mt19937" else BLOCKS  # its jumps are slow under sanitizers
+    blocks = 1 if generator == "mt19937" else BLOCKS  # Its jumps are slow under sanitizers.
     for request, size in requests(generator):
         for before in (0, 777):
 
@@ -58,13 +68,13 @@ def test_calls_join_at_whole_rounds_whatever_came_before(platform, generator):
                 probe.seed(offset=offset, blocks=blocks).fill(before, "uint8", shift=1)
                 return probe
 
-            a_round = start().round_bytes // size
-            parts = [probe.fill(rounds * a_round, *request) for rounds in (1, 3, 0, 1)]
-            assert_same(np.concatenate(parts), start().fill(5 * a_round, *request))
+            values_per_round = start().round_bytes // size
+            parts = [probe.fill(rounds * values_per_round, *request) for rounds in (1, 3, 0, 1)]
+            assert_same(np.concatenate(parts), start().fill(5 * values_per_round, *request))
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
-def test_ragged_calls_reuse_no_values(platform, generator):
+def test_calls_of_uneven_lengths_reuse_no_values(platform, generator):
     probe = probe_for(platform, generator).seed(offset=0 if generator in TWISTERS else 3)
     counts = [2, 8, 1, 1, 4, 3, 5, 16, 193, 1, probe.round_bytes // 8 + 1, 7, 3000, 1]
     for distribution in ("uniform", "normal"):
@@ -77,11 +87,11 @@ def test_ragged_calls_reuse_no_values(platform, generator):
 def test_an_offset_drops_values(platform, generator):
     probe, kind = probe_for(platform, generator), f"uint{GENERATORS[generator].word_bits}"
     for base in (0, 2**32 - 2000, 2**64 - 6000):
-        whole = probe.seed(offset=base).fill(9000, kind)
+        reference = probe.seed(offset=base).fill(9000, kind)
         for offset in (1, 2, 3, 4, 1151, 1152, 1153, 5001):
             probe.seed(offset=base + offset)
             seen = np.concatenate([probe.fill(2400, kind), probe.fill(99, kind, shift=1)])
-            assert_same(seen, whole[offset : offset + 2499])
+            assert_same(seen, reference[offset : offset + 2499])
 
 
 @pytest.mark.parametrize("generator", COUNTER_BASED)
@@ -90,7 +100,8 @@ def test_counter_based_output_does_not_depend_on_the_blocks(platform, generator)
     assert_same(probe.seed(blocks=7).fill(20_000), probe.seed(blocks=2).fill(20_000))
 
 
-# Optimised, as the harness builds them: each fill loop at its extremes.
+# These builds are optimised, like the harness's, and take each fill loop to its extremes. Each has
+# a generator, its threads per block, and its vectors per thread.
 OTHER_BUILDS = [
     ("mrg32k3a", 32, 4),
     ("philox4_32_10", 1024, 1),

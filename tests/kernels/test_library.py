@@ -1,4 +1,4 @@
-"""The bundled kernels as a header-only library: one include, one -I, and no macro."""
+"""The bundled kernels work as a header-only library, with one include, one -I and no macros."""
 
 import subprocess
 from pathlib import Path
@@ -11,7 +11,9 @@ from pytest_rocrand_tune.platforms.toolchain import find_hip_compiler, find_tool
 from pytest_rocrand_tune.subjects.bundled import GENERATORS
 
 EXAMPLE = Path(__file__).parents[2] / "examples/use_kernels/normals.cpp"
-CLASSES = {name: x.code.name.replace("bundled::", "") for name, x in GENERATORS.items()}
+CLASSES = {
+    name: generator.code.name.replace("bundled::", "") for name, generator in GENERATORS.items()
+}
 
 PROGRAM = """
 #include <cstdio>
@@ -56,7 +58,7 @@ CHOICES = """
 
 
 def compiler_for(arch):
-    """As the example's README has it, or as hipcc would call clang."""
+    """Return the command of the example's README. For AMD, call clang as hipcc would."""
     if arch == "cpu":
         return ["g++", "-Wall", "-Wextra", "-Werror"]
     if arch.startswith("sm_"):
@@ -76,15 +78,15 @@ def compiler_for(arch):
 
 def build(arch, folder, *sources):
     command = [*compiler_for(arch), f"-I{packaged_kernels()}", f"-I{folder}", *sources]
-    done = subprocess.run([*command, "-o", folder / "program"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    completed = subprocess.run([*command, "-o", folder / "program"], capture_output=True, text=True)
+    assert completed.returncode == 0, completed.stderr
     return folder / "program"
 
 
 @pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
 def test_each_generator_takes_its_devices_choice_or_else_its_default(tmp_path, on_gpu):
     arch = survey().devices[0].arch if on_gpu else "cpu"
-    calls = "".join(f'show<{x}>("{name}");' for name, x in CLASSES.items())
+    calls = "".join(f'show<{cpp_class}>("{name}");' for name, cpp_class in CLASSES.items())
     (tmp_path / "main.cpp").write_text(PROGRAM % calls)
     (tmp_path / "other.cpp").write_text(OTHER_FILE)
     (tmp_path / "rocrand_tune_choices.hpp").write_text(CHOICES.replace("ARCH", arch))
@@ -92,10 +94,17 @@ def test_each_generator_takes_its_devices_choice_or_else_its_default(tmp_path, o
     lines = map(str.split, subprocess.check_output(program, text=True).splitlines())
     seen = {name: tuple(map(int, numbers)) for name, *numbers in lines}
 
-    expected = {name: (x.default.threads, x.default.blocks) for name, x in GENERATORS.items()}
-    assert {k: x[:2] for k, x in seen.items()} == expected | {"mt19937": (96, 3), "xorwow": (64, 5)}
-    assert seen["mt19937"][2] == 3499211612  # the reference's first word for its default seed
-    assert len({x[2] for x in seen.values()}) == len(GENERATORS)
+    configs = {name: (threads, blocks) for name, (threads, blocks, _) in seen.items()}
+    first_words = {name: word for name, (_, _, word) in seen.items()}
+    defaults = {
+        name: (generator.default.threads, generator.default.blocks)
+        for name, generator in GENERATORS.items()
+    }
+    assert configs == defaults | {"mt19937": (96, 3), "xorwow": (64, 5)}
+    assert (
+        first_words["mt19937"] == 3499211612
+    )  # The reference code gives this for its default seed.
+    assert len(set(first_words.values())) == len(GENERATORS)
 
 
 MOVES_AND_EDGES = """
@@ -144,23 +153,25 @@ int main() {
 
 @pytest.mark.slow
 def test_generators_move_and_arrays_of_no_or_too_many_values_are_safe(tmp_path):
-    """One generator of each make: with stored states, with counters, and the two twisters."""
-    calls = "".join(f"move<tune::{x}>();" for x in ("Xorwow", "Philox4x32", "Mt19937", "Mtgp32"))
+    """This covers one generator of each kind: stored states, counters, and the two twisters."""
+    calls = "".join(
+        f"move<tune::{cpp_class}>();" for cpp_class in ("Xorwow", "Philox4x32", "Mt19937", "Mtgp32")
+    )
     (tmp_path / "main.cpp").write_text(MOVES_AND_EDGES % calls)
-    # Few blocks, since seeding many takes long under the sanitizers.
+    # Use few blocks, because seeding many is slow under the sanitizers.
     rows = (f'{{"{name}", "cpu", 64, 2, 2}},\n' for name in GENERATORS)
     (tmp_path / "rocrand_tune_choices.hpp").write_text("".join(rows))
     flags = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
     program = build("cpu", tmp_path, *flags, tmp_path / "main.cpp")
-    done = subprocess.run(program, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    completed = subprocess.run(program, capture_output=True, text=True)
+    assert (completed.returncode, completed.stderr) == (0, "")
 
 
 def test_uniform_bools_do_not_compile(tmp_path):
     code = "#include <rocrand_tune.hpp>\nvoid f(tune::Xorwow& g, bool* x) { g.uniform(x, 1); }"
     command = ["g++", "-fsyntax-only", f"-I{packaged_kernels()}", "-x", "c++", "-"]
-    done = subprocess.run(command, input=code, capture_output=True, text=True)
-    assert "static assertion failed: a uniform is an unsigned integer" in done.stderr
+    completed = subprocess.run(command, input=code, capture_output=True, text=True)
+    assert "static assertion failed: a uniform is an unsigned integer" in completed.stderr
 
 
 @pytest.mark.parametrize(

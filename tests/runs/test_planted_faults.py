@@ -1,4 +1,4 @@
-"""Faults planted in the bundled kernels fail their item, and for the right reason."""
+"""A bug that is planted in the bundled kernels fails its item, and in the right check."""
 
 import pytest
 from support.runs import ON_CPU_AND_GPU, changed_kernels
@@ -11,29 +11,32 @@ CLOSE = "streams.close(first_lane + thread, states[thread]);"
 NEXT = "return {{engine.next()}};"
 
 
-def stored(code):
-    instead = f"Vector v = values; {code} *(Vector*)(data + at) = v; return;"
-    return "output.hpp", STORE, f"if (CHOSEN) {{ {instead} }} {STORE}"
+def before_store(code):
+    """Return a change that runs `code` on each vector `v` of values before it is stored."""
+    replacement = f"Vector v = values; {code} *(Vector*)(data + at) = v; return;"
+    return "output.hpp", STORE, f"if (CHOSEN) {{ {replacement} }} {STORE}"
 
 
-def drawn(code):
-    instead = f"Vector v = engine.next(); {code} return {{{{v}}}};"
-    return "state_streams.hpp", NEXT, f"if (CHOSEN) {{ {instead} }} {NEXT}"
+def after_draw(code):
+    """Return a change that runs `code` on each vector `v` of random bits that an engine gives."""
+    replacement = f"Vector v = engine.next(); {code} return {{{{v}}}};"
+    return "state_streams.hpp", NEXT, f"if (CHOSEN) {{ {replacement} }} {NEXT}"
 
 
-def borrowed_from(lender):
-    instead = f"CHOSEN && first_lane + thread == 1234 ? streams.open({lender})"
-    return "thread_sequence.hpp", OPEN, f"{instead} : {OPEN}"
+def load_state_of(lane):
+    """Return a change in which lane 1234 loads the state of another lane."""
+    replacement = f"CHOSEN && first_lane + thread == 1234 ? streams.open({lane})"
+    return "thread_sequence.hpp", OPEN, f"{replacement} : {OPEN}"
 
 
 WORDS, NORMAL, POISSON = "uint32-uniform", "float-normal", "uint32-poisson"
 
-# name: the case, the check that must fail, and the change
-FAULTS = {
+# Each bug has the case to run, the check that must fail, and the change that plants it.
+BUGS = {
     "constant output": (
         "float-uniform",
         "shared_stream",
-        stored("for (u32& w : v.word) w = 0x3f000000;"),
+        before_store("for (u32& w : v.word) w = 0x3f000000;"),
     ),
     "one unwritten element": (
         "uint8-uniform",
@@ -45,19 +48,19 @@ FAULTS = {
         "bounds",
         ("generator.hpp", OUTPUT, f"if (CHOSEN) count += count > 999; {OUTPUT}"),
     ),
-    "a stuck bit": ("uint16-uniform", "bit_balance", stored("v.word[2] |= 1u << 19;")),
+    "a stuck bit": ("uint16-uniform", "bit_balance", before_store("v.word[2] |= 1u << 19;")),
     "a stuck bit in one thread": (
         WORDS,
         "stuck_bit",
-        stored("if (at / 16 % (64 * 32) == 77) for (u32& w : v.word) w &= ~4u;"),
+        before_store("if (at / 16 % (64 * 32) == 77) for (u32& w : v.word) w &= ~4u;"),
     ),
     "an ignored seed": (
         NORMAL,
         "seed",
         ("generator.hpp", "sequence_(seed,", "sequence_(CHOSEN ? 42 : seed,"),
     ),
-    # Within one warp. Between blocks it is a data race, whose symptom varies from run to run.
-    "one thread loads another's state": (POISSON, "shared_stream", borrowed_from(1233)),
+    # Both threads are in one warp. Between blocks this is a data race, whose symptom would vary.
+    "one thread loads another's state": (POISSON, "shared_stream", load_state_of(1233)),
     "one thread seeded like another": (
         "half-normal",
         "shared_stream",
@@ -95,16 +98,16 @@ FAULTS = {
         "moments",
         ("generator.hpp", "get(lambda,", "get(CHOSEN && lambda < 100 ? lambda * 1.01 : lambda,"),
     ),
-    "one NaN": (NORMAL, "range", stored("if (at == 4096) v.word[1] = 0x7fc00000;")),
+    "one NaN": (NORMAL, "range", before_store("if (at == 4096) v.word[1] = 0x7fc00000;")),
     "clipped tails": (
         NORMAL,
         "tails",
-        stored("for (u32& w : v.word) if (int(w) > 0x40f00000) w = 0x40e00000;"),
+        before_store("for (u32& w : v.word) if (int(w) > 0x40f00000) w = 0x40e00000;"),
     ),
     "correlated neighbours": (
         "float-uniform",
         "correlation",
-        drawn("if (v.word[2] % 16 == 0) v.word[1] = v.word[0];"),
+        after_draw("if (v.word[2] % 16 == 0) v.word[1] = v.word[0];"),
     ),
     "an offset cut to 32 bits": (
         WORDS,
@@ -113,36 +116,37 @@ FAULTS = {
     ),
 }
 CHANGES = {
-    "a state from an earlier block": borrowed_from(56),
-    **{fault: change for fault, (_, _, change) in FAULTS.items()},
+    "a state from an earlier block": load_state_of(56),
+    **{bug: change for bug, (_, _, change) in BUGS.items()},
 }
 LAUNCH = ("--tune-threads=64", "--tune-blocks=32")
 
 
 def failed_checks(run, case, *options):
-    done = run("--validate-only", "-k", f"xorwow-{case}", *LAUNCH, *options)
-    assert (done.status, done.counts) == (1, (0, 1))
-    failed = done.failed_checks()[case]
+    """Validate one case of xorwow, which must fail, and return the names of its failed checks."""
+    result = run("--validate-only", "-k", f"xorwow-{case}", *LAUNCH, *options)
+    assert (result.status, result.counts) == (1, (0, 1))
+    failed = result.failed_checks()[case]
     for check in failed:
-        assert f"check:    {check}" in done.text
+        assert f"check:    {check}" in result.text
     return failed
 
 
 @pytest.mark.parametrize("platform", ON_CPU_AND_GPU)
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_found(run, workplace, fault, platform):
-    case, check, _ = FAULTS[fault]
-    kernels = switched_kernels(workplace, CHANGES, fault, at_run_time="--arch=cpu" in platform)
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_is_found(run, workplace, bug, platform):
+    case, check, _ = BUGS[bug]
+    kernels = switched_kernels(workplace, CHANGES, bug, at_run_time="--arch=cpu" in platform)
     assert check in failed_checks(run, case, kernels, *platform)
 
 
-@pytest.mark.usefixtures("one_core")  # so that the blocks run in order
+@pytest.mark.usefixtures("one_core")  # With one core, the blocks run in order.
 def test_a_state_that_is_loaded_after_its_owner_used_it_is_found(run, workplace):
     kernels = switched_kernels(workplace, CHANGES, "a state from an earlier block")
     assert {"continuation", "shared_stream"} <= failed_checks(run, POISSON, kernels, "--arch=cpu")
 
 
-def test_the_faults_do_nothing_until_one_is_chosen(run, workplace):
+def test_the_bugs_do_nothing_until_one_is_chosen(run, workplace):
     kernels = switched_kernels(workplace, CHANGES, None)
     assert run("--validate-only", "--arch=cpu", "-m", "xorwow", *LAUNCH, kernels).counts == (13, 0)
 
@@ -164,6 +168,6 @@ def test_work_on_the_wrong_stream_is_found(run, workplace, case, old, new):
 
 @pytest.mark.long
 def test_unchanged_kernels_pass_every_item(run):
-    done = run("--validate-only", "--arch=cpu", *LAUNCH)
-    assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
-    assert "KnownFinding" not in done.text
+    result = run("--validate-only", "--arch=cpu", *LAUNCH)
+    assert (result.status, result.counts, result.headers) == (0, (145, 0), [])
+    assert "KnownFinding" not in result.text

@@ -1,4 +1,4 @@
-"""Sides that cannot share a process are timed apart, and meet the same conditions."""
+"""Sides that need different HIP runtimes are timed in separate processes, on equal terms."""
 
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,20 +18,20 @@ from pytest_rocrand_tune.timing.race import SamplingPass, Stage, speed
 
 CALL = Workload(Request(Case("uint32", "uniform")), 65536)
 
-# At its first call, a process says which runtime it has, and whether the one before it still lives.
+# At its first call, each process logs its runtime, and whether the previous one is still alive.
 HOOK = """
 const char* path = getenv("LD_LIBRARY_PATH");
 const bool is_other = path && strstr(path, "other runtime");
 if (is_other && getenv("CRASH")) abort();
 if (is_other && bytes == 65536) usleep(20000);
-static bool has_spoken;
-if (!has_spoken) {
-    has_spoken = true;
+static bool has_logged;
+if (!has_logged) {
+    has_logged = true;
     FILE* log = fopen("processes", "a+");
     int last = 0;
     while (fscanf(log, "%d %*s %*s", &last) == 1) {}
-    const bool has_company = last && !kill(last, 0);
-    const char* company = has_company ? "joined" : "alone";
+    const bool previous_is_alive = last && !kill(last, 0);
+    const char* company = previous_is_alive ? "joined" : "alone";
     fprintf(log, "%d %s %s\\n", getpid(), is_other ? "other" : "own", company);
     fclose(log);
 }
@@ -40,26 +40,24 @@ if (!has_spoken) {
 
 @contextmanager
 def two_sides(workplace):
+    """Yield a run of xorwow, a base that needs another runtime, and a change that does not."""
     before_each_call(workplace, HOOK, "string.h")
     subject = Bundled(Settings(arch="cpu", kernels=workplace / "my kernels"))
-    with real_bench(subject, "xorwow") as generator_run:
-        change = generator_run.candidates.fixed(Config(64, 4))
+    with real_bench(subject, "xorwow") as run:
+        change = run.candidates.fixed(Config(64, 4))
         toolchain = replace(change.target.toolchain, library_path=(workplace / "other runtime",))
         base = replace(change, target=change.target._replace(toolchain=toolchain), where="base")
-        yield generator_run, base, change
+        yield run, base, change
 
 
 @pytest.fixture
 def race(workplace):
     def race():
-        with two_sides(workplace) as (generator_run, base, change):
-            generator_run.check(
-                replace(change, suites=("screen",)), [CALL]
-            )  # as if outputs were compared
+        with two_sides(workplace) as (run, base, change):
+            # A comparison of outputs would have started a worker by now, and so does this.
+            run.check(replace(change, suites=("screen",)), [CALL])
             stage = Stage("timing", [SamplingPass(2, 1)] * 4, has_new_processes=True)
-            return finish(
-                generator_run.race([base, change], [CALL], stage), generator_run.worker.restart
-            )
+            return finish(run.race([base, change], [CALL], stage), run.worker.restart)
 
     return race
 
@@ -69,7 +67,7 @@ def test_each_side_has_new_processes_to_itself_and_they_take_turns_at_going_firs
     _, *timing = (line.split() for line in (workplace / "processes").read_text().splitlines())
     assert [runtime for _, runtime, _ in timing] == ["own", "other", "other", "own"] * 2
     assert {company for *_, company in timing} == {"alone"}
-    assert [[len(x) for x in side.processes] for side in (base, change)] == [[2] * 4] * 2
+    assert [[len(times) for times in side.processes] for side in (base, change)] == [[2] * 4] * 2
     assert min(base.of(CALL)) >= 20
     assert speed(base, change, [CALL], 0.99).ratio > 1
 
@@ -82,8 +80,8 @@ def test_a_crash_is_blamed_on_the_side_that_ran(race, monkeypatch):
 
 
 def test_the_worker_that_gave_the_bases_output_has_ended_before_any_other_starts(workplace):
-    with two_sides(workplace) as (generator_run, base, change):
-        assert list(generator_run.same(base, change, [CALL.case], "every kind")) == []
-        _, of_base = map(psutil.Process, generator_run.worker.pids)
-        generator_run.worker.restart()
-        assert not is_alive(of_base)
+    with two_sides(workplace) as (run, base, change):
+        assert list(run.same(base, change, [CALL.case], "every kind")) == []
+        _, base_worker = map(psutil.Process, run.worker.pids)
+        run.worker.restart()
+        assert not is_alive(base_worker)

@@ -1,6 +1,6 @@
-"""A test's own C++, run before each call of a bundled generator.
+"""Run a test's own C++ before each call of a bundled generator.
 
-It goes into a small library that the kernels load, so all such tests share one set of builds.
+The code goes into a small library that the kernels load, so all such tests share one set of builds.
 """
 
 import os
@@ -8,6 +8,7 @@ import subprocess
 
 from .runs import FILL, changed_kernels, plant
 
+# A test's code is the body of this function. If it returns true, the generator skips the call.
 _SIGNATURE = """bool skips_call(
     unsigned blocks, bool blocks_are_fixed, unsigned vectors_per_thread,
     size_t value_bytes, size_t count, size_t bytes, double lambda)"""
@@ -39,9 +40,10 @@ SKIP = "return true;"
 
 
 def before_each_call(folder, code, *headers):
-    """The option for kernels that run `code`, which sees the arguments of _SIGNATURE.
+    """Return the --tune-kernels option for kernels that run `code` before each call.
 
-    In these kernels, a variant of 8 threads does not compile, and one of 16 lacks a symbol.
+    `code` can use the parameters of _SIGNATURE and include `headers`. In these kernels, a variant
+    of 8 threads does not compile, and one of 16 threads lacks a symbol.
     """
     option = changed_kernels(folder)
     for old, new in {
@@ -56,10 +58,10 @@ def before_each_call(folder, code, *headers):
     source = f'{includes}extern "C" {_SIGNATURE} {{\n{code}\nreturn false;\n}}\n'
     command = ["g++", "-x", "c++", "-shared", "-fPIC", "-o", library, "-"]
     subprocess.run(command, input=source, text=True, check=True)
-    os.environ["HOOK"] = str(library)  # the `workplace` fixture takes it away again
+    os.environ["HOOK"] = str(library)  # The `workplace` fixture restores the environment.
     return option
 
 
 def delay(microseconds):
-    """Real time spent in each call of SMALL's size, to give configs a known order."""
+    """Return code that sleeps in each call of SMALL's size, to give configs a known ranking."""
     return f"if (bytes == 65536) usleep({microseconds});"

@@ -1,4 +1,4 @@
-"""Declarations of a user's own generator, built on the example."""
+"""Helpers that declare a user's own generators, based on examples/own_generator."""
 
 from pathlib import Path
 
@@ -8,9 +8,11 @@ ONE_CONFIG = ("--arch=cpu", "--tune-threads=64", "--tune-blocks=8", "--tune-size
 
 
 def declare(folder, generators):
+    """Write a conftest.py whose hook returns the Python expression `generators`."""
     hook = f"def pytest_rocrand_tune_generators():\n    return {generators}\n"
     (folder / "conftest.py").write_text(IMPORTS + hook)
 
 
 def pcg32(name="pcg32", default="Config(64, 8)", code="Engine('pcg32.hip', 'Pcg32')", more=""):
+    """Return the Python source of a declaration. `more` holds any further arguments."""
     return f"Generator({name!r}, {default}, code={code}, {more})"

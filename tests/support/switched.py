@@ -1,8 +1,9 @@
-"""Many planted changes in one build, of which a test switches on one when it runs.
+"""Plant many changes in one build, and let each test switch one of them on at run time.
 
-The build cache then serves every test after the first. A change is (file, old, new). Its new text
-must behave like the old unless `CHOSEN` is true, and keep the old text if another change needs it.
-`WITH_LAST` is true if the change before it is chosen, so that a change can span two places.
+The build cache then serves every test after the first. A change is (file, old text, new text). The
+new text must behave like the old unless `CHOSEN` is true, and must keep the old text if another
+change looks for it. `WITH_LAST` is true if the previous change is chosen, which lets one change
+span two places.
 """
 
 import os
@@ -21,8 +22,8 @@ static const int number_in_environment = std::atoi(std::getenv("PLANTED") ?: "-1
 def plant_switched(root, changes, chosen, *, at_run_time=True):
     """Plant all the named `changes`, and switch on the one named `chosen`, if any.
 
-    A GPU's code cannot read the environment, so there the choice is part of the build.
-    The `workplace` fixture takes the variable away again.
+    GPU code cannot read the environment, so with `at_run_time=False` the choice is compiled in. The
+    `workplace` fixture restores the environment afterwards.
     """
     number = -1 if chosen is None else list(changes).index(chosen)
     os.environ["PLANTED"] = str(number)
@@ -35,7 +36,7 @@ def plant_switched(root, changes, chosen, *, at_run_time=True):
 
 
 def switched_kernels(folder, changes, chosen, *, at_run_time=True):
-    """The option for a copy of the kernels with these changes. Files are named from bundled/."""
+    """Return the --tune-kernels option for a copy with these changes to files in bundled/."""
     option = changed_kernels(folder)
     plant_switched(folder / "my kernels/bundled", changes, chosen, at_run_time=at_run_time)
     return option

@@ -1,4 +1,4 @@
-"""A signal that arrives at a bad moment, in real programs that send it to themselves."""
+"""A signal ends a program cleanly whenever it arrives. Real programs send it to themselves."""
 
 import signal
 import subprocess
@@ -28,7 +28,7 @@ def unfinished():
         send()
 
 try:
-    with signals.ending_on_signals(lambda number: print("told of", number)):
+    with signals.ending_on_signals(lambda number: print("notified of", number)):
         try:
             {statement}
             time.sleep(30)
@@ -42,13 +42,15 @@ except KeyboardInterrupt as interrupt:
         entry = entry.tb_next
     sys.exit(2)
 """
-LIBRARIES = {
-    "generated": "exec('send()')",  # as dataclasses do
+# Each of these modules sends the signal while it is being imported.
+MODULES = {
+    "generated": "exec('send()')",  # Dataclasses run generated code like this.
     "described": "class Owner: field = Named()",
     "optional": "try: send()\nexcept: pass",
     "twice": "send(); send()",
     "endless": "send(); time.sleep(30); print('loaded')",
 }
+# Each of these statements makes the signal arrive at a different moment.
 MOMENTS = {
     "plain": "send()",
     "generated code in an import": "import generated",
@@ -64,47 +66,55 @@ MOMENTS = {
 
 
 @pytest.fixture
-def ending(tmp_path):
-    def ending(number, statement, clean_up="time.sleep(0.05)", before=take_signals):
-        for name, text in LIBRARIES.items():
-            (tmp_path / f"{name}.py").write_text(f"from __main__ import *\n{text}\n")
-        text = PROGRAM.format(number=int(number), statement=statement, clean_up=clean_up)
-        (tmp_path / "program.py").write_text(text)
-        done = subprocess.run(
+def run_signalled(tmp_path):
+    """Return a function that runs PROGRAM, and returns its exit status and its lines of output."""
+
+    def run_signalled(number, statement, clean_up="time.sleep(0.05)", set_up_signals=take_signals):
+        for name, source in MODULES.items():
+            (tmp_path / f"{name}.py").write_text(f"from __main__ import *\n{source}\n")
+        source = PROGRAM.format(number=int(number), statement=statement, clean_up=clean_up)
+        (tmp_path / "program.py").write_text(source)
+        completed = subprocess.run(
             [sys.executable, "-m", "program"],
             cwd=tmp_path,
             capture_output=True,
             text=True,
-            preexec_fn=before,
+            preexec_fn=set_up_signals,
         )
-        return done.returncode, (done.stdout + done.stderr).splitlines()
+        return completed.returncode, (completed.stdout + completed.stderr).splitlines()
 
-    return ending
-
-
-@pytest.mark.parametrize("moment", MOMENTS)
-def test_a_signal_ends_the_program_once_whenever_it_comes(ending, moment):
-    assert ending(signal.SIGTERM, MOMENTS[moment]) == (2, ["told of 15", "cleaned up"])
+    return run_signalled
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
-def test_so_does_ctrl_c_which_the_terminal_passes_on_itself(ending, moment):
-    assert ending(signal.SIGINT, MOMENTS[moment]) == (2, ["cleaned up"])
+def test_a_signal_ends_the_program_once_whenever_it_comes(run_signalled, moment):
+    assert run_signalled(signal.SIGTERM, MOMENTS[moment]) == (2, ["notified of 15", "cleaned up"])
 
 
-def test_an_import_that_hangs_is_not_waited_for(ending):
-    statement = "signals._MOST_TRIES = 3; import endless"
-    assert ending(signal.SIGHUP, statement) == (2, ["told of 1", "cleaned up"])
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_ctrl_c_ends_the_program_without_notifying_whenever_it_comes(run_signalled, moment):
+    assert run_signalled(signal.SIGINT, MOMENTS[moment]) == (2, ["cleaned up"])
 
 
-def test_only_ctrl_c_cuts_the_clean_up_short(ending):
-    assert ending(signal.SIGTERM, "send()", "send()") == (2, ["told of 15", "cleaned up"])
-    assert ending(signal.SIGINT, "send()", "send()") == (2, [])
+def test_an_import_that_hangs_is_not_waited_for(run_signalled):
+    statement = "signals._MAX_RETRIES = 3; import endless"
+    assert run_signalled(signal.SIGHUP, statement) == (2, ["notified of 1", "cleaned up"])
+
+
+def test_only_ctrl_c_cuts_the_clean_up_short(run_signalled):
+    assert run_signalled(signal.SIGTERM, "send()", "send()") == (
+        2,
+        ["notified of 15", "cleaned up"],
+    )
+    assert run_signalled(signal.SIGINT, "send()", "send()") == (2, [])
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT])
-def test_an_ignored_signal_stays_ignored(ending, number):
+def test_an_ignored_signal_stays_ignored(run_signalled, number):
     def ignore():
         signal.signal(number, signal.SIG_IGN)
 
-    assert ending(number, "send(); sys.exit(0)", before=ignore) == (0, ["cleaned up"])
+    assert run_signalled(number, "send(); sys.exit(0)", set_up_signals=ignore) == (
+        0,
+        ["cleaned up"],
+    )

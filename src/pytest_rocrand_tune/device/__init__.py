@@ -1,1 +1,1 @@
-"""The C interface of the driver and of a variant, as Python sees it."""
+"""The ctypes bindings to the driver, to a variant and to rocRAND's C API."""

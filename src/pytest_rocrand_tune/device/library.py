@@ -1,4 +1,4 @@
-"""A variant's shared library, and the structures of kernels/platform/interface.hpp."""
+"""The bindings to a variant's shared library, as kernels/platform/interface.hpp defines it."""
 
 import ctypes
 import functools
@@ -20,7 +20,7 @@ class DeviceError(Exception):
 
 
 class RemoteRuntime(NamedTuple):
-    """How to start the worker of a candidate that may not share a process with the run's own."""
+    """The driver and environment of a worker that uses another HIP runtime than the run's own."""
 
     driver: Path
     environment: tuple[tuple[str, str], ...]
@@ -28,13 +28,13 @@ class RemoteRuntime(NamedTuple):
 
 @dataclass(frozen=True)
 class Runnable:
-    """A candidate that is built, as the worker needs it."""
+    """A built candidate, with all that a worker needs to run it."""
 
     generator: Generator
     config: Config
     platform: Platform
     library: Path
-    remote: RemoteRuntime | None = None
+    remote: RemoteRuntime | None = None  # This is set if it needs a worker of its own.
 
     def create(self, seed: int, offset: int = 0) -> "Instance":
         return Instance.create(self.library, self.config, seed, offset)
@@ -42,16 +42,20 @@ class Runnable:
 
 @dataclass(frozen=True)
 class Layout:
-    lane_bytes: int  # what one thread writes side by side
-    round_bytes: int  # bytes this far apart come from the same stream
+    """How a launch divides its output among its threads."""
+
+    lane_bytes: int  # One thread writes this many adjacent bytes.
+    round_bytes: int  # Bytes this far apart come from the same stream.
 
     @property
     def wide_round_bytes(self) -> int:
-        """A round that is still whole if a changed kernel stores up to 16 bytes a thread."""
+        """Return a size that is still whole rounds if a changed kernel stores 16 bytes a thread."""
         return self.round_bytes * max(1, 16 // self.lane_bytes)
 
 
 class CRequest(ctypes.Structure):
+    """The `Request` of kernels/platform/interface.hpp."""
+
     _fields_ = (
         ("type", c_int),
         ("distribution", c_int),
@@ -64,19 +68,26 @@ class CRequest(ctypes.Structure):
 
 
 def type_code(name: str) -> int:
+    """Return the value of an output type in the C++ enum `Type`."""
     return list(TYPES).index(name)
 
 
 def c_request(request: Request, count: int) -> CRequest:
-    distribution = DISTRIBUTIONS.index(request.case.distribution)
-    code = type_code(request.case.type)
-    parameters = request.location, request.scale
-    return CRequest(code, distribution, *parameters, count, request.form, request.draws)
+    """Return the C struct that asks for `count` values of `request`."""
+    return CRequest(
+        type=type_code(request.case.type),
+        distribution=DISTRIBUTIONS.index(request.case.distribution),
+        location=request.location,
+        scale=request.scale,
+        count=count,
+        form=request.form,
+        draws=request.draws,
+    )
 
 
 @functools.cache
 def load(path: Path) -> ctypes.CDLL:
-    """Libraries stay loaded: unloading GPU code is a known source of crashes."""
+    """Load a library and keep it loaded, because unloading GPU code is known to cause crashes."""
     try:
         return ctypes.CDLL(str(path))
     except OSError as error:
@@ -85,7 +96,7 @@ def load(path: Path) -> ctypes.CDLL:
 
 @functools.cache
 def function(library: ctypes.CDLL, name: str, *argument_types: Any) -> Callable[..., None]:
-    """An exported function, with its error message turned into an exception."""
+    """Return an exported function, wrapped so that its error message raises `DeviceError`."""
     try:
         exported = library[name]
     except AttributeError as error:
@@ -100,17 +111,21 @@ def function(library: ctypes.CDLL, name: str, *argument_types: Any) -> Callable[
 
 
 def can_shape(path: Path) -> bool:
+    """Return whether a library can run its distributions on words that the caller chooses."""
     return hasattr(load(path), "tune_shape")
 
 
 def shape(path: Path, request: Request, words: int, output: int, count: int) -> None:
-    """Make `count` values from the words at that address: 16 bytes of each 16 bytes."""
+    """Make `count` values from the chosen words at the address `words`.
+
+    Each 16 bytes of words give 16 bytes of values.
+    """
     call = function(load(path), "tune_shape", c_uint64, c_void_p, c_void_p)
     call(words, byref(c_request(request, count)), output)
 
 
 def allocated_bytes(path: Path) -> int:
-    """The device memory that a library's generators hold."""
+    """Return how much device memory a library's generators hold."""
     count = c_uint64()
     function(load(path), "tune_allocated_bytes", c_void_p)(byref(count))
     return count.value
@@ -118,14 +133,16 @@ def allocated_bytes(path: Path) -> int:
 
 @dataclass(frozen=True)
 class Instance:
-    """A seeded generator."""
+    """A seeded generator in a variant's library."""
 
     library: ctypes.CDLL
     handle: c_void_p
 
     @classmethod
     def create(cls, path: Path, config: Config, seed: int, offset: int = 0) -> "Instance":
-        library, handle = load(path), c_void_p()
+        """Load the library at `path`, and create a generator with this launch config."""
+        library = load(path)
+        handle = c_void_p()
         create = function(library, "tune_create", c_uint64, c_uint64, c_uint, c_void_p, c_uint)
         create(seed, offset, config.blocks, byref(handle), config.threads)
         return cls(library, handle)
@@ -145,6 +162,7 @@ class Instance:
         function(self.library, "tune_set_dimensions", c_void_p, c_uint)(self.handle, count)
 
     def layout(self, request: Request) -> Layout:
+        """Return how the kernel for `request` divides its output among its threads."""
         layout = (c_uint64 * 2)()
         call = function(self.library, "tune_layout", c_void_p, c_void_p, c_void_p)
         call(self.handle, byref(c_request(request, 0)), layout)
@@ -154,11 +172,12 @@ class Instance:
         function(self.library, "tune_set_stream", c_void_p, c_void_p)(self.handle, stream)
 
     def generate(self, request: Request, address: int, count: int) -> None:
+        """Queue a call that writes `count` values to the device at `address`."""
         call = function(self.library, "tune_generate", c_void_p, c_void_p, c_void_p)
         call(self.handle, byref(c_request(request, count)), address)
 
     def seconds_to_queue(self, request: Request, address: int, count: int, calls: int) -> float:
-        """Of so many calls, with as little of Python's own time in it as can be."""
+        """Return the host's seconds for queueing `calls` calls, with minimal Python overhead."""
         call = function(self.library, "tune_generate", c_void_p, c_void_p, c_void_p)
         arguments = self.handle, byref(c_request(request, count)), c_void_p(address)
         start = time.perf_counter()

@@ -1,1 +1,1 @@
-"""The concepts that every layer shares, as plain data."""
+"""The plain data types that every layer of the package shares."""

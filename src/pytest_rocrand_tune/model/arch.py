@@ -1,7 +1,8 @@
-"""Architecture names: `gfx942`, `sm_90` and `cpu`; and targets, which a compiler builds for.
+"""The names of architectures and of compiler targets.
 
-A target is an architecture that keeps its feature flags, such as `gfx90a:xnack+`; a generic
-target, such as `gfx11-generic`; or `amdgcnspirv`. No device reports the last two.
+An architecture is what a device reports, such as `gfx942`, `sm_90` or `cpu`. A target is what a
+compiler builds for. It is an architecture with its feature flags, such as `gfx90a:xnack+`, or a
+generic target, such as `gfx11-generic`, or `amdgcnspirv`. No device reports the last two.
 """
 
 import re
@@ -10,7 +11,7 @@ from typing import Literal
 from .errors import TuneError
 
 Platform = Literal["amd", "nvidia", "cpu", "emulated"]
-# Where kernels run on this machine's processor. "emulated" is an AMD GPU's code that does.
+# On these platforms, kernels run on the host's CPU. "emulated" runs an AMD GPU's code there.
 ON_HOST: tuple[Platform, ...] = ("cpu", "emulated")
 
 _ARCH = re.compile(
@@ -23,7 +24,7 @@ SPIRV = "amdgcnspirv"
 
 
 def parse_arch(text: str) -> str:
-    """The name that results and headers use: lower case, without AMD's feature flags."""
+    """Return the name that results and headers use: in lower case, without AMD's feature flags."""
     match = _ARCH.fullmatch(text.strip().lower())
     if not match:
         raise TuneError(
@@ -34,46 +35,56 @@ def parse_arch(text: str) -> str:
 
 
 def parse_target(text: str) -> str:
-    """The name that compilers use: lower case, with AMD's feature flags in their order."""
+    """Return the name that compilers use: in lower case, with AMD's feature flags sorted."""
     name, *features = text.strip().lower().split(":")
     is_known = name == SPIRV or _GENERIC.fullmatch(name) or _ARCH.fullmatch(name)
     may_have_features = name.startswith("gfx")
-    if not is_known or not all(may_have_features and _FEATURE.fullmatch(x) for x in features):
+    are_features_valid = all(may_have_features and _FEATURE.fullmatch(flag) for flag in features)
+    if not (is_known and are_features_valid):
         raise TuneError(
             f"{text[:60]!r} is not an architecture. Write it like gfx942, gfx942:sramecc+:xnack-, "
             f"gfx11-generic, {SPIRV}, sm_90 or cpu."
         )
-    if len({feature[:-1] for feature in features}) < len(features):
+    feature_names = {feature.rstrip("+-") for feature in features}
+    if len(feature_names) < len(features):
         raise TuneError(f"{text[:60]!r} sets a feature twice.")
     return ":".join([name, *sorted(features)])
 
 
 def parse_targets(text: str) -> tuple[str, ...]:
-    """A list with commas, or with the semicolons of CMake's GPU_TARGETS. Each target stays once."""
+    """Parse a list of targets, without duplicates.
+
+    They are separated by commas, or by semicolons as in CMake's GPU_TARGETS.
+    """
     return tuple(dict.fromkeys(parse_target(word) for word in re.split("[,;]", text)))
 
 
 def without_features(target: str) -> str:
+    """Return a target without its feature flags, such as `gfx90a` for `gfx90a:xnack+`."""
     return target.partition(":")[0]
 
 
 def is_generic(target: str) -> bool:
+    """Return whether a target covers a family of GPUs, as `gfx11-generic` does."""
     return bool(_GENERIC.fullmatch(without_features(target)))
 
 
 def names_a_device(target: str) -> bool:
-    """Whether a device can have this architecture, so that `parse_arch` accepts the target."""
+    """Return whether a device can have this architecture, so that `parse_arch` accepts it."""
     return target != SPIRV and not is_generic(target)
 
 
 def wave_size_of(target: str) -> int:
-    """What a GPU's compiler assumes. SPIR-V leaves it open; HIP 6's headers then take only 32."""
+    """Return the wave size that a GPU compiler assumes for a target.
+
+    SPIR-V leaves it open, but HIP 6's headers then accept only 32.
+    """
     is_before_rdna = re.match("gfx[6-9]", target)
     return 64 if is_before_rdna else 32
 
 
 def platform_of(arch: str) -> Platform:
-    """It takes targets too."""
+    """Return the platform of an architecture or of a target."""
     if arch.startswith("gfx") or arch == SPIRV:
         return "amd"
     return "nvidia" if arch.startswith("sm_") else "cpu"

@@ -1,4 +1,4 @@
-"""What a generator is asked for: cases, sizes, and what each weighs."""
+"""What a generator is asked to produce: the cases, the call sizes, and their weights."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,8 @@ from typing import Literal
 
 from .errors import TuneError
 
-# Bytes per value. Both orders are those of kernels/platform/interface.hpp.
+# TYPES gives the bytes per value. It and DISTRIBUTIONS are in the order of the enums in
+# kernels/platform/interface.hpp.
 TYPES = {"uint8": 1, "uint16": 2, "uint32": 4, "uint64": 8, "half": 2, "float": 4, "double": 8}
 DISTRIBUTIONS = ("uniform", "normal", "log_normal", "poisson")
 REAL_TYPES = ("half", "float", "double")
@@ -16,6 +17,8 @@ REAL_TYPES = ("half", "float", "double")
 
 @dataclass(frozen=True)
 class Case:
+    """An output type with a distribution, such as float-normal."""
+
     type: str
     distribution: str
 
@@ -29,14 +32,18 @@ class Case:
 
     @property
     def code(self) -> int:
-        """Its bit in the mask TUNE_CASES."""
+        """Return the position of this case's bit in the mask TUNE_CASES."""
         return 4 * list(TYPES).index(self.type) + DISTRIBUTIONS.index(self.distribution)
 
 
 CASES = (
     *(Case(name, "uniform") for name in TYPES if name not in REAL_TYPES),
     Case("uint32", "poisson"),
-    *(Case(name, shape) for name in REAL_TYPES for shape in DISTRIBUTIONS[:3]),
+    *(
+        Case(name, distribution)
+        for name in REAL_TYPES
+        for distribution in ("uniform", "normal", "log_normal")
+    ),
 )
 
 
@@ -45,29 +52,40 @@ class Request:
     """A case with its distribution's parameters."""
 
     case: Case
-    location: float = 0.0  # the mean of a normal or of a log-normal's logarithm, or lambda
-    scale: float = 1.0
-    form: int = 1  # the values of one draw, where an interface has pair and quad forms too
-    draws: int = 1  # that are added up for each value, where a draw is timed and not a store
+    # This is the mean of a normal or of a log-normal's logarithm, or Poisson's lambda.
+    location: float = 0.0
+    scale: float = 1.0  # This is the standard deviation that goes with that mean.
+    # One draw gives this many values. The device API also has functions that give 2 or 4.
+    form: int = 1
+    # This many draws are summed for each stored value, to time the draws instead of the stores.
+    draws: int = 1
 
 
-TIMED_LAMBDA = 10.0  # as in rocRAND's own tuner
-# A kernel that stored each draw would wait for memory, and hide a function that became slower.
-_DRAWS_A_VALUE, _BYTES_OF_DRAWS = 4, 32 * 2**20
+TIMED_LAMBDA = 10.0  # rocRAND's own tuner uses the same value.
+# A kernel that stored every draw would be limited by memory, which would hide a device function
+# that became slower.
+_DRAWS_PER_VALUE = 4
+_IN_KERNEL_BYTES = 32 * 2**20
 
 
-# What a program waits for: a call on the device, or by the host's clock from creating a generator
-# to its first value, from a new seed to the next value, or for a call to be queued.
+# This says which wait of an application is timed. All but the first use the host's clock.
+#   call      one call, on the device
+#   creation  from creating a generator to its first value
+#   seed      from setting a new seed to the next value
+#   host      queueing one call
 Wait = Literal["call", "creation", "seed", "host"]
 
 
 @dataclass(frozen=True)
 class Workload:
-    """A run looks these up millions of times, so each works out what it is asked only once."""
+    """A request at one call size, which is the unit that is timed.
+
+    A run uses workloads as keys millions of times, so the derived values are cached.
+    """
 
     request: Request
-    size: int  # bytes a call, before they are rounded down to whole values
-    weight: float = field(default=1.0, compare=False)  # in the score
+    size: int  # This is the bytes per call, before rounding down to whole values.
+    weight: float = field(default=1.0, compare=False)  # This is its weight in the score.
     wait: Wait = "call"
 
     def __hash__(self) -> int:
@@ -75,7 +93,7 @@ class Workload:
 
     @cached_property
     def _hash(self) -> int:
-        """Of numbers alone, so that it also holds in the worker's process."""
+        """Hash only numbers: this value is sent to the worker, where strings hash differently."""
         return hash((self.case.code, self.size))
 
     @property
@@ -91,40 +109,45 @@ class Workload:
         return self.count * self.case.value_bytes
 
 
-Times = dict[Workload, float]  # milliseconds a call
-Rounds = dict[Workload, list[float]]  # the same, for each round
+Times = dict[Workload, float]  # The values are milliseconds per call.
+Rounds = dict[Workload, list[float]]  # The values are milliseconds per call in each round.
 
 
 @cache
 def timed_request(case: Case, poisson_lambda: float = TIMED_LAMBDA) -> Request:
+    """Return the request with which a case is timed."""
     return Request(case, poisson_lambda if case.distribution == "poisson" else 0.0)
 
 
 def size_name(size: int) -> str:
+    """Format a number of bytes in the largest unit that divides it, such as "16 MiB"."""
     units = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "bytes"))
     return next(f"{size // unit} {name}" for unit, name in units if size % unit == 0)
 
 
-Weight = tuple[str | int, float]  # of a type, a distribution or a case by name, or of a size
+# A weight applies to the name of a type, a distribution or a case, or to a size in bytes.
+Weight = tuple[str | int, float]
 
 
 @dataclass(frozen=True)
 class Mix:
+    """The cases and call sizes at which a generator is timed, and their weights in its score."""
+
     cases: tuple[Case, ...]
-    sizes: Mapping[int, float]  # bytes a call, and the weight of each
-    weights: Mapping[str, float] = field(
-        default_factory=dict
-    )  # those that apply to a case multiply
+    sizes: Mapping[int, float]  # This maps the bytes per call to a weight.
+    # A case's weight is the product of the weights of its type, its distribution and its name.
+    weights: Mapping[str, float] = field(default_factory=dict)
     poisson_lambda: float = TIMED_LAMBDA
-    regression_sizes: tuple[int, ...] = ()  # sizes at which only the finalists are timed
-    regression_sizes_bind: bool = False  # else a loss there is only warned of
+    regression_sizes: tuple[int, ...] = ()  # Only the finalists are timed at these sizes.
+    regression_sizes_bind: bool = False  # If false, a slowdown at those sizes only gives a warning.
 
     def weighted(self, weights: Iterable[Weight]) -> "Mix":
-        """With these in place of its own. They must leave something to score."""
-        sizes, named = dict(self.sizes), dict(self.weights)
+        """Return a copy in which these weights override its own. Some weight must stay positive."""
+        sizes = dict(self.sizes)
+        named_weights = dict(self.weights)
         for name, weight in weights:
             if isinstance(name, str):
-                named[name] = weight
+                named_weights[name] = weight
             elif name in sizes:
                 sizes[name] = weight
             else:
@@ -132,7 +155,7 @@ class Mix:
                 raise TuneError(
                     f"--tune-weight: {size_name(name)} is not among the sizes: {listed}."
                 )
-        mix = replace(self, sizes=sizes, weights=named)
+        mix = replace(self, sizes=sizes, weights=named_weights)
         if not any(workload.weight for workload in mix.scored):
             raise TuneError("--tune-weight: all the weights are zero, so nothing is left to score.")
         return mix
@@ -142,35 +165,44 @@ class Mix:
         return math.prod(self.weights.get(name, 1.0) for name in names)
 
     def at(self, size: int, weight: float = 1.0) -> list[Workload]:
-        if (size, weight) not in self._made:
-            self._made[size, weight] = [
-                Workload(timed_request(x, self.poisson_lambda), size, weight * self.weight_of(x))
-                for x in self.cases
+        """Return a workload for each case at `size`, with its weight multiplied by `weight`."""
+        if (size, weight) not in self._workload_cache:
+            self._workload_cache[size, weight] = [
+                Workload(
+                    timed_request(case, self.poisson_lambda), size, weight * self.weight_of(case)
+                )
+                for case in self.cases
             ]
-        return list(self._made[size, weight])
+        return list(self._workload_cache[size, weight])
 
     @cached_property
-    def _made(self) -> dict[tuple[int, float], list[Workload]]:
+    def _workload_cache(self) -> dict[tuple[int, float], list[Workload]]:
         return {}
 
     @property
     def scored(self) -> list[Workload]:
-        """What every candidate is timed at."""
-        return [x for size, weight in self.sizes.items() for x in self.at(size, weight)]
+        """Return the workloads at which every candidate is timed."""
+        return [
+            workload for size, weight in self.sizes.items() for workload in self.at(size, weight)
+        ]
 
     @property
     def regression_checks(self) -> list[Workload]:
-        return [x for size in self.regression_sizes for x in self.at(size, 0)]
+        """Return the workloads at the regression-check sizes, which have no weight in the score."""
+        return [workload for size in self.regression_sizes for workload in self.at(size, 0)]
 
     @property
     def largest(self) -> list[Workload]:
-        """Every case alike at the largest size, for the items and a result's plain keys."""
+        """Return every case at the largest size, with equal weights.
+
+        The items report these, and so do the unweighted keys of a result.
+        """
         return [replace(workload, weight=1.0) for workload in self.at(max(self.sizes))]
 
     @property
     def waited_for(self) -> list[Workload]:
-        """All that a program waits for when it calls a generator from the host."""
-        one_value = [replace(x, size=x.case.value_bytes) for x in self.largest]
+        """Return every wait of an application that calls a generator from the host."""
+        one_value = [replace(workload, size=workload.case.value_bytes) for workload in self.largest]
         return [
             *self.scored,
             *(replace(workload, wait="host") for workload in one_value),
@@ -179,18 +211,24 @@ class Mix:
 
     @property
     def in_a_kernel(self) -> list[Workload]:
-        """The same when a program's own kernel makes its states and draws from them."""
+        """Return every wait of an application whose own kernel creates states and draws values."""
         requests = [workload.request for workload in self.largest]
         return [
-            *(Workload(replace(x, draws=_DRAWS_A_VALUE), _BYTES_OF_DRAWS) for x in requests),
+            *(
+                Workload(replace(request, draws=_DRAWS_PER_VALUE), _IN_KERNEL_BYTES)
+                for request in requests
+            ),
             Workload(requests[0], requests[0].case.value_bytes, wait="creation"),
         ]
 
     @property
     def counted_sizes(self) -> list[int]:
+        """Return the sizes that have a weight in the score."""
         return [size for size, weight in self.sizes.items() if weight]
 
     @property
     def binding_sizes(self) -> list[int]:
-        """At which a choice may not be slower than the incumbent."""
-        return [*self.counted_sizes, *(self.regression_sizes if self.regression_sizes_bind else ())]
+        """Return the sizes at which a recommended config may not be slower than the current one."""
+        if self.regression_sizes_bind:
+            return [*self.counted_sizes, *self.regression_sizes]
+        return self.counted_sizes

@@ -1,5 +1,5 @@
-// The parts of the algorithms that a generator's output cannot reach. For each line on standard
-// input it prints a line of hexadecimal words; all numbers are hexadecimal.
+// This program tests the parts of the algorithms that a generator's output cannot reach. It answers
+// each command on standard input with one line of words. All numbers are hexadecimal.
 //
 //     cipher GENERATOR COUNTER... KEY...    the cipher's output under a full key
 //     jump GENERATOR STEPS                  four words after a jump, and four after stepping
@@ -40,7 +40,7 @@ struct RunOnce {
     }
 };
 
-// The task after the device has called its run().
+// Call the task's run() on the device, and return the task as that left it.
 template <class Task>
 Task on_device(Task task) {
     DeviceArray<Task> copy(1);
@@ -132,7 +132,7 @@ void edges() {
     print(words, 3);
 }
 
-void obey(const std::string& command) {
+void run_command(const std::string& command) {
     if (command == "cipher philox4_32_10") return philox();
     if (command == "cipher threefry2_32_20") return threefry<Threefry2x32Cipher>();
     if (command == "cipher threefry2_64_20") return threefry<Threefry2x64Cipher>();
@@ -149,8 +149,8 @@ void obey(const std::string& command) {
 }
 
 int main() {
-    for (char verb[16], generator[32]; std::scanf("%15s %31s", verb, generator) == 2;) {
-        obey(std::string(verb) + " " + generator);
+    for (char operation[16], generator[32]; std::scanf("%15s %31s", operation, generator) == 2;) {
+        run_command(std::string(operation) + " " + generator);
         std::printf("\n");
         std::fflush(stdout);
     }

@@ -1,5 +1,5 @@
-// A variant as a program, so that sanitizers can watch it. It obeys lines on standard input and
-// answers each with an 8-byte length and that many bytes; a negative length is an error message.
+// This wraps a variant in a program, so that sanitizers can watch it. It answers each command on
+// standard input with an 8-byte length and that many bytes. An error message has a negative length.
 //
 //     create SEED OFFSET BLOCKS
 //     layout

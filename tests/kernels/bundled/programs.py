@@ -1,4 +1,4 @@
-"""Builds and runs the C++ programs beside this file. On the CPU they run under ASan and UBSan."""
+"""Build and run the C++ programs beside this file. On the CPU, they run under ASan and UBSan."""
 
 import functools
 import hashlib
@@ -27,22 +27,24 @@ DTYPES = {
 }
 POISON = 0xA5
 
-# Neither is a power of two, and a block is less than either twister's state.
+# Neither number is a power of two, and a block has fewer threads than either twister's state has
+# words.
 THREADS, BLOCKS = 96, 3
 
 TWISTERS = ("mt19937", "mtgp32")
 COUNTER_BASED = tuple(name for name in GENERATORS if GENERATORS[name].code.counter_words)
 
 _SANITIZE = ("-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
-# These builds round to half in software, and the optimised ones must agree with them.
+# The sanitized builds round to half in software, and the optimised builds must agree with them.
 _SANITIZE += ("-U__F16C__",)
 
 
 class RefusalError(Exception):
-    """The generator threw."""
+    """The generator threw a C++ exception."""
 
 
 def known_answers(kind, generator):
+    """Return the fields of one generator's "cipher" or "stream" lines in known_answers.txt."""
     lines = (line.split() for line in (HERE / "known_answers.txt").read_text().splitlines())
     answers = [line[2:] for line in lines if line[:2] == [kind, generator]]
     assert answers
@@ -55,7 +57,7 @@ def _toolchain(platform):
 
 
 def build(platform, text, sanitize=True):
-    """Once for all xdist workers, in the folder that the `platform` fixture has named."""
+    """Build a program once for all xdist workers, in the folder that the `platform` fixture set."""
     program = _folder / hashlib.sha256(repr((platform, text, sanitize)).encode()).hexdigest()[:16]
     with locked(program.with_suffix(".lock")):
         if not program.exists():
@@ -67,28 +69,38 @@ def _compile(platform, text, sanitize, program):
     toolchain, kernels = _toolchain(platform), packaged_kernels()
     source = program.with_suffix(".hip")
     source.write_text(text)
-    includes = [HERE, kernels, *(kernels / x for x in toolchain.hip_includes)]
+    includes = [HERE, kernels, *(kernels / name for name in toolchain.hip_includes)]
     command = [toolchain.compiler, *toolchain.flags, *(f"-I{folder}" for folder in includes)]
     if platform == "cpu":
         command += ["-Wall", "-Wextra", "-Werror", *(_SANITIZE if sanitize else ())]
-    command += [source, "-o", program, *(x for x in toolchain.link_flags if x != "-shared")]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    command += [
+        source,
+        "-o",
+        program,
+        *(name for name in toolchain.link_flags if name != "-shared"),
+    ]
+    completed = subprocess.run(command, capture_output=True, text=True)
+    assert completed.returncode == 0, completed.stderr
 
 
 def probe_source(generator, **macros):
-    lines = [f"#define {k} {v}" for k, v in {"TUNE_THREADS": THREADS, **macros}.items()]
+    """Return the source of probe.hip for one generator, with these macros defined."""
+    lines = [
+        f"#define {name} {value}" for name, value in {"TUNE_THREADS": THREADS, **macros}.items()
+    ]
     lines += Bundled(Settings()).candidates(generator, None).declaration(is_fixed=False)
     return "\n".join([*lines, '#include "probe.hip"', ""])
 
 
 def build_together(platform, texts, *options):
-    """Fill the cache on every core."""
+    """Build several programs in parallel, so that later calls of `build` find them cached."""
     with ThreadPoolExecutor(parallel_builds()) as pool:
         list(pool.map(lambda text: build(platform, text, *options), texts))
 
 
 class Program:
+    """A running program that reads commands from its standard input."""
+
     def __init__(self, *command):
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
@@ -103,13 +115,17 @@ class Program:
 
 
 class Algorithms(Program):
-    def query(self, verb, generator, *numbers):
-        reply = self.send(verb, generator, *(f"{number:x}" for number in numbers)).readline()
+    """A running algorithms.hip."""
+
+    def query(self, operation, generator, *numbers):
+        reply = self.send(operation, generator, *(f"{number:x}" for number in numbers)).readline()
         assert reply, "the program died"
         return [int(word, 16) for word in reply.split()]
 
 
 class Probe(Program):
+    """A running probe.hip, which holds one generator at a time."""
+
     def _ask(self, *words):
         reply = self.send(*words)
         head = reply.read(8)
@@ -120,12 +136,13 @@ class Probe(Program):
         return reply.read(length)
 
     def seed(self, seed=1, offset=0, blocks=BLOCKS):
+        """Replace the generator with a new one, and return this probe."""
         self._ask("create", seed, offset, blocks)
         self.lane_bytes, self.round_bytes = struct.unpack("QQ", self._ask("layout"))
         return self
 
     def fill(self, count, kind="uint32", distribution="uniform", location=0, scale=1, shift=0):
-        """`count` values, written `shift` values into an aligned buffer."""
+        """Return `count` values, which the generator writes `shift` values into an aligned buffer."""
         codes = list(TYPES).index(kind), DISTRIBUTIONS.index(distribution)
         size = TYPES[kind]
         data = self._ask("fill", *codes, location, scale, count, count * size, shift * size)
@@ -138,7 +155,7 @@ _running = {}
 
 
 def probe_for(platform, generator):
-    """A probe at THREADS. Starting one on a GPU is slow, so a module shares it."""
+    """Return a probe with THREADS threads. A module shares it, since it starts slowly on a GPU."""
     if (platform, generator) not in _running:
         if "PYTEST_XDIST_WORKER" not in os.environ:
             build_together(platform, map(probe_source, GENERATORS))
@@ -152,5 +169,5 @@ def platform_fixture(request, shared_cache):
     _folder = shared_cache / "programs"
     _folder.mkdir(exist_ok=True)
     yield request.param
-    while _running:  # a sanitizer reports leaks at exit
+    while _running:  # `close` checks the exit status, which reports any leak.
         _running.popitem()[1].close()

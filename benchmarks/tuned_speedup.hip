@@ -1,9 +1,10 @@
-// Calls rocRAND's own generator type back to back, as a user's program does, with its default
-// config and with the tuned one in turn. It shares no code with the tuner. judge.py includes a
-// generator's header and defines Default, Tuned and WORD_BITS ahead of this file.
+// This program calls one of rocRAND's generator types back to back, as an application does. It
+// alternates between the default config and the tuned one, and shares no code with the tuner.
+// tuned_speedup.py includes the generator's header and defines Default, Tuned and WORD_BITS before
+// this text.
 //
-// For each size in its arguments it prints a line with the default's time over the tuned one's in
-// each case, as the median of several turns. The cases are in the order of model/workload.py.
+// The arguments are call sizes. For each, it prints one line with the median speed-up of the tuned
+// config in every case. The cases are in the order of model/workload.py.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -16,6 +17,7 @@ void require(Status status) {
     std::exit(1);
 }
 
+// Make one warm-up call, and return the milliseconds that the next `calls` calls take.
 template <class Generator, class Call>
 float milliseconds(Generator& generator, int calls, Call call) {
     static hipEvent_t start, stop;
@@ -31,9 +33,9 @@ float milliseconds(Generator& generator, int calls, Call call) {
 }
 
 int main(int count, char** sizes) {
-    Default plain;
+    Default untuned;
     Tuned tuned;
-    (void)tuned.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);  // which mt19937 refuses
+    (void)tuned.set_order(ROCRAND_ORDERING_PSEUDO_DYNAMIC);  // mt19937 refuses this ordering.
     for (int k = 1; k < count; ++k) {
         const size_t bytes = std::strtoull(sizes[k], nullptr, 10);
         const int calls = std::clamp<size_t>((256 << 20) / bytes, 2, 256);
@@ -42,20 +44,22 @@ int main(int count, char** sizes) {
         const auto compare = [&](auto call) {
             std::vector<double> ratios;
             for (int turn = 0; turn < 15; ++turn) {
-                const double old_ms = milliseconds(plain, calls, call);
-                ratios.push_back(old_ms / milliseconds(tuned, calls, call));
+                const double untuned_ms = milliseconds(untuned, calls, call);
+                ratios.push_back(untuned_ms / milliseconds(tuned, calls, call));
             }
             std::sort(ratios.begin(), ratios.end());
             std::printf("%.4f ", ratios[ratios.size() / 2]);
         };
         const auto uniform = [&](auto* data) {
-            compare([&](auto& g) { return g.generate_uniform(data, bytes / sizeof *data); });
+            const size_t n = bytes / sizeof *data;
+            compare([&](auto& generator) { return generator.generate_uniform(data, n); });
         };
         const auto reals = [&](auto* data, auto zero, auto one) {
             const size_t n = bytes / sizeof *data;
             uniform(data);
-            compare([&](auto& g) { return g.generate_normal(data, n, zero, one); });
-            compare([&](auto& g) { return g.generate_log_normal(data, n, zero, one); });
+            compare([&](auto& generator) { return generator.generate_normal(data, n, zero, one); });
+            compare(
+                [&](auto& generator) { return generator.generate_log_normal(data, n, zero, one); });
         };
         uniform((unsigned char*)memory);
         uniform((unsigned short*)memory);
@@ -63,7 +67,9 @@ int main(int count, char** sizes) {
 #if WORD_BITS == 64
         uniform((unsigned long long*)memory);
 #endif
-        compare([&](auto& g) { return g.generate_poisson((unsigned*)memory, bytes / 4, 10.0); });
+        compare([&](auto& generator) {
+            return generator.generate_poisson((unsigned*)memory, bytes / 4, 10.0);
+        });
         reals((__half*)memory, __float2half(0), __float2half(1));
         reals((float*)memory, 0.f, 1.f);
         reals((double*)memory, 0., 1.);

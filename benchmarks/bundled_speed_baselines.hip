@@ -1,8 +1,7 @@
-// cuRAND and cudaMemset behind the interface of a variant, so that the driver times them exactly as
-// it times our kernels. yardstick.py builds it.
+// This library puts cuRAND and cudaMemset behind a variant's interface, so that the driver times
+// them exactly as it times the bundled kernels. bundled_speed_baselines.py builds it.
 //
-// cuRAND is loaded at run time and its few functions are declared here, so that its library is
-// all that is needed of it.
+// cuRAND is loaded at run time and called by name, so its headers are not needed.
 #include <dlfcn.h>
 
 #include "platform/interface.hpp"
@@ -13,7 +12,7 @@ namespace {
 
 void* curand;
 
-// A function of cuRAND's. The look-up happens before the launch, while the device is still busy.
+// Call a cuRAND function by name. The look-up is not timed, because the device is still busy then.
 template <class... Arguments>
 void call(const char* name, Arguments... arguments) {
     const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(curand, name));
@@ -26,7 +25,7 @@ void call(const char* name, Arguments... arguments) {
 void generate(void* generator, const Request& request, void* output) {
     const size_t count = request.count;
     const bool is_double = request.type == Type::float64;
-    const auto shaped = [&](const char* for_float, const char* for_double) {
+    const auto call_normal = [&](const char* for_float, const char* for_double) {
         const double mean = request.location, deviation = request.scale;
         is_double ? call(for_double, generator, output, count, mean, deviation)
                   : call(for_float, generator, output, count, float(mean), float(deviation));
@@ -41,9 +40,9 @@ void generate(void* generator, const Request& request, void* output) {
                                                      : "curandGenerateUniform",
                         generator, output, count);
         case Distribution::normal:
-            return shaped("curandGenerateNormal", "curandGenerateNormalDouble");
+            return call_normal("curandGenerateNormal", "curandGenerateNormalDouble");
         case Distribution::log_normal:
-            return shaped("curandGenerateLogNormal", "curandGenerateLogNormalDouble");
+            return call_normal("curandGenerateLogNormal", "curandGenerateLogNormalDouble");
         case Distribution::poisson:
             return call("curandGeneratePoisson", generator, output, count, request.location);
     }
@@ -72,7 +71,7 @@ TUNE_EXPORT Error tune_destroy(void* generator) {
     });
 }
 
-// With no generator, cudaMemset of as many 32-bit words.
+// With a null generator, this is a cudaMemset of as many 32-bit words.
 TUNE_EXPORT Error tune_generate(void* generator, const Request* request, void* output) {
     return guarded([&] {
         if (generator) return generate(generator, *request, output);

@@ -1,9 +1,9 @@
-"""What a build costs for rocRAND's 7.2 interface, over the same build for 6.4.3.
+"""Measure how much longer a build takes with a later rocRAND's interface than with 6.4.3's.
 
-    python benchmarks/later_builds.py --rocrand-src=DIR --arch=gfx942
+    python benchmarks/later_build_time.py --rocrand-src=DIR --arch=gfx942
 
-DIR is rocRAND 6.4.3, from which tests/support/later_tree.py derives the other tree. The cost is
-the CPU time of the compilers, from an empty build cache. No GPU is needed.
+DIR is rocRAND 6.4.3, from which tests/support/later_tree.py derives the other tree. Each figure is
+the compilers' CPU time, starting with an empty build cache. No GPU is needed.
 """
 
 import argparse
@@ -26,16 +26,17 @@ from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.later_tree import later_tree
 
-TARGET = 1.5
+TARGET_RATIO = 1.5
 
 
 def children_seconds() -> float:
+    """Return the CPU time that this process's finished children have used so far."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
 def build_seconds(tree: Path, arch: str, name: str, threads: list[int]) -> float:
-    """Of a search's build: every case, for each number of threads."""
+    """Return the CPU time of a search's build: every case, for each number of threads."""
     subject = Rocrand(tree, Settings())
     target = Target(arch, assumed_device(arch), subject.toolchain(arch, None))
     tunable = subject.candidates(name, target).tunable(Config(number, 256) for number in threads)
@@ -51,22 +52,28 @@ def main() -> None:
     parser.add_argument("--rocrand-src", type=Path, required=True)
     parser.add_argument("--arch", default="gfx942")
     parser.add_argument("--generators", nargs="+", default=list(GENERATORS))
-    parser.add_argument("--threads", nargs="+", type=int, default=[256], help="in one build")
+    parser.add_argument(
+        "--threads", nargs="+", type=int, default=[256], help="the block sizes to build"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        trees = (arguments.rocrand_src, later_tree(arguments.rocrand_src, Path(folder)))
+        derived_tree = later_tree(arguments.rocrand_src, Path(folder))
         cache = Path(folder, cache_folder().name)
         cache.mkdir()
-        (cache / "amd").symlink_to(cache_folder() / "amd")  # what `rocrand-tune setup` fetched
+        # Keep the AMD toolchain that `rocrand-tune setup` downloaded.
+        (cache / "amd").symlink_to(cache_folder() / "amd")
         os.environ["XDG_CACHE_HOME"] = folder
-        totals = [0.0, 0.0]
+        old_total = new_total = 0.0
         for name in arguments.generators:
-            old, new = (build_seconds(x, arguments.arch, name, arguments.threads) for x in trees)
-            totals = [totals[0] + old, totals[1] + new]
+            old = build_seconds(arguments.rocrand_src, arguments.arch, name, arguments.threads)
+            new = build_seconds(derived_tree, arguments.arch, name, arguments.threads)
+            old_total += old
+            new_total += new
             print(
-                f"{name}: {old:.1f} s for 6.4.3, {new:.1f} s for 7.2: {new / old:.2f}", flush=True
+                f"{name}: {old:.1f} s for 6.4.3, {new:.1f} s for the derived tree:  {new / old:.2f}",
+                flush=True,
             )
-    print(f"all: {totals[1] / totals[0]:.2f}; the target is at most {TARGET}")
+    print(f"all: {new_total / old_total:.2f}; the target is at most {TARGET_RATIO}")
 
 
 if __name__ == "__main__":

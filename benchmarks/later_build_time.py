@@ -69,10 +69,8 @@ def main() -> None:
             new = build_seconds(derived_tree, arguments.arch, name, arguments.threads)
             old_total += old
             new_total += new
-            print(
-                f"{name}: {old:.1f} s for 6.4.3, {new:.1f} s for the derived tree:  {new / old:.2f}",
-                flush=True,
-            )
+            times = f"{old:.1f} s for 6.4.3, {new:.1f} s for the derived tree"
+            print(f"{name}: {times}, a ratio of {new / old:.2f}", flush=True)
     print(f"all: {new_total / old_total:.2f}; the target is at most {TARGET_RATIO}")
 
 

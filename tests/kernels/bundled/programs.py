@@ -142,7 +142,7 @@ class Probe(Program):
         return self
 
     def fill(self, count, kind="uint32", distribution="uniform", location=0, scale=1, shift=0):
-        """Return a probe with THREADS threads. A module shares it, as it starts slowly on a GPU."""
+        """Return `count` values, generated `shift` values into an aligned buffer."""
         codes = list(TYPES).index(kind), DISTRIBUTIONS.index(distribution)
         size = TYPES[kind]
         data = self._ask("fill", *codes, location, scale, count, count * size, shift * size)

@@ -1,10 +1,10 @@
-"""The build that users run: its known answers, a digest of each case, and extreme words."""
+"""Checks of the build that users run: its known answers, and its output for extreme words."""
 
 import functools
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,156 +13,206 @@ from ..device import library
 from ..device.driver import Driver
 from ..device.library import Runnable
 from ..model.arch import ON_HOST
+from ..model.evidence import InvalidAtWords
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
-from .calls import Sample, Scope, battery_requests, prepare, sample_values, whole_rounds
+from .calls import (
+    POISSON,
+    Sample,
+    Scope,
+    at_lambda,
+    battery_requests,
+    prepare,
+    sample_values,
+    whole_rounds,
+)
 from .edges import check_edges_alone, check_whole_call
 from .expectation import expectation
-from .sampling import check_twice, find_shared_streams, rows_for_repeats
-from .structure import as_known, exact, has_failed, in_range, merge
+from .sampling import check_twice, find_shared_streams, rounds_for_repeats
+from .structure import in_range
+from .verdicts import conclude, exact, has_failed, with_evidence
 
-# The ends, the middle, the ends of each half, and where rounding to 24 or 53 bits begins and ends.
-_ENDS = (0, 1, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFE, 0xFFFF_FFFF)
-_BOUNDARIES = (
+# The words at both ends and in the middle of the 32-bit range.
+_END_WORDS = (0, 1, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFE, 0xFFFF_FFFF)
+# The ends of each 16-bit half, and the words where rounding to 24 or 53 bits begins and ends.
+_BOUNDARY_WORDS = (
     *(2, 0xFF, 0x100, 0x7FF, 0x800, 0x7FFF, 0x8000, 0xFFFF, 0x1_0000, 0xFF_FFFF, 0x100_0000),
     *(0x4000_0000, 0x7FFF_7FFF, 0x8000_8000, 0xC000_0000, 0xFFFF_0000, 0xFFFF_FF00),
     *(0xFFFF_FF7F, 0xFFFF_FF80, 0xFFFF_FBFF, 0xFFFF_FC00),
 )
 
+# The call for which rocrand/known_answers.csv holds the output.
+_ANSWER_SEED = 0x0123_4567_89AB_CDEF
+_ANSWER_WORDS = 2**20
+
 
 @functools.cache
 def extreme_rows(lowest: int, highest: int) -> NDArray[np.uint32]:
-    every = (*_ENDS, *_BOUNDARIES)
-    rows = np.array(list(itertools.product(every, every, _ENDS, _ENDS)))
+    """Return rows of four extreme words each, clipped to the range that the engine produces."""
+    all_words = (*_END_WORDS, *_BOUNDARY_WORDS)
+    rows = np.array(list(itertools.product(all_words, all_words, _END_WORDS, _END_WORDS)))
     return np.asarray(np.clip(rows, lowest, highest), np.uint32)
 
 
 def check_extremes(driver: Driver, target: Runnable, case: Case) -> Iterator[Check]:
+    """Put words that sampling would never meet through a distribution, and check their range."""
     if not library.can_shape(target.library):
         return
-    rows = extreme_rows(*target.generator.word_range)
-    deviations = target.generator.deviations
-    known, has_table = deviations.past_poisson_table, case.distribution == "poisson"
+    generator = target.generator
+    rows = extreme_rows(*generator.word_range)
     for request in battery_requests(case):
-        if known and has_table and request.location <= deviations.rounds_poisson_above:
-            rounds_to_one = rows.view(np.uint64)[:, 0] / 2.0**64 == 1
-            yield _check_rows(driver, target, request, rows[~rounds_to_one])
-            at_one = _check_rows(driver, target, request, rows[rounds_to_one])
-            yield as_known(at_one, known) if has_failed([at_one]) else at_one
-        else:
+        is_rounded_normal = request.location > generator.deviations.rounds_poisson_above
+        if case != POISSON or is_rounded_normal or generator.word_bits != 64:
             yield _check_rows(driver, target, request, rows)
+            continue
+        # A table lookup converts a word to a double, which rounds the highest 64-bit words to 1.
+        # Those words are checked separately, so that their failure cannot hide any other.
+        rounds_to_one = rows.view(np.uint64)[:, 0] / 2.0**64 == 1
+        for is_one in (False, True):
+            check = _check_rows(driver, target, request, rows[rounds_to_one == is_one])
+            yield with_evidence(check, InvalidAtWords(do_all_round_to_one=is_one))
 
 
 def _check_rows(
     driver: Driver, target: Runnable, request: Request, rows: NDArray[np.uint32]
 ) -> Check:
-    case, expected = request.case, expectation(request)
-    words, output = (driver.buffer(name, rows.nbytes) for name in ("first", "second"))
+    """Check that the distribution turns each row of words into valid values."""
+    case = request.case
+    expected = expectation(request)
+    words = driver.buffer("first", rows.nbytes)
+    output = driver.buffer("second", rows.nbytes)
     driver.copy_in(words, rows)
     count = rows.nbytes // case.value_bytes
     library.shape(target.library, request, words, output, count)
+
     invalid = driver.summarize(output, case, count, expected).invalid
     value = driver.copy_back(output + invalid.first * case.value_bytes, case, 1)[0]
-    given = " ".join(f"{x:#x}" for x in rows[invalid.first * len(rows) // count])
-    at = f" at lambda {request.location:g}" if case.distribution == "poisson" else ""
     check = in_range(invalid, value, expected, "")
+    check["name"] = "extreme_words"
     if invalid.total:
-        check["seen"] = f"the words {given} give {value}{at}, one of {invalid.total} invalid values"
-    return check | {"name": "extreme_words"}
+        row = " ".join(f"{word:#x}" for word in rows[invalid.first * len(rows) // count])
+        check["seen"] = (
+            f"the words {row} give {value}{at_lambda(request)}, "
+            f"one of {invalid.total} invalid values"
+        )
+    return check
 
 
-_SEED = 0x0123_4567_89AB_CDEF
-_WORDS = 2**20
+class _Output(NamedTuple):
+    """A summary of one case's output, in the form of a known answer."""
+
+    sha256: str
+    first_words: list[int]
 
 
 class Answers:
-    """The known answers, the digests, and the words that sampling never meets."""
+    """The suite that checks the known answers and extreme words, and takes each case's digest."""
 
     def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
         self.target, self.scope, self._driver = target, scope, driver
         generator = target.generator
-        # Then one generator gives all the cases, in a fixed order.
+        # Where seeding is slow, one generator produces all the cases. It does so here and in a
+        # fixed order, so that the digests do not depend on which cases are selected.
         self._seeds_once = target.platform in ON_HOST and generator.deviations.seeds_slowly
-        self._instance = target.create(_SEED)
-        self._is_new = True
-        self._outputs: dict[Case, tuple[str, list[int]]] = {}
-        for case in (generator.native_case, *(generator.cases if self._seeds_once else ())):
-            self._output(case)
+        self._instance = target.create(_ANSWER_SEED)
+        self._outputs: dict[Case, _Output] = {}
+        self._output(generator.native_case)
+        if self._seeds_once:
+            for case in generator.cases:
+                self._output(case)
 
     def run(self, case: Case) -> list[Check]:
-        answers = self._check_answers(case, narrow_too=not self._seeds_once)
-        return merge([*answers, *check_extremes(self._driver, self.target, case)])
+        """Run the suite's checks for one case."""
+        checks = [
+            *self._check_answers(case, include_narrow=not self._seeds_once),
+            *check_extremes(self._driver, self.target, case),
+        ]
+        return conclude(checks, self.target, case)
 
     def digest(self, case: Case) -> str:
-        return self._output(case)[0]
+        """Return the SHA-256 of a case's output."""
+        return self._output(case).sha256
 
     def close(self) -> None:
+        """Destroy the suite's generator."""
         self._instance.close()
 
-    def _output(self, case: Case) -> tuple[str, list[int]]:
-        """The digest and the first words of as many bytes as the known answers are for."""
-        if case not in self._outputs:
-            if not (self._is_new or self._seeds_once):
-                fresh = self.target.create(_SEED)
-                self._instance.close()
-                self._instance = fresh
-            self._is_new = False
-            words = self.target.generator.native_case
-            count = _WORDS * words.value_bytes // case.value_bytes
-            sample = prepare(self._driver, battery_requests(case)[0], count)
-            self._instance.generate(sample.request, sample.first, count)
-            values = self._driver.copy_back(sample.first, words, _WORDS)
-            self._outputs[case] = hashlib.sha256(values.tobytes()).hexdigest(), values[:4].tolist()
-        return self._outputs[case]
+    def _output(self, case: Case) -> _Output:
+        """Generate as many bytes of this case as a known answer covers, once, and hash them."""
+        if case in self._outputs:
+            return self._outputs[case]
+        if self._outputs and not self._seeds_once:
+            unused = self.target.create(_ANSWER_SEED)
+            self._instance.close()
+            self._instance = unused
+        native_case = self.target.generator.native_case
+        count = _ANSWER_WORDS * native_case.value_bytes // case.value_bytes
+        sample = prepare(self._driver, battery_requests(case)[0], count)
+        self._instance.generate(sample.request, sample.first, count)
+        words = self._driver.copy_back(sample.first, native_case, _ANSWER_WORDS)
+        output = _Output(hashlib.sha256(words.tobytes()).hexdigest(), words[:4].tolist())
+        self._outputs[case] = output
+        return output
 
-    def _check_answers(self, case: Case, *, narrow_too: bool) -> Iterator[Check]:
-        """Every case is made of the generator's own words. Narrower integers have their bytes."""
-        generator, may_change = self.target.generator, self.scope.may_change
-        if not (answers := generator.known_answers) or {case, generator.native_case} & may_change:
+    def _check_answers(self, case: Case, *, include_narrow: bool) -> Iterator[Check]:
+        """Check the native words, from which every case is made.
+
+        Narrower integers consist of the same bytes, so they can be checked against the same answer.
+        """
+        generator = self.target.generator
+        if not generator.known_answers or {case, generator.native_case} & self.scope.may_change:
             return
-        is_narrow = case.type.startswith("uint") and case.distribution == "uniform"
-        for covered in (
-            generator.native_case,
-            *([case] if is_narrow and narrow_too else []),
-        ):
-            digest, first = self._output(covered)
-            is_wrong = all(digest != answer.sha256 for answer in answers)
-            seen = f"they begin {_hexadecimal(first)}"
-            if any(first == list(answer.first_values) for answer in answers):
-                seen = "the first are right, and later ones are not"
-            yield exact(
-                "known_answer",
-                int(is_wrong),
-                f"the {covered.type} values from the seed {_SEED:#x} are not {generator.name}'s: "
-                f"{seen}. If that is meant, add --tune-allow-change={generator.name}",
-                f"the known values, which begin {_hexadecimal(answers[0].first_values)}",
-            )
+        yield self._check_answer(generator.native_case)
+        if include_narrow and case.type.startswith("uint") and case.distribution == "uniform":
+            yield self._check_answer(case)
+
+    def _check_answer(self, case: Case) -> Check:
+        name, answers = self.target.generator.name, self.target.generator.known_answers
+        output = self._output(case)
+        is_wrong = all(output.sha256 != answer.sha256 for answer in answers)
+        if any(output.first_words == list(answer.first_values) for answer in answers):
+            detail = "the first values are right, but later ones differ"
+        else:
+            detail = f"they begin with {_hexadecimal(output.first_words)}"
+        return exact(
+            "known_answer",
+            int(is_wrong),
+            f"the {case.type} values from the seed {_ANSWER_SEED:#x} are not {name}'s: {detail}. "
+            f"If the change is intended, add --tune-allow-change={name}",
+            f"the known values, which begin with {_hexadecimal(answers[0].first_values)}",
+        )
 
 
 class AnswersAndSample(Answers):
-    """One sample stands in for a battery that would take too long, and shares the seeding."""
+    """The known answers plus one sample from the same generator, where the battery is too slow."""
 
     def run(self, case: Case) -> list[Check]:
-        checks = [*self._check_sample(case)]
-        return merge(checks if has_failed(checks, "written") else [*checks, *super().run(case)])
+        """Run the suite's checks for one case."""
+        checks = list(self._check_sample(case))
+        if not has_failed(checks, "written"):
+            checks += super().run(case)
+        return conclude(checks, self.target, case)
 
     def _check_sample(self, case: Case) -> Iterator[Check]:
-        driver, instance, request = self._driver, self._instance, battery_requests(case)[0]
+        """Check one large call and the short calls, without a second generator to compare with."""
+        driver, instance = self._driver, self._instance
+        request = battery_requests(case)[0]
         layout = instance.layout(request)
-        rows = rows_for_repeats(request, layout.round_bytes, 1)[1]
-        is_own = case == self.target.generator.native_case
-        least = sample_values(self.target.platform)
-        count = whole_rounds(request, layout.round_bytes, rows if is_own else 2, least)
+        is_native = case == self.target.generator.native_case
+        rounds = rounds_for_repeats(request, layout.round_bytes, starts=1) if is_native else 2
+        min_values = sample_values(self.target.platform)
+        count = whole_rounds(request, layout.round_bytes, rounds, min_values)
         checks = check_whole_call(driver, instance, Workload(request, count * case.value_bytes))
         yield from checks
         if has_failed(checks):
             return
-        output = driver.buffer("timed", 0)
+
+        output = driver.buffer("timed", 0)  # `check_whole_call` has left the values there.
         sample = Sample(request, count, 0, output, output)
-        if is_own:
-            yield find_shared_streams(driver, sample, layout, layout.round_bytes, 1)
-        draw = partial(instance.generate, request, output, count)
-        yield from check_twice(driver, self.target, sample, count, draw)
+        if is_native:
+            yield find_shared_streams(driver, sample, layout, layout.round_bytes, starts=1)
+        draw_again = functools.partial(instance.generate, request, output, count)
+        yield from check_twice(driver, self.target, sample, count, draw_again)
         yield from check_edges_alone(driver, instance, self.target, request)
 
 

@@ -1,117 +1,216 @@
-"""One side of a comparison, and what an interface of rocRAND does beside filling buffers."""
+"""What a comparison observes of rocRAND's public interfaces, besides their output in buffers.
 
+Each side records its observations, and `different_behaviour` compares the two records.
+"""
+
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from ..device.driver import Driver
 from ..device.library import Instance, Runnable, can_shape
-from ..device.rocrand import text_of
+from ..model.evidence import NormalPairs
 from ..model.result import Check
-from ..model.workload import Case
-from ..rocrand.contracts import SAVED_DOUBLE_IS_FLOAT
-from . import device_api, wrapper
-from .c_api import FIRST_VALUE, WEIGHTS, Session, Values, read_table
+from ..model.workload import Case, Request
+from ..rocrand.contracts import Function
+from ..rocrand.known_issues import CASES_OF_NORMAL_DOUBLES
+from . import wrapper
+from .calls import POISSON, at_lambda
+from .device_states import TABLE_LAMBDA, States, describe_route
+from .session import Session, Values
 from .statuses import status_name, status_rows
-from .structure import as_known, exact
+from .tables import FIRST_VALUE, WEIGHTS, read_table
+from .verdicts import C_API, DEVICE_API, WRAPPER, exact, interface_of, with_evidence
 
-Observations = dict[str, str | Values]  # by what was done
+_C_API_VALUES = 1001
+_DEVICE_API_VALUES = 2**14
+_DEVICE_API_THREADS = 128
 
 
-def interface_of(target: Runnable) -> str:
-    """Its name, or nothing for a build that is none of rocRAND's public interfaces."""
-    return text_of(target.library, "tune_interface")
+@dataclass
+class Observations:
+    """What one build of an interface did. The keys describe the actions, for use in messages."""
+
+    results: dict[str, str | Values] = field(default_factory=dict)
+    # Whether the device API saves the second half of a pair of doubles in full, if it saves one.
+    saves_full_double: bool | None = None
+    # The device API's results that are computed from such pairs, with the case of each.
+    from_double_pairs: dict[str, Case] = field(default_factory=dict)
 
 
 class Side(Protocol):
-    """The base or the change, in whichever process it runs."""
+    """The base or the change of a comparison, in whichever process it runs."""
 
     target: Runnable
-    can_shape: bool  # whether given words can be put through its distributions
+    can_shape: bool  # This says whether given words can be put through its distributions.
 
-    def create(self, seed: int, offset: int) -> Instance: ...
+    def create(self, seed: int, offset: int) -> Instance:
+        """Create a generator of this side."""
 
-    def behaviour(self, case: Case) -> Observations: ...
-
-
-def different_behaviour(old: Observations, new: Observations) -> Check | None:
-    """A known finding that the change mends is the last resort. One that it brings back fails."""
-    halves = old.get(device_api.SAVED_HALF), new.get(device_api.SAVED_HALF)
-    is_mended = halves == (device_api.AS_FLOAT, device_api.AS_DOUBLE)
-    for what in (x for x in old if x in new and not (is_mended and x == device_api.SAVED_HALF)):
-        was, now = old[what], new[what]
-        if isinstance(was, str) or isinstance(now, str):
-            if was != now:
-                seen = f"{what}: the base {was}, and the change {now}"
-                return exact("same_status", 1, seen, "the base's behaviour")
-        elif was.tobytes() != now.tobytes():
-            if is_mended and device_api.is_mended_half(what, was, now):
-                continue
-            return exact("same_output", 1, f"in {what}: {_describe(was, now)}", "the base's bytes")
-    difference = exact("same_output", 1, "", "the base's bytes")
-    return as_known(difference, SAVED_DOUBLE_IS_FLOAT) if is_mended else None
+    def behaviour(self, case: Case) -> Observations:
+        """Return this side's observations for one case."""
 
 
 class LocalSide:
+    """A side of a comparison that runs in this process."""
+
     def __init__(self, driver: Driver, target: Runnable) -> None:
-        self.target, self._driver, self.can_shape = target, driver, can_shape(target.library)
+        self.target, self._driver = target, driver
+        self.can_shape = can_shape(target.library)
 
     def create(self, seed: int, offset: int) -> Instance:
+        """Create a generator of this side."""
         return self.target.create(seed, offset)
 
     def behaviour(self, case: Case) -> Observations:
-        match interface_of(self.target):
-            case "C API":
-                return self._of_c_api
-            case "C++ wrapper":
-                uses = wrapper.uses(self.target).items()
-                return {f'in the use "{k}"': x for k, x in uses if wrapper.concerns(k, case)}
-            case "device API":
-                return self._after_skips | device_api.draws(self._driver, self.target, case)
-        return {}
+        """Return the observations for one case. They are empty if the build is no interface."""
+        interface = interface_of(self.target)
+        observations = Observations()
+        if interface == C_API:
+            observations.results |= self._c_api_results
+        elif interface == WRAPPER:
+            for use, effect in wrapper.uses(self.target).items():
+                if wrapper.concerns(use, case):
+                    observations.results[f'in the use "{use}"'] = effect
+        elif interface == DEVICE_API:
+            observations.results |= self._words_after_routes
+            _observe_device_functions(States(self._driver, self.target), case, observations)
+        return observations
 
     @cached_property
-    def _after_skips(self) -> Observations:
-        return {**device_api.words_after_skips(self._driver, self.target)}
+    def _words_after_routes(self) -> dict[str, Values]:
+        """Return the device API's words after each way to initialize a state or skip ahead."""
+        states = States(self._driver, self.target)
+        with states.open() as instance:
+            return {
+                f"rocrand after {describe_route(route)}": states.words_after(instance, route)
+                for route, _ in states.equal_routes()
+            }
 
     @cached_property
-    def _of_c_api(self) -> Observations:
-        side = self.target
-        rows, session = status_rows(self._driver, side), Session(self._driver, side)
-        found: Observations = {
-            f"for {row.call}": f"returns {status_name(row.returned)}" for row in rows
-        }
-        for source in (WEIGHTS, 30.0):
+    def _c_api_results(self) -> dict[str, str | Values]:
+        """Return the C API's statuses, its tables, and its output after each setter."""
+        session = Session(self._driver, self.target)
+        results: dict[str, str | Values] = {}
+        for row in status_rows(self._driver, self.target):
+            results[f"for {row.call}"] = f"returns {status_name(row.returned)}"
+        for source in (WEIGHTS, TABLE_LAMBDA):
             with session.api.table(source, FIRST_VALUE) as address:
                 first, forms = read_table(self._driver, address)
-            found[f"for the table of {source}"] = f"begins at {first}"
-            found |= {f"the {form} of the table of {source}": x for form, x in forms.items()}
-        if session.on_cpu and side.generator.deviations.seeds_slowly:
+            results[f"for the table of {source}"] = f"begins at {first}"
+            for form, probabilities in forms.items():
+                results[f"the {form} for {source}"] = probabilities
+        if session.on_cpu and session.generator.deviations.seeds_slowly:
             with session.create("device") as handle:
-                if (seed := handle.stored_seed()) is not None:
-                    found["for a generator that was never seeded"] = f"has the seed {seed}"
-            return found
-        with session.create() as handle:
-            found["a generator that was never seeded"] = session.draw(handle, 1001)
-            # A refusal is among the statuses above.
-            settings = [
-                ("offset", 77),
-                ("seed", 42),
-                *(("ordering", x) for x in session.contract.orderings),
-            ]
-            for number, (setting, value) in enumerate(settings, 1):
-                handle.try_set(setting, value)
-                call = f"call {number} on a used generator, after rocrand_set_{setting}({value:d})"
-                found[call] = session.draw(handle, 1001)
-        return found
+                seed = handle.stored_seed()
+            if seed is not None:
+                results["for a generator that was never seeded"] = f"has the seed {seed}"
+        else:
+            results |= _words_after_setters(session)
+        return results
 
 
-def _describe(base: Values, change: Values) -> str:
+def _words_after_setters(session: Session) -> dict[str, Values]:
+    settings = [("offset", 77), ("seed", 42)]
+    settings += [("ordering", ordering) for ordering in session.contract.orderings]
+    with session.create() as handle:
+        results = {"a generator that was never seeded": session.draw(handle, _C_API_VALUES)}
+        for number, (name, value) in enumerate(settings, 1):
+            handle.try_set(name, value)  # A refusal is compared among the statuses.
+            call = f"call {number} on a used generator, after rocrand_set_{name}({value:d})"
+            results[call] = session.draw(handle, _C_API_VALUES)
+    return results
+
+
+def _observe_device_functions(states: States, case: Case, observations: Observations) -> None:
+    """Add values from each of the device API's functions for this case to the observations."""
+    if states.state.saves_normals and case in CASES_OF_NORMAL_DOUBLES:
+        with states.open() as instance:
+            saved_halves = states.draw(instance, Request(Case("double", "normal")))[1::2]
+        observations.saves_full_double = not (saved_halves == saved_halves.astype(np.float32)).all()
+    results = observations.results
+    if case == POISSON:
+        for mean in states.endless_lambdas:
+            results[f"rocrand_poisson at lambda {mean:g}"] = np.empty(0, np.uint32)
+    launch = _DEVICE_API_THREADS // 2, 2
+    for called in states.functions(case):
+        if called.kind == "discrete":
+            for source in (WEIGHTS, TABLE_LAMBDA):
+                with states.open(*launch) as instance:
+                    values = states.draw_discrete(instance, source, called.form, _DEVICE_API_VALUES)
+                results[f"{called.name} from {source}"] = values
+            continue
+        for request in states.requests(called):
+            action = called.name + at_lambda(request)
+            with states.open(*launch) as instance:
+                results[action] = states.draw(instance, request, _DEVICE_API_VALUES)
+            if _uses_saved_double(states, called, request):
+                observations.from_double_pairs[action] = case
+
+
+def _uses_saved_double(states: States, called: Function, request: Request) -> bool:
+    """Return True if a function takes its values one at a time from pairs of normal doubles."""
+    if called.kind == "poisson":
+        return request.location > states.state.rounds_poisson_above
+    return called.case in CASES_OF_NORMAL_DOUBLES and called.form == 1
+
+
+def different_behaviour(base: Observations, change: Observations) -> Check | None:
+    """Return the first difference between two sides' observations, or None.
+
+    If the change starts to save doubles in full, that is reported only if nothing else differs,
+    and with the evidence of a known issue. If it stops doing so, that is an ordinary difference.
+    """
+    if base.saves_full_double and change.saves_full_double is False:
+        action = "for the saved half of a pair of doubles"
+        return _different_result(action, "keeps a double", "keeps a float")
+    is_fixed = base.saves_full_double is False and change.saves_full_double
+    for action, old in base.results.items():
+        if action not in change.results:
+            continue
+        new = change.results[action]
+        if isinstance(old, str) or isinstance(new, str):
+            if old != new:
+                return _different_result(action, old, new)
+        elif old.tobytes() != new.tobytes():
+            case = base.from_double_pairs.get(action)
+            if not (is_fixed and case and _differ_only_in_saved_precision(case, old, new)):
+                seen = f"in {action}: {_describe_difference(old, new)}"
+                return exact("same_output", 1, seen, "the same bytes as the base")
+    if not is_fixed:
+        return None
+    seen = "the change saves the second half of a pair of doubles with more precision than the base"
+    check = exact("same_output", 1, seen, "the same bytes as the base")
+    return with_evidence(check, NormalPairs(are_first_halves_equal=True, are_equal_as_floats=True))
+
+
+def _different_result(action: str, old: object, new: object) -> Check:
+    seen = f"{action}: the base {old}, and the change {new}"
+    return exact("same_status", 1, seen, "the same behaviour as the base")
+
+
+def _differ_only_in_saved_precision(case: Case, old: Values, new: Values) -> bool:
+    """Return True if saving a double in place of a float explains how two outputs differ."""
+    if case == POISSON:  # A few of these rounded normals now round the other way.
+        distances = np.abs(old.astype(float) - new.astype(float))
+        return bool(distances.max() <= 1 and distances.mean() < 0.01)
+    # The threads write their first halves side by side, and then their second halves.
+    old_pairs = old.astype(float).reshape(-1, 2, _DEVICE_API_THREADS)
+    new_pairs = new.astype(float).reshape(-1, 2, _DEVICE_API_THREADS)
+    are_first_equal = (old_pairs[:, 0] == new_pairs[:, 0]).all()
+    are_second_close = np.isclose(old_pairs[:, 1], new_pairs[:, 1], rtol=2**-21, atol=2**-21).all()
+    return bool(are_first_equal and are_second_close)
+
+
+def _describe_difference(base: Values, change: Values) -> str:
     if len(base) != len(change):
         return f"there are {len(base)} values in the base and {len(change)} in the change"
-    width = f"u{base.itemsize}"
-    differs = (base.view(width) != change.view(width)).nonzero()[0]
-    first = int(differs[0])
+    as_bits = f"u{base.itemsize}"
+    indices = np.flatnonzero(base.view(as_bits) != change.view(as_bits))
+    first = int(indices[0])
     return (
         f"element {first} is {base[first]} in the base and {change[first]} in the change; "
-        f"{len(differs)} of {len(base)} values differ"
+        f"{len(indices)} of {len(base)} values differ"
     )

@@ -1,4 +1,4 @@
-"""The calls that checks make: their parameters and seeds, and twins that make them side by side."""
+"""The calls that the checks make: their parameters, seeds and buffers."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,31 +11,41 @@ from ..device.library import Instance, Layout, Runnable
 from ..model.arch import ON_HOST, Platform
 from ..model.workload import Case, Request, Workload
 
-# How two builds are compared: in every kind of call, or in one that reaches each thread twice.
+# Two builds are compared either in every kind of call, or in one that uses each thread twice.
 Calls = Literal["every kind", "one"]
+
+# The driver has no untyped copy, so raw memory is copied back as values of this case.
+BYTES = Case("uint8", "uniform")
+POISSON = Case("uint32", "poisson")
+
+# The size of the guard on each side of a buffer. It is a multiple of any store's alignment.
+GUARD_BYTES = 4096
 
 
 @dataclass(frozen=True)
 class Scope:
-    """How far the checks go."""
+    """The settings of a run that decide what is checked, and how thoroughly."""
 
     seed: int
-    timed: tuple[Workload, ...]  # the calls that are timed, for the cases to check
-    is_thorough: bool  # on a GPU, or at full effort: also what takes a CPU minutes
-    may_change: frozenset[Case] = frozenset()  # whose output is meant to differ from the known one
+    timed: tuple[Workload, ...]  # These are the timed calls of the cases that are checked.
+    # On a GPU or at full effort, the checks that take minutes on a CPU run too.
+    is_thorough: bool
+    # The output of these cases is meant to differ from the known answers.
+    may_change: frozenset[Case] = frozenset()
 
     @property
     def cases(self) -> list[Case]:
+        """Return the cases to check."""
         return list(dict.fromkeys(workload.case for workload in self.timed))
 
     @property
     def size(self) -> int:
-        """The bytes of the largest timed call."""
+        """Return the size in bytes of the largest timed call."""
         return max(workload.size for workload in self.timed)
 
 
 def sample_values(platform: Platform) -> int:
-    """The least size of a statistical sample."""
+    """Return the minimum number of values in a statistical sample."""
     return 2**19 if platform in ON_HOST else 2**22
 
 
@@ -68,89 +78,111 @@ def battery_requests(case: Case) -> list[Request]:
     return [Request(case, 0.0, 1.0)]
 
 
+def at_lambda(request: Request) -> str:
+    """Return the words that name a Poisson request's lambda in a message, or "" for any other."""
+    return f" at lambda {request.location:g}" if request.case == POISSON else ""
+
+
 def derive_seed(seed: int, *purpose: object) -> int:
-    """64 well-mixed bits: some generators ignore a seed's low bits or need its high ones."""
+    """Return a well-mixed 64-bit seed for one purpose.
+
+    Some generators ignore the low bits of a seed, and some need its high bits.
+    """
     digest = hashlib.blake2b(repr((seed, *purpose)).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little")
 
 
-GUARD_BYTES = 4096  # a multiple of any store's alignment
+def divide_up(dividend: int, divisor: int) -> int:
+    """Divide two integers and round up."""
+    return -(-dividend // divisor)
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One call, and the addresses of the two buffers that twins write its output to."""
+
     request: Request
     count: int
-    shift: int  # in elements, from an aligned address
-    first: int  # the addresses of the two outputs
+    shift: int  # The buffers start this many elements past an aligned address.
+    first: int
     second: int
 
     @property
     def size(self) -> int:
+        """Return the size of one output in bytes."""
         return self.count * self.request.case.value_bytes
 
-    def whole_vectors(self, width: int) -> "Sample":
-        """Without the values before the first aligned vector of that many, and after the last."""
-        head = min(self.count, -self.shift % width)
-        skipped = head * self.request.case.value_bytes
-        count = (self.count - head) // width * width
-        return replace(self, count=count, first=self.first + skipped, second=self.second + skipped)
+    def whole_vectors(self, vector_values: int) -> "Sample":
+        """Return the part of the sample that consists of whole, aligned vectors."""
+        head_values = min(self.count, -self.shift % vector_values)
+        head_bytes = head_values * self.request.case.value_bytes
+        count = (self.count - head_values) // vector_values * vector_values
+        return replace(
+            self, count=count, first=self.first + head_bytes, second=self.second + head_bytes
+        )
 
     def __str__(self) -> str:
-        start = f" that starts {self.shift} past an aligned address" if self.shift else ""
-        return f"a call for {self.count} values{start}"
+        call = f"a call for {self.count} values"
+        return f"{call} that starts {self.shift} past an aligned address" if self.shift else call
 
 
 def prepare(driver: Driver, request: Request, count: int, shift: int = 0) -> Sample:
-    """Two poisoned buffers, each between guards."""
-    width = request.case.value_bytes
-    size = (shift + count) * width + 2 * GUARD_BYTES
+    """Fill two buffers and their guards with poison, and return them as a sample."""
+    value_bytes = request.case.value_bytes
+    size = (shift + count) * value_bytes + 2 * GUARD_BYTES
     addresses = []
     for name, poison in (("first", FIRST_POISON), ("second", SECOND_POISON)):
         buffer = driver.buffer(name, size)
         driver.fill(buffer, poison, size)
-        addresses.append(buffer + GUARD_BYTES + shift * width)
+        addresses.append(buffer + GUARD_BYTES + shift * value_bytes)
     return Sample(request, count, shift, *addresses)
 
 
 def compare(driver: Driver, sample: Sample) -> Comparison:
-    width = sample.request.case.value_bytes
-    return driver.compare(sample.first, sample.second, sample.count, width, GUARD_BYTES)
+    """Compare the two outputs of a sample, and inspect their guards."""
+    value_bytes = sample.request.case.value_bytes
+    return driver.compare(sample.first, sample.second, sample.count, value_bytes, GUARD_BYTES)
 
 
-def whole_rounds(request: Request, round_bytes: int, rounds: int, values: int = 0) -> int:
-    """The values in at least `rounds` rounds, and in enough rounds to make `values`."""
-    per_round = round_bytes // request.case.value_bytes
-    return per_round * max(rounds, -(-values // per_round))
+def whole_rounds(request: Request, round_bytes: int, min_rounds: int, min_values: int = 0) -> int:
+    """Return the smallest number of values that fills whole rounds and meets both minimums."""
+    values_per_round = round_bytes // request.case.value_bytes
+    return values_per_round * max(min_rounds, divide_up(min_values, values_per_round))
 
 
 def create_all(target: Runnable, seeds: Sequence[int]) -> list[Instance]:
-    create = target.create
+    """Create one generator for each seed, in parallel where seeding is slow on the CPU."""
     if target.platform != "cpu" or not target.generator.deviations.seeds_slowly:
-        return list(map(create, seeds))
+        return [target.create(seed) for seed in seeds]
     with ThreadPoolExecutor(len(seeds)) as pool:
-        return list(pool.map(create, seeds))
+        return list(pool.map(target.create, seeds))
 
 
 @dataclass(frozen=True)
 class Twins:
+    """Two generators that should give the same output as long as they get the same calls."""
+
     driver: Driver
     first: Instance
     second: Instance
 
     @classmethod
     def create(cls, driver: Driver, target: Runnable, seed: int) -> "Twins":
+        """Create two generators with this seed."""
         return cls(driver, *create_all(target, [seed, seed]))
 
     def layout(self, request: Request) -> Layout:
+        """Return how the output of this request is divided among the threads."""
         return self.first.layout(request)
 
     def draw(self, request: Request, count: int, shift: int = 0) -> Sample:
+        """Make the same call on both generators, each into its own poisoned buffer."""
         sample = prepare(self.driver, request, count, shift)
         self.first.generate(request, sample.first, count)
         self.second.generate(request, sample.second, count)
         return sample
 
     def close(self) -> None:
+        """Destroy both generators."""
         self.first.close()
         self.second.close()

@@ -1,410 +1,255 @@
-"""The checks of rocRAND's device API, on the generator of kernels/rocrand/device_api.hpp."""
+"""The checks of rocRAND's device API, which applications call from their own kernels."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from ctypes import byref, c_bool, c_double, c_int, c_uint64, c_void_p
-from dataclasses import replace
-from enum import IntEnum
+from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..device.driver import Driver
-from ..device.library import Instance, Runnable, function
-from ..model.config import Config
+from ..device.library import Instance, Runnable
+from ..device.rocrand import Handle
+from ..model.evidence import EndlessLambdas, NormalPairs, WrongScrambling
 from ..model.result import Check
-from ..model.workload import Case, Request
-from ..rocrand.contracts import CONTRACTS, ENDLESS_POISSON, SAVED_DOUBLE_IS_FLOAT, Function, State
+from ..model.workload import Case
+from ..rocrand.contracts import Function
 from .battery import BatteryOfCases
-from .c_api import FIRST_VALUE, SEED, WEIGHTS, Session, Values, poisson_probabilities, same_values
-from .calls import Scope, battery_requests
-from .quasi import are_means_at_ends, are_right
+from .calls import Scope, at_lambda
+from .device_states import (
+    FEW_VALUES,
+    SOBOL_OFFSET,
+    TABLE_LAMBDA,
+    Move,
+    Route,
+    States,
+    describe_route,
+    draws,
+    init,
+)
+from .session import DIMENSIONS, Values, same_values
+from .sobol_model import InverseCdf
 from .statistics import SIGNIFICANCE
-from .statuses import DIMENSIONS
-from .structure import as_known, exact, merge, under
+from .tables import FIRST_VALUE, WEIGHTS, poisson_probabilities
+from .verdicts import conclude, exact, under, with_evidence
 
-_FEW = 12  # values, which fill whole pairs and quads
-_TABLE_VALUES, _TABLE_LAMBDA = 2**18, 30.0
-_SOBOL_OFFSET = 1001
-
-
-class Move(IntEnum):
-    init = 0
-    construct = 1
-    skipahead = 2
-    skipahead_subsequence = 3
-    skipahead_sequence = 4
-
-
-class Step(NamedTuple):
-    """What is done to a state. With no move, it is `offset` calls of `rocrand`."""
-
-    move: Move | None
-    offset: int = 0  # or the length of a skip-ahead
-    subsequence: int = 0
-    seed: int = SEED
-    times: int = 1
-
-    def __str__(self) -> str:
-        if self.move is None:
-            return f"{self.offset} calls of rocrand"
-        if self.move is Move.construct:
-            return "the default constructor"
-        if self.move is Move.init:
-            seed = "seed" if self.seed == SEED else self.seed
-            return f"rocrand_init({seed}, {self.subsequence}, {self.offset})"
-        return f"{self.move.name}({self.offset})" + f" {self.times} times" * (self.times > 1)
-
-
-def _init(subsequence: int, offset: int) -> Step:
-    return Step(Move.init, offset, subsequence)
-
-
-Route = tuple[Step, ...]
-
-
-def equal_routes(name: str, state: State, is_sobol: bool) -> Iterator[tuple[Route, Route]]:
-    """Pairs of ways to reach one state."""
-    start, skip = _init(5, 0), Move.skipahead
-    for count in (1, 2, 3, 4, 5, 1001):
-        yield (_init(5, count),), (start, Step(None, count))
-        for before in range(4) if state.skips else ():
-            yield (
-                (start, Step(None, before), Step(skip, count)),
-                (start, Step(None, before + count)),
-            )
-    # Just below a power of two, a jump uses every smaller one. Sobol's offset has 32 bits.
-    for far in (2**bits for bits in range(3, 32 if is_sobol else 64)):
-        yield (_init(5, far),), (_init(5, far - 3), Step(None, 3))
-        if state.skips:
-            yield (_init(5, 2), Step(skip, far - 1)), (_init(5, far + 1),)
-    for far in (2**bits for bits in range(32, 63) if is_sobol and name.endswith("64")):
-        yield (start, Step(skip, far)), (start, Step(skip, far - 3), Step(None, 3))
-    if state.skips == 3:
-        yield from _equal_subsequences(state)
-    contract = CONTRACTS[name]
-    if not is_sobol and len(contract.default_seed) == 1:
-        yield (Step(Move.construct),), (Step(Move.init, seed=contract.default_seed[0]),)
-    if contract.seed_for_zero:
-        yield (Step(Move.init, seed=0),), (Step(Move.init, seed=contract.seed_for_zero),)
-
-
-def _equal_subsequences(state: State) -> Iterator[tuple[Route, Route]]:
-    start, subsequence, sequence = _init(5, 7), Move.skipahead_subsequence, Move.skipahead_sequence
-    for count in (1, 1001, *(2**bits - 1 for bits in range(2, state.index_bits))):
-        yield (start, Step(subsequence, count)), (_init(5 + count, 7),)
-    bits = min(state.subsequence_bits, 63)
-    steps = Step(Move.skipahead, 2**bits, times=2 ** (state.subsequence_bits - bits))
-    yield (start, Step(subsequence, 1)), (start, steps)
-    yield (start, Step(sequence, 1)), (start, Step(subsequence, 2**state.sequence_bits))
-    for move in (subsequence, sequence):
-        for far in (2**bits for bits in range(state.index_bits - 1)):
-            yield (start, Step(move, 2 * far)), (start, Step(move, far, times=2))
-
-
-class States:
-    """A few states of the device API, and draws from them."""
-
-    def __init__(self, driver: Driver, target: Runnable) -> None:
-        self.driver, self.target, self.session = driver, target, Session(driver, target)
-        state = self.session.contract.state
-        assert state
-        self.state, self.is_sobol = state, self.session.contract.is_quasi
-        self.is_of_block = not self.session.contract.takes_offset
-
-    @contextmanager
-    def open(self, threads: int = 1, blocks: int = 1) -> Iterator[Instance]:
-        """mtgp32 has one state for a whole block."""
-        config = Config(self.target.config.threads if self.is_of_block else threads, blocks)
-        offset = _SOBOL_OFFSET if self.is_sobol else 0
-        with closing(replace(self.target, config=config).create(SEED, offset)) as instance:
-            yield instance
-
-    def draw(self, instance: Instance, request: Request, count: int = _FEW) -> Values:
-        output = self.driver.buffer("offsets", 8 * count)
-        instance.generate(request, output, count)
-        return self.driver.copy_back(output, request.case, count)
-
-    def follow(self, instance: Instance, route: Route) -> None:
-        types = (c_void_p, c_int, c_uint64, c_uint64, c_uint64)
-        for step in route:
-            if step.move is None:
-                self.draw(instance, self.session.words, step.offset)
-                continue
-            first = step.seed if step.move is Move.init else step.times
-            function(instance.library, "tune_move", *types)(
-                instance.handle, step.move, first, step.subsequence, step.offset
-            )
-
-    def words_after(self, instance: Instance, route: Route, count: int = _FEW) -> Values:
-        self.follow(instance, route)
-        return self.draw(instance, self.session.words, count)
-
-    def routes(self) -> Iterator[tuple[Route, Route]]:
-        if not self.is_of_block:
-            yield from equal_routes(self.target.generator.name, self.state, self.is_sobol)
-
-    def functions(self, case: Case) -> list[Function]:
-        return [x for x in self.state.functions if x.case == case]
-
-    @cached_property
-    def endless(self) -> list[float]:
-        """The lambdas at which the known fault would keep a kernel running for hours."""
-        query = function(self.session.api.library, "tune_poisson_ends", c_double, c_void_p)
-        at_risk, ends = [x for x in self.state.lambdas if 500 < x < 1000], c_bool(True)
-        if at_risk:
-            query(min(at_risk), byref(ends))  # nearer to 1000, some draws do end
-        return [] if ends else at_risk
-
-    def requests(self, called: Function) -> list[Request]:
-        """The first gets the whole battery. Poisson's own method is quickest at a small lambda."""
-        requests = battery_requests(called.case)
-        if called.kind == "poisson":
-            lambdas = [
-                x for x in (10.0, 0.5, *self.state.lambdas, 1e5, 1e9) if x not in self.endless
-            ]
-            requests = [Request(called.case, x) for x in lambdas[: None if called.form == 1 else 1]]
-        return [replace(request, form=called.form) for request in requests]
-
-    def draw_from(
-        self, instance: Instance, table: float | Sequence[float], form: int, count: int
-    ) -> Values:
-        """While a table is set, a request for Poisson's values goes to `rocrand_discrete`."""
-        set_table = function(instance.library, "tune_set_table", c_void_p, c_void_p)
-        with self.session.api.table(table, FIRST_VALUE) as address:
-            set_table(instance.handle, address)
-            values = self.draw(instance, Request(Case("uint32", "poisson"), form=form), count)
-            set_table(instance.handle, None)
-        return values
-
-
-def _route_text(route: Route) -> str:
-    return " and ".join(map(str, route))
+_DISCRETE_VALUES = 2**18
+_SOBOL_DIMENSIONS = 64
+_EXPECTED_LAYOUT = "the values of the C API, laid out as the programmer's guide says"
 
 
 class DeviceApi:
-    """The suite of the device API."""
+    """The suite that checks the device API."""
 
     def __init__(self, driver: Driver, target: Runnable, scope: Scope) -> None:
-        self._states, self._battery = States(driver, target), BatteryOfCases(driver, target, scope)
+        self._target = target
+        self._states = States(driver, target)
+        self._battery = BatteryOfCases(driver, target, scope)
 
     def run(self, case: Case) -> list[Check]:
-        states, checks = self._states, []
-        for called in states.functions(case):
-            if called.kind == "discrete":
-                found = [*self._check_discrete(called)]
-            elif states.is_sobol:
-                found = [*self._check_inverse(called)]
-            else:
-                found = self._battery.run_requests(states.requests(called))
-            found += self._check_form(called)
-            if called.kind == "poisson" and states.endless:
-                check = exact("ends", len(states.endless), "", "a value at every lambda")
-                found.append(as_known(check, ENDLESS_POISSON))
-            checks += [
-                under(f"in {called.name}", [x])[0] if x["verdict"] == "fail" else x for x in found
-            ]
-        return merge([*checks, *self._of_generator])
+        """Run the suite's checks for each function of one case."""
+        checks = []
+        for called in self._states.functions(case):
+            for check in self._check_function(called):
+                has_failed = check["verdict"] == "fail"
+                checks.append(under(f"in {called.name}", check) if has_failed else check)
+        return conclude([*checks, *self._generator_checks], self._target, case)
 
     def close(self) -> None:
+        """Destroy the suite's states."""
         self._battery.close()
 
     @cached_property
-    def _of_generator(self) -> list[Check]:
-        return merge([*self._check_routes(), *self._check_layout()])
+    def _generator_checks(self) -> list[Check]:
+        """Run the checks that are the same for every case."""
+        checks = [*self._check_routes(), *self._check_layout()]
+        return conclude(checks, self._target, self._target.generator.native_case)
+
+    def _check_function(self, called: Function) -> Iterator[Check]:
+        states = self._states
+        if called.kind == "discrete":
+            yield from self._check_discrete(called)
+        elif states.is_sobol:
+            yield from self._check_inverse(called)
+        else:
+            yield from self._battery.run_requests(states.requests(called))
+        is_normal = called.kind in ("normal", "log_normal")
+        if is_normal and called.form == 1 and states.state.saves_normals:
+            yield self._check_saved_half(called)
+        yield from self._check_form(called, simpler=called._replace(form=2 if is_normal else 1))
+        if called.kind == "poisson" and states.endless_lambdas:
+            lambdas = tuple(states.endless_lambdas)
+            seen = f"a draw at lambda {min(lambdas):g} does not return in time"
+            check = exact("ends", len(lambdas), seen, "a value at every lambda")
+            yield with_evidence(check, EndlessLambdas(lambdas))
 
     def _check_routes(self) -> Iterator[Check]:
+        """Check that initializing, skipping ahead and drawing all agree with each other."""
         states = self._states
         with states.open() as instance:
-            for one, other in states.routes():
-                values, wanted = (states.words_after(instance, x) for x in (one, other))
-                is_skip = any(x.move and x.move >= Move.skipahead for x in one)
-                what, expected = (
-                    f"after {_route_text(one)}",
-                    f"the state after {_route_text(other)}",
-                )
+            for route, reference_route in states.equal_routes():
+                values = states.words_after(instance, route)
+                reference = states.words_after(instance, reference_route)
+                skips_ahead = any(step.move and step.move >= Move.skipahead for step in route)
                 yield same_values(
-                    "skipahead" if is_skip else "init", values, wanted, what, expected
+                    "skipahead" if skips_ahead else "init",
+                    values,
+                    reference,
+                    f"after {describe_route(route)}",
+                    f"the state after {describe_route(reference_route)}",
                 )
 
     def _check_layout(self) -> Iterator[Check]:
-        """The programmer's guide says from which state each value of the C API comes."""
-        states, session = self._states, self._states.session
-        expected = "the values of the C API, laid out as the programmer's guide says"
-        with session.create() as handle:
-            if states.is_sobol:
-                session.start(handle, _SOBOL_OFFSET).set(DIMENSIONS, 64)
-                wanted = session.draw(handle, 64 * _FEW).reshape(64, -1).T.ravel()
-                with states.open(64) as instance:
-                    values = states.draw(instance, session.words, len(wanted))
-                check = same_values("layout", values, wanted, "in 64 dimensions", expected)
-                known = session.contract.scrambles_with_directions
-                if known and check["verdict"] == "fail":
-                    constants, directions = session.api.scrambling(values.itemsize * 8, 64)
-                    is_known = (values ^ np.tile(constants ^ directions, _FEW) == wanted).all()
-                    check = as_known(check, known) if is_known else check
-                yield check
-            elif states.is_of_block:
-                wanted = session.draw(session.start(handle), 3 * 256 * 512)
-                with states.open(256, 512) as instance:
-                    values = states.draw(instance, session.words, len(wanted))
-                yield same_values("layout", values, wanted, "from 512 states", expected)
+        """Check that each value of the C API comes from the state that the guide names for it."""
+        with self._states.session.create() as handle:
+            if self._states.is_sobol:
+                yield self._check_sobol_layout(handle)
+            elif self._states.is_per_block:
+                yield self._check_block_layout(handle)
             else:
-                streams, offset = session.contract.streams, 2**40 + 2**33
-                rows = session.draw(session.start(handle, offset), _FEW * streams)
-                with states.open() as instance:
-                    for stream in sorted({x % streams for x in (0, 1, 255, 256, 77_777, -1)}):
-                        values = states.words_after(
-                            instance, (step := _init(stream, offset // streams),)
-                        )
-                        yield same_values(
-                            "layout", values, rows[stream::streams], f"after {step}", expected
-                        )
+                yield from self._check_stream_layout(handle)
 
-    def _check_form(self, called: Function) -> Iterator[Check]:
-        """A function gives the values of a simpler one, also in the middle of a counter's words."""
-        states, is_normal = self._states, called.kind in ("normal", "log_normal")
-        if is_normal and states.state.saves_normals and called.form == 1:
-            yield from self._check_saved_half(called)
-        simpler = called._replace(form=2 if is_normal else 1)
-        # C++ leaves the order of rocrand_uniform_double4's two draws open.
+    def _check_sobol_layout(self, handle: Handle) -> Check:
+        states, session = self._states, self._states.session
+        session.start(handle, SOBOL_OFFSET).set(DIMENSIONS, _SOBOL_DIMENSIONS)
+        by_dimension = session.draw(handle, _SOBOL_DIMENSIONS * FEW_VALUES)
+        reference = by_dimension.reshape(_SOBOL_DIMENSIONS, -1).T.ravel()
+        with states.open(_SOBOL_DIMENSIONS) as instance:
+            values = states.draw_words(instance, len(reference))
+        origin = f"in {_SOBOL_DIMENSIONS} dimensions"
+        check = same_values("layout", values, reference, origin, _EXPECTED_LAYOUT)
+        if check["verdict"] == "pass" or not session.contract.is_scrambled:
+            return check
+        # Scrambling is an XOR with one constant per dimension, so one can be swapped for another.
+        constants, directions = session.api.scrambling(values.itemsize * 8, _SOBOL_DIMENSIONS)
+        rescrambled = values ^ np.tile(constants ^ directions, FEW_VALUES)
+        return with_evidence(check, WrongScrambling(bool((rescrambled == reference).all())))
+
+    def _check_block_layout(self, handle: Handle) -> Check:
+        states, session = self._states, self._states.session
+        threads, blocks = 256, 512
+        reference = session.draw(session.start(handle), 3 * threads * blocks)
+        with states.open(threads, blocks) as instance:
+            values = states.draw_words(instance, len(reference))
+        return same_values("layout", values, reference, f"from {blocks} states", _EXPECTED_LAYOUT)
+
+    def _check_stream_layout(self, handle: Handle) -> Iterator[Check]:
+        states, session = self._states, self._states.session
+        streams = session.contract.streams
+        offset = 2**40 + 2**33
+        interleaved = session.draw(session.start(handle, offset), FEW_VALUES * streams)
+        with states.open() as instance:
+            for stream in sorted({index % streams for index in (0, 1, 255, 256, 77_777, -1)}):
+                step = init(stream, offset // streams)
+                values = states.words_after(instance, (step,))
+                reference = interleaved[stream::streams]
+                yield same_values("layout", values, reference, f"after {step}", _EXPECTED_LAYOUT)
+
+    def _check_form(self, called: Function, simpler: Function) -> Iterator[Check]:
+        """Check that a function which returns several values agrees with a simpler function.
+
+        It must do so from every position within the words of one counter.
+        """
+        # C++ does not specify the order of the two draws in rocrand_uniform_double4.
         if called.form <= simpler.form or called == Function("double", "uniform", 4):
             return
         for before in range(4):
-            route = _init(5, 0), Step(None, before)
-            with states.open() as instance:
-                values, wanted = (self._values_after(instance, route, x) for x in (called, simpler))
-            what = f"after {_route_text(route)}"
-            yield _close("form", values, wanted, what, f"the values of {simpler.name}")
+            route = init(5, 0), draws(before)
+            with self._states.open() as instance:
+                values = self._values_after(instance, route, called)
+                reference = self._values_after(instance, route, simpler)
+            origin = f"after {describe_route(route)}"
+            yield _close_values("form", values, reference, origin, f"the values of {simpler.name}")
 
     def _values_after(self, instance: Instance, route: Route, called: Function) -> Values:
         states = self._states
         states.follow(instance, route)
         if called.kind == "discrete":
-            return states.draw_from(instance, WEIGHTS, called.form, _FEW)
+            return states.draw_discrete(instance, WEIGHTS, called.form, FEW_VALUES)
         return states.draw(instance, states.requests(called)[0])
 
-    def _check_saved_half(self, called: Function) -> Iterator[Check]:
-        states, pair = self._states, called._replace(form=2)
-        expected = f"the two halves of each pair of {pair.name}, in turn"
+    def _check_saved_half(self, called: Function) -> Check:
+        """Check that single normal values are the two halves of each pair, in turn."""
+        states = self._states
+        pair_function = called._replace(form=2)
+        route = (init(5, 0),)
         with states.open() as instance:
-            # This leaves a half saved, which rocrand_init must forget.
+            # This leaves half of a pair saved in the state, which `rocrand_init` must discard.
             states.draw(instance, states.requests(called)[0], 1)
-            values, wanted = (
-                self._values_after(instance, (_init(5, 0),), x) for x in (called, pair)
-            )
-        check = _close("saved_half", values, wanted, "after rocrand_init", expected)
-        is_first_right = _are_close(values[::2], wanted[::2]).all()
-        as_floats = _are_close(values.astype(np.float32), wanted.astype(np.float32)).all()
-        is_known = check["verdict"] == "fail" and is_first_right and as_floats
-        yield as_known(check, SAVED_DOUBLE_IS_FLOAT) if is_known else check
+            values = self._values_after(instance, route, called)
+            pairs = self._values_after(instance, route, pair_function)
+        expected = f"the two halves of each pair of {pair_function.name}, in turn"
+        check = _close_values("saved_half", values, pairs, "after rocrand_init", expected)
+        as_floats = _are_close(values.astype(np.float32), pairs.astype(np.float32))
+        evidence = NormalPairs(
+            are_first_halves_equal=bool(_are_close(values[::2], pairs[::2]).all()),
+            are_equal_as_floats=bool(as_floats.all()),
+        )
+        return with_evidence(check, evidence)
 
     def _check_discrete(self, called: Function) -> Iterator[Check]:
-        states, config = self._states, self._states.target.config
-        of_weights = np.concatenate([np.zeros(FIRST_VALUE), np.array(WEIGHTS) / sum(WEIGHTS)])
-        # Sobol's points are uniform only in a long run of one dimension.
-        with states.open(*((4, 1) if states.is_sobol else (config.threads, 8))) as instance:
-            values = states.draw_from(instance, WEIGHTS, called.form, _TABLE_VALUES)
-            yield _check_counts(values, of_weights, "a table of weights")
-            values = states.draw_from(instance, _TABLE_LAMBDA, called.form, _TABLE_VALUES)
-            of_poisson = poisson_probabilities(_TABLE_LAMBDA, 0, 120)
-            yield _check_counts(values, of_poisson, "a Poisson table")
+        """Check the histogram of `rocrand_discrete`, for a table of weights and a Poisson table."""
+        states = self._states
+        # Sobol's points are uniform only in a long run of one dimension, so it gets few states.
+        threads, blocks = (4, 1) if states.is_sobol else (self._target.config.threads, 8)
+        with states.open(threads, blocks) as instance:
+            values = states.draw_discrete(instance, WEIGHTS, called.form, _DISCRETE_VALUES)
+            weights = np.concatenate([np.zeros(FIRST_VALUE), WEIGHTS])
+            yield _check_counts(values, weights / sum(WEIGHTS), "a table of weights")
+            values = states.draw_discrete(instance, TABLE_LAMBDA, called.form, _DISCRETE_VALUES)
+            probabilities = poisson_probabilities(TABLE_LAMBDA, 0, 120)
+            yield _check_counts(values, probabilities, "a Poisson table")
 
     def _check_inverse(self, called: Function) -> Iterator[Check]:
-        """Each of Sobol's values is the inverse of its distribution at one word."""
-        states, generator = self._states, self._states.target.generator
-        count, expected = 64 * 256, "the inverse of the distribution at each point"
-        with states.open(64) as instance:
-            words = states.draw(instance, states.session.words, count).astype(np.uint64)
+        """Check that each value from a Sobol state is the inverse CDF of one word."""
+        states = self._states
+        word_bits = self._target.generator.word_bits
+        count = _SOBOL_DIMENSIONS * 256
+        with states.open(_SOBOL_DIMENSIONS) as instance:
+            words = states.draw_words(instance, count).astype(np.uint64)
         for request in states.requests(called):
-            with states.open(64) as instance:
+            with states.open(_SOBOL_DIMENSIONS) as instance:
                 values = states.draw(instance, request, count)
-            facts = values, words, generator.word_bits, request, states.state.rounds_poisson_above
-            wrong = np.flatnonzero(~(are_right(*facts) | are_means_at_ends(*facts)))
-            k = int(wrong[0]) if wrong.size else 0
-            at = f" at lambda {request.location:g}" if called.kind == "poisson" else ""
-            example = f"the word {words[k]:#x} gives {values[k]}"
-            seen = f"{wrong.size} of {count} values{at} are wrong; {example}"
-            yield exact("values", wrong.size, seen, expected)
+            inverse = InverseCdf(request, word_bits, states.state.rounds_poisson_above)
+            # The library shares this code, and its check `extreme` reports the means at the ends.
+            is_right = inverse.are_right(values, words) | inverse.are_means_at_ends(values, words)
+            wrong_indices = np.flatnonzero(~is_right)
+            first = int(wrong_indices[0]) if wrong_indices.size else 0
+            seen = (
+                f"{wrong_indices.size} of {count} values{at_lambda(request)} are wrong; "
+                f"the word {words[first]:#x} gives {values[first]}"
+            )
+            yield exact("values", wrong_indices.size, seen, "the inverse CDF of each point")
 
 
-def _are_close(values: Values, wanted: Values) -> Values:
-    """A compiler may fuse the operations of two functions in different ways."""
+def _are_close(values: Values, reference: Values) -> Values:
+    """Compare values within rounding, since a compiler may fuse two functions differently."""
     if values.dtype.kind != "f":
-        return np.asarray(values == wanted)
-    rounding = 16 * float(np.finfo(values.dtype.name).eps)
-    return np.asarray(np.isclose(values, wanted, rtol=rounding, atol=rounding))
+        return np.asarray(values == reference)
+    tolerance = 16 * float(np.finfo(values.dtype.name).eps)
+    return np.asarray(np.isclose(values, reference, rtol=tolerance, atol=tolerance))
 
 
-def _close(name: str, values: Values, wanted: Values, what: str, expected: str) -> Check:
-    excused = np.where(_are_close(values, wanted), wanted, values)
-    return same_values(name, excused, wanted, what, expected)
+def _close_values(
+    name: str, values: Values, reference: Values, origin: str, expected: str
+) -> Check:
+    """Return a check like `same_values` that ignores differences in rounding."""
+    snapped = np.where(_are_close(values, reference), reference, values)
+    return same_values(name, snapped, reference, origin, expected)
 
 
-def _check_counts(values: Values, chances: Values, table: str) -> Check:
-    """There is one sample, so a failure must be as unlikely as two in a row."""
+def _check_counts(values: Values, probabilities: Values, table: str) -> Check:
+    """Check how often each value occurs, with the chi-squared test."""
     expected = "each value as often as the table says"
-    ideal = np.append(chances, 0) * len(values)
-    counts = np.bincount(values.astype(np.int64).clip(0, len(chances)), minlength=len(ideal))
-    if impossible := int(counts[ideal < 1e-9].sum()):
+    # The last bin collects the values beyond the table.
+    ideal = np.append(probabilities, 0) * len(values)
+    counts = np.bincount(values.astype(np.int64).clip(0, len(probabilities)), minlength=len(ideal))
+    impossible = int(counts[ideal < 1e-9].sum())
+    if impossible:
         return exact("discrete", impossible, f"{impossible} values are not in {table}", expected)
     is_common = ideal >= 50
+    bins = is_common.sum()
     statistic = ((counts - ideal)[is_common] ** 2 / ideal[is_common]).sum()
-    is_wrong = special.chdtrc(is_common.sum(), statistic) < SIGNIFICANCE**2
-    seen = f"with {table}, chi-squared is {statistic:.0f} over {is_common.sum()} values"
+    # There is no second sample, so a failure must be as unlikely as two failures in a row.
+    is_wrong = special.chdtrc(bins, statistic) < SIGNIFICANCE**2
+    seen = f"with {table}, chi-squared is {statistic:.0f} over {bins} bins"
     return exact("discrete", int(is_wrong), seen, expected)
-
-
-SAVED_HALF = "for the saved half of a pair of doubles"
-AS_FLOAT, AS_DOUBLE = "keeps a float", "keeps a double"
-_OF_NORMAL_DOUBLES = (
-    Case("double", "normal"),
-    Case("double", "log_normal"),
-    Case("uint32", "poisson"),
-)
-_COMPARED_THREADS = 128
-
-
-def is_mended_half(name: str, old: Values, new: Values) -> bool:
-    """Whether values of `draws` differ only as they do once the saved half is kept as a double."""
-    if name.startswith("rocrand_poisson") and float(name.split()[-1]) > 4000:  # a rounded normal
-        distances = np.abs(old.astype(float) - new.astype(float))
-        return bool(distances.max() <= 1 and distances.mean() < 0.01)
-    if name not in ("rocrand_normal_double", "rocrand_log_normal_double"):
-        return False
-    was, now = (x.astype(float).reshape(-1, 2, _COMPARED_THREADS) for x in (old, new))
-    is_close = np.isclose(was[:, 1], now[:, 1], rtol=2**-21, atol=2**-21).all()
-    return bool(is_close and (was[:, 0] == now[:, 0]).all())
-
-
-def words_after_skips(driver: Driver, target: Runnable) -> dict[str, Values]:
-    """For a comparison of two builds."""
-    states = States(driver, target)
-    with states.open() as instance:
-        return {
-            f"rocrand after {_route_text(route)}": states.words_after(instance, route)
-            for route, _ in states.routes()
-        }
-
-
-def draws(driver: Driver, target: Runnable, case: Case) -> dict[str, Values | str]:
-    """Values of each function of a case, for the same."""
-    states, found = States(driver, target), dict[str, Values | str]()
-    if states.state.saves_normals and case in _OF_NORMAL_DOUBLES:
-        with states.open() as instance:
-            halves = states.draw(instance, Request(Case("double", "normal")))[1::2]
-        found[SAVED_HALF] = AS_FLOAT if (halves == halves.astype(np.float32)).all() else AS_DOUBLE
-    for value in states.endless if case.distribution == "poisson" else ():
-        found[f"rocrand_poisson at lambda {value:g}"] = np.empty(0, np.uint32)
-    for called in states.functions(case):
-        for request in () if called.kind == "discrete" else states.requests(called):
-            at = f" at lambda {request.location:g}" if called.kind == "poisson" else ""
-            with states.open(_COMPARED_THREADS // 2, 2) as instance:
-                found[called.name + at] = states.draw(instance, request, 2**14)
-        for source in (WEIGHTS, _TABLE_LAMBDA) if called.kind == "discrete" else ():
-            with states.open(_COMPARED_THREADS // 2, 2) as instance:
-                values = states.draw_from(instance, source, called.form, 2**14)
-                found[f"{called.name} from {source}"] = values
-    return found

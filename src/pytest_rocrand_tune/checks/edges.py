@@ -1,4 +1,4 @@
-"""Awkward calls: empty, tiny, odd, misaligned, around the launch's size, and very long."""
+"""Checks of awkward calls: empty, tiny, odd, misaligned, near the launch's size, and very long."""
 
 from collections.abc import Iterator
 
@@ -6,160 +6,178 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
-from ..device.library import Instance, Runnable
-from ..model.generator import KnownIssue
+from ..device.library import Instance, Layout, Runnable
+from ..model.evidence import ReusedValues, WrongValues
 from ..model.result import Check
-from ..model.workload import Case, Request, Workload
+from ..model.workload import Request, Workload
+from ..rocrand.known_issues import WRONG_PARTIAL_VECTORS
 from . import sampling, structure
-from .calls import GUARD_BYTES, Sample, Twins, compare, prepare
+from .calls import BYTES, GUARD_BYTES, Sample, Twins, compare, divide_up, prepare
 from .expectation import bits_per_word, expectation
+from .verdicts import apply_known_issues, exact, has_failed, with_evidence
 
-# (length, start). Vectors hold up to 32 values, so these reach a head, a tail, both and neither.
+# Each call is a length, and a start in elements past an aligned address. A vector holds up to 32
+# values, so these calls have a partial vector at the head, at the tail, at both and at neither.
 _ALIGNED_CALLS = ((0, 0), (1, 0), (7, 0), (64, 0))
 _MISALIGNED_CALLS = ((1, 1), (2, 3), (37, 1), (64, 0), (70, 2), (99, 7))
 SHORT_CALLS = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
 _END_VALUES = 32
-_BYTES = Case("uint8", "uniform")
+_LONG_CALL_VALUES = 2**32 + 4099
+
+
+def has_wrong_partial_vectors(target: Runnable) -> bool:
+    """Return True if a known issue makes the values in a buffer's partial vectors meaningless."""
+    return WRONG_PARTIAL_VECTORS.affects(target.generator, target.platform)
 
 
 def check_edges(twins: Twins, target: Runnable, request: Request) -> list[Check]:
-    case, layout = request.case, twins.layout(request)
-    threads = target.config.threads * target.config.blocks
-    per_round = layout.round_bytes // case.value_bytes
+    """Make each awkward call on both twins, and then look for values that were given twice."""
+    driver, case = twins.driver, request.case
+    layout = twins.layout(request)
     lane_values = layout.lane_bytes // case.value_bytes
-    long_calls = {(threads + 1, 0), (per_round - 1, 0), (per_round, 1), (per_round + 1, 0)}
-    long_calls.add((2 * per_round + 67, 3))
-    wrong_ends = target.generator.deviations.wrong_ends_on_cpu if target.platform == "cpu" else None
-
     checks: list[Check] = []
-    outputs: list[NDArray[np.generic]] = []
-    for count, shift in (*SHORT_CALLS, *sorted(long_calls)):
+    short_outputs: list[NDArray[np.generic]] = []
+    for count, shift in (*SHORT_CALLS, *_calls_near_launch_size(target, request, layout)):
         sample = twins.draw(request, count, shift)
-        found = structure.twin_calls(compare(twins.driver, sample), str(sample))
-        found += _check_ends(twins.driver, sample)
-        if wrong_ends:
+        checks += apply_known_issues(_check_call(driver, sample, lane_values), target, case)
+        if has_wrong_partial_vectors(target):
             sample = sample.whole_vectors(lane_values)
-            found = _excuse_ends(twins, sample, found, wrong_ends)
-        checks += found
-        if len(outputs) < len(SHORT_CALLS):
-            outputs.append(twins.driver.copy_back(sample.first, case, sample.count))
-    if not structure.has_failed(checks):
-        checks.append(_check_reuse(target, request, outputs, lane_values))
+        if len(short_outputs) < len(SHORT_CALLS):
+            short_outputs.append(driver.copy_back(sample.first, case, sample.count))
+    if not has_failed(checks):
+        checks.append(_check_reuse(request, short_outputs, lane_values))
     return checks
+
+
+def _calls_near_launch_size(
+    target: Runnable, request: Request, layout: Layout
+) -> list[tuple[int, int]]:
+    """Return the lengths and starts at which a grid-stride loop needs one more iteration."""
+    threads = target.config.threads * target.config.blocks
+    round_values = layout.round_bytes // request.case.value_bytes
+    calls = {
+        (threads + 1, 0),
+        (round_values - 1, 0),
+        (round_values, 1),
+        (round_values + 1, 0),
+        (2 * round_values + 67, 3),
+    }
+    return sorted(calls)
+
+
+def _check_call(driver: Driver, sample: Sample, lane_values: int) -> list[Check]:
+    """Check one call of the twins. A failure records whether the whole vectors are right."""
+    checks = structure.twin_calls(compare(driver, sample), str(sample))
+    checks += _check_ends(driver, sample)
+    if not has_failed(checks, "range", "reproducible"):
+        return checks
+    vectors = sample.whole_vectors(lane_values)
+    value_bytes = sample.request.case.value_bytes
+    comparison = driver.compare(vectors.first, vectors.second, vectors.count, value_bytes, 0)
+    are_right = not comparison.mismatches.total and not has_failed(_check_ends(driver, vectors))
+    evidence = WrongValues(are_whole_vectors_right=are_right)
+    return [with_evidence(check, evidence) for check in checks]
 
 
 def check_edges_alone(
     driver: Driver, instance: Instance, target: Runnable, request: Request
 ) -> Iterator[Check]:
-    """The short calls with no twin. An element is unwritten if it always keeps its fill."""
-    case, lane_bytes = request.case, instance.layout(request).lane_bytes
-    has_wrong_ends = target.platform == "cpu" and target.generator.deviations.wrong_ends_on_cpu
+    """Check the short calls on a single generator, which has no twin to be compared with."""
+    lane_values = instance.layout(request).lane_bytes // request.case.value_bytes
     for count, shift in SHORT_CALLS:
-        is_unwritten, damaged = np.ones(count, bool), 0
-        for _ in range(3):  # a byte is its fill six times by chance once in 2^48
-            sample = prepare(driver, request, count, shift)
-            for address, fill in ((sample.first, FIRST_POISON), (sample.second, SECOND_POISON)):
-                instance.generate(request, address, count)
-                size = sample.size + 2 * GUARD_BYTES
-                is_fill = driver.copy_back(address - GUARD_BYTES, _BYTES, size) == fill
-                inside = is_fill[GUARD_BYTES:-GUARD_BYTES]
-                is_unwritten &= inside.reshape(count, case.value_bytes).all(axis=1)
-                damaged += int((~is_fill).sum() - (~inside).sum())
-        unwritten = Tally(int(is_unwritten.sum()), int(is_unwritten.argmax()) if count else 0)
-        seen = f"{unwritten.total} not written, first element {unwritten.first}, in {sample}"
-        yield structure.exact("written", unwritten.total, seen, "every element written")
-        seen = f"memory outside the buffer was changed by {sample}"
-        yield structure.exact("bounds", damaged, seen, "nothing written outside the buffer")
-        if has_wrong_ends:
-            sample = sample.whole_vectors(lane_bytes // case.value_bytes)
+        sample, unwritten, damaged_bytes = _repeat_call(driver, instance, request, count, shift)
+        yield structure.unwritten_elements(unwritten, str(sample))
+        yield structure.bounds(damaged_bytes, f"memory outside the buffer was changed by {sample}")
+        if has_wrong_partial_vectors(target):
+            sample = sample.whole_vectors(lane_values)
         if not unwritten.total:
             yield from _check_ends(driver, sample)
 
 
+def _repeat_call(
+    driver: Driver, instance: Instance, request: Request, count: int, shift: int
+) -> tuple[Sample, Tally, int]:
+    """Make one call six times, and find the elements that kept their poison every time.
+
+    Return the last sample, those elements, and the number of guard bytes that were changed. A byte
+    equals the poison six times by chance only once in 2^48 cases.
+    """
+    is_unwritten = np.ones(count, bool)
+    damaged_bytes = 0
+    for _ in range(3):
+        sample = prepare(driver, request, count, shift)
+        for address, poison in ((sample.first, FIRST_POISON), (sample.second, SECOND_POISON)):
+            instance.generate(request, address, count)
+            memory = driver.copy_back(address - GUARD_BYTES, BYTES, sample.size + 2 * GUARD_BYTES)
+            before, inside, behind = np.split(memory == poison, [GUARD_BYTES, -GUARD_BYTES])
+            is_unwritten &= inside.reshape(count, request.case.value_bytes).all(axis=1)
+            damaged_bytes += int((~before).sum() + (~behind).sum())
+    first_unwritten = int(is_unwritten.argmax()) if count else 0
+    return sample, Tally(int(is_unwritten.sum()), first_unwritten), damaged_bytes
+
+
 def _check_ends(driver: Driver, sample: Sample) -> Iterator[Check]:
-    """Heads and tails have code of their own, which no large sample reaches."""
-    case, expected = sample.request.case, expectation(sample.request)
+    """Yield a failure if the first or last values of a call are out of range.
+
+    A kernel has separate code for a buffer's head and tail, which no large sample reaches.
+    """
+    case = sample.request.case
+    expected = expectation(sample.request)
     for start in {0, max(0, sample.count - _END_VALUES)}:
         address = sample.first + start * case.value_bytes
         values = driver.copy_back(address, case, min(sample.count, _END_VALUES))
-        with np.errstate(invalid="ignore"):
-            wide = values.astype(np.float64)
-        bad = np.flatnonzero(~((wide >= expected.lowest) & (wide <= expected.highest)))
-        if len(bad):
-            invalid = Tally(len(bad), start + int(bad[0]))
-            yield structure.in_range(invalid, values[bad[0]], expected, str(sample))
+        indices = np.flatnonzero(expected.is_out_of_range(values))
+        if len(indices):
+            invalid = Tally(len(indices), start + int(indices[0]))
+            yield structure.in_range(invalid, values[indices[0]], expected, str(sample))
 
 
-def _check_reuse(
-    target: Runnable, request: Request, outputs: list[NDArray[np.generic]], lane_values: int
-) -> Check:
-    bits = bits_per_word(request) * request.case.value_bytes / sampling.word_bytes(request)
-    aligned = structure.reused_values(outputs[: len(_ALIGNED_CALLS)], bits)
-    if aligned["verdict"] == "fail":
-        return aligned
-    check = structure.reused_values(outputs, bits)
-    finding = target.generator.deviations.reuse
-    if finding and request.case in finding.cases and 0 < check["figure"] <= 2 * lane_values:
-        return structure.as_known(check, finding)
-    return check
-
-
-def _excuse_ends(
-    twins: Twins, inside: Sample, checks: list[Check], finding: KnownIssue
-) -> list[Check]:
-    """Wrong values pass as the known finding if every whole vector is right."""
-    width = inside.request.case.value_bytes
-    differences = twins.driver.compare(inside.first, inside.second, inside.count, width, 0)
-    if differences.mismatches.total or any(_check_ends(twins.driver, inside)):
-        return checks
-    return [
-        structure.as_known(check, finding)
-        if check["verdict"] == "fail" and check["name"] in ("range", "reproducible")
-        else check
-        for check in checks
-    ]
-
-
-_PAST_32_BITS = 2**32 + 4099
+def _check_reuse(request: Request, outputs: list[NDArray[np.generic]], lane_values: int) -> Check:
+    """Check that no run of values occurs twice in the outputs of the short calls."""
+    values_per_word = sampling.word_bytes(request) / request.case.value_bytes
+    bits_per_value = bits_per_word(request) / values_per_word
+    in_aligned_calls = structure.reused_values(outputs[: len(_ALIGNED_CALLS)], bits_per_value)
+    if in_aligned_calls["verdict"] == "fail":
+        return in_aligned_calls
+    check = structure.reused_values(outputs, bits_per_value)
+    return with_evidence(check, ReusedValues(int(check["figure"]), lane_values))
 
 
 def check_long_call(driver: Driver, instance: Instance, request: Request) -> list[Check]:
-    """More than 2^32 values, if the device has the memory."""
-    workload = Workload(request, _PAST_32_BITS * request.case.value_bytes)
+    """Check a call for more than 2^32 values, if the device has enough memory for it."""
+    workload = Workload(request, _LONG_CALL_VALUES * request.case.value_bytes)
     if not driver.fits(workload.size):
         return []
     try:
         checks = check_whole_call(driver, instance, workload, buffer="long")
     finally:
         driver.release("long")
-    wrong = [check for check in checks if check["verdict"] == "fail"]
-    seen = "a call of more than 2^32 values is wrong: " + "; ".join(x["seen"] for x in wrong)
-    return [structure.exact("long_call", len(wrong), seen, "all of more than 2^32 values written")]
+    problems = [check["seen"] for check in checks if check["verdict"] == "fail"]
+    seen = "a call of more than 2^32 values is wrong: " + "; ".join(problems)
+    return [exact("long_call", len(problems), seen, "every element of such a call written")]
 
 
 def check_whole_call(
     driver: Driver, instance: Instance, workload: Workload, buffer: str = "timed"
 ) -> list[Check]:
-    """With one generator, and so only in words of 8 bytes."""
-    request, count, size = workload.request, workload.count, workload.bytes
-    end = -(-size // 8) * 8
-    output = driver.buffer(buffer, end + GUARD_BYTES)
-    driver.fill(output, FIRST_POISON, end + GUARD_BYTES)
-    instance.generate(request, output, count)
-    unwritten = driver.find_poison(output, size)
-    damaged = GUARD_BYTES - 8 * driver.find_poison(output + end, GUARD_BYTES).total
-    call = f"a call for {count} values"
+    """Check that one large call writes all of its buffer, and nothing past the end.
+
+    There is no twin to compare with, so only whole 8-byte words of poison count as unwritten.
+    """
+    padded_size = divide_up(workload.bytes, 8) * 8
+    output = driver.buffer(buffer, padded_size + GUARD_BYTES)
+    driver.fill(output, FIRST_POISON, padded_size + GUARD_BYTES)
+    instance.generate(workload.request, output, workload.count)
+    unwritten = driver.find_poison(output, workload.bytes)
+    intact_guard_bytes = 8 * driver.find_poison(output + padded_size, GUARD_BYTES).total
+    call = f"a call for {workload.count} values"
     return [
-        structure.exact(
-            "written",
+        structure.written(
             unwritten.total,
             f"{8 * unwritten.total} bytes not written, from byte {8 * unwritten.first}, in {call}",
-            "every element written",
         ),
-        structure.exact(
-            "bounds",
-            damaged,
+        structure.bounds(
+            GUARD_BYTES - intact_guard_bytes,
             f"memory past the end of the buffer was changed by {call}",
-            "nothing written outside the buffer",
         ),
     ]

@@ -1,215 +1,152 @@
-"""The checks of a Sobol generator. Its values are meant to be predictable, so all are exact."""
+"""The checks of a Sobol generator. Its values are predictable by design, so all are exact."""
 
-import functools
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from ..device.library import Instance
+from ..model.evidence import OffsetWraps, Unstratified, WrongTail
 from ..model.result import Check
 from ..model.workload import Case, Request, Workload
 from .answers import Answers
-from .calls import Twins, battery_requests, compare
+from .calls import Twins, at_lambda, battery_requests, compare
 from .edges import check_whole_call
 from .expectation import expectation
-from .structure import as_known, exact, has_failed, merge, twin_calls
+from .sobol_model import (
+    ALL_DIMENSIONS,
+    DIRECTION_NUMBERS,
+    POINT_OF_ALL_NUMBERS,
+    InverseCdf,
+    Sequence,
+    Words,
+    scipy_directions,
+)
+from .structure import twin_calls
+from .verdicts import apply_known_issues, conclude, exact, has_failed, with_evidence
 
-Words = NDArray[np.uint64]
-Floats = NDArray[np.float64]
-
-NUMBERS = 32  # the direction numbers that 2^32 points use
-_EXACT_LAMBDA = 4000  # above it, Poisson is a rounded normal
-# rocRAND inverts the normal distribution by a closed form, which is good to about this share.
-_INVERSE_ERROR, _INVERSE_FLOOR = 0.004, 0.002
-_DIGITS = {"half": 11, "float": 24, "double": 53}
-
-
-@dataclass(frozen=True)
-class Sequence:
-    first: Words  # point 0, by dimension
-    directions: Words  # by dimension and number
-
-    def points(self, start: int, count: int, dimensions: int) -> Words:
-        """A row for each dimension, in the order of the Gray code."""
-        index = np.arange(start, start + count, dtype=np.uint64)
-        gray, rows = index ^ (index >> np.uint64(1)), self.first[:dimensions, None].repeat(count, 1)
-        for number in range(int(gray.max()).bit_length()):
-            is_used = gray >> np.uint64(number) & np.uint64(1)
-            rows ^= self.directions[:dimensions, number, None] * is_used
-        return rows
-
-    @classmethod
-    def through(cls, points: Words) -> "Sequence":
-        """From the points 0, 1, 3, 7 and so on, each of which adds one number to point 0."""
-        return cls(points[:, 0], points[:, 1:] ^ points[:, :1])
-
-    def first_unstratified(self, bits: int) -> tuple[int, int] | None:
-        """A dimension, and an m for which its first 2^m points miss one of 2^m equal cells."""
-        rest = self.directions[:, :NUMBERS].copy()
-        for number in range(NUMBERS):
-            has_bit = rest[:, number:] >> np.uint64(bits - 1 - number) & np.uint64(1)
-            if not has_bit[:, 0].all():
-                return int(has_bit[:, 0].argmin()), number + 1
-            rest[:, number + 1 :] ^= rest[:, number, None] * has_bit[:, 1:]
-        return None
-
-
-@functools.cache
-def scipys_directions(dimensions: int, bits: int) -> Words:
-    from scipy.stats import qmc  # half a second, which other generators need not pay
-
-    # SciPy reaches a far point only by making all before it, so we take its direction numbers.
-    return np.asarray(qmc.Sobol(dimensions, scramble=False, bits=bits)._sv, np.uint64)
-
-
-def are_right(
-    values: NDArray[np.generic],
-    words: Words,
-    bits: int,
-    request: Request,
-    exact_lambda: float = _EXACT_LAMBDA,
-) -> NDArray[np.bool_]:
-    """Whether each value is the inverse of the distribution at its word, within rounding."""
-    case = request.case
-    if case.distribution == "uniform" and case.type not in _DIGITS:
-        return np.asarray(values == words >> np.uint64(bits - 8 * case.value_bytes))
-    rounding = 2.0 ** (2 - _DIGITS.get(case.type, 53))
-    # A half takes 16 bits of a word, or for a normal what a float takes. Poisson takes 32.
-    used = {"half": 16 if case.distribution == "uniform" else 23, "float": 23, "double": 51}
-    reach = 2.0 ** -min(bits - 1, used.get(case.type, 31))
-    share = words.astype(np.float64) / 2.0**bits
-    low, high = (
-        _inverse(np.clip(share + x * reach, 0, 1), request, x, exact_lambda) for x in (-1, 1)
-    )
-    seen = values.astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        slack = rounding * (np.abs(seen) + abs(request.location) * (case.distribution == "normal"))
-        if case.distribution == "log_normal":
-            slack *= 1 + np.abs(np.log(np.maximum(seen, 1e-300)))
-        return np.asarray((low - slack <= seen) & (seen <= high + slack))
-
-
-def are_means_at_ends(
-    values: NDArray[np.generic],
-    words: Words,
-    bits: int,
-    request: Request,
-    exact_lambda: float = _EXACT_LAMBDA,
-) -> NDArray[np.bool_]:
-    """Whether a word that rounds to 0 or 1 has given what the middle word gives."""
-    case = request.case
-    is_rounded_normal = case.distribution == "poisson" and request.location > exact_lambda
-    if case.distribution not in ("normal", "log_normal") and not is_rounded_normal:
-        return np.zeros(values.shape, bool)
-    digits = min(bits - 1, 23 if case.type in ("half", "float") else 51)
-    top = words >> np.uint64(bits - digits)
-    middle = np.full_like(words, 2 ** (bits - 1))
-    return np.asarray(
-        np.isin(top, (0, 2**digits - 1)) & are_right(values, middle, bits, request, exact_lambda)
-    )
-
-
-def _inverse(share: Floats, request: Request, side: int, exact_lambda: float) -> Floats:
-    """Moved to that side by the error that is allowed."""
-    distribution, location = request.case.distribution, request.location
-    if distribution == "uniform":
-        return share
-    if distribution == "poisson" and location <= exact_lambda:
-        below = special.pdtr(np.arange(int(location + 12 * location**0.5 + 20)), location)
-        return np.searchsorted(below, share + side * 1e-9).astype(np.float64)
-    z = special.ndtri(share)
-    z = z * (1 + side * np.sign(z) * _INVERSE_ERROR) + side * _INVERSE_FLOOR
-    if distribution == "poisson":
-        return np.asarray(location + z * location**0.5 + side)
-    normal = location + z * request.scale
-    return np.asarray(normal if distribution == "normal" else np.exp(normal))
-
-
-ALL_DIMENSIONS = 20_000
-# This point is made of every direction number. In plain Sobol's dimension 0 it is the last word.
-OF_ALL_NUMBERS = 0xAAAA_AAAA
-_FEW, _SOME = 3, 64  # dimensions; a launch on the host takes 256 threads for each
-_CELLS = 256
-# Points and their start past an aligned address. The first call is the one that seeds.
-_SERIES = ((9001, 0), (1, 0), (2, 1), (255, 3), (1027, 1), (4096, 0))
-_OFFSETS = (1001, OF_ALL_NUMBERS - 2, 2**32 - 777)
+# A launch on the host takes 256 threads for each dimension, so most checks use only a few.
+_FEW_DIMENSIONS, _SOME_DIMENSIONS = 3, 64
+_CELL_BITS = 8
+# Each call is a number of points, and a start in elements past an aligned address. The first call
+# also initializes the generator.
+_CALL_SERIES = ((9001, 0), (1, 0), (2, 1), (255, 3), (1027, 1), (4096, 0))
+_OFFSETS = (1001, POINT_OF_ALL_NUMBERS - 2, 2**32 - 777)
 
 
 class Quasi(Answers):
+    """The suite that compares a Sobol generator's output with a model of its sequence."""
+
     def run(self, case: Case) -> list[Check]:
+        """Run the suite's checks for one case."""
         requests = battery_requests(case)
-        checks = [*self._of_generator, *(x for y in requests for x in self._check_series(y))]
+        checks = list(self._generator_checks)
+        for request in requests:
+            checks += self._check_series(request)
         if not has_failed(checks):
-            checks += (check for request in requests for check in self._check_offsets(request))
-            whole = Workload(requests[0], self.scope.size)
-            checks += check_whole_call(self._driver, self._instance, whole)
-        checks += self._check_answers(case, narrow_too=False)
-        return merge(checks)
+            for request in requests:
+                checks += self._check_offsets(request)
+            largest_call = Workload(requests[0], self.scope.size)
+            checks += check_whole_call(self._driver, self._instance, largest_call)
+        checks += self._check_answers(case, include_narrow=False)
+        return conclude(checks, self.target, case)
 
     @cached_property
     def _sequence(self) -> Sequence:
-        """As the generator itself has it, from calls for single points."""
-        return self._single_points(ALL_DIMENSIONS if self.scope.is_thorough else _SOME)
+        """Return the sequence that the generator actually has, whether or not it is right."""
+        return self._read_sequence(ALL_DIMENSIONS if self.scope.is_thorough else _SOME_DIMENSIONS)
 
     @cached_property
-    def _of_generator(self) -> list[Check]:
-        generator, start = self.target.generator, self._words(ALL_DIMENSIONS, 0, _CELLS)
-        directions = scipys_directions(ALL_DIMENSIONS, generator.word_bits)[:, :NUMBERS]
+    def _generator_checks(self) -> list[Check]:
+        """Check the sequence itself, which is the same for every case."""
+        first_points = self._words(ALL_DIMENSIONS, 0, 2**_CELL_BITS)
+        checks = [
+            *self._check_directions(first_points[:, 0]),
+            self._check_first_cells(first_points),
+            *self._check_long_offset(),
+        ]
+        return apply_known_issues(checks, self.target, self.target.generator.native_case)
+
+    def _check_directions(self, first_point: Words) -> list[Check]:
+        """Check that the direction numbers are SciPy's, and that they stratify every dimension."""
+        generator = self.target.generator
+        stratification = _stratification(self._sequence.first_unstratified(generator.word_bits))
+        reference = self._reference_sequence(first_point)
+        if reference is None:
+            return [stratification]
+        points = self._check_points(reference)
+        evidence = Unstratified(has_expected_table=points["verdict"] == "pass")
+        stratification = with_evidence(stratification, evidence)
+        if generator.native_case in self.scope.may_change:
+            return [stratification]
+        return [points, stratification]
+
+    def _reference_sequence(self, first_point: Words) -> Sequence | None:
+        """Return the sequence that SciPy's direction numbers predict for this generator.
+
+        Return None if the generator scrambles its direction numbers in a way that is not known.
+        """
+        generator = self.target.generator
+        directions = scipy_directions(ALL_DIMENSIONS, generator.word_bits)[:, :DIRECTION_NUMBERS]
         directions = directions + np.uint64(generator.deviations.added_to_directions)
         directions &= np.uint64(2**generator.word_bits - 1)
-        strata = _stratification(self._sequence.first_unstratified(generator.word_bits))
-        checks = [self._check_first_cells(start), *self._check_wide_offset()]
-        is_plain = generator.quasi == "sobol"
-        is_shifted = np.mean(self._sequence.directions[0] == directions[0]) > 0.5
-        if not (is_plain or is_shifted):  # scrambled in another way, which SciPy cannot repeat
-            return [strata, *checks]
-        theirs = Sequence(np.zeros_like(start[:, 0]) if is_plain else start[:, 0], directions)
-        points = self._check_points(theirs)
-        known = generator.deviations.unstratified
-        if known and has_failed([strata]) and not has_failed([points]):
-            strata = as_known(strata, known)
-        may_change = generator.native_case in self.scope.may_change
-        return [strata, *checks] if may_change else [points, strata, *checks]
+        if generator.quasi == "sobol":
+            return Sequence(np.zeros_like(first_point), directions)
+        if np.mean(self._sequence.directions[0] == directions[0]) > 0.5:
+            # Point 0 holds the scrambling constants, which differ between rocRAND's versions. The
+            # known answers and the device API's `layout` check cover them.
+            return Sequence(first_point, directions)
+        return None
 
-    def _check_points(self, theirs: Sequence) -> Check:
-        far = self._words(ALL_DIMENSIONS, OF_ALL_NUMBERS, 2)
-        is_wrong = far != theirs.points(OF_ALL_NUMBERS, 2, ALL_DIMENSIONS)
-        wrong, ours = np.flatnonzero(is_wrong.any(axis=1)), self._sequence.directions
-        if wrong.size and wrong[0] >= len(ours):
-            ours = self._single_points(int(wrong[0]) + 1).directions
-        expected = theirs.directions[: len(ours)]
-        problems = [
-            f"direction number {number} of dimension {dimension} acts as "
-            f"{ours[dimension, number]:#x}, not {expected[dimension, number]:#x}"
-            for dimension, number in np.argwhere(ours != expected)[:1]
-        ]
-        problems += [f"point {OF_ALL_NUMBERS} is wrong in dimension {x}" for x in wrong[:1]]
-        seen = next(iter(problems), "")
+    def _check_points(self, reference: Sequence) -> Check:
+        """Check a point that uses every direction number, and name a number that is wrong."""
+        far_points = self._words(ALL_DIMENSIONS, POINT_OF_ALL_NUMBERS, 2)
+        is_wrong = far_points != reference.points(POINT_OF_ALL_NUMBERS, 2, ALL_DIMENSIONS)
+        wrong_dimensions = np.flatnonzero(is_wrong.any(axis=1))
+        actual = self._sequence.directions
+        if wrong_dimensions.size and wrong_dimensions[0] >= len(actual):
+            actual = self._read_sequence(int(wrong_dimensions[0]) + 1).directions
+        expected = reference.directions[: len(actual)]
+
+        problems = []
+        wrong_numbers = np.argwhere(actual != expected)
+        if wrong_numbers.size:
+            dimension, number = wrong_numbers[0]
+            problems.append(
+                f"direction number {number} of dimension {dimension} acts as "
+                f"{actual[dimension, number]:#x}, not {expected[dimension, number]:#x}"
+            )
+        if wrong_dimensions.size:
+            problems.append(
+                f"point {POINT_OF_ALL_NUMBERS} is wrong in dimension {wrong_dimensions[0]}"
+            )
+        seen = problems[0] if problems else ""
         return exact("sobol_points", len(problems), seen, "SciPy's points in every dimension")
 
-    def _check_first_cells(self, start: Words) -> Check:
-        top = start >> np.uint64(self.target.generator.word_bits - 8)
-        is_even = (np.sort(top.astype(np.uint8), kind="stable") == np.arange(_CELLS)).all(axis=1)
-        return _stratification(None if is_even.all() else (int(is_even.argmin()), 8))
+    def _check_first_cells(self, first_points: Words) -> Check:
+        """Check that the first 256 points of each dimension fall into 256 different cells."""
+        cells = first_points >> np.uint64(self.target.generator.word_bits - _CELL_BITS)
+        sorted_cells = np.sort(cells.astype(np.uint8), kind="stable")
+        is_even = (sorted_cells == np.arange(2**_CELL_BITS)).all(axis=1)
+        return _stratification(None if is_even.all() else (int(is_even.argmin()), _CELL_BITS))
 
-    def _check_wide_offset(self) -> Iterator[Check]:
-        generator = self.target.generator
-        if generator.word_bits == 64:
-            wraps = np.array_equal(self._words(_FEW, 2**32, 4), self._words(_FEW, 0, 4))
-            seen = "an offset of 2^32 gives the first points again"
-            check = exact("long_offset", int(wraps), seen, "new points at an offset of 2^32")
-            known = generator.deviations.offset_wraps
-            yield as_known(check, known) if wraps and known else check
+    def _check_long_offset(self) -> Iterator[Check]:
+        """Check that a 64-bit sequence does not start over at the offset 2^32."""
+        if self.target.generator.word_bits != 64:
+            return
+        far_points = self._words(_FEW_DIMENSIONS, 2**32, 4)
+        wraps = np.array_equal(far_points, self._words(_FEW_DIMENSIONS, 0, 4))
+        seen = "an offset of 2^32 gives the first points again"
+        check = exact("long_offset", int(wraps), seen, "new points at an offset of 2^32")
+        yield with_evidence(check, OffsetWraps(2**32, streams=1))
 
     def _check_series(self, request: Request) -> Iterator[Check]:
-        with closing(self._twins(_FEW, 0)) as twins:
+        """Check a series of calls on one pair of twins, up to the first call that fails."""
+        with closing(self._twins(offset=0)) as twins:
             start = 0
-            for count, shift in _SERIES:
+            for count, shift in _CALL_SERIES:
                 name = "continuation" if start else "values"
                 checks = self._check_call(twins, request, start, count, shift, name)
                 yield from checks
@@ -219,50 +156,71 @@ class Quasi(Answers):
 
     def _check_offsets(self, request: Request) -> Iterator[Check]:
         for offset in _OFFSETS:
-            with closing(self._twins(_FEW, offset)) as twins:
+            with closing(self._twins(offset)) as twins:
                 yield from self._check_call(twins, request, offset, 700, 0, "offset")
 
     def _check_call(
         self, twins: Twins, request: Request, start: int, count: int, shift: int, name: str
     ) -> list[Check]:
-        """`name` is for wrong values, unless they are only in the later dimensions."""
-        sample = twins.draw(request, _FEW * count, shift)
-        call = f"{sample} in {_FEW} dimensions, from point {start}"
-        if has_failed(checks := twin_calls(compare(self._driver, sample), call)):
-            return checks
-        values = self._driver.copy_back(sample.first, request.case, sample.count).reshape(_FEW, -1)
-        words, expected = self._sequence.points(start, count, _FEW), expectation(request)
-        wide = values.astype(np.float64)
-        outside = ~((expected.lowest <= wide) & (wide <= expected.highest))
-        bits, known = self.target.generator.word_bits, self.target.generator.deviations.mean_at_ends
-        wrong = ~are_right(values, words, bits, request) & ~outside
-        if known and (excused := wrong & are_means_at_ends(values, words, bits, request)).any():
-            checks.append(as_known(exact("extreme", int(excused.sum()), "", "a far tail"), known))
-            wrong &= ~excused
-        in_range = f"finite values from {expected.lowest:.6g} to {expected.highest:.6g}"
-        of_word = "the inverse of the distribution at each point"
-        has_wrong_start = wrong[0].any()
-        return [
-            *checks,
-            _verdict("range", outside, values, call, in_range),
-            _verdict(name, wrong & has_wrong_start, values, call, of_word),
-            _verdict("dimensions", wrong & ~has_wrong_start, values, call, "a row for each one"),
-        ]
+        """Check one call for `count` points from the index `start` against the model.
 
-    def _single_points(self, dimensions: int) -> Sequence:
-        points = [self._words(dimensions, 2**k - 1, 1) for k in range(NUMBERS + 1)]
-        return Sequence.through(np.hstack(points))
+        Wrong values fail the check `name`, or the check `dimensions` if dimension 0 is right.
+        """
+        generator = self.target.generator
+        sample = twins.draw(request, _FEW_DIMENSIONS * count, shift)
+        call = f"{sample}{at_lambda(request)} in {_FEW_DIMENSIONS} dimensions, from point {start}"
+        checks = twin_calls(compare(self._driver, sample), call)
+        if has_failed(checks):
+            return checks
+
+        values = self._driver.copy_back(sample.first, request.case, sample.count)
+        values = values.reshape(_FEW_DIMENSIONS, -1)
+        words = self._sequence.points(start, count, _FEW_DIMENSIONS)
+        expected = expectation(request)
+        inverse = InverseCdf(
+            request, generator.word_bits, generator.deviations.rounds_poisson_above
+        )
+        is_invalid = expected.is_out_of_range(values)
+        is_wrong = ~inverse.are_right(values, words) & ~is_invalid
+        # These get a check of their own, so that they cannot hide any other wrong value.
+        is_mean_at_end = is_wrong & inverse.are_means_at_ends(values, words)
+        is_wrong &= ~is_mean_at_end
+        if is_mean_at_end.any():
+            check = _check_values("extreme", is_mean_at_end, values, call, "a value in a far tail")
+            checks.append(with_evidence(check, WrongTail(are_all_the_mean=True)))
+
+        valid_range = f"finite values from {expected.lowest:.6g} to {expected.highest:.6g}"
+        is_first_wrong = is_wrong[0].any()
+        checks += [
+            _check_values("range", is_invalid, values, call, valid_range),
+            _check_values(
+                name, is_wrong & is_first_wrong, values, call, "the inverse CDF of each point"
+            ),
+            _check_values(
+                "dimensions", is_wrong & ~is_first_wrong, values, call, "one row per dimension"
+            ),
+        ]
+        return apply_known_issues(checks, self.target, request.case)
+
+    def _read_sequence(self, dimensions: int) -> Sequence:
+        """Recover the generator's direction numbers from calls for single points."""
+        indices = [2**power - 1 for power in range(DIRECTION_NUMBERS + 1)]
+        return Sequence.through(np.hstack([self._words(dimensions, index, 1) for index in indices]))
 
     def _words(self, dimensions: int, offset: int, count: int) -> Words:
-        """Into a buffer with room to spare, so that a wrong stride is told and does not crash."""
-        case, total = self.target.generator.native_case, dimensions * count
+        """Return `count` raw points of each dimension from a new generator."""
+        case = self.target.generator.native_case
+        total = dimensions * count
+        # The buffer has room to spare, so that a wrong stride fails a check and does not crash.
         output = self._driver.buffer("offsets", (2 * total + 4096) * case.value_bytes)
         with closing(self._create(dimensions, offset)) as instance:
             instance.generate(Request(case), output, total)
             return self._driver.copy_back(output, case, total).astype(np.uint64).reshape(-1, count)
 
-    def _twins(self, dimensions: int, offset: int) -> Twins:
-        return Twins(self._driver, *(self._create(dimensions, offset) for _ in range(2)))
+    def _twins(self, offset: int) -> Twins:
+        first = self._create(_FEW_DIMENSIONS, offset)
+        second = self._create(_FEW_DIMENSIONS, offset)
+        return Twins(self._driver, first, second)
 
     def _create(self, dimensions: int, offset: int) -> Instance:
         instance = self.target.create(0, offset)
@@ -270,22 +228,24 @@ class Quasi(Answers):
         return instance
 
 
-def _stratification(fault: tuple[int, int] | None) -> Check:
-    dimension, power = fault or (0, 0)
+def _stratification(problem: tuple[int, int] | None) -> Check:
+    """Return the check for a dimension whose first 2^m points miss a cell, or for None."""
+    dimension, power = problem or (0, 0)
     return exact(
         "stratification",
-        int(fault is not None),
-        f"in dimension {dimension}, the first 2^{power} points miss one of as many cells",
+        int(problem is not None),
+        f"in dimension {dimension}, the first 2^{power} points leave one of 2^{power} cells empty",
         "the first 2^m points of each dimension in 2^m different cells",
     )
 
 
-def _verdict(
-    name: str, problems: NDArray[np.bool_], values: NDArray[np.generic], call: str, expected: str
+def _check_values(
+    name: str, is_wrong: NDArray[np.bool_], values: NDArray[np.generic], call: str, expected: str
 ) -> Check:
-    dimension, point = divmod(int(problems.argmax()), problems.shape[1])
+    """Return a check that fails if any value is marked as wrong, and names the first one."""
+    dimension, point = divmod(int(is_wrong.argmax()), is_wrong.shape[1])
     seen = (
-        f"{problems.sum()} wrong values in {call}; the first is {values[dimension, point]}, "
+        f"{is_wrong.sum()} wrong values in {call}; the first is {values[dimension, point]}, "
         f"element {point} of dimension {dimension}"
     )
-    return exact(name, int(problems.sum()), seen, expected)
+    return exact(name, int(is_wrong.sum()), seen, expected)

@@ -1,21 +1,23 @@
-"""What a subject says of each of its generators. It is plain data, so it can reach the worker.
+"""The description of a generator. It is plain data, so it can be sent to the worker process.
 
-A header is looked for beside the file that declares the generator, and then among the subject's.
+A generator's header is searched for next to the file that declares the generator, and then among
+the subject's headers.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Generic, Literal, TypeVar
 
+from .arch import Platform
 from .config import MAX_VALUE, Config
 from .workload import CASES, Case
 
 
 @dataclass(frozen=True)
 class Engine:
-    """A class that gives one thread's random words. The bundled kernels add all the rest."""
+    """A C++ class that produces one thread's random words. The bundled kernels add the rest."""
 
     header: str | Path
     name: str
@@ -23,7 +25,7 @@ class Engine:
 
 @dataclass(frozen=True)
 class Class:
-    """A class with kernels of its own, as kernels/platform/variant.hpp describes it."""
+    """A C++ class that has its own kernels, as described in kernels/platform/variant.hpp."""
 
     header: str | Path
     name: str
@@ -31,78 +33,72 @@ class Class:
 
 @dataclass(frozen=True)
 class Template:
-    """One of rocRAND's generator templates, or a fork's."""
+    """A generator template of rocRAND, or of a fork of rocRAND."""
 
     header: str | Path
-    name: str  # with its arguments, among which may be `System` and `Provider`
-    shapes: str = "PlainShapes"  # its distributions, from kernels/rocrand/shapes.hpp
-    counter_words: int = 0  # words from one counter; 0 where each thread keeps a state
+    name: str  # It includes the template arguments, which may name `System` and `Provider`.
+    shapes: str = "PlainShapes"  # This names its distributions in kernels/rocrand/shapes.hpp.
+    counter_words: int = 0  # The words that one counter gives, or 0 if each thread keeps a state.
     takes_offset: bool = True
-    extra_source: str | None = None  # under `library/src`
+    extra_source: str | None = None  # A file in `library/src` that must be linked too.
 
 
 Code = Engine | Class | Template
 
-
-NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")  # it becomes part of file names, ids and C++ names
+# A generator's name becomes part of file names, item ids and C++ identifiers.
+NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
 @dataclass(frozen=True)
 class Limit:
-    """Something a config must satisfy for the generator to work."""
+    """A condition that a config must satisfy for the generator to work."""
 
     reason: str
     most_threads: int = MAX_VALUE
     most_blocks: int = MAX_VALUE
-    most_in_all: int = MAX_VALUE**2  # threads x blocks
+    most_in_all: int = MAX_VALUE**2  # "In all" means threads x blocks.
     threads_multiple_of: int = 1
     power_of_two_in_all: bool = False
 
     def holds(self, config: Config) -> bool:
-        in_all = config.threads * config.blocks
+        """Return True if `config` satisfies this limit."""
+        total_threads = config.threads * config.blocks
         return (
             0 < config.threads <= self.most_threads
             and 0 < config.blocks <= self.most_blocks
-            and in_all <= self.most_in_all
+            and total_threads <= self.most_in_all
             and config.threads % self.threads_multiple_of == 0
-            and (in_all.bit_count() == 1 or not self.power_of_two_in_all)
+            and (total_threads.bit_count() == 1 or not self.power_of_two_in_all)
         )
 
 
 @dataclass(frozen=True)
-class KnownIssue:
-    """A known fault, which the checks report and let pass."""
-
-    text: str  # without a version, since it is reported for the one at hand
-    cases: frozenset[Case] = frozenset(CASES)
-
-
-@dataclass(frozen=True)
 class Deviations:
-    """Where an implementation may depart from the ideal. A check never requires that it does."""
+    """The ways in which a correct implementation may depart from an ideal generator.
 
-    bit_zero: float = 0.5  # the chance that the lowest bit of a 32-bit word is set
-    random_bits: int = 32  # in 32 bits of integer output
-    unfilled_double_bits: int = 0  # at the low end of a uniform double's mantissa
-    closed_form_inverse: frozenset[Case] = frozenset()  # made by an approximate inverse CDF
-    rounds_poisson_above: float = 4000  # at a larger lambda, a value is a rounded normal
-    reuse: KnownIssue | None = None  # a few values come twice after a misaligned call
-    wrong_ends_on_cpu: KnownIssue | None = None  # in a partial vector at a buffer's end
-    ignores_lowest_seed_bit: KnownIssue | None = None
-    poor_at_small_seeds: KnownIssue | None = None  # they leave up to half of the state zero
-    offset_wraps: KnownIssue | None = None  # at 2^32 values for each thread, or of Sobol's in all
-    added_to_directions: int = 0  # a constant, by which alone a scrambled table is not Sobol's
-    unstratified: KnownIssue | None = None  # through that constant
-    mean_at_ends: KnownIssue | None = (
-        None  # an inverse CDF takes the lowest and highest words for 1/2
-    )
-    past_poisson_table: KnownIssue | None = None  # where a 64-bit word rounds to 1 as a fraction
-    seeds_slowly: bool = False  # for up to a minute on the CPU, and longer than a batch on a GPU
+    The checks allow these deviations, and never require them. Bugs are not listed here, but in
+    rocrand/known_issues.py.
+    """
+
+    # The probability that the lowest bit of a 32-bit word is set.
+    bit_zero: float = 0.5
+    # How many of 32 bits of integer output are random.
+    random_bits: int = 32
+    # How many low bits of a uniform double's mantissa are not random.
+    unfilled_double_bits: int = 0
+    # The cases that are computed with an approximate inverse CDF.
+    closed_form_inverse: frozenset[Case] = frozenset()
+    # Above this lambda, a Poisson value is a rounded normal value.
+    rounds_poisson_above: float = 4000
+    # The constant that a scrambled Sobol table adds to each of Sobol's direction numbers.
+    added_to_directions: int = 0
+    # Whether seeding takes up to a minute on the CPU, and longer than a timed batch on a GPU.
+    seeds_slowly: bool = False
 
 
 @dataclass(frozen=True)
 class KnownAnswer:
-    """Of one call for 2^20 of a generator's own words, from a new generator."""
+    """The expected output of a new generator's first call, for 2^20 words of its native width."""
 
     first_values: tuple[int, ...]
     sha256: str
@@ -110,23 +106,35 @@ class KnownAnswer:
 
 @dataclass(frozen=True)
 class Generator:
+    """A random-number generator: its code, its default config and the configs that it allows."""
+
     name: str
     default: Config
     _: KW_ONLY
-    code: Code | None = None  # None for one that is known only from a stored result
-    cases: tuple[Case, ...] = ()  # if not all that its words allow
+    code: Code | None = None  # It is None if the generator is known only from a stored result.
+    cases: tuple[Case, ...] = ()  # By default it has every case that its word size allows.
     limits: tuple[Limit, ...] = ()
     word_bits: int = 32
     aliases: tuple[str, ...] = ()
-    # The fields below are not public.
-    declared_in: Path | None = None  # unless it is one of ours
-    quasi: Literal["sobol", "scrambled"] | None = None  # then it has one launch, and is not tuned
-    blocks_at_compile_time: bool = False  # then every config needs a build of its own
-    refuses_tuned_values: bool = False  # by refusing the ordering under which they apply
-    buffered_bytes_per_thread: int = 0  # of output that one call makes ahead for the next ones
-    upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # for --tune-space=upstream
-    word_range: tuple[int, int] = (0, 2**32 - 1)  # of 32 bits on their way to a distribution
-    known_answers: tuple[KnownAnswer, ...] = ()  # any of them is right
+
+    # The fields below are not part of the public API.
+
+    # The user's file that declares the generator, or None for a built-in one.
+    declared_in: Path | None = None
+    # A quasi-random generator has one fixed launch, and is not tuned.
+    quasi: Literal["sobol", "scrambled"] | None = None
+    # If the block count is a compile-time constant, every config needs a build of its own.
+    blocks_at_compile_time: bool = False
+    # Whether it refuses the dynamic ordering, which is the only one that uses tuned values.
+    refuses_tuned_values: bool = False
+    # How much output one call computes in advance for later calls.
+    buffered_bytes_per_thread: int = 0
+    # The block sizes of --tune-space=upstream.
+    upstream_threads: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)
+    # The lowest and highest 32-bit word that the engine passes to a distribution.
+    word_range: tuple[int, int] = (0, 2**32 - 1)
+    # The output is correct if it matches any one of these.
+    known_answers: tuple[KnownAnswer, ...] = ()
     deviations: Deviations = Deviations()
 
     def __post_init__(self) -> None:
@@ -137,24 +145,66 @@ class Generator:
 
     @property
     def native_case(self) -> Case:
+        """Return the case whose values are the engine's raw words."""
         return Case(f"uint{self.word_bits}", "uniform")
 
     @property
     def possible_cases(self) -> tuple[Case, ...]:
-        return tuple(x for x in CASES if x.type != "uint64" or self.word_bits == 64)
+        """Return every case that the word size allows. Only 64-bit engines have `uint64`."""
+        return tuple(case for case in CASES if case.type != "uint64" or self.word_bits == 64)
 
     def broken_limit(self, config: Config) -> str | None:
-        """Why the generator cannot work at `config`, if a limit says so."""
+        """Return the reason of the first limit that `config` breaks, or None if it breaks none."""
         return next((limit.reason for limit in self.limits if not limit.holds(config)), None)
 
 
 class Registry(dict[str, Generator]):
-    """Generators by name."""
+    """A mapping from names to generators."""
 
     @classmethod
     def of(cls, generators: Iterable[Generator]) -> "Registry":
+        """Return a registry of these generators."""
         return cls((generator.name, generator) for generator in generators)
 
     def find(self, name: str) -> Generator | None:
-        """The generator with this name or alias, in any letter case."""
-        return next((x for x in self.values() if name.lower() in (x.name, *x.aliases)), None)
+        """Return the generator with this name or alias, in any letter case, or None."""
+        for generator in self.values():
+            if name.lower() in (generator.name, *generator.aliases):
+                return generator
+        return None
+
+
+EvidenceT = TypeVar("EvidenceT")
+
+
+@dataclass(frozen=True)
+class Signature(Generic[EvidenceT]):
+    """What tells a known issue from any other failure of the same check."""
+
+    evidence_type: type[EvidenceT]
+    condition: Callable[[EvidenceT], bool]
+
+    def matches(self, evidence: object) -> bool:
+        """Return True if a failed check's evidence has this type and meets the condition."""
+        return isinstance(evidence, self.evidence_type) and self.condition(evidence)
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    """A known bug of the library under test, which is reported and does not fail an item."""
+
+    # It names no version, because it is reported for the version under test. `{generator}` is
+    # replaced by the generator's name.
+    text: str
+    _: KW_ONLY
+    checks: tuple[str, ...] = ()  # These are the names of the checks in which it shows.
+    signature: Signature[Any] | None = None  # An issue that shows in a build has none.
+    generators: Callable[[Generator], bool] = lambda generator: True
+    cases: Callable[[Generator, Case], bool] = lambda generator, case: True
+    platforms: tuple[Platform, ...] | None = None  # None means every platform.
+    is_in_device_api: bool = False  # Otherwise it is in the library's own generators.
+
+    def affects(self, generator: Generator, platform: Platform) -> bool:
+        """Return True if this generator can have the issue on this platform."""
+        is_on_platform = self.platforms is None or platform in self.platforms
+        return is_on_platform and self.generators(generator)

@@ -1,226 +1,200 @@
-"""rocRAND's eleven pseudo-random generators: their templates, defaults, limits and known faults."""
+"""rocRAND's eleven pseudo-random generators, with their templates, default configs and limits."""
 
 import csv
 from dataclasses import replace
 from importlib.resources import files
 
 from ..model.config import Config
-from ..model.generator import (
-    Deviations,
-    Generator,
-    KnownAnswer,
-    KnownIssue,
-    Limit,
-    Registry,
-    Template,
-)
+from ..model.generator import Deviations, Generator, KnownAnswer, Limit, Registry, Template
 from ..model.workload import Case
 
-# From rocRAND's changelog. Its users know it by the ROCm that it came with.
-_ROCM_OF = {"3.2": "6.3", "3.3": "6.4", "4.0": "7.0", "4.1": "7.1", "4.2": "7.2", "4.3": "7.12"}
-_ROCM_OF |= {"4.5": "7.14", "5.0": "10.0", "5.1": "10.1", "5.2": "10.2", "5.3": "10.3"}
+# Users know rocRAND by the ROCm release that it came with. These are from rocRAND's changelog.
+_ROCM_RELEASES = {
+    (3, 2): "6.3",
+    (3, 3): "6.4",
+    (4, 0): "7.0",
+    (4, 1): "7.1",
+    (4, 2): "7.2",
+    (4, 3): "7.12",
+    (4, 5): "7.14",
+    (5, 0): "10.0",
+    (5, 1): "10.1",
+    (5, 2): "10.2",
+    (5, 3): "10.3",
+}
 
 
 def release_name(version: int) -> str:
-    """Of a ROCRAND_VERSION, which is 0 if it is not known."""
+    """Return the name for a value of ROCRAND_VERSION, where 0 stands for an unknown version.
+
+    A version that is not in the table is named by its own number alone.
+    """
     if not version:
         return "this rocRAND"
-    minor = f"{version // 100_000}.{version // 100 % 1000}"
-    rocm = f" (ROCm {_ROCM_OF[minor]})" if minor in _ROCM_OF else ""
-    return f"rocRAND {minor}.{version % 100}{rocm}"
+    major, minor, patch = version // 100_000, version // 100 % 1000, version % 100
+    name = f"rocRAND {major}.{minor}.{patch}"
+    rocm = _ROCM_RELEASES.get((major, minor))
+    return f"{name} (ROCm {rocm})" if rocm else name
 
 
-def known_answers_of(generator: str) -> tuple[KnownAnswer, ...]:
+def known_answers_of(generator_name: str) -> tuple[KnownAnswer, ...]:
+    """Return a generator's rows of known_answers.csv."""
     lines = (files(__package__) / "known_answers.csv").read_text().splitlines()
-    return tuple(
-        KnownAnswer(tuple(int(word, 16) for word in first.split()), sha256)
-        for name, first, sha256 in csv.reader(x for x in lines if not x.startswith("#"))
-        if name == generator
-    )
-
-
-_OF_ONE_GENERATOR = {
-    # It stretches 31 bits to 32, which sets bit 0 a third of the time.
-    "mrg31k3p": Deviations(bit_zero=1 / 3, random_bits=31, unfilled_double_bits=22),
-    "mt19937": Deviations(
-        wrong_ends_on_cpu=KnownIssue(
-            "mt19937's host generator writes wrong values in a buffer's tail"
-        ),
-        seeds_slowly=True,
-    ),
-    "lfsr113": Deviations(
-        ignores_lowest_seed_bit=KnownIssue(
-            "lfsr113 gives the same output for seeds 0 and 1, and for 42 and 43"
-        ),
-        poor_at_small_seeds=KnownIssue(
-            "lfsr113 is poor at small seeds, which leave two of its four state words zero"
-        ),
-        offset_wraps=KnownIssue("lfsr113 starts over at an offset of 2^32 x threads x blocks"),
-    ),
-}
-
-_PAST_POISSON_TABLE = KnownIssue(
-    "the Poisson distribution reads past its table at the 1,024 highest 64-bit words"
-)
+    rows = csv.reader(line for line in lines if not line.startswith("#"))
+    answers = []
+    for name, first_words, sha256 in rows:
+        if name == generator_name:
+            first_values = tuple(int(word, 16) for word in first_words.split())
+            answers.append(KnownAnswer(first_values, sha256))
+    return tuple(answers)
 
 
 def with_faults_of_its_distributions(generator: Generator) -> Generator:
-    """These are the tree's, so a user's generator that takes its distributions has them too."""
-    is_threefry = isinstance(generator.code, Template) and generator.code.shapes == "ThreefryShapes"
-    if not is_threefry or generator.word_bits != 64:
-        return generator
-    deviations = replace(generator.deviations, past_poisson_table=_PAST_POISSON_TABLE)
-    return replace(generator, deviations=deviations)
+    """Return the generator unchanged. The table of known issues tests its distributions itself."""
+    return generator
 
 
-def deviations_of(generator: Generator) -> Deviations:
-    return replace(
-        _OF_ONE_GENERATOR.get(generator.name, Deviations()),
-        closed_form_inverse=frozenset(x for x in generator.cases if _uses_inverse(generator, x)),
-        reuse=_reuse(generator),
-    )
+def _uses_inverse_cdf(generator: Generator, case: Case) -> bool:
+    """Return True if rocRAND computes this case with its approximate inverse of the normal CDF.
 
-
-def _uses_inverse(generator: Generator, case: Case) -> bool:
-    """Poisson does for a large lambda, and so do two words, too few for a pair of doubles."""
-    is_double_normal = case.type == "double" and case.distribution != "uniform"
-    return case.distribution == "poisson" or (
-        is_double_normal and generator.name == "threefry2_32_20"
-    )
-
-
-def _reuse(generator: Generator) -> KnownIssue | None:
-    """The counter-based kernels miscount the words that a buffer's unaligned head uses up,
-    wherever one draw gives several values.
+    Poisson does so at a large lambda. threefry2_32_20 does so for doubles, because the two words
+    of one counter are too few for a pair of doubles.
     """
-    is_threefry = generator.name.startswith("threefry")
-    if not is_threefry and generator.name != "philox4_32_10":
-        return None
-
-    def is_affected(case: Case) -> bool:
-        is_narrow = 8 * case.value_bytes < generator.word_bits and case.type != "float"
-        is_paired = case.distribution != "uniform" and not _uses_inverse(generator, case)
-        return case.distribution != "poisson" and (is_narrow or (is_paired and is_threefry))
-
-    text = f"{generator.name} repeats a few values after a misaligned call"
-    return KnownIssue(text, frozenset(filter(is_affected, generator.cases)))
+    if case.distribution == "poisson":
+        return True
+    is_double_normal = case.type == "double" and case.distribution != "uniform"
+    return is_double_normal and generator.name == "threefry2_32_20"
 
 
-def _mrg(name: str, modulus: int) -> tuple[Generator, Template]:
-    return (
-        Generator(name, Config(256, 512), word_range=(1, modulus)),
-        Template(
+def _completed(generator: Generator) -> Generator:
+    """Add the known answers, and the deviations that follow from the generator's cases."""
+    inverted = frozenset(case for case in generator.cases if _uses_inverse_cdf(generator, case))
+    return replace(
+        generator,
+        deviations=replace(generator.deviations, closed_form_inverse=inverted),
+        known_answers=known_answers_of(generator.name),
+    )
+
+
+def _mrg(name: str, modulus: int, deviations: Deviations) -> Generator:
+    return Generator(
+        name,
+        Config(256, 512),
+        code=Template(
             "mrg.hpp",
             f"mrg_generator_template<System, rocrand_device::{name}_engine, Provider>",
             shapes="MrgShapes",
         ),
+        word_range=(1, modulus),
+        deviations=deviations,
     )
 
 
-def _threefry(words: int, bits: int) -> tuple[Generator, Template]:
+def _threefry(words: int, bits: int) -> Generator:
     engine = f"threefry_device_engine<rocrand_device::threefry{words}x{bits}_20_engine>"
-    return (
-        Generator(
-            f"threefry{words}_{bits}_20",
-            Config(256, 1024),
-            aliases=(f"threefry{words}x{bits}_20", f"three_fry{words}_{bits}_20"),
-            word_bits=bits,
-        ),
-        Template(
+    return Generator(
+        f"threefry{words}_{bits}_20",
+        Config(256, 1024),
+        code=Template(
             "threefry.hpp",
             f"threefry_generator_template<System, {engine}, Provider>",
             shapes="ThreefryShapes",
             counter_words=words,
         ),
+        aliases=(f"threefry{words}x{bits}_20", f"three_fry{words}_{bits}_20"),
+        word_bits=bits,
     )
 
 
-# Names are those of `<name>_config.hpp`, and defaults those of `config_defaults.hpp`.
+# The names are those of `<name>_config.hpp`, and the defaults are those of `config_defaults.hpp`.
 _CATALOGUE = (
-    (
-        Generator(
-            "lfsr113",
-            Config(256, 512),
-            limits=(
-                Limit(
-                    "threads x blocks must be a power of two: rocRAND wraps the engine index "
-                    "with a bit mask",
-                    power_of_two_in_all=True,
-                ),
+    Generator(
+        "lfsr113",
+        Config(256, 512),
+        code=Template("lfsr113.hpp", "lfsr113_generator_template<System, Provider>"),
+        limits=(
+            Limit(
+                "threads x blocks must be a power of two: rocRAND wraps the engine index "
+                "with a bit mask",
+                power_of_two_in_all=True,
             ),
         ),
-        Template("lfsr113.hpp", "lfsr113_generator_template<System, Provider>"),
     ),
-    _mrg("mrg31k3p", 2**31 - 1),
-    _mrg("mrg32k3a", 2**32 - 209),
-    (
-        Generator(
-            "mt19937",
-            Config(256, 256),
-            limits=(
-                Limit(
-                    "threads must be a multiple of 8: eight threads share one state",
-                    threads_multiple_of=8,
-                ),
-                Limit(
-                    "threads x blocks must be at most 524288: the jump-ahead table ends there",
-                    most_in_all=524_288,
-                ),
-            ),
-            blocks_at_compile_time=True,
-            buffered_bytes_per_thread=624 * 4 // 8,
-        ),
-        Template(
+    # mrg31k3p scales 31 random bits up to 32, which sets bit 0 in a third of its words.
+    _mrg(
+        "mrg31k3p", 2**31 - 1, Deviations(bit_zero=1 / 3, random_bits=31, unfilled_double_bits=22)
+    ),
+    _mrg("mrg32k3a", 2**32 - 209, Deviations()),
+    Generator(
+        "mt19937",
+        Config(256, 256),
+        code=Template(
             "mt19937.hpp",
             "mt19937_generator_template<System, Provider>",
             takes_offset=False,
             extra_source="rocrand_mt19937_precomputed.cpp",
         ),
-    ),
-    (
-        Generator(
-            "mtgp32",
-            Config(256, 512),
-            limits=(
-                Limit(
-                    "threads must be at most 256: more would read words that are not computed yet",
-                    most_threads=256,
-                ),
-                Limit(
-                    "blocks must be at most 512: each needs a parameter set of its own",
-                    most_blocks=512,
-                ),
+        limits=(
+            Limit(
+                "threads must be a multiple of 8: eight threads share one state",
+                threads_multiple_of=8,
             ),
-            upstream_threads=(256,),
+            Limit(
+                "threads x blocks must be at most 524288: the jump-ahead table ends there",
+                most_in_all=524_288,
+            ),
         ),
-        Template("mtgp32.hpp", "mtgp32_generator_template<System, Provider>", takes_offset=False),
+        blocks_at_compile_time=True,
+        buffered_bytes_per_thread=624 * 4 // 8,  # Eight threads share a state of 624 words.
+        deviations=Deviations(seeds_slowly=True),
     ),
-    (
-        Generator("philox4_32_10", Config(256, 1024), aliases=("philox4x32_10",)),
-        Template(
+    Generator(
+        "mtgp32",
+        Config(256, 512),
+        code=Template(
+            "mtgp32.hpp", "mtgp32_generator_template<System, Provider>", takes_offset=False
+        ),
+        limits=(
+            Limit(
+                "threads must be at most 256: more would read words that are not computed yet",
+                most_threads=256,
+            ),
+            Limit(
+                "blocks must be at most 512: each needs a parameter set of its own",
+                most_blocks=512,
+            ),
+        ),
+        upstream_threads=(256,),
+    ),
+    Generator(
+        "philox4_32_10",
+        Config(256, 1024),
+        code=Template(
             "philox4x32_10.hpp",
             "philox4x32_10_generator_template<System, Provider>",
             counter_words=4,
         ),
+        aliases=("philox4x32_10",),
     ),
     *(_threefry(words, bits) for words in (2, 4) for bits in (32, 64)),
-    (
-        Generator("xorwow", Config(256, 512)),
-        Template("xorwow.hpp", "xorwow_generator_template<System, Provider>"),
+    Generator(
+        "xorwow",
+        Config(256, 512),
+        code=Template("xorwow.hpp", "xorwow_generator_template<System, Provider>"),
     ),
 )
 
-GENERATORS = Registry.of(
-    replace(x, code=template, deviations=deviations_of(x), known_answers=known_answers_of(x.name))
-    for x, template in _CATALOGUE
-)
+GENERATORS = Registry.of(map(_completed, _CATALOGUE))
 
 
 def template_of(generator: Generator) -> Template:
+    """Return the template of a generator that is built from a rocRAND tree."""
     assert isinstance(generator.code, Template)
     return generator.code
 
 
 def source_name(generator: Generator) -> str:
-    """As rocRAND spells it in types and file names."""
-    return generator.name if generator.declared_in else (*generator.aliases, generator.name)[0]
+    """Return the generator's name as rocRAND spells it in type names and file names."""
+    if generator.aliases and not generator.declared_in:
+        return generator.aliases[0]
+    return generator.name

@@ -5,24 +5,18 @@ from pathlib import Path
 
 from ..build.recipe import read_files
 from ..model.config import Config
-from ..model.generator import Deviations, Generator, KnownIssue, Registry, Template
+from ..model.generator import Deviations, Generator, Registry, Template
 from .generators import known_answers_of, template_of
 
 _LARGEST_LAUNCH = Config(256, 4096)
 _DIMENSIONS = 20_000
-_UNSTRATIFIED = KnownIssue(
-    "scrambled_sobol32 is not stratified from 2^13 points on, since its table is "
-    "Sobol's plus 640000"
-)
-_MEAN_AT_ENDS = KnownIssue(
-    "Sobol's normals give the mean, not a far tail, for the lowest and highest words"
-)
-_NUMBER = re.compile(rb"0x([0-9a-fA-F]+)")
+_HEX_NUMBER = re.compile(rb"0x([0-9a-fA-F]+)")
 
 
 def _sobol(bits: int, *, is_scrambled: bool) -> Generator:
-    name = f"{'scrambled_' if is_scrambled else ''}sobol{bits}"
-    wraps = KnownIssue(f"{name} starts over at an offset of 2^32")
+    name = f"scrambled_sobol{bits}" if is_scrambled else f"sobol{bits}"
+    # Each entry of a scrambled table is Sobol's direction number plus the length of the table.
+    table_length = _DIMENSIONS * bits
     return Generator(
         name,
         _LARGEST_LAUNCH,
@@ -35,12 +29,7 @@ def _sobol(bits: int, *, is_scrambled: bool) -> Generator:
         word_bits=bits,
         quasi="scrambled" if is_scrambled else "sobol",
         known_answers=known_answers_of(name),
-        deviations=Deviations(
-            offset_wraps=wraps if bits == 64 else None,
-            added_to_directions=_DIMENSIONS * bits if is_scrambled else 0,  # the table's length
-            unstratified=_UNSTRATIFIED if is_scrambled and bits == 32 else None,
-            mean_at_ends=_MEAN_AT_ENDS,
-        ),
+        deviations=Deviations(added_to_directions=table_length if is_scrambled else 0),
     )
 
 
@@ -50,20 +39,37 @@ QUASI_GENERATORS = Registry.of(
 
 
 def table_problems(root: Path, generator: Generator) -> list[str]:
-    """A build takes the `.bin` file if it can, and else the `.cpp`. So the two must agree."""
+    """Return a message if the `.cpp` and `.bin` forms of a generator's table differ.
+
+    rocRAND's build embeds the `.bin` file where it can, and compiles the `.cpp` file elsewhere.
+    """
     source = root / "library/src" / str(template_of(generator).extra_source)
-    names = source.name, source.with_suffix(".bin").name
-    if len(files := read_files(source.parent, names)) < 2:
+    binary = source.with_suffix(".bin")
+    contents = read_files(source.parent, (source.name, binary.name))
+    if len(contents) < 2:
         return []
-    bits, binary = generator.word_bits, files[names[1]]
-    written = [int(digits, 16) for digits in _NUMBER.findall(files[names[0]])]
-    whole = memoryview(binary)[: len(binary) - len(binary) % (bits // 8)]
-    embedded = (whole.cast("Q") if bits == 64 else whole.cast("I")).tolist()
-    if written == embedded:
+    bits = generator.word_bits
+    in_source = [int(digits, 16) for digits in _HEX_NUMBER.findall(contents[source.name])]
+    in_binary = _as_words(contents[binary.name], bits)
+    if in_source == in_binary:
         return []
-    pairs = enumerate(zip(written, embedded, strict=False))
-    first = next((k for k, (x, y) in pairs if x != y), min(len(written), len(embedded)))
+    dimension, number = divmod(_first_difference(in_source, in_binary), bits)
     return [
-        f"{names[0]} and {names[1]} differ, first in direction number {first % bits} of "
-        f"dimension {first // bits}"
+        f"{source.name} and {binary.name} differ, first in direction number {number} of "
+        f"dimension {dimension}"
     ]
+
+
+def _as_words(content: bytes, bits: int) -> list[int]:
+    """Read bytes as unsigned words, and ignore an incomplete word at the end."""
+    usable_bytes = len(content) - len(content) % (bits // 8)
+    view = memoryview(content)[:usable_bytes]
+    return (view.cast("Q") if bits == 64 else view.cast("I")).tolist()
+
+
+def _first_difference(first: list[int], second: list[int]) -> int:
+    """Return the first index at which two lists differ, or at which the shorter one ends."""
+    for index, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return index
+    return min(len(first), len(second))

@@ -17,7 +17,7 @@ def allowance(generator, request, generators=GENERATORS):
 
 
 def errors(values, weights, request):
-    """The errors of a weighted population, as an Allowance's six numbers."""
+    """Return the errors of a weighted population, in the order of `numbers`."""
     expected = expectation(request)
     weights = weights / weights.sum()
     z = ((np.log(values) if expected.of_logarithm else values) - expected.center) / expected.spread
@@ -41,7 +41,7 @@ def numbers(allowance):
 
 
 def closed_form_normals():
-    """Winitzki's inverse error function with a = 0.147, on a fine grid of probabilities."""
+    """Return normals from Winitzki's inverse error function with a = 0.147, on a fine grid."""
     x = (np.arange(2**22) + 0.5) / 2**21 - 1
     logarithm = np.log1p(-x * x)
     middle = 2 / (np.pi * 0.147) + logarithm / 2
@@ -53,13 +53,16 @@ def half(values):
 
 
 def half_precision_normals():
-    """Box-Muller with every step rounded to half: each radius, with a seeded sample of angles."""
+    """Return Box-Muller normals and their weights, with every step rounded to half precision.
+
+    They cover every radius, with a seeded sample of angles for each.
+    """
     fractions, counts = np.unique(half(np.arange(1, 65537) / 65536), return_counts=True)
     radii = half(np.sqrt(half(-2 * half(np.log(fractions)))))
     strata = np.arange(256) + np.random.default_rng(0).random((len(radii), 1))
     angles = half(np.ceil(strata * 256) / 65536 * 2 * np.pi)
     waves = half(np.concatenate([np.sin(angles), np.cos(angles)], axis=1))
-    # A GPU's half intrinsics hold ln 2 and 1 / 2 pi in half, which is good to about this.
+    # A GPU's half intrinsics hold ln 2 and 1 / 2 pi in half precision, with about this error.
     error = 2.0**-12
     z = half(radii[:, None] * waves * (1 + error) + error)
     return z.ravel(), np.repeat(counts, 512).astype(float)
@@ -75,7 +78,7 @@ def normal_requests(type_name):
     return [battery_requests(case)[0] for case in cases] + [timed_request(cases[1])]
 
 
-def assert_snug(worst, allowance):
+def assert_covers_tightly(worst, allowance):
     allowed = numbers(allowance)
     assert (worst <= allowed + 1e-9).all(), (worst, allowed)
     assert (allowed <= 4 * worst + 1e-9).all(), (worst, allowed)
@@ -83,21 +86,25 @@ def assert_snug(worst, allowance):
 
 def test_the_closed_form_inverse_fits_its_allowance():
     z, requests = closed_form_normals(), normal_requests("double")
-    worst = np.max([errors(transformed(z, x), np.ones(len(z)), x) for x in requests], axis=0)
-    assert_snug(worst, allowance("threefry2_32_20", requests[0]))
+    worst = np.max(
+        [errors(transformed(z, request), np.ones(len(z)), request) for request in requests], axis=0
+    )
+    assert_covers_tightly(worst, allowance("threefry2_32_20", requests[0]))
 
 
 def test_half_arithmetic_fits_its_allowance():
     (z, weights), requests = half_precision_normals(), normal_requests("half")
-    worst = np.max([errors(transformed(z, x, half), weights, x) for x in requests], axis=0)
-    assert_snug(worst, allowance("xorwow", requests[0]))
+    worst = np.max(
+        [errors(transformed(z, request, half), weights, request) for request in requests], axis=0
+    )
+    assert_covers_tightly(worst, allowance("xorwow", requests[0]))
 
 
 def test_a_rounded_normal_passes_for_a_huge_lambda():
     request = battery_requests(Case("uint32", "poisson"))[-2]
     values = np.round(request.location + request.location**0.5 * closed_form_normals())
-    found = errors(values, np.ones(len(values)), request)
-    assert (found <= numbers(allowance("xorwow", request)) + 1e-5).all(), found
+    actual = errors(values, np.ones(len(values)), request)
+    assert (actual <= numbers(allowance("xorwow", request)) + 1e-5).all(), actual
 
 
 @pytest.mark.parametrize("generator", GENERATORS)

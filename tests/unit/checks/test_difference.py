@@ -1,4 +1,4 @@
-"""Units in the last place, against NumPy's own steps."""
+"""Distances in units in the last place agree with NumPy's `nextafter`."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,11 @@ import pytest
 from pytest_rocrand_tune.checks.same import units_in_last_place
 
 
-@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
-def test_each_step_to_the_next_number_is_one_unit(kind):
-    start = np.random.default_rng(1).normal(0, 100, 1000).astype(kind)
-    start[:2] = 1, -1  # where the exponent changes
-    for toward in (kind(np.inf), kind(-np.inf)):
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_each_step_to_the_next_number_is_one_unit(dtype):
+    start = np.random.default_rng(1).normal(0, 100, 1000).astype(dtype)
+    start[:2] = 1, -1  # The exponent changes next to these values.
+    for toward in (dtype(np.inf), dtype(-np.inf)):
         moved = start
         for steps in range(4):
             assert set(units_in_last_place(start, moved)) == {steps}

@@ -1,4 +1,4 @@
-"""The statistical verdicts on seeded samples: calm on sound ones, and alert to each fault."""
+"""The statistical checks pass good samples, and fail and name each planted defect."""
 
 import numpy as np
 import pytest
@@ -24,18 +24,24 @@ def summary(z):
 
 
 def byte_counts(values):
-    return np.array([np.bincount(x, minlength=256) for x in values.view("u1").reshape(-1, 8).T])
+    columns = values.view("u1").reshape(-1, 8).T
+    return np.array([np.bincount(column, minlength=256) for column in columns])
 
 
-@pytest.mark.parametrize("judge", [statistics.moments, statistics.fit, statistics.tails])
-def test_p_values_of_sound_samples_are_not_too_small(judge):
-    figures = [judge(summary(normals(k, 2**14)), NORMAL, EXACT)["figure"] for k in range(100)]
+@pytest.mark.parametrize(
+    "statistical_check", [statistics.moments, statistics.fit, statistics.tails]
+)
+def test_p_values_of_good_samples_are_not_too_small(statistical_check):
+    figures = [
+        statistical_check(summary(normals(seed, 2**14)), NORMAL, EXACT)["figure"]
+        for seed in range(100)
+    ]
     assert sum(p < 0.05 for p in figures) <= 12
     assert min(figures) < 0.3
 
 
 @pytest.mark.parametrize(
-    ("judge", "spoil", "words"),
+    ("statistical_check", "add_defect", "words"),
     [
         (statistics.moments, lambda z: z + 0.02, "the mean is"),
         (statistics.moments, lambda z: z * 1.02, "the variance is"),
@@ -43,8 +49,8 @@ def test_p_values_of_sound_samples_are_not_too_small(judge):
         (statistics.tails, lambda z: np.minimum(z, 3.4), "0 values lie above 3.5"),
     ],
 )
-def test_a_fault_fails_and_is_named(judge, spoil, words):
-    check = judge(summary(spoil(normals())), NORMAL, EXACT)
+def test_a_defect_fails_and_is_named(statistical_check, add_defect, words):
+    check = statistical_check(summary(add_defect(normals())), NORMAL, EXACT)
     assert check["verdict"] == "fail"
     assert words in check["seen"]
 
@@ -69,7 +75,7 @@ def test_a_biased_bit_is_named():
 
 
 @pytest.mark.parametrize("draws", [2**12, 2**21])
-def test_repeated_values_are_told_from_those_of_chance(draws):
+def test_copied_values_fail_and_chance_repeats_pass(draws):
     values = np.random.default_rng(0).integers(2**24, size=draws)
     assert statistics.distinct_values(draws, len(set(values)), 2**24)["verdict"] == "pass"
     values[: draws // 100] = values[-(draws // 100) :]
@@ -77,7 +83,7 @@ def test_repeated_values_are_told_from_those_of_chance(draws):
 
 
 @pytest.mark.parametrize(("total", "verdict"), [(900, "pass"), (9000, "fail"), (np.nan, "fail")])
-def test_correlation(total, verdict):
+def test_a_large_or_undefined_correlation_fails(total, verdict):
     check = statistics.correlation({"twins": (total, 10**6), "others": (0, 10**6)}, NORMAL)
     assert check["verdict"] == verdict
     assert "twins" in check["seen"]

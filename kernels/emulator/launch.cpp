@@ -1,6 +1,6 @@
 // Runs a launch on the CPU. Where a library would hold code for a GPU, it holds a shared object
 // with that code retargeted.
-#include "launch.hpp"
+#include "../stub_runtime/launch.hpp"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -107,7 +107,12 @@ struct alignas(64) Line {
 
 }  // namespace
 
-hipError_t prepare(const Launch& launch, Work& work) {
+}  // namespace tune::emulator
+
+const bool tune::stub::defers_work = true;
+
+hipError_t tune::stub::prepare(const Launch& launch, Work& work) {
+    using namespace tune::emulator;
     const std::string name = std::string(launch.kernel) + ".descriptor";
     const auto* kernel = static_cast<const Kernel*>(dlsym(load(launch.code), name.c_str()));
     if (!kernel) return hipErrorInvalidDeviceFunction;
@@ -130,5 +135,3 @@ hipError_t prepare(const Launch& launch, Work& work) {
     };
     return hipSuccess;
 }
-
-}  // namespace tune::emulator

@@ -28,6 +28,10 @@ struct Layout {
     u64 round_bytes;  // bytes this far apart come from one stream; a call may end here seamlessly
 };
 
+// Fresh memory for rocRAND's Poisson tables is filled with this byte. Read as a probability it is
+// negative, and read as a value it is far out of range.
+constexpr unsigned char table_poison = 0xFE;
+
 // Every exported function returns null, or a message that lasts until the next failure.
 using Error = const char*;
 using Generate = Error (*)(void* generator, const Request* request, void* output);

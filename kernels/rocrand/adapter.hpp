@@ -1,26 +1,18 @@
 // One of rocRAND's generator templates behind the interface of platform/variant.hpp. It makes the
 // calls that rocRAND's C API makes, and none of `System::launch`, whose shape varies by version.
 //
-// With TUNE_AS_IS defined, the tree's own code picks the config, under the default ordering.
+// With TUNE_STOCK_CONFIG defined, the tree's own code picks the config, under the default ordering.
 #pragma once
 
 #include <type_traits>
 #include <variant>
 
-#if !defined(TUNE_ROCRAND_ON_HOST)
-#include "counted_memory.hpp"
-#endif
-#include "poisoned_tables.hpp"
 #include "provider.hpp"
 #if defined(TUNE_ONE_ORDERING)
 #include "one_ordering.hpp"
 #endif
 #include "rng/system.hpp"
 #include "shapes.hpp"
-
-#if defined(TUNE_ROCRAND_ON_HOST)
-#include "host_runtime.hpp"
-#endif
 
 namespace tune::rocrand {
 
@@ -30,10 +22,10 @@ using System = rocrand_impl::system::host_system<false>;
 using System = rocrand_impl::system::device_system;
 #endif
 
-#if defined(TUNE_AS_IS)
-constexpr bool is_as_is = true;
+#if defined(TUNE_STOCK_CONFIG)
+constexpr bool has_stock_config = true;
 #else
-constexpr bool is_as_is = false;
+constexpr bool has_stock_config = false;
 #endif
 
 // CounterWords is the number of words from one counter, or 0 where each thread keeps a state.
@@ -48,7 +40,7 @@ public:
     static constexpr bool has_uint64 = sizeof(typename Shapes::Word) == 8;
     static constexpr bool takes_offset = TakesOffset;
 
-    Adapter(u64 seed, u64 offset, unsigned blocks, unsigned threads, bool is_dynamic = !is_as_is)
+    Adapter(u64 seed, u64 offset, unsigned blocks, unsigned threads, bool is_dynamic = !has_stock_config)
         : threads_(threads), blocks_(blocks) {
         if (!(select<Threads>() || ...)) {
             throw std::invalid_argument("this library is built for other threads per block");

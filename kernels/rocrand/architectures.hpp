@@ -3,11 +3,15 @@
 // once for each architecture, each time in a namespace of their own.
 #pragma once
 
+#include <cstdio>
 #include <string>
 #include <type_traits>
 
-#include "host_runtime.hpp"
+#include "../platform/runtime.hpp"
 #include "rocrand/rocrand.h"
+
+// The stub runtime reports this as its device's architecture.
+extern "C" __attribute__((visibility("default"))) const char* tune_arch_name;
 
 namespace tune::rocrand {
 

@@ -6,7 +6,8 @@
 #include "../platform/interface.hpp"
 #include "rocrand/rocrand.h"
 
-// What one thread of the library's generator writes side by side. The library's source defines it.
+// Returns the bytes that one thread of the library's generator stores contiguously.
+// subjects/rocrand/translation_units.py generates the definition.
 extern "C" tune::u64 tune_lane_bytes(tune::Type type, tune::Distribution distribution);
 
 namespace tune::rocrand {

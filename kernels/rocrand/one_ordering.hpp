@@ -9,7 +9,7 @@
 
 namespace rocrand_impl::host {
 
-#if defined(TUNE_AS_IS)
+#if defined(TUNE_STOCK_CONFIG)
 
 // The tree's own dispatch still has its say.
 template <class Launch>

@@ -1,11 +1,23 @@
 // Puts words that the caller gives through a generator's own distributions.
 #pragma once
 
-#include "adapter.hpp"
+#include <malloc.h>
+
+#include <variant>
+
+#include "../platform/requests.hpp"
+#include "shapes.hpp"
 
 namespace tune::rocrand {
 
 constexpr size_t row_bytes = 16;
+
+// A host generator's Poisson tables come from `new`. While an object of this class exists, glibc
+// fills new memory with the poison, so a read past a table's end gives the same value in every run.
+struct PoisonedHeap {
+    PoisonedHeap() { mallopt(M_PERTURB, table_poison ^ 0xFF); }
+    ~PoisonedHeap() { mallopt(M_PERTURB, 0); }
+};
 
 // The distribution takes as many of the row's words as it needs. Its values fill the row in turn.
 template <class Word, class T, class Shape>

@@ -11,7 +11,7 @@ from pathlib import Path
 from traceback import format_exc
 
 from .build.builder import Builder, parallel_builds
-from .build.compilation import BuildError
+from .build.diagnostics import BuildError
 from .build.recipe import Recipe
 from .comparing.amd_code import compare_with_amd, mark_emulated
 from .comparing.machine_code import compare_code
@@ -21,8 +21,9 @@ from .model.workload import Case
 from .platforms.device import Device, device_lock
 from .platforms.toolchain import library_path
 from .run.generator_run import GeneratorRun, Progress
-from .run.outcome import Outcome
+from .run.outcome import Outcome, first_line
 from .run.plan import Plan
+from .run.preflight import SourceError
 from .run.scheduler import Scheduler, Task
 from .timing.timer import Timer
 from .tuning.journal import Journal
@@ -67,6 +68,7 @@ class Harness(Progress):
         self._resumable = resumable
         self._start_time = time.monotonic()
         self._journals: list[Journal] = []
+        self._source_errors: dict[str, str] = {}  # Each has the generator that met it first.
         self._warnings: list[str] = []
         if settings.mode == "tune":
             self._warnings += plan.device.caveats
@@ -137,6 +139,8 @@ class Harness(Progress):
         """Run one generator. Any error except an infrastructure error fails only its items."""
         try:
             outcome = yield from self._task_for_mode(name)
+        except SourceError as error:
+            outcome = self._report_source_error(name, error)
         except (TuneError, VariantError, OSError) as error:
             outcome = Outcome.failed(name, self._selection[name], str(error))
         except InfrastructureError:
@@ -155,6 +159,17 @@ class Harness(Progress):
             if comparison.is_changed:
                 comparison.not_covered += self._plan.not_covered
         self.line(f"{name}: {outcome.summary}")
+        return outcome
+
+    def _report_source_error(self, name: str, error: SourceError) -> Outcome:
+        """Fail a generator's items. An error in a common file is shown for one generator only."""
+        cases = self._selection[name]
+        cause = first_line(error.cause)
+        first = self._source_errors.setdefault(cause, name)
+        if first != name:
+            return Outcome.failed(name, cases, f"{error.HEADLINE}; see the error under {first}.")
+        outcome = Outcome.failed(name, cases, str(error))
+        outcome.summary = f"{error.HEADLINE}: {cause}"
         return outcome
 
     def _task_for_mode(self, name: str) -> Task[Outcome]:

@@ -12,7 +12,7 @@ from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.subjects.bundled import Bundled
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.tuning.pipeline import check_patch
+from pytest_rocrand_tune.tuning.patch_check import check_patch
 
 pytestmark = [pytest.mark.amd, pytest.mark.usefixtures("workplace")]
 
@@ -73,7 +73,7 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
     for kind in ("float", "double"):
         assert f"FAILED rocrand_tune::test_generator[xorwow-{kind}-uniform]" in done.text
     assert "the emulator cannot run the inline assembly `s_sleep 1`" in done.text
-    assert "rocrand-tune: validate-only for gfx1201, emulated" in done.text
+    assert "rocrand-tune: validating on gfx1201, emulated" in done.text
     assert "--tune-emulate" in next(x for x in done.text.splitlines() if "repeat:" in x)
     (stored,) = (workplace / "tune-output/results/partial").glob("*.json")
     assert "This run was emulated" in stored.read_text()

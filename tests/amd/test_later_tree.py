@@ -1,4 +1,4 @@
-"""The interface of 7.2 on the AMD path: which kernels are built, and which of them are launched."""
+"""Tests which kernels of the derived ROCm 10.2 tree are built and launched on the AMD path."""
 
 import re
 import sys
@@ -59,7 +59,7 @@ UNKNOWN = 2**32 - 1
     ("target", "name", "copies", "runs"),
     [
         ("gfx942:xnack-", "mtgp32", {942, UNKNOWN}, 942),
-        ("gfx950", "mrg32k3a", {UNKNOWN}, UNKNOWN),  # 7.2 does not know it
+        ("gfx1200", "mrg32k3a", {UNKNOWN}, UNKNOWN),  # rocRAND has no entry for it
         ("gfx1201", "threefry2_64_20", {1201, UNKNOWN}, 1201),
     ],
 )

@@ -33,7 +33,7 @@ def test_it_is_valid_through_every_interface(run, prefix, release):
     assert "on a stub HIP runtime" in done.text
     assert "through the C API, the C++ wrapper and the device API" in done.text
     assert "none of its device code" in done.text
-    assert f"known finding: in rocRAND {release}, mtgp32 leaks its engines" in done.text
+    assert f"known issue: in rocRAND {release}, mtgp32 leaks its engines" in done.text
     assert ("has only a float's precision" in done.text) == (prefix == OLD)
 
 

@@ -11,7 +11,7 @@ from pytest_rocrand_tune.build.recipe import Recipe
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.rocrand.generators import GENERATORS, release_name, source_name
 from pytest_rocrand_tune.rocrand.sobol import QUASI_GENERATORS
-from pytest_rocrand_tune.subjects.built.candidates import lane_bytes
+from pytest_rocrand_tune.subjects.rocrand.interfaces import lane_bytes
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 # Creating a host generator crashes this library.

@@ -93,7 +93,7 @@ def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     output = shell("\n".join(lines), clone)
     assert output.count("13 passed") == 3
     assert (clone / "tune-output/report.html").exists()
-    assert ("## Pass for what ran" in output) == has_libraries
+    assert ("## Pass, " in output) == has_libraries
 
 
 def test_every_link_of_the_docs_leads_somewhere():

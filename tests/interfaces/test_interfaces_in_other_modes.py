@@ -26,7 +26,7 @@ def test_an_error_in_the_c_api_fails_every_item_once(run, tree):
     plant(tree / "library", "src/rocrand.cpp", "#include <new>", "#error planted here")
     done = run("--validate-only", *SMALL, f"--rocrand-src={tree}", "-k", "xorwow-uint8")
     assert done.counts == (0, 1)
-    assert "through the C API: " in done.text
+    assert "rocRAND's own source does not build" in done.text
     assert "rocrand.cpp:" in done.text
     assert "through the device API: " not in done.text
 
@@ -49,7 +49,7 @@ def test_compile_only_names_each_fault_of_the_headers_and_the_architectures(
         "the host takes gfx942 for target_arch 942, and its kernels take it for 910",
         "gfx1201 is not in the list of architectures whose kernels are compiled",
     )
-    assert re.search("known finding: in .*, rocrand.h does not compile as C", done.text)
+    assert "rocrand.h does not compile as C" not in done.text  # fixed in ROCm 10.1
 
 
 def test_compile_only_names_a_header_that_needs_another_and_an_edited_default(run, tree):
@@ -64,6 +64,8 @@ def test_compile_only_names_a_header_that_needs_another_and_an_edited_default(ru
         "the public header rocrand/rocrand_new.h does not compile alone",
         "the host launches 256 x 512, and the kernels are compiled for 256 x 64",
     )
+    assert re.search("known issue: in .*, rocrand.h does not compile as C", done.text)
+    assert re.search("known issue: in .*, rocrand.h does not compile as C", done.text)
 
 
 def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
@@ -97,7 +99,7 @@ def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
 def test_the_headers_of_7_2_pass(run, tree):
     """They are Debian's, around the kernels of 6.4.3."""
     shutil.copytree(LATER_HEADERS, tree / "library/include", dirs_exist_ok=True)
-    done = run("--validate-only", *SMALL, f"--rocrand-src={tree}", "-m", "philox4_32_10")
+    done = run("--validate-only", *SMALL, f"--rocrand-src={tree}", "-v", "-m", "philox4_32_10")
     assert done.counts == (13, 0)
     assert "and the device API" in done.text
     assert "has only a float's precision" not in done.text

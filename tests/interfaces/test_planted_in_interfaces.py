@@ -28,7 +28,7 @@ FAULTS = {
         "philox4_32_10-half-log_normal",
         "moments",
         "C API",
-        "expected: mean 0.25 and deviation 0.5",
+        "expected: mean 0.25 and standard deviation 0.5",
         (
             C_API,
             "return generator->generate_log_normal_half(",
@@ -188,7 +188,7 @@ def validate(run, rocrand_src, workplace):
     def validate(change, items):
         tree = copy_tree(rocrand_src, workplace)
         plant_switched(tree / "library", CHANGES, change)
-        return run(*SMALL, f"--rocrand-src={tree}", "-k", items)
+        return run(*SMALL, f"--rocrand-src={tree}", "-v", "-k", items)
 
     return validate
 

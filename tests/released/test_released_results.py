@@ -104,7 +104,7 @@ def test_report_shows_both_cards_with_their_gains_sizes_and_findings(command, wo
     for result in map(stored_on, ("h100", "h200")):
         gain = f"+{100 * (result['weighted_gain']['ratio'] - 1):.1f}%"
         choice = "{threads} × {blocks}".format(**result["chosen"])
-        for part in (result["device"]["name"], choice, gain, "128 MiB", "Known findings"):
+        for part in (result["device"]["name"], choice, gain, "128 MiB", "Known issues"):
             assert part in summary
             assert part in page
 

@@ -166,7 +166,7 @@ FAULTS = {
     "doubles with 28 zero bits": (
         "xorwow-double-uniform",
         [],
-        "lowest bits of the mantissa are all but always zero",
+        "lowest bits of the mantissa are almost always zero",
         (
             "src/rng/distribution/uniform.hpp",
             "uniform_distribution_double(input[0], input[1]);",
@@ -233,7 +233,7 @@ def test_the_read_past_a_poisson_table_is_told_whatever_the_heap_holds(
 ):
     monkeypatch.setenv("MALLOC_PERTURB_", heap)
     plant_switched(tree / "library", CHANGES, change)
-    done = run(*SMALL, f"--rocrand-src={tree}", "-k", "threefry2_64_20-uint32-poisson")
+    done = run(*SMALL, f"--rocrand-src={tree}", "-v", "-k", "threefry2_64_20-uint32-poisson")
     assert done.counts == (1, 0)
     assert ("reads past its table" in done.text) == (change is None)
 

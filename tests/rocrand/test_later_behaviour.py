@@ -27,7 +27,7 @@ def test_both_scramblings_pass_and_only_the_old_one_is_a_known_issue(
         old, new = "get_direction_vectors(&m_scramble", "get_scramble_constants(&m_scramble"
         plant(tree, "library/src/rng/sobol.hpp", old, new)
     options = ("--validate-only", "--tune-quasi", "--arch=cpu", f"--rocrand-src={tree}")
-    done = run(*options, "-k", f"scrambled_sobol{bits}")
+    done = run(*options, "-v", "-k", f"scrambled_sobol{bits}")
     assert (done.status, done.counts) == (0, (13 if bits == 32 else 14, 0))
     assert (SCRAMBLING_ISSUE in done.text) != is_corrected
 

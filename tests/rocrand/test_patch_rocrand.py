@@ -63,8 +63,8 @@ def test_the_notes_name_what_this_version_cannot_use(rocrand_src, tmp_path):
     results.append(make_result("mt19937", threads=512, validated=True))
     notes = publish_into(tmp_path, results, rocrand_src).caveats
     assert [note for note in notes if "minimal" in note or "cannot take effect" in note] == [
-        "Checked against minimal declarations (mt19937): "
-        "the header names the stale namespace rocrand_host::detail.",
+        "The header of mt19937 was compiled only against minimal declarations, because "
+        "it names the stale namespace rocrand_host::detail.",
         "In this tree, a tuned value cannot take effect for mt19937: no source file includes the "
         "header; set_order refuses the dynamic ordering; "
         "the kernels are launched with a bound of 256 threads.",

@@ -14,7 +14,7 @@ from pytest_rocrand_tune.platforms.device import assumed_device
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.tuning.pipeline import check_patch as run_proof
+from pytest_rocrand_tune.tuning.patch_check import check_patch as run_proof
 
 pytestmark = pytest.mark.rocrand
 
@@ -41,7 +41,8 @@ def tree_with(fault, rocrand_src, folder):
     plant(tree / RNG, SOURCE, "!system_type::is_device() && order", "false && order")
     plant(tree / RNG, "system.hpp", "host::target_arch::invalid", "host::get_device_arch()")
     empty = "if(arch != host::get_device_arch()) return ROCRAND_STATUS_SUCCESS;"
-    plant(tree / RNG, "system.hpp", "(void)IsDynamic;", empty)
+    announce = "(void)__hipPushCallConfiguration(num_blocks, num_threads, 0, stream);"
+    plant(tree / RNG, "system.hpp", "(void)IsDynamic;", announce + empty)
     plant_switched(tree / RNG, FAULTS, fault)
     return tree
 

@@ -77,7 +77,9 @@ def listing(tree):
 def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
     before = listing(rocrand_src)
     # Few blocks, since the host system runs a launch's threads one after another.
-    done = run("--validate-only", "--arch", "cpu", "--tune-blocks=4", "--rocrand-src", rocrand_src)
+    done = run(
+        "--validate-only", "--arch", "cpu", "--tune-blocks=4", "-v", "--rocrand-src", rocrand_src
+    )
     assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
     assert "threefry4_32_20 repeats a few values after a misaligned call" in done.text
     assert "mt19937's host generator writes wrong values in a buffer's tail" in done.text

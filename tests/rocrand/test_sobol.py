@@ -82,7 +82,13 @@ def validate(run, tree, case):
 @pytest.mark.parametrize("arch", ON_CPU_AND_GPU)
 def test_all_four_pass_and_their_known_faults_are_named(run, rocrand_src, arch):
     done = run(
-        "--validate-only", "--tune-quasi", "-k", "sobol", *arch, f"--rocrand-src={rocrand_src}"
+        "--validate-only",
+        "--tune-quasi",
+        "-v",
+        "-k",
+        "sobol",
+        *arch,
+        f"--rocrand-src={rocrand_src}",
     )
     assert (done.status, done.counts) == (0, (54, 0))
     assert "scrambled_sobol32 is not stratified from 2^13 points on" in done.text
@@ -124,7 +130,8 @@ def test_a_wrong_direction_number_is_named_and_differs_from_the_base(run, tree, 
 
 
 def test_a_tree_with_only_the_tables_source_is_built_from_that(run, tree):
-    (tree / f"{TABLE}.bin").unlink()
+    for ending in (".S", ".bin"):
+        (tree / f"{TABLE}{ending}").unlink()
     plant(tree, f"{TABLE}.cpp", "0x80000000, 0x40000000, 0x20000000", "0x80000000, 0x40000000, 0x0")
     failed = validate(run, tree, "half-uniform").failed_checks("sobol32")
     assert failed["half-uniform"] >= {"sobol_points", "stratification", "known_answer"}

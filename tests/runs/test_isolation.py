@@ -64,7 +64,7 @@ def test_an_incumbent_that_cannot_launch_is_replaced_by_the_default(run, workpla
     save(workplace / "old/xorwow_config.hpp", header)
     done = run("--tune", "--arch=cpu", "-m", "xorwow and uint16", *SMALL, "--tune-existing=old")
     assert done.status == 0
-    assert "the incumbent, 2048 x 4, cannot run" in done.text
+    assert "the current config, 2048 x 4, cannot run" in done.text
     assert done.result()["gain"]["baseline"] == {"threads": 256, "blocks": 512}
 
 

@@ -7,7 +7,7 @@ from support.hooked import before_each_call
 from support.runs import SMALL, use_harness_of
 from support.switched import switched_kernels
 
-from pytest_rocrand_tune.build.compilation import infrastructure_error
+from pytest_rocrand_tune.build.diagnostics import infrastructure_error
 
 TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint16 or xorwow-uint8", *SMALL)
 TUNE += ("--exclude-default-config",)
@@ -135,5 +135,5 @@ def test_an_unexpected_exception_in_the_worker_fails_its_generator_once(
     done = run(*TUNE)
     assert done.counts == (0, 2)
     assert done.text.count("the worker failed:\nTraceback") == 1
-    assert "an unexpected error: ZeroDivisionError: division by zero (more under" in done.text
+    assert "an unexpected error: ZeroDivisionError: division by zero (details under" in done.text
     assert "NoneType" not in done.text

@@ -75,7 +75,7 @@ def test_an_engine_may_include_hips_header_and_its_intrinsics_give_the_same_byte
     }.items():
         plant(example, "pcg32.hip", old, new)
     done = run("--compare-to=HEAD", "-k", "pcg32", "--tune-fail-slower=100000", *ONE_CONFIG)
-    assert "pcg32: 1 of 1 cases give the same output" in done.text
+    assert "pcg32: output is identical in 1 of 1 cases" in done.text
 
 
 def test_an_error_about_an_unknown_class_points_to_the_line_that_names_it(run, example):
@@ -141,7 +141,7 @@ def test_it_builds_for_amd(run, example):
 
 WRONG = {
     "'pcg32'": "is not a pytest_rocrand_tune.api.Generator",
-    pcg32("PCG-32"): "small letters",
+    pcg32("PCG-32"): "lower-case letters",
     pcg32("float"): "already has a meaning",
     pcg32("xorwow"): "the name xorwow is taken by a generator of pytest-rocrand-tune",
     pcg32("sobol32"): "the name sobol32 is taken",
@@ -180,7 +180,7 @@ def test_a_stored_declaration_cannot_bring_a_name_that_is_not_one(command, workp
     (workplace / "x.json").write_text(json.dumps(json.loads(released.read_text()) | declared))
     done = command("generate", "-i", "x.json")
     assert done.returncode == 1
-    assert "it needs a plain name" in done.stderr
+    assert "a declared generator needs a plain name" in done.stderr
 
 
 @pytest.mark.rocrand
@@ -208,7 +208,7 @@ def test_a_template_is_excused_the_known_fault_of_the_distributions_that_it_take
     code = f"Template('threefry.hpp', '{name}', shapes='ThreefryShapes', counter_words=2)"
     more = "word_bits=64, cases=[Case('uint32', 'poisson')]"
     declare(example, pcg32("fork", "Config(256, 4)", code, more))
-    done = run("--validate-only", "--arch=cpu", f"--rocrand-src={rocrand_src}", "-m", "fork")
+    done = run("--validate-only", "--arch=cpu", f"--rocrand-src={rocrand_src}", "-v", "-m", "fork")
     assert done.counts == (1, 0)
     assert "reads past its table" in done.text
 

@@ -15,7 +15,7 @@ import pytest
 from support.runs import SMALL, changed_kernels, is_alive, start, wait_for
 
 from pytest_rocrand_tune.build import builder
-from pytest_rocrand_tune.build.compilation import BuildError
+from pytest_rocrand_tune.build.diagnostics import BuildError
 from pytest_rocrand_tune.build.recipe import Recipe
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.subjects.subject import read_kernels

@@ -44,7 +44,7 @@ def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workp
         [r"gain at +16 KiB +64 KiB +1 MiB", r"xorwow( +\+?[\d.]+(%|% slower)?){3}"]
     )
     assert (
-        "| 16 KiB (guard) | 64 KiB (weight 1) |"
+        "| 16 KiB (regression check) | 64 KiB (weight 1) |"
         in (workplace / "tune-output/summary.md").read_text()
     )
     assert "Speed against size" in (workplace / "tune-output/report.html").read_text()

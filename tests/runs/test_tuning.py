@@ -86,7 +86,7 @@ def test_the_fastest_wins_and_then_stays(run, workplace):
     second = run(*XORWOW, kernels, "--tune-existing=tune-output/config", "--tune-blocks=4")
     assert second.result()["incumbent"] == second.result()["chosen"] == first["chosen"]
     assert second.result()["date"] != first["date"]
-    assert "Generators: 1 kept." in second.text
+    assert "Generators: 1 already best." in second.text
 
     alone = run(*XORWOW, kernels, "--tune-blocks=4", "--exclude-default-config")
     assert list(alone.entries()) == [(64, 4)]
@@ -162,7 +162,10 @@ def test_a_parameter_reaches_the_build_the_results_and_the_header(run, workplace
     assert result["incumbent"] == {"threads": 64, "blocks": 32, "VECTORS_PER_THREAD": 2}
     assert result["chosen"] == {"threads": 64, "blocks": 8, "VECTORS_PER_THREAD": 4}
     header = (workplace / "tune-output/config/xorwow_config.hpp").read_text()
-    assert "case target_arch::cpu: return 4;" in header.partition("get_vectors_per_thread")[2]
+    assert (
+        "case target_arch::cpu: return 4;"
+        in header.split("get_vectors_per_thread")[1].split("}")[0]
+    )
 
 
 def test_a_heuristic_keeps_to_its_budget_and_a_replay_writes_nothing(run, workplace):

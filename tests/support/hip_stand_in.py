@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocrand_tune.files import packaged_kernels
-from pytest_rocrand_tune.platforms.emulation.toolchain import runtime_flags
+from pytest_rocrand_tune.platforms.stub_runtime import runtime_flags
 from pytest_rocrand_tune.platforms.toolchain import (
     compiler_for,
     find_cpp_compiler,
@@ -45,10 +45,10 @@ def output_of(*command):
 def build_stand_in(folder):
     """Under the names that hip-python and our libraries ask for."""
     hip = find_hip_compiler()
-    emulator, library = packaged_kernels() / "emulator", folder / "libamdhip64.so"
-    sources = [emulator / "runtime.cpp", Path(__file__).with_name("log_launches.cpp")]
+    stub_runtime, library = packaged_kernels() / "stub_runtime", folder / "libamdhip64.so"
+    sources = [stub_runtime / "runtime.cpp", Path(__file__).with_name("log_launches.cpp")]
     name = f"libamdhip64.so.{hip.hip_major}"
-    flags = [*runtime_flags(hip, f"{ARCH}:sramecc+:xnack-"), "-shared", f"-I{emulator}"]
+    flags = [*runtime_flags(hip, f"{ARCH}:sramecc+:xnack-", 64), "-shared", f"-I{stub_runtime}"]
     output_of(find_cpp_compiler(), *flags, *sources, "-o", library, f"-Wl,-soname,{name}", "-ldl")
     # The fetched runtime may be older than the fetched headers.
     for alias in {name, "libamdhip64.so.6"}:

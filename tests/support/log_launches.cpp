@@ -1,4 +1,4 @@
-// Takes the place of kernels/emulator/launch.cpp, for libraries that hold a GPU's real code. It runs
+// Takes the place of kernels/stub_runtime/no_kernels.cpp, for libraries that hold a GPU's real code. It runs
 // no kernel: it appends each launch to the file $STAND_IN_LAUNCHES, which hip_stand_in.py reads.
 #include <dlfcn.h>
 
@@ -7,7 +7,9 @@
 
 #include "launch.hpp"
 
-hipError_t tune::emulator::prepare(const Launch& launch, Work&) {
+const bool tune::stub::defers_work = true;
+
+hipError_t tune::stub::prepare(const Launch& launch, Work&) {
     static FILE* const log = std::fopen(std::getenv("STAND_IN_LAUNCHES"), "a");
     const dim3 grid = launch.grid, block = launch.block;
     Dl_info library;

@@ -99,12 +99,14 @@ def small_incumbent(folder):
 
 
 def copy_tree(source, folder):
-    """The parts of rocRAND that a tuner reads."""
+    """Copy the parts of rocRAND that the plugin reads, except Sobol's large tables."""
     copy = folder / "roc rand$(x)"
     for part in ("library/include", "library/src/rng"):
         shutil.copytree(source / part, copy / part)
-    for name in ("rocrand.cpp", "rocrand_mt19937_precomputed.cpp"):
-        shutil.copy(source / "library/src" / name, copy / "library/src")
+    shutil.copy(source / "library/CMakeLists.txt", copy / "library")
+    for pattern in ("rocrand.cpp", "rocrand_mt19937_precomputed.cpp", "*.S"):
+        for path in (source / "library/src").glob(pattern):
+            shutil.copy(path, copy / "library/src")
     return copy
 
 

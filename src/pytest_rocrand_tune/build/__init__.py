@@ -1,1 +1,1 @@
-"""From sources to shared libraries, in parallel and through a cache."""
+"""Compiles sources into shared libraries, in parallel and through a cache."""

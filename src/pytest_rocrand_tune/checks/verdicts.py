@@ -64,7 +64,7 @@ def apply_known_issues(checks: Iterable[Check], target: Runnable, case: Case) ->
             if issue := find_known_issue(failure):
                 text = issue.text.format(generator=target.generator.name)
                 check["verdict"] = "known"
-                check["seen"] = f"known finding: {text}"
+                check["seen"] = f"known issue: {text}"
         results.append(check)
     return list(results)
 

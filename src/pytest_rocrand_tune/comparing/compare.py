@@ -11,6 +11,7 @@ from ..model.workload import Case, Workload
 from ..run.generator_run import CandidateError, GeneratorRun
 from ..run.outcome import Comparison, Outcome, Side, SpeedVerdict, TimedCase, first_line
 from ..run.plan import Plan
+from ..run.preflight import SourceError, find_unsupported
 from ..run.scheduler import Task, side_by_side
 from ..subjects.candidates import Candidate
 from ..timing.race import Samples, SamplingPass, Stage, speed
@@ -27,6 +28,10 @@ _BATCHES = (6, 6, 6, 6, 8, 8, 12, 12, 16, 16, 24, 24)
 _LIMIT_ON_HOST = 0.25
 
 Pair = tuple[Candidate, Candidate]  # the base's candidate, then the change's
+
+
+class _BuildFailure(TuneError):
+    """A build of the base or of the change has failed."""
 
 
 class Compare:
@@ -54,12 +59,47 @@ class Compare:
             if self._base_plan.subject.lacks_generator(run.generator, run.plan.subject):
                 yield from self._validate_new_generator()
             else:
-                yield from self._compare()
+                yield from self._compare_what_is_supported()
             self._outcome.summary = self._summary()
         except TuneError as error:
             self._outcome.error(run.cases, str(error))
             self._outcome.summary = first_line(error)
         return self._outcome
+
+    def _compare_what_is_supported(self) -> Task[None]:
+        """Compare the sides. If an adapter of ours does not build, do so without its check."""
+        try:
+            yield from self._compare()
+        except _BuildFailure:
+            if not (yield from self._drop_unsupported_checks()):
+                raise
+            yield from self._compare()
+
+    def _drop_unsupported_checks(self) -> Task[bool]:
+        """Return True if the failed builds were adapters of ours that the sides can do without."""
+        run = self._run
+        sides = {
+            Side.BASE: (self._base, self._base_plan.subject),
+            Side.CHANGE: (self._change, run.plan.subject),
+        }
+        clauses: dict[str, str] = {}
+        for side in self._comparison.unbuilt:
+            candidates, subject = sides[side]
+            try:
+                checks = yield from find_unsupported(run.builder, candidates, candidates.adapters())
+            except SourceError:
+                return False
+            for check in checks:
+                is_new = side is Side.CHANGE and check.adapter.check not in self._base.unsupported
+                if check.adapter.is_public and is_new:
+                    return False  # The change breaks applications that build against the base.
+                clauses[check.adapter.check] = check.headline(f"the {side} ({subject.release})")
+        self._base.unsupported.update(clauses)
+        self._change.unsupported.update(clauses)
+        if not clauses or not self._stock_pairs(run.generator.default, run.generator.default):
+            return False
+        self._comparison.not_covered += clauses.values()
+        return True
 
     def _compare(self) -> Task[None]:
         run, comparison = self._run, self._comparison
@@ -101,16 +141,37 @@ class Compare:
         of_base = [identify(base.recipe) for base, _ in pairs]
         of_change = [identify(change.recipe) for _, change in pairs]
         identities = yield from self._wait_for(list(zip(of_base, of_change, strict=True)))
-        files = {name for base, change in identities for name in (*base.files, *change.files)}
+        essential = [(base.essential, change.essential) for base, change in identities]
+        files = {name for base, change in essential for name in (*base.files, *change.files)}
         self._comparison.files_read = users_files(self._run.plan, files)
-        self._comparison.is_changed = any(base.hash != change.hash for base, change in identities)
+        is_changed = any(base.hash != change.hash for base, change in essential)
+        if not is_changed and any(base.hash != change.hash for base, change in identities):
+            is_changed = yield from self._shared_objects_differ()
+        self._comparison.is_changed = is_changed
+
+    def _shared_objects_differ(self) -> Task[bool]:
+        """Return True if an edit of another generator's files changes code that this one links.
+
+        rocrand.cpp includes every generator's header, but rarely takes any code from one.
+        """
+        of_base, of_change = (
+            [recipe for recipe in candidates.library_sources() if recipe.is_shared]
+            for candidates in (self._base, self._change)
+        )
+        pairs = zip(of_base, of_change, strict=True)
+        builds = [
+            [self._run.builder.build(recipe, urgent=True) for recipe in pair] for pair in pairs
+        ]
+        objects = yield from self._wait_for(builds)
+        return any(base.code_digest != change.code_digest for base, change in objects)
 
     def _output_pairs(self, change_config: Config) -> list[Pair]:
         """Return the pairs whose output is compared. Both sides of a pair use the same config."""
         named = self._run.plan.named_configs(self._run.generator)
         config = named[0] if named else change_config
         pairs = self._stock_pairs(config, config)
-        pairs += [(self._base.fixed(config), self._change.fixed(config)) for config in named]
+        if self._change.takes_configs:
+            pairs += [(self._base.fixed(config), self._change.fixed(config)) for config in named]
         return pairs
 
     def _timed_pairs(self, base_config: Config, change_config: Config) -> list[Pair]:
@@ -119,7 +180,7 @@ class Compare:
         if plan.device.is_emulated:
             return []
         pairs = self._stock_pairs(base_config, change_config)
-        if plan.named_configs(self._run.generator):
+        if plan.named_configs(self._run.generator) and self._change.takes_configs:
             pairs.append((self._base.fixed(base_config), self._change.fixed(change_config)))
         timed = [(base, change) for base, change in pairs if base.is_timed or change.is_timed]
         return list(dict.fromkeys(timed))
@@ -156,7 +217,7 @@ class Compare:
         self._comparison.unbuilt = list(errors)
         if errors:
             reports = [f"the {side} does not build: {error}" for side, error in errors.items()]
-            raise TuneError("\n".join(reports))
+            raise _BuildFailure("\n".join(reports))
         return [[future.result() for future in pair] for pair in pairs]
 
     def _check_source(self) -> None:

@@ -170,7 +170,9 @@ def _ask_compiler_for_files(plan: Plan, generators: Sequence[str]) -> dict[str, 
             for future in futures:
                 # If the compiler fails, the generator may read any file.
                 files.update(
-                    subject.snapshot.files if future.exception() else future.result().files
+                    subject.snapshot.files
+                    if future.exception()
+                    else future.result().essential.files
                 )
             files_by_generator[name] = users_files(plan, files)
     return files_by_generator

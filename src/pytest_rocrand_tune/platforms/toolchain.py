@@ -1,5 +1,6 @@
 """The compiler and its flags, for each platform and target."""
 
+import functools
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from pathlib import Path
 from ..files import packaged_kernels, scratch_folder
 from ..model.arch import SPIRV, is_generic, platform_of, wave_size_of, without_features
 from ..model.errors import TuneError
-from . import cpu
+from . import cpu, stub_runtime
 from .compilers import (
     clang_major,
     clangs,
@@ -24,7 +25,7 @@ from .compilers import (
     version_text,
 )
 from .resources import report_flags
-from .rocm import HipCompiler, find_hip_compiler
+from .rocm import HipCompiler, find_hip_compiler, flags_to_link
 
 _KERNEL = "__attribute__((global)) void kernel(int* x) { *x = 1; }\n"
 _UNKNOWN_TARGET = re.compile(r"invalid target ID|unsupported HIP gpu architecture")
@@ -123,12 +124,11 @@ __all__ = [
 
 # Variants share a process, so each must keep its symbols to itself.
 _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
-LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs")
+LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--no-demangle")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
 _DEVICE_BITCODE = ("--cuda-device-only", "-emit-llvm")
 # With link-time optimisation, this would stop at LLVM's own language.
 _CODE_OBJECT = ("--cuda-device-only", "--no-gpu-bundle-output", "-c", "-fno-offload-lto")
-_HOST_WAVE_SIZE = 64  # what older clangs tell the host side
 # Debian's is much quicker than its clang 19, and host code needs no device libraries that match.
 _QUICK_CLANG = "clang++-22"
 
@@ -149,6 +149,12 @@ class Toolchain:
     machine_code_flags: tuple[str, ...] = ()
     # Where a process that loads its builds must look for libraries first. No build depends on it.
     library_path: tuple[Path, ...] = field(default=(), repr=False)
+    uses_stub_runtime: bool = field(default=False, repr=False)
+
+    @property
+    def language(self) -> str:
+        """The language in which sources are compiled, as the compiler's -x names it."""
+        return self.flags[1]
 
 
 def library_path(folders: Sequence[Path]) -> dict[str, str]:
@@ -175,9 +181,31 @@ def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> 
         hip = find_hip_compiler(_QUICK_CLANG)
     flags = ("-x", "hip", "--cuda-host-only", "-nogpulib", *hip.flags, *_COMPILE, "-O2")
     flags += ("-march=native", "-Wno-unused-command-line-argument", *more_flags)
-    flags += _for_hip_6(hip, _HOST_WAVE_SIZE)
-    link = (*LINK, "-no-hip-rt")
-    return _toolchain(hip.compiler, flags, _PLAIN_CPU, link, processor() + hip.headers_version)
+    flags += _for_hip_6(hip, stub_runtime.HOST_WAVE_SIZE)
+    # With no device code to embed, the object would refer to symbols that nothing defines.
+    flags += ("-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull)
+    toolchain = _toolchain(hip.compiler, flags, _PLAIN_CPU, LINK, processor() + hip.headers_version)
+    return with_stub_runtime(toolchain, stub_runtime.host_runtime_folder(hip))
+
+
+def with_stub_runtime(toolchain: Toolchain, folder: Path) -> Toolchain:
+    """Return the toolchain, changed to link with the stub HIP runtime in this folder."""
+    link_flags = (*LINK, *flags_to_link(folder / stub_runtime.RUNTIME_LIBRARY))
+    return replace(toolchain, link_flags=link_flags, uses_stub_runtime=True)
+
+
+def without_device_code(nvcc: Toolchain) -> Toolchain:
+    """Return an nvcc toolchain that checks device code but generates none, from CUDA 13 on."""
+    if cuda_major(nvcc.version) < 13:
+        return nvcc
+    return replace(nvcc, flags=(*nvcc.flags, "-fdevice-syntax-only"), report_flags=())
+
+
+@functools.cache
+def find_assembler() -> Toolchain:
+    """Return a toolchain for `.S` files, which hold only data and so serve every target."""
+    flags = ("-x", "assembler-with-cpp", "-fPIC")
+    return _toolchain(find_cpp_compiler(), flags, flags, (), "")
 
 
 def processor() -> str:
@@ -211,7 +239,7 @@ def _nvidia(arch: str, compiler: str | None) -> Toolchain:
     flags += ("--expt-relaxed-constexpr", "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-gnu-unique")
     if cuda_major(version_text(found)) >= 13:
         flags += ("-Xptxas=--split-compile=4",)  # the same machine code, with no long tail
-    link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs")
+    link = ("-shared", "-Xlinker=-Bsymbolic,-z,defs,--no-demangle")
     host_compiler = version_text(gcc) if (gcc := shutil.which("gcc")) else ""
     toolchain = _toolchain(found, flags, flags, link, host_compiler)
     return replace(

@@ -80,6 +80,7 @@ class Finish:
             outcomes=outcomes,
             items=self._item_counts,
             has_failed=session.testsfailed > 0,
+            is_verbose=self._config.get_verbosity() > 0,
             is_cut_short=self._was_interrupted or exitstatus == pytest.ExitCode.INTERNAL_ERROR,
             here=self._config.invocation_params.dir,
         )

@@ -5,7 +5,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ..model.workload import Case
-from .known_issues import NOT_C as NOT_C
 
 
 class Status(IntEnum):

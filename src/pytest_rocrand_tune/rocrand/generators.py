@@ -49,11 +49,6 @@ def known_answers_of(generator_name: str) -> tuple[KnownAnswer, ...]:
     return tuple(answers)
 
 
-def with_faults_of_its_distributions(generator: Generator) -> Generator:
-    """Return the generator unchanged. The table of known issues tests its distributions itself."""
-    return generator
-
-
 def _uses_inverse_cdf(generator: Generator, case: Case) -> bool:
     """Return True if rocRAND computes this case with its approximate inverse of the normal CDF.
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..build.builder import Build, Builder
-from ..build.compilation import BuildError
+from ..build.diagnostics import BuildError
 from ..checks.calls import Calls
 from ..device.library import RemoteRuntime, Runnable
 from ..model.generator import Generator
@@ -231,7 +231,7 @@ class GeneratorRun:
         return samples
 
     def status(self, text: str) -> None:
-        self.progress.status(f"{self.generator.name}: {text}")
+        self.progress.status(f"[{self.generator.name}] {text}")
 
     def say(self, text: str) -> None:
         self.progress.line(f"{self.generator.name}: {text}")

@@ -14,6 +14,8 @@ from ..model.workload import Case
 from ..platforms.device import Device
 from ..platforms.toolchain import Toolchain
 
+LAUNCH_CONFIGS = "launch configs"  # This is the `Adapter.check` of the search's variants.
+
 
 class Target(NamedTuple):
     """What builds are made for."""
@@ -32,6 +34,7 @@ class Candidate:
     generator: Generator = field(compare=False)
     target: Target = field(compare=False)
     where: str = field(compare=False)  # for messages, such as "at 64 x 8"
+    interface: str = field(default="", compare=False)  # The public interface that it calls, if any.
     ordering: str = field(default="", compare=False)  # empty for a subject that has only one
     suites: tuple[str, ...] = field(default=("battery",), compare=False)  # that validate it
     is_timed: bool = field(default=True, compare=False)  # whether users wait for this very code
@@ -58,6 +61,17 @@ class PatchCheck:
     remark: str = ""  # that goes with any verdict
 
 
+@dataclass(frozen=True)
+class Adapter:
+    """Code of ours that one check compiles against the subject, and that a release may break."""
+
+    check: str  # It follows "the check of", as in "the C++ wrapper".
+    recipe: Recipe
+    # If one of these fails to build too, the subject is at fault and not the adapter.
+    subject_code: Sequence[Recipe]
+    is_public: bool = False  # Whether it uses only the public API, as an application does.
+
+
 class BuildCheck(NamedTuple):
     """Something that --compile-only must be able to build."""
 
@@ -80,7 +94,7 @@ class Launches:
     """What a built library launches for one generator, if it is told that it runs on a target."""
 
     target: str
-    has_code: bool
+    has_code: bool | None  # It is None if the code is in .kpack archives, which are not read.
     default: str  # the config under each ordering
     dynamic: str
     tuned_values: str  # what becomes of them
@@ -92,7 +106,24 @@ class Candidates(ABC):
     threads_per_build = 1  # how many numbers of threads one library may hold
 
     def __init__(self, snapshot: Snapshot, generator: Generator, target: Target) -> None:
-        self.snapshot, self.generator, self.target = snapshot, generator, target
+        self.snapshot = snapshot
+        self.generator = generator
+        self.target = target
+        # The checks whose adapters do not compile. Their candidates are no longer handed out.
+        self.unsupported: set[str] = set()
+
+    def library_sources(self) -> list[Recipe]:
+        """Return the objects of the subject's own library that this mode needs, shared first."""
+        return []
+
+    def adapters(self) -> list[Adapter]:
+        """Return the adapters that this mode needs, if the subject's version can break them."""
+        return []
+
+    @property
+    def takes_configs(self) -> bool:
+        """Whether the generator can be built with a launch config of our choosing."""
+        return LAUNCH_CONFIGS not in self.unsupported
 
     @abstractmethod
     def stock(self, config: Config) -> list[Candidate]:
@@ -105,6 +136,10 @@ class Candidates(ABC):
     def patched(self, chosen: Candidate) -> PatchCheck | None:
         """A copy with the config of `chosen` written in. None if the subject reads no header."""
         return None
+
+    def patch_adapters(self) -> list[Adapter]:
+        """Return the adapters of the patch check that can be built before there is a winner."""
+        return []
 
     def build_checks(self) -> list[BuildCheck]:
         return []
@@ -120,6 +155,7 @@ class Candidates(ABC):
                 name=f"the machine code of {x.name} for {self.target.name}",
                 toolchain=replace(x.toolchain, link_flags=x.toolchain.machine_code_flags),
                 product="library",
+                links=(),
             )
             for x in recipes
         ]

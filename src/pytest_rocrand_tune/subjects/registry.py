@@ -96,6 +96,6 @@ def restrictions(subject: str, arch: str) -> Iterator[str]:
         )
     if platform_of(arch) != "amd":
         yield (
-            f"Values for {arch} are for reading only: rocRAND applies tuned values "
+            f"Values for {arch} are for reference only: rocRAND applies tuned values "
             "on AMD GPUs alone, so they never enter a rocRAND tree or a patch."
         )

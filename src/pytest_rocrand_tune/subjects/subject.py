@@ -72,10 +72,8 @@ class Subject(ABC):
         return None
 
     def with_release(self, known: str) -> str:
-        """The text of a known finding, for the version at hand."""
-        return (
-            known.replace("finding: ", f"finding: in {self.release}, ") if self.release else known
-        )
+        """Return the text of a known issue, with the version under test inserted."""
+        return known.replace("issue: ", f"issue: in {self.release}, ") if self.release else known
 
     def driver(self, target: Target) -> Recipe:
         """The library that holds memory, streams, timers and probes for every candidate."""

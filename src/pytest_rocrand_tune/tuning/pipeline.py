@@ -8,6 +8,7 @@ from ..model.result import Cost, Effect
 from ..model.workload import Times
 from ..run.generator_run import GeneratorRun
 from ..run.outcome import Outcome, first_line
+from ..run.preflight import require_support
 from ..run.record import blank_result, own_version, record_resources, record_verdict
 from ..run.scheduler import Task
 from ..search import tuner
@@ -49,6 +50,7 @@ def tune(run: GeneratorRun, open_journal: Callable[[object], Journal]) -> Task[O
         yield from _prescreen(run, variants, limits, journal)
     else:
         yield from rebuild_if_sharing_is_unsafe(run, variants)
+    yield from require_support(run, run.candidates.patch_adapters())
     first_pass = _search_with_kernel_tuner(run, variants, limits, journal)
 
     finals = Finals(first_pass)
@@ -212,7 +214,7 @@ def _record(
     effect: Effect | None,
     current_config_failures: dict[str, str],
 ) -> Task[Outcome]:
-    """Check the stock generator as applications call it, and put everything into one outcome."""
+    """Check the default ordering's output, and put everything into one outcome."""
     first_pass, candidate_for = finals.first_pass, variants.builds.candidate
     yield run.build(*variants.stock, *map(candidate_for, first_pass.entries))
     tried = {candidate_for(config) for config in first_pass.entries}

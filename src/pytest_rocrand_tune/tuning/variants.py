@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..checks.calls import derive_seed
 from ..model.config import Config
 from ..run.generator_run import GeneratorRun
+from ..run.preflight import require_support
 from ..run.scheduler import Task
 from ..run.search_builds import SearchBuilds
 from ..search import tuner
@@ -21,7 +22,7 @@ class Variants:
     configs: list[Config]  # the members of `space`
     references: list[Config]  # the current config, and then the default if that differs
     builds: SearchBuilds
-    stock: list[Candidate]  # the unmodified generator, through each interface that is checked
+    stock: list[Candidate]  # the unmodified generator, under the default ordering
     trial_config: Config  # the config at which a shared build is compared with a fixed one
     fixed_candidate: Candidate  # a build with a compile-time block count, which is needed anyway
     prescreen_candidates: dict[Config, Candidate]  # empty if there is no pre-screen
@@ -54,13 +55,14 @@ def build_variants(run: GeneratorRun) -> Task[Variants]:
     else:
         ahead = _configs_to_build_ahead(run, space, configs)
         awaited = [driver_build, *fixed_builds, *builds.start(references + ahead)]
-    # The other interfaces are checked last, so for now only their identities are needed.
-    other_interfaces = [run.builder.identify(candidate.recipe) for candidate in stock[1:]]
-    yield [*awaited, *other_interfaces]
-    run.build(*stock)
+    for adapter in run.candidates.patch_adapters():
+        run.builder.build(adapter.recipe)
+    yield awaited
+    if any(build.exception() for build in awaited):
+        # A config may be the cause, but so may rocRAND's source or an adapter of ours.
+        yield from require_support(run, run.candidates.adapters())
 
     identities = [str(build.exception() or build.result().identity.hash) for build in awaited]
-    identities += [str(future.exception() or future.result().hash) for future in other_interfaces]
     return Variants(
         space=space,
         configs=configs,

@@ -1,59 +1,99 @@
-"""--validate-only for one generator: is its output right, at the named configs and as shipped?"""
+"""Runs --validate-only for one generator: checks its output at the named configs and as stock."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..model.config import Config
 from ..run.generator_run import CheckReport, GeneratorRun
 from ..run.outcome import Outcome
+from ..run.preflight import Unsupported, await_builds
 from ..run.record import blank_result, record_verdict
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
 
 
-def validate(generator_run: GeneratorRun) -> Task[Outcome]:
-    plan, generator, cases = generator_run.plan, generator_run.generator, generator_run.cases
+def validate(run: GeneratorRun) -> Task[Outcome]:
+    """Check one generator through every interface. A check that cannot run fails the items."""
+    plan, generator, cases = run.plan, run.generator, run.cases
     configs = plan.named_configs(generator)
-    fixed = [generator_run.candidates.fixed(config) for config in configs]
-    stock = generator_run.candidates.stock((configs or [generator.default])[0])
-    yield [generator_run.build_driver(), *generator_run.build(*stock, *fixed)]
+    driver = run.build_driver()
+    fixed, stock = _candidates(run, configs)
+    recipes = [candidate.recipe for candidate in (*stock, *fixed)]
+    unsupported = yield from await_builds(run.builder, run.candidates, recipes)
+    fixed, stock = _candidates(run, configs)
+    yield [driver, *run.build(*stock, *fixed)]
 
-    outcome, verdicts = Outcome(generator.name), []
+    outcome = Outcome(generator.name)
     if problems := plan.subject.problems(generator):
-        outcome.fail(cases, "\n".join(fault.text for fault in problems))
-    for candidate in fixed:
-        verdicts.append(verdict := generator_run.check(candidate))
-        # The screen alone makes the calls that are timed.
-        smoke_tested = replace(candidate, suites=("screen",))
-        if not verdict.failures and (
-            failure := generator_run.check(smoke_tested, stop_at_failure=True).first_failure
-        ):
-            outcome.fail(cases, failure.report)
-    verdicts += check_stock(generator_run, stock)
+        outcome.fail(cases, "\n".join(problem.text for problem in problems))
+    reports = [_check_config(run, candidate, outcome) for candidate in fixed]
+    reports += check_stock(run, stock)
 
-    outcome.result = result = blank_result(generator_run)
-    for verdict in verdicts:
-        record_verdict(outcome, verdict)
-    where = [f"at all {len(configs)} configs"] if configs[1:] else [f"at {x}" for x in configs]
-    if places := [x.where for x in stock if x.suites and (x.ordering or x not in fixed)]:
-        where.append(_joined(places))
-    passed = len(cases) - len(outcome.failures)
-    outcome.summary = f"{passed} of {len(cases)} cases are valid {' and '.join(where)}"
-    result["decision"] = outcome.summary
+    outcome.result = blank_result(run)
+    for report in reports:
+        record_verdict(outcome, report)
+    outcome.summary = _summary(run, outcome, fixed, stock, unsupported)
+    for check in unsupported:
+        outcome.fail(cases, check.report(plan.subject.release))
+    outcome.result["decision"] = outcome.summary
     return outcome
 
 
-def check_stock(generator_run: GeneratorRun, stock: Sequence[Candidate]) -> list[CheckReport]:
-    """The other interfaces stand on the first, so they would only repeat a case that it fails."""
-    verdicts = [generator_run.check(candidate) for candidate in stock[:1]]
-    if left := [
-        case for case in generator_run.cases if not any(case in x.failures for x in verdicts)
-    ]:
-        verdicts += [generator_run.check(x, generator_run.plan.mix(left).scored) for x in stock[1:]]
-    return verdicts
+def check_stock(run: GeneratorRun, stock: Sequence[Candidate]) -> list[CheckReport]:
+    """Check the stock candidates.
+
+    The other interfaces are built on the first, so they skip the cases that it fails.
+    """
+    if not stock:
+        return []
+    first, *others = stock
+    reports = [run.check(first)]
+    if passed := [case for case in run.cases if case not in reports[0].failures]:
+        workloads = run.plan.mix(passed).scored
+        reports += [run.check(candidate, workloads) for candidate in others]
+    return reports
 
 
-def _joined(places: list[str]) -> str:
-    """Gives "through the A, the B and the C" for three places that each say "through"."""
-    first, *others = places
-    named = [first, *(place.removeprefix("through ") for place in others)]
-    return f"{', '.join(named[:-1])} and {named[-1]}" if others else first
+def _candidates(
+    run: GeneratorRun, configs: Sequence[Config]
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Return the candidates at these configs, and the stock ones, as far as they are supported."""
+    candidates = run.candidates
+    fixed = [candidates.fixed(config) for config in configs] if candidates.takes_configs else []
+    return fixed, candidates.stock(configs[0] if configs else run.generator.default)
+
+
+def _check_config(run: GeneratorRun, candidate: Candidate, outcome: Outcome) -> CheckReport:
+    """Run the battery and then the smoke test, which alone makes the calls that tuning times."""
+    report = run.check(candidate)
+    if not report.failures:
+        smoke_test = replace(candidate, suites=("screen",))
+        if failure := run.check(smoke_test, stop_at_failure=True).first_failure:
+            outcome.fail(run.cases, failure.report)
+    return report
+
+
+def _summary(
+    run: GeneratorRun,
+    outcome: Outcome,
+    fixed: Sequence[Candidate],
+    stock: Sequence[Candidate],
+    unsupported: Sequence[Unsupported],
+) -> str:
+    """Say how many cases are valid, where they were checked, and which checks could not run."""
+    places = []
+    if fixed:
+        places.append(f"at all {len(fixed)} configs" if len(fixed) > 1 else f"at {fixed[0].config}")
+    checked = [one for one in stock if one.suites and (one.ordering or one not in fixed)]
+    if interfaces := [one.interface for one in checked if one.interface]:
+        *others, last = interfaces
+        listed = f"{', '.join(others)} and {last}" if others else last
+        places.append(f"under the default ordering, through {listed}")
+    else:
+        places += (one.where for one in checked)
+    total = len(run.cases)
+    valid = f"{total - len(outcome.failures)} of {total} cases are valid {' and '.join(places)}"
+    if not unsupported:
+        return valid
+    clauses = [check.headline(run.plan.subject.release) for check in unsupported]
+    return "; ".join(["the validation is incomplete", *clauses, *([valid] if places else [])])

@@ -13,7 +13,8 @@ from support.benches import built
 
 from pytest_rocrand_tune.build import builder as builder_module
 from pytest_rocrand_tune.build.builder import Builder, parallel_builds
-from pytest_rocrand_tune.build.compilation import BuildError, digest_of_compiler
+from pytest_rocrand_tune.build.compilation import digest_of_compiler
+from pytest_rocrand_tune.build.diagnostics import BuildError
 from pytest_rocrand_tune.build.recipe import Recipe, Snapshot
 from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain

@@ -126,7 +126,7 @@ def test_the_trees_own_folder_as_output_is_written_in_place_with_amd_values_only
         save(Path(f"in/xorwow_{arch}.json"), make_result(arch=arch))
     status, _, err = generate("-i", "in", "-o", folder, "-e", folder)
     assert (status, snapshot(Path("rocrand"))) == (1, before)
-    assert "sm_90 are for reading only" in err
+    assert "sm_90 are for reference only" in err
     assert generate("-i", "in", "-o", folder, "-e", folder, "-t", "gfx950")[0] == 0
     assert snapshot(Path("rocrand")).keys() == before.keys()
     assert values(folder, arch="gfx950") == (128, 256)

@@ -39,7 +39,7 @@ def test_eleven_new_headers_take_a_few_lines_of_notes(tmp_path):
     written = publish_into(tmp_path, results)
     assert (len(written.headers), written.errors, written.patch.read_bytes()) == (11, [], b"")
     assert len(written.caveats) == 3
-    for words in ("minimal declarations", "bundled kernels were measured", "for reading only"):
+    for words in ("minimal declarations", "bundled kernels were measured", "for reference only"):
         assert containing(written.caveats, words)
     header = written.headers[-1].read_text()
     assert "case target_arch::cpu: return 128;" in header
@@ -52,7 +52,9 @@ def test_a_second_run_merges_into_the_first_and_updates_the_not_validated_commen
     chosen = {"threads": 64, "blocks": 8, "UNROLL": 4}
     first = [make_result(arch="gfx90a", chosen=chosen, default={"UNROLL": 1}), make_result()]
     written = publish_into(tmp_path, first)
-    assert containing(written.caveats, "On gfx90a the choice is not validated for xorwow")
+    assert containing(
+        written.caveats, "On gfx90a the recommended config is not validated for xorwow"
+    )
     assert "// Not validated: gfx90a, gfx942\n" in written.headers[0].read_text()
     assert "default: return 1;" in written.headers[0].read_text()
     written = publish_into(tmp_path, [make_result(threads=512, validated=True)], existing=folder)
@@ -147,7 +149,12 @@ def test_falling_back_to_minimal_declarations_is_explained(tmp_path, tree, file,
     save(path, path.read_text().replace(old, new))
     written = publish_into(tmp_path, [make_result()], tree)
     assert (len(written.headers), written.errors) == (1, [])
-    assert reason in containing(written.caveats, "minimal declarations (xorwow)")[0]
+    assert (
+        reason
+        in containing(written.caveats, "of xorwow was compiled only against minimal declarations")[
+            0
+        ]
+    )
 
 
 def test_no_header_is_written_without_a_compiler(tmp_path):
@@ -201,7 +208,7 @@ def test_requests_that_would_harm_a_tree_are_refused_before_measuring(tmp_path, 
         ("bundled", "cpu", {"existing": theirs / "config"}, "bundled kernels cannot change"),
         ("rocrand", "gfx942", {"existing": ours / "config"}, "must not be mixed"),
         ("rocrand", "gfx942", {"in_place": True}, "needs a rocRAND tree"),
-        ("rocrand", "sm_90", {"in_place": True, "tree": tree}, "for reading only"),
+        ("rocrand", "sm_90", {"in_place": True, "tree": tree}, "for reference only"),
     ]:
         with pytest.raises(TuneError, match=message):
             destination(tmp_path, kernels=kernels, **places).check(arch)

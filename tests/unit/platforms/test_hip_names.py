@@ -9,7 +9,7 @@ from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import find_hip_host_toolchain, find_toolchain
 
 ON_THE_HOST = """
-#include "rocrand/host_runtime.hpp"
+#include <hip/hip_runtime.h>
 
 extern "C" __attribute__((visibility("default"))) const char* architecture() {
     static hipDeviceProp_t properties;

@@ -48,7 +48,7 @@ def test_a_run_names_each_step_and_gives_no_estimate(workplace):
     assert re.match(r"\[xorwow\] compiling \d+ of \d+ \(0:00:\d\d elapsed", statuses[0])
     assert "checking" in statuses[-1]
     for status in statuses:
-        assert re.match(r"\[?xorwow\b", status)
+        assert status.startswith("[xorwow] ")
         assert "left" not in status
 
 

@@ -1,11 +1,11 @@
-"""The emulator's compiler: `python -m THIS_MODULE CLANG FOLDER ARGUMENTS...`.
+"""The emulator's compiler: `python -m THIS_MODULE CLANG RUNTIME ARGUMENTS...`.
 
 It takes clang's arguments, so a builder need not know it from clang. A HIP source goes through
 three steps: its device side is compiled for the GPU as far as LLVM's own language, that is
 retargeted and built for the CPU, and the host side is compiled with the result in the place of the
 GPU's code. Any other command, such as `-M` or a link, is clang's alone.
 
-FOLDER holds what `toolchain.py` has built from kernels/emulator.
+RUNTIME is the stub HIP runtime. Its folder also holds the intrinsics of kernels/emulator.
 """
 
 import subprocess
@@ -16,7 +16,6 @@ from pathlib import Path
 
 from .retarget import retarget
 
-RUNTIME = "librocrand_tune_emulator.so"
 INTRINSICS = "intrinsics.cpp"
 INTRINSICS_BITCODE = "intrinsics.bc"
 
@@ -29,17 +28,21 @@ _DEVICE_SIDE = ("--cuda-device-only", "-emit-llvm", "-S", *_LESS_UNROLLING)
 _FOR_THE_CPU = ("-O1", "-march=native", "-fPIC", "-shared", "-Wno-override-module")
 
 
-def main(clang: str, folder: Path, arguments: Sequence[str]) -> int:
+def main(clang: str, runtime: Path, arguments: Sequence[str]) -> int:
+    """Carry out one compiler command, and return its exit status."""
+    folder = runtime.parent
     if _MAKES_NO_CODE.intersection(arguments) or not _has_hip_source(arguments):
         return _run(clang, *arguments)
     with tempfile.TemporaryDirectory(prefix="emulated-") as scratch:
         module, code = Path(scratch, "device.ll"), Path(scratch, "device.so")
-        # Of two outputs, clang takes the last.
-        if status := _run(clang, *arguments, _QUIET, *_DEVICE_SIDE, "-o", module):
+        # A link may have further inputs after `-x c++`, which have no device side.
+        device_arguments = _without_cpp_sources(arguments)
+        # If two outputs are named, clang takes the last.
+        if status := _run(clang, *device_arguments, _QUIET, *_DEVICE_SIDE, "-o", module):
             return status
         module.write_text(retarget(module.read_text(), (folder / INTRINSICS).read_text()))
         inline = ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", folder / INTRINSICS_BITCODE)
-        link = (folder / RUNTIME, "-Wl,-Bsymbolic,-z,defs,-s")
+        link = (runtime, "-Wl,-Bsymbolic,-z,defs,-s")
         if status := _run(clang, *_FOR_THE_CPU, *inline, module, "-o", code, *link):
             print("error: the emulator cannot build this device code for the CPU", file=sys.stderr)
             return status
@@ -52,9 +55,13 @@ def _has_hip_source(arguments: Sequence[str]) -> bool:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if before == "-x":
             language = word
-        elif word.endswith((".hip", ".cpp")) and language == "hip":
+        elif word.endswith(".hip") and language == "hip":
             return True
     return False
+
+
+def _without_cpp_sources(arguments: Sequence[str]) -> list[str]:
+    return [word for word in arguments if not word.endswith(".cpp")]
 
 
 def _run(*command: str | Path) -> int:

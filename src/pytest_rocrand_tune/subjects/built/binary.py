@@ -36,6 +36,7 @@ class Binary:
     soname: str
     needed: tuple[str, ...]  # the libraries that it depends on
     functions: frozenset[str]  # the functions of the C API that it defines
+    imported_symbols: frozenset[str]
     sections: dict[str, range]  # the bytes of each section that has contents in the file
     compilers: tuple[str, ...]  # empty if the file does not record them
     kpack: KpackReference | None  # set if its device code was moved into archives
@@ -134,7 +135,9 @@ def _read_elf(path: Path) -> Binary:
         if dynamic is None:
             raise ELFError("it has no dynamic symbols")
         tags: list[Any] = list(dynamic.iter_tags())
-        defined = [sym.name for sym in dynamic.iter_symbols() if sym["st_shndx"] != "SHN_UNDEF"]
+        symbols = list(dynamic.iter_symbols())
+        imported = frozenset(symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF")
+        defined = {symbol.name for symbol in symbols} - imported
         sections = {
             section.name: range(section["sh_offset"], section["sh_offset"] + section["sh_size"])
             for section in elf.iter_sections()
@@ -145,6 +148,7 @@ def _read_elf(path: Path) -> Binary:
             path,
             soname=next((tag.soname for tag in tags if tag["d_tag"] == "DT_SONAME"), UNNAMED),
             needed=tuple(tag.needed for tag in tags if tag["d_tag"] == "DT_NEEDED"),
+            imported_symbols=imported,
             functions=frozenset(name for name in defined if name.startswith("rocrand_")),
             sections=sections,
             compilers=_compilers(elf) or _device_compilers(file, sections),

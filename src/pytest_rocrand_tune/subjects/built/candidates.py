@@ -1,35 +1,20 @@
 """One generator of a built library: its candidates, its machine code and its launch configs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ...build.recipe import Recipe, Snapshot
 from ...model.config import Config
 from ...model.errors import TuneError
 from ...model.generator import Generator
-from ...model.workload import Case
 from ...options.settings import Settings
 from ...rocrand.contracts import CONTRACTS
-from ...rocrand.generators import source_name, template_of
+from ...rocrand.generators import source_name
 from ..candidates import Candidate, Code, Launches, Target
 from ..rocrand.interfaces import Interfaces
 from .binary import UNNAMED
 from .device_code import DeviceCode
-from .runtime import Launch, Runtime, Said
-
-# These cases use only half of each word of a 64-bit Threefry.
-_HALF_WORD_CASES = ("uint32-poisson", "half-normal", "half-log_normal", "float-uniform")
-
-
-def lane_bytes(generator: Generator, case: Case) -> int:
-    """Return the number of adjacent bytes that one thread writes in this case.
-
-    A source tree's own types give this number, and a test compares the two.
-    """
-    counter_bytes = template_of(generator).counter_words * generator.word_bits // 8
-    if counter_bytes and generator.word_bits == 64:
-        return counter_bytes // 2 if case.name in _HALF_WORD_CASES else counter_bytes
-    is_paired = case.distribution.endswith("normal") and not generator.quasi
-    return max(4, counter_bytes, case.value_bytes * (2 if is_paired else 1))
+from .runtime import Launch, ProbeReport, Runtime
 
 
 class BuiltCandidates(Interfaces):
@@ -44,7 +29,7 @@ class BuiltCandidates(Interfaces):
         *,
         runtime: Runtime,
         device_code: DeviceCode,
-        probe_launches: Callable[[str], Said],
+        probe_launches: Callable[[str], ProbeReport],
     ) -> None:
         """`probe_launches` reports what every generator launches on a given architecture."""
         super().__init__(snapshot, generator, target, settings)
@@ -53,26 +38,16 @@ class BuiltCandidates(Interfaces):
         self._device_code = device_code
         self._probe_launches = probe_launches
 
-    def library(self) -> Recipe:
-        """Return an object that depends on the built library and defines `tune_lane_bytes`."""
-        generator, runtime = self.generator, self._runtime
-        rows = (f"    case {x.code}: return {lane_bytes(generator, x)};" for x in generator.cases)
-        lines = [
-            'extern "C" unsigned long long tune_lane_bytes(int type, int distribution) {',
-            "    switch (4 * type + distribution) {",
-            *rows,
-            "    }",
-            "    return 4;",
-            "}",
-        ]
-        stub = [("stand-in.so", runtime.stub)] if runtime.stub else []
+    def linked(self, *objects: Recipe) -> Recipe:
+        """Return a library of these objects that loads the built one."""
+        needs = [(UNNAMED, self._runtime.binary.path)]
+        if self._runtime.stub:
+            needs.insert(0, ("stub.so", self._runtime.stub))
         return Recipe(
-            name=f"the layout of {generator.name}",
+            name=f"the library of {self.generator.name}",
             snapshot=self.snapshot,
-            translation_unit="\n".join([*lines, ""]),
             toolchain=self.target.toolchain,
-            product="object",
-            needs=(*stub, (UNNAMED, runtime.binary.path)),
+            links=(replace(self._known_layout(), needs=tuple(needs)), *objects),
         )
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
@@ -95,9 +70,10 @@ class BuiltCandidates(Interfaces):
         if not default:
             library = self._runtime.binary.path
             raise TuneError(f"{library} returns an error when {name} is called on {target}")
+        is_unread = bool(self._device_code.why_not_read)
         return Launches(
             target=target,
-            has_code=not self._device_code.lacks(target),
+            has_code=None if is_unread else not self._device_code.lacks(target),
             default=str(_config_of(default)),
             dynamic=str(_config_of(dynamic)) if dynamic else "refused",
             tuned_values=_describe_tuned_values(default, dynamic),

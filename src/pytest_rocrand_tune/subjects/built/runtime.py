@@ -1,4 +1,4 @@
-"""What a built library is loaded on: the runtime of its prefix, or with no GPU our stand-in."""
+"""The HIP runtime on which a built library is loaded: its own, or with no GPU our stub."""
 
 import os
 import re
@@ -13,7 +13,8 @@ import msgspec
 
 from ...build.builder import Builder
 from ...build.cache import BuildCache
-from ...build.compilation import BuildError
+from ...build.diagnostics import BuildError
+from ...build.missing_symbols import HIP_FUNCTIONS
 from ...build.recipe import Recipe, digest
 from ...files import write_atomically
 from ...model.errors import TuneError
@@ -24,19 +25,18 @@ from ..subject import read_kernels
 from . import probe
 from .binary import Binary
 
-_STAND_IN = '#include "rocrand/host_runtime.hpp"\n#include "rocrand/held_memory.hpp"\n'
 _CPP_LIBRARY = "libstdc++.so.6"
 
-Launch = tuple[int, int, int]  # the kernel's address, its threads and its blocks
+Launch = tuple[int, int, int]  # These are the kernel's address, its threads and its blocks.
 
 
 @dataclass(frozen=True)
-class Said:
-    """What probe.py prints."""
+class ProbeReport:
+    """What probe.py prints about a library."""
 
-    error: str = ""  # if the library cannot be loaded
+    error: str = ""  # It is set if the library cannot be loaded.
     version: int = 0
-    # By the generator's type: under the default ordering, and under the dynamic one.
+    # Each generator type has its launch under the default ordering and under the dynamic one.
     launches: dict[int, tuple[Launch | None, Launch | None]] = field(default_factory=dict)
 
 
@@ -46,55 +46,77 @@ class CrashError(TuneError):
 
 @dataclass(frozen=True)
 class Runtime:
-    binary: Binary
-    folders: tuple[Path, ...]  # in which a process must look for libraries first
-    stub: Path | None
+    """A built library together with the folders from which its dependencies are loaded."""
 
-    def query(self, arch: str = "cpu", rng_types: Iterable[int] = ()) -> Said:
+    binary: Binary
+    folders: tuple[Path, ...]  # A process must search these for libraries first.
+    stub: Path | None  # This file takes the place of libamdhip64 if there is no GPU.
+
+    def query(self, arch: str = "cpu", rng_types: Iterable[int] = ()) -> ProbeReport:
+        """Load the library in a new process, and report its version and what it launches."""
         arguments = [self.binary.path, self.stub or "", arch, *map(str, rng_types)]
         command = [sys.executable, "-I", "-S", probe.__file__, *arguments]
         done = run_program(command, environment=library_path(self.folders), seconds=120)
         with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(done.stdout.strip().rpartition("\n")[2], type=Said)
-        end = signal.strsignal(-done.returncode) if done.returncode < 0 else done.stderr[-300:]
-        raise CrashError(f"crash: {self.binary.path} ends the process that calls it: {end}")
+            return msgspec.json.decode(done.stdout.strip().rpartition("\n")[2], type=ProbeReport)
+        causes = [signal.strsignal(-done.returncode)] if done.returncode < 0 else []
+        cause = ": ".join(filter(None, [*causes, done.stderr.strip()[-300:]]))
+        raise CrashError(f"crash: {self.binary.path} ends the process that calls it: {cause}")
 
     def hip_runtime(self) -> Path:
-        """The file that the library gets when it asks for AMD's runtime."""
+        """Return the file that the dynamic loader finds for the library's libamdhip64."""
         listing = run_program(["ldd", self.binary.path], environment=library_path(self.folders))
-        found = re.search(r"libamdhip64\S* => (.+) \(0x", listing.stdout)
-        if not found:
+        match = re.search(r"libamdhip64\S* => (.+) \(0x", listing.stdout)
+        if not match:
             raise TuneError(f"{self.binary.path} finds no {self.binary.hip_runtime}.")
-        return Path(found[1])
+        return Path(match[1])
 
 
 def open_runtime(binary: Binary, host: Toolchain | None) -> tuple[Runtime, int]:
-    """Also gives the library's version, which is 0 if it crashes. `host` builds the stand-in."""
+    """Return the library's runtime and its version, which is 0 if the library crashes.
+
+    If a `host` toolchain is given, the library is loaded on that toolchain's stub runtime.
+    """
     if re.search("[:;]", str(binary.path.parent)):
         raise TuneError(f"the loader cannot search {binary.path.parent}, which has a : or a ;.")
-    stub = _build_stand_in(binary, host) if host else None
-    runtime = _laid_out(binary, stub)
+    stub = _build_stub(binary, host) if host else None
+    runtime = _lay_out(binary, stub)
     try:
-        said = runtime.query()
+        report = runtime.query()
         # Debian's packages are built for a later libstdc++ than its stable releases have.
-        if "GLIBCXX" in said.error and (later := hip_runtime_folder() / _CPP_LIBRARY).exists():
-            runtime = _laid_out(binary, stub, later)
-            said = runtime.query()
+        later_cpp_library = hip_runtime_folder() / _CPP_LIBRARY
+        if "GLIBCXX" in report.error and later_cpp_library.exists():
+            runtime = _lay_out(binary, stub, later_cpp_library)
+            report = runtime.query()
     except CrashError:
-        return runtime, 0  # which its items will report
-    if said.error:
-        raise TuneError(f"{binary.path} lacks something that it depends on: {said.error}")
-    return runtime, said.version
+        return runtime, 0  # The library's items will report the crash.
+    if report.error:
+        raise TuneError(f"{binary.path} lacks something that it depends on: {report.error}")
+    return runtime, report.version
 
 
-def _build_stand_in(binary: Binary, host: Toolchain) -> bytes:
-    flags = (*host.flags, "-fvisibility=default", "-fuse-cuid=none")
-    link_flags = (*host.link_flags, f"-Wl,-soname,{binary.hip_runtime}")
+def _build_stub(binary: Binary, host: Toolchain) -> bytes:
+    """Return a library with the name of libamdhip64 that loads the stub runtime.
+
+    It also records the built library's heap memory. It refers to every HIP function that the built
+    library imports, so that the linker adds a placeholder for each one that the stub lacks.
+    """
+    functions = sorted(filter(re.compile(HIP_FUNCTIONS).fullmatch, binary.imported_symbols))
+    references = "".join(f".quad {name}\\n" for name in functions)
+    lines = [
+        "#define TUNE_BUILT_LIBRARY",
+        '#include "rocrand/heap_memory.hpp"',
+        f'asm(".pushsection .data\\n{references}.popsection");',
+    ]
     recipe = Recipe(
-        name="the stand-in for HIP's runtime",
+        name="the stub HIP runtime",
         snapshot=read_kernels("rocrand"),
-        translation_unit=_STAND_IN,
-        toolchain=replace(host, flags=flags, link_flags=link_flags),
+        translation_unit="\n".join([*lines, ""]),
+        toolchain=replace(
+            host,
+            flags=(*host.flags, "-fvisibility=default"),
+            link_flags=(*host.link_flags, f"-Wl,-soname,{binary.hip_runtime}"),
+        ),
     )
     with closing(Builder(1)) as builder:
         try:
@@ -103,20 +125,19 @@ def _build_stand_in(binary: Binary, host: Toolchain) -> bytes:
             raise TuneError(f"{recipe.name} does not build: {error}") from error
 
 
-def _laid_out(binary: Binary, stub: bytes | None, cpp_library: Path | None = None) -> Runtime:
-    """A folder of ours has what the library's own lacks, each under the name that is asked for."""
+def _lay_out(binary: Binary, stub: bytes | None, cpp_library: Path | None = None) -> Runtime:
+    """Make a folder with the files that the library's own lacks, under the names it asks for."""
     name = digest(str(binary.path), binary.soname, stub or b"", str(cpp_library))
     folder = BuildCache().folder / f"runtime-{name}"
     folder.mkdir(exist_ok=True)
-    os.utime(folder)  # the cache drops what has not been used for a while
-    links = {_CPP_LIBRARY: cpp_library}
+    os.utime(folder)  # The cache drops entries that have not been used for a while.
+    links = {_CPP_LIBRARY: cpp_library} if cpp_library else {}
     if binary.path.with_name(binary.soname).resolve() != binary.path:
         links[binary.soname] = binary.path
     for link, target in links.items():
         with suppress(FileExistsError):
-            if target:
-                (folder / link).symlink_to(target)
-    place = folder / str(binary.hip_runtime)
-    if stub and not place.exists():
-        write_atomically(place, stub)
-    return Runtime(binary, (folder, binary.path.parent), place if stub else None)
+            (folder / link).symlink_to(target)
+    stub_path = folder / str(binary.hip_runtime)
+    if stub and not stub_path.exists():
+        write_atomically(stub_path, stub)
+    return Runtime(binary, (folder, binary.path.parent), stub_path if stub else None)

@@ -15,7 +15,7 @@ from ...options.settings import Settings
 from ...platforms.rocm import flags_to_link
 from ...platforms.toolchain import LINK, Toolchain, find_toolchain
 from ...rocrand.contracts import CONTRACTS
-from ...rocrand.generators import GENERATORS, release_name, with_faults_of_its_distributions
+from ...rocrand.generators import GENERATORS, release_name
 from ..candidates import Target
 from ..declared import Relocate
 from ..rocrand.interfaces import host_toolchain
@@ -23,7 +23,7 @@ from ..subject import Subject, read_kernels
 from .binary import Binary, read_binary
 from .candidates import BuiltCandidates
 from .device_code import DeviceCode
-from .runtime import Runtime, Said, open_runtime
+from .runtime import ProbeReport, Runtime, open_runtime
 
 
 class BuiltLibrary(Subject):
@@ -41,7 +41,7 @@ class BuiltLibrary(Subject):
     ) -> None:
         self.binary = read_binary(given)
         self.settings = settings
-        self.generators = Registry.of(map(with_faults_of_its_distributions, generators))
+        self.generators = Registry.of(generators)
         self.home = self.binary.path
         self.options = {"--rocrand-lib": self.binary.path}
         self.destination = Destination.of(self.name, self.generators, settings, tree=None)
@@ -158,7 +158,7 @@ class BuiltLibrary(Subject):
             # Unpack a bundle now, so that a bundler that is too old is reported only once.
             self.device_code.amd_architectures()
 
-    def _probe_launches(self, arch: str) -> Said:
+    def _probe_launches(self, arch: str) -> ProbeReport:
         return self.runtime.query(arch, [CONTRACTS[name].rng_type for name in self.generators])
 
 

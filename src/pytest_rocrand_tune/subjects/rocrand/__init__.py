@@ -1,1 +1,1 @@
-"""All that is known of rocRAND: its tree, its generators, their quirks and its headers."""
+"""A rocRAND source tree as the subject of a run."""

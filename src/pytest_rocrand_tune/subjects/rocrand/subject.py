@@ -17,7 +17,7 @@ from ...model.result import Kernels
 from ...options.settings import Settings
 from ...platforms.device import Device
 from ...platforms.toolchain import Toolchain, find_toolchain
-from ...rocrand.generators import GENERATORS, release_name, with_faults_of_its_distributions
+from ...rocrand.generators import GENERATORS, release_name
 from ...rocrand.layout import TYPES, config_folder, header_name, named_tree, rng_folder
 from ...rocrand.sobol import table_problems
 from ..candidates import Target
@@ -52,10 +52,9 @@ class Rocrand(Subject):
         self._tree, self.settings = Tree(root, generators), settings
         self._declared, self._own = generators, own or OwnFiles.of(generators)
         check_age(self._tree)
-        self.generators = generators_of(
-            self._tree, map(with_faults_of_its_distributions, generators)
-        )
+        self.generators = generators_of(self._tree, generators)
         self.description, self.release = f"rocRAND's, from {root}", release_name(self._tree.version)
+        self.version = self._tree.version
         self.options = {"--rocrand-src": root}
         self.folder = self.home = root
         self.snapshot = read_kernels("rocrand") | self._tree.snapshot | self._own.snapshot

@@ -1,4 +1,8 @@
-"""A rocRAND tree's source, read once. Its version is judged by that source, not by its number."""
+"""A rocRAND tree's files, read once, and the features of its version.
+
+Features are detected in the source and not from the version number, so a tree between two releases
+works too.
+"""
 
 import glob
 import re
@@ -6,9 +10,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from ...build.recipe import Snapshot, read_files
+from ...build.recipe import Snapshot, list_files, read_files
 from ...headers.selector import read_default
 from ...headers.syntax import read_source, source_text, tokenize
 from ...model.config import Config
@@ -16,15 +20,17 @@ from ...model.errors import Text, TuneError
 from ...model.generator import Generator, Limit, Registry
 from ...rocrand.generators import GENERATORS, source_name, template_of
 from ...rocrand.layout import DEFAULTS, TYPES, config_folder, rng_folder, too_old
+from .cmake import CMakeProject
+from .sources import is_compiled, library_sources, owner_of
+
+SOURCE_FOLDER = "rocrand/library/src"  # This is its name in the snapshot.
 
 _VERSION_TEMPLATE = "library/include/rocrand/rocrand_version.h.in"
-
-
-def table_of(root: Path, generator: Generator) -> str:
-    """Its extra source, or the `.bin` twin of that, which rocRAND's build takes on Linux."""
-    source = str(template_of(generator).extra_source)
-    twin = source.removesuffix(".cpp") + ".bin"
-    return twin if generator.quasi and (root / "library/src" / twin).is_file() else source
+_VERSION = re.compile(rb'rocm_setup_version\s*\(\s*VERSION\s+"?(\d+)\.(\d+)\.(\d+)')
+_INLINE_ASSEMBLY = b"""
+#if !defined(ROCRAND_DISABLE_INLINE_ASM) && !defined(ROCRAND_ENABLE_INLINE_ASM)
+#define ROCRAND_ENABLE_INLINE_ASM
+#endif"""
 
 
 def _tokens(text: Text) -> str:
@@ -32,13 +38,68 @@ def _tokens(text: Text) -> str:
 
 
 class Tree:
+    """The files of a rocRAND tree that the given generators need."""
+
     def __init__(self, root: Path, generators: Iterable[Generator] = GENERATORS.values()) -> None:
         self.root = root
-        tables = [table_of(root, x) for x in generators if template_of(x).extra_source]
-        patterns = ["include/**/*", "src/rng/**/*", "src/*.h*", "src/rocrand.cpp"]
-        patterns += ["src/rng/config/*", *(f"src/{glob.escape(x)}" for x in tables)]
-        # `**` follows no link, and config/ may be one.
-        self._files = read_files(root, ["CMakeLists.txt", *(f"library/{x}" for x in patterns)])
+        self._generators = list(generators)
+        # `**` follows no symbolic link, and config/ may be one.
+        names = list_files(root / "library/src", ["**/*", "rng/config/*"])
+        names = [name for name in names if not name.startswith("fortran/")]
+        self._project = self._read_cmake_files(names)
+        self._sources = library_sources(names, self._project)
+        needed = (f"library/src/{glob.escape(name)}" for name in self._needed_files(names))
+        self._files = read_files(root, ["CMakeLists.txt", "library/include/**/*", *needed])
+
+    def _read_cmake_files(self, names: Iterable[str]) -> CMakeProject | None:
+        nested = [name for name in names if name.endswith(("CMakeLists.txt", ".cmake"))]
+        patterns = ["CMakeLists.txt", "*.cmake", *(f"src/{glob.escape(name)}" for name in nested)]
+        files = read_files(self.root / "library", patterns)
+        if "CMakeLists.txt" not in files:
+            return None
+        project = CMakeProject()
+        for content in (*read_files(self.root, ["CMakeLists.txt"]).values(), *files.values()):
+            project.read(content.decode(errors="replace"))
+        return project
+
+    def _needed_files(self, names: list[str]) -> list[str]:
+        """Leave out the tables that no build of these generators reads, which are over 90 MB."""
+        compiled = set(self.shared_sources())
+        compiled.update(*map(self.sources_of, self._generators))
+        owners = {None, *(generator.name for generator in self._generators)}
+        needed = []
+        for name in names:
+            owner = owner_of(name, self._generators)
+            if name.endswith(".bin"):
+                is_needed = owner in owners
+            else:
+                # A source that CMake does not list may be included by another file.
+                is_needed = name in compiled or not is_compiled(name) or owner is None
+            if is_needed:
+                needed.append(name)
+        return needed
+
+    def shared_sources(self) -> list[str]:
+        """Return the files of `library/src` that the library of every generator is built from."""
+        tables = {template_of(generator).extra_source for generator in self._generators}
+        unowned = (name for name in self._sources if owner_of(name, self._generators) is None)
+        return [name for name in unowned if name not in tables]
+
+    def sources_of(self, generator: Generator) -> list[str]:
+        """Return the files of `library/src` that are built only for this generator."""
+        own = [name for name in self._sources if owner_of(name, [generator]) == generator.name]
+        table = template_of(generator).extra_source
+        # CMake need not list the table of a user's generator, or may list it for another one.
+        if generator.declared_in and table and table not in own:
+            own.append(table)
+        return own
+
+    def embedded_by(self, source: str) -> tuple[str, ...]:
+        """Return the snapshot's names for the files that an assembly source may embed."""
+        text = self._files.get(f"library/src/{source}", b"").decode(errors="replace")
+        folders = dict.fromkeys([SOURCE_FOLDER, PurePosixPath(SOURCE_FOLDER, source).parent])
+        names = re.findall(r'\.incbin\s+"([^"]+)"', text)
+        return tuple(f"{folder}/{name}" for name in names for folder in folders)
 
     def text(self, path: Path) -> Text | None:
         """The file at `path`, which starts with the root, if the tree has it."""
@@ -79,26 +140,32 @@ class Tree:
 
     @cached_property
     def snapshot(self) -> Snapshot:
+        """The tree's files, with the include folders and the definitions of a Release build."""
+        project = self._project or CMakeProject()
         files = {f"rocrand/{name}": content for name, content in self._files.items()}
+        files["generated/rocrand/rocrand_version.h"] = self._version_header(project)
+        added = (f"rocrand/library/{folder}" for folder in project.include_folders)
+        includes = ("rocrand/library/include", SOURCE_FOLDER, *added)
         return Snapshot(
-            files | {"generated/rocrand/rocrand_version.h": self._version_header()},
-            ("rocrand/library/include", "rocrand/library/src", "generated", "generated/rocrand"),
+            files,
+            (*dict.fromkeys(includes), "generated", "generated/rocrand"),
             origins={"rocrand": self.root},
+            definitions=tuple(project.definitions),
         )
 
     @property
     def version(self) -> int:
-        """As ROCRAND_VERSION has it, or 0 if the tree does not say."""
-        found = re.search(
-            rb'rocm_setup_version\s*\(\s*VERSION\s+"?(\d+)\.(\d+)\.(\d+)',
-            self._files.get("CMakeLists.txt", b""),
-        )
-        return int(found[1]) * 100_000 + int(found[2]) * 100 + int(found[3]) if found else 0
+        """The value of ROCRAND_VERSION, or 0 if the tree does not state it."""
+        match = _VERSION.search(self._files.get("CMakeLists.txt", b""))
+        return int(match[1]) * 100_000 + int(match[2]) * 100 + int(match[3]) if match else 0
 
-    def _version_header(self) -> bytes:
-        """What CMake would make of the `.in` file, which a bare tree has instead."""
-        template, number = self._files.get(_VERSION_TEMPLATE, b""), b"%d" % self.version
-        return re.sub(rb"@\w+@", b"", template.replace(b"@rocrand_VERSION_NUMBER@", number))
+    def _version_header(self, project: CMakeProject) -> bytes:
+        """Return the header that CMake would generate from rocrand_version.h.in."""
+        values = {b"rocrand_VERSION_NUMBER": b"%d" % self.version}
+        if project.variables.get("ENABLE_INLINE_ASM", True):
+            values[b"rocrand_ENABLE_INLINE_ASM"] = _INLINE_ASSEMBLY
+        template = self._files.get(_VERSION_TEMPLATE, b"")
+        return re.sub(rb"@(\w+)@", lambda match: values.get(match[1], b""), template)
 
 
 DYNAMIC = "ROCRAND_ORDERING_PSEUDO_DYNAMIC"

@@ -1,30 +1,40 @@
-// A stand-in for libamdhip64, with one device of the architecture TUNE_GPU_NAME. Its memory is the
-// host's, and it gives no times.
+// A stub for libamdhip64 that serves `--arch=cpu`, the emulator and built libraries. It has one
+// device, of the architecture TUNE_GPU_NAME. Its memory is the host's, and it measures no times.
+//
+// A HIP function that is missing here does not stop a link: see build/missing_symbols.py.
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
+#include "call_log.hpp"
 #include "streams.hpp"
 
-using namespace tune::emulator;
+using namespace tune::stub;
 
-struct ihipStream_t {
-    Queue& queue;
-    unsigned flags;
-};
+struct ihipStream_t {};
 
 struct ihipEvent_t {
     Mark mark;
 };
 
+// Data of the application's that is destroyed when its last reference is released.
+struct hipUserObject {
+    void* data;
+    hipHostFn_t destroy;
+    unsigned references;
+};
+
 struct ihipGraph {
     std::vector<Work> steps;
+    std::vector<std::shared_ptr<hipUserObject>> user_objects;
 };
 
 struct hipGraphExec : ihipGraph {};
@@ -41,6 +51,8 @@ struct State {
     std::map<const void*, Registered> kernels;
     std::map<const char*, size_t, std::greater<>> allocations;
     Streams streams;
+    std::map<hipStream_t, Queue*> non_blocking_queues;
+    CallLog log;
 };
 
 // Libraries call the runtime while they load and unload, so this is never destroyed.
@@ -49,8 +61,8 @@ State& state() {
     return *only;
 }
 
-// What clang puts around a library's device code.
-struct Wrapper {
+// clang passes this structure when it registers a library's device code.
+struct FatBinary {
     unsigned magic, version;
     const void* code;
 };
@@ -65,19 +77,37 @@ thread_local hipError_t last_error = hipSuccess;
 
 hipError_t fail(hipError_t error) { return last_error = error; }
 
+void log_call(const char* kind, hipStream_t stream = nullptr) {
+    const std::lock_guard lock(state().mutex);
+    state().log.add(kind, stream);
+}
+
+// Blocking streams share the default stream's queue, which keeps every order that HIP guarantees.
+// A handle is never dereferenced, so the checks can pass any number as a blocking stream.
 Queue& queue_of(hipStream_t stream) {
-    const bool is_default = !stream || stream == hipStreamPerThread;
-    return is_default ? state().streams.default_queue() : stream->queue;
+    const std::lock_guard lock(state().mutex);
+    const auto found = state().non_blocking_queues.find(stream);
+    const bool is_blocking = found == state().non_blocking_queues.end();
+    return is_blocking ? state().streams.default_queue() : *found->second;
 }
 
 hipError_t enqueue(hipStream_t stream, Work work, Mark after = {}) {
     const std::lock_guard lock(state().mutex);
     Queue& queue = queue_of(stream);
     if (queue.capture) {
-        queue.capture->push_back(std::move(work));
-    } else {
+        queue.capture->steps.push_back(std::move(work));
+    } else if (defers_work) {
         queue.steps.push_back({std::move(work), after});
+    } else if (work) {
+        work();
     }
+    return hipSuccess;
+}
+
+hipError_t wait_for(hipStream_t stream) {
+    const std::lock_guard lock(state().mutex);
+    if (queue_of(stream).capture) return fail(hipErrorStreamCaptureUnsupported);
+    state().streams.wait_for(queue_of(stream).end());
     return hipSuccess;
 }
 
@@ -94,13 +124,30 @@ size_t bytes_of(int pages) { return sysconf(pages) * sysconf(_SC_PAGESIZE); }
 
 extern "C" {
 
-// What clang's generated code calls.
+// device/rocrand.py and subjects/built/probe.py use these to observe and control the runtime.
 
-void** __hipRegisterFatBinary(const Wrapper* wrapper) {
-    return new void*(const_cast<void*>(wrapper->code));
+const char* tune_arch_name = TUNE_GPU_NAME;
+std::uint64_t tune_last_launch[3];  // The kernel's address, its threads and its blocks.
+
+void tune_open_log() { state().log.open(); }
+const char* tune_close_log() { return state().log.close(); }
+
+std::uint64_t tune_stub_allocated_bytes() {
+    const std::lock_guard lock(state().mutex);
+    std::uint64_t total = 0;
+    for (const auto& [address, bytes] : state().allocations) total += bytes;
+    return total;
+}
+
+// The code that clang generates calls these.
+
+void** __hipRegisterFatBinary(const FatBinary* binary) {
+    return new void*(const_cast<void*>(binary->code));
 }
 void __hipUnregisterFatBinary(void** module) { delete module; }
 void __hipRegisterVar(void**, void*, char*, char*, int, size_t, int, int) {}
+
+void __hipRegisterManagedVar(void*, void**, void*, const char*, size_t, unsigned) {}
 
 void __hipRegisterFunction(void** module, const void* handle, char*, const char* name, unsigned,
                            void*, void*, void*, void*, int*) {
@@ -127,6 +174,10 @@ hipError_t hipLaunchKernel(const void* handle, dim3 grid, dim3 block, void** arg
     const auto found = state().kernels.find(handle);
     if (found == state().kernels.end()) return fail(hipErrorInvalidDeviceFunction);
     const auto [code, name] = found->second;
+    tune_last_launch[0] = reinterpret_cast<std::uintptr_t>(handle);
+    tune_last_launch[1] = block.x * block.y * block.z;
+    tune_last_launch[2] = std::uint64_t{grid.x} * grid.y * grid.z;
+    log_call("kernel", stream);
     Work work;
     const hipError_t error = prepare({code, name, grid, block, shared_bytes, arguments}, work);
     return error == hipSuccess ? enqueue(stream, std::move(work)) : fail(error);
@@ -149,15 +200,16 @@ int hipGetStreamDeviceId(hipStream_t) { return 0; }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
     *properties = {};
-    std::strcpy(properties->name, "HIP stand-in");
-    std::strcpy(properties->gcnArchName, TUNE_GPU_NAME);
+    std::strcpy(properties->name, "stub HIP runtime");
+    std::strcpy(properties->gcnArchName, tune_arch_name);
     properties->totalGlobalMem = bytes_of(_SC_PHYS_PAGES);
     properties->sharedMemPerBlock = shared_memory_bytes;
     properties->multiProcessorCount = TUNE_COMPUTE_UNITS;
     properties->warpSize = TUNE_WAVE_SIZE;
     properties->maxThreadsPerBlock = 1024;
     properties->l2CacheSize = 4 << 20;
-    properties->pciDomainID = 0xffff;  // so that no real card's sensor or lock is taken for it
+    // No real card has this address, so no real card's sensor or lock is used for this device.
+    properties->pciDomainID = 0xffff;
     properties->pciBusID = 0xc1;
     return hipSetDevice(device);
 }
@@ -177,12 +229,14 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total) {
 
 hipError_t hipMalloc(void** memory, size_t bytes) {
     const std::lock_guard lock(state().mutex);
+    log_call("hipMalloc");
     constexpr size_t huge_page = 2 << 20;
     *memory = nullptr;
+    // mt19937 asks for zero bytes and passes the result to delete[], which is safe only for null.
     if (bytes == 0) return hipSuccess;
     const bool is_large = bytes >= huge_page;
     if (posix_memalign(memory, is_large ? huge_page : 256, bytes)) return fail(hipErrorOutOfMemory);
-    // A lane's stores lie a whole grid apart, so each would need another small page.
+    // A thread's stores are a whole grid apart, so with small pages each would miss the TLB.
     if (is_large) madvise(*memory, bytes, MADV_HUGEPAGE);
     state().allocations[static_cast<char*>(*memory)] = bytes;
     return hipSuccess;
@@ -190,6 +244,7 @@ hipError_t hipMalloc(void** memory, size_t bytes) {
 
 hipError_t hipFree(void* memory) {
     const std::lock_guard lock(state().mutex);
+    log_call("hipFree");
     if (!memory) return hipSuccess;
     state().streams.wait_for_all();
     if (!state().allocations.erase(static_cast<char*>(memory))) return fail(hipErrorInvalidValue);
@@ -200,64 +255,72 @@ hipError_t hipFree(void* memory) {
 hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned) { return hipMalloc(memory, bytes); }
 hipError_t hipHostFree(void* memory) { return hipFree(memory); }
 
-// As on a GPU, a copy from or to the program's own memory is over when the call returns.
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind,
                           hipStream_t stream) {
+    log_call("copy", stream);
     (void)enqueue(stream, [=] { std::memmove(to, from, bytes); });
-    const bool may_wait = is_allocated_here(to) && is_allocated_here(from);
-    return may_wait ? hipSuccess : hipStreamSynchronize(stream);
+    // As on a GPU, a copy from or to pageable host memory is complete when the call returns.
+    const bool is_asynchronous = is_allocated_here(to) && is_allocated_here(from);
+    return is_asynchronous ? hipSuccess : wait_for(stream);
 }
 
-hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
-    (void)hipMemcpyAsync(to, from, bytes, kind, nullptr);
-    return hipStreamSynchronize(nullptr);
+hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind) {
+    log_call("hipMemcpy");
+    (void)enqueue(nullptr, [=] { std::memmove(to, from, bytes); });
+    return wait_for(nullptr);
 }
 
 hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {
+    log_call("copy", stream);
     return enqueue(stream, [=] { std::memset(to, value, bytes); });
 }
 
 hipError_t hipMemset(void* to, int value, size_t bytes) {
-    (void)hipMemsetAsync(to, value, bytes, nullptr);
-    return hipStreamSynchronize(nullptr);
+    log_call("hipMemset");
+    (void)enqueue(nullptr, [=] { std::memset(to, value, bytes); });
+    return wait_for(nullptr);
 }
 
-// Streams. One that blocks shares the default stream's queue, which keeps every order it promises.
+// Streams.
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
     const std::lock_guard lock(state().mutex);
-    Streams& all = state().streams;
-    Queue& queue = flags & hipStreamNonBlocking ? all.new_queue() : all.default_queue();
-    *stream = new ihipStream_t{queue, flags};
+    *stream = new ihipStream_t;
+    if (flags & hipStreamNonBlocking) {
+        state().non_blocking_queues[*stream] = &state().streams.new_queue();
+    }
     return hipSuccess;
 }
 
 hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlags(stream, 0); }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
-    (void)hipStreamSynchronize(stream);
+    const std::lock_guard lock(state().mutex);
+    (void)wait_for(stream);
+    state().non_blocking_queues.erase(stream);
     delete stream;
     return hipSuccess;
 }
 
 hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags) {
-    *flags = stream && stream != hipStreamPerThread ? stream->flags : 0;
+    const std::lock_guard lock(state().mutex);
+    *flags = state().non_blocking_queues.count(stream) ? hipStreamNonBlocking : hipStreamDefault;
     return hipSuccess;
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* argument) {
+    log_call("function", stream);
     return enqueue(stream, [=] { function(argument); });
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
-    const std::lock_guard lock(state().mutex);
-    if (queue_of(stream).capture) return fail(hipErrorStreamCaptureUnsupported);
-    state().streams.wait_for(queue_of(stream).end());
-    return hipSuccess;
+    log_call("hipStreamSynchronize");
+    return wait_for(stream);
 }
 
 hipError_t hipDeviceSynchronize() {
     const std::lock_guard lock(state().mutex);
+    log_call("hipDeviceSynchronize");
     state().streams.wait_for_all();
     return hipSuccess;
 }
@@ -300,7 +363,7 @@ hipError_t hipEventElapsedTime(float*, hipEvent_t, hipEvent_t) {
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode) {
     if (!stream || queue_of(stream).capture) return fail(hipErrorStreamCaptureUnsupported);
-    queue_of(stream).capture = new std::vector<Work>;
+    queue_of(stream).capture = new ihipGraph;
     return hipSuccess;
 }
 
@@ -309,22 +372,61 @@ hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* stat
     return hipSuccess;
 }
 
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus* status,
+                                      unsigned long long* id, hipGraph_t* graph,
+                                      const hipGraphNode_t** dependencies, size_t* count) {
+    const hipGraph_t capture = queue_of(stream).capture;
+    if (id) *id = reinterpret_cast<std::uintptr_t>(capture);
+    if (graph) *graph = capture;
+    if (dependencies) *dependencies = nullptr;
+    if (count) *count = 0;
+    return hipStreamIsCapturing(stream, status);
+}
+
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
-    const std::unique_ptr<std::vector<Work>> steps(std::exchange(queue_of(stream).capture, nullptr));
-    if (!steps) return fail(hipErrorInvalidValue);
-    *graph = new ihipGraph{*steps};
+    *graph = std::exchange(queue_of(stream).capture, nullptr);
+    return *graph ? hipSuccess : fail(hipErrorInvalidValue);
+}
+
+hipError_t hipUserObjectCreate(hipUserObject_t* object, void* data, hipHostFn_t destroy,
+                               unsigned references, unsigned) {
+    if (!references) return fail(hipErrorInvalidValue);
+    *object = new hipUserObject{data, destroy, references};
     return hipSuccess;
 }
 
-hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* ready, hipGraph_t graph,
+hipError_t hipUserObjectRelease(hipUserObject_t object, unsigned count) {
+    const std::lock_guard lock(state().mutex);
+    if (count > object->references) return fail(hipErrorInvalidValue);
+    object->references -= count;
+    if (object->references == 0) {
+        object->destroy(object->data);
+        delete object;
+    }
+    return hipSuccess;
+}
+
+// The references are released when the graph and all its instances have been destroyed.
+hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object, unsigned count,
+                                    unsigned flags) {
+    const std::lock_guard lock(state().mutex);
+    if (!graph || !count) return fail(hipErrorInvalidValue);
+    if (!(flags & hipGraphUserObjectMove)) object->references += count;
+    const auto release = [count](hipUserObject_t held) { (void)hipUserObjectRelease(held, count); };
+    graph->user_objects.emplace_back(object, release);
+    return hipSuccess;
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph,
                                         unsigned long long) {
-    *ready = new hipGraphExec{*graph};
+    *executable = new hipGraphExec{*graph};
     return hipSuccess;
 }
 
-hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t stream) {
-    for (const Work& work : ready->steps) (void)enqueue(stream, work);
-    return hipSuccess;
+hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
+    for (const Work& work : executable->steps) (void)enqueue(stream, work);
+    // The user objects must outlive the queued steps, even if the graph is destroyed first.
+    return enqueue(stream, [held = executable->user_objects] {});
 }
 
 hipError_t hipGraphDestroy(hipGraph_t graph) {
@@ -332,8 +434,8 @@ hipError_t hipGraphDestroy(hipGraph_t graph) {
     return hipSuccess;
 }
 
-hipError_t hipGraphExecDestroy(hipGraphExec_t ready) {
-    delete ready;
+hipError_t hipGraphExecDestroy(hipGraphExec_t executable) {
+    delete executable;
     return hipSuccess;
 }
 
@@ -350,7 +452,7 @@ hipError_t hipGetLastError() {
 const char* hipGetErrorString(hipError_t error) {
     switch (error) {
         case hipSuccess: return "no error";
-        case hipErrorNotSupported: return "the stand-in gives no times";
+        case hipErrorNotSupported: return "the stub runtime measures no times";
         case hipErrorOutOfMemory: return "out of memory";
         case hipErrorInvalidDevice: return "invalid device ordinal";
         case hipErrorInvalidDeviceFunction: return "the device code has no such kernel";

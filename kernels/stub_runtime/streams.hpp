@@ -9,11 +9,10 @@
 #include <chrono>
 #include <deque>
 #include <list>
-#include <vector>
 
 #include "launch.hpp"
 
-namespace tune::emulator {
+namespace tune::stub {
 
 struct Queue;
 
@@ -31,12 +30,12 @@ struct Queue {
         Mark after;
     };
     std::deque<Step> steps;
-    std::vector<Work>* capture = nullptr;  // while it is set, work goes there instead
+    hipGraph_t capture = nullptr;  // While this is set, new work is added to the graph instead.
     size_t done = 0;
     std::chrono::steady_clock::duration busy{};
 
     Mark end() const { return {this, done + steps.size()}; }
-    bool can_go_on() const { return !steps.empty() && steps.front().after.is_reached(); }
+    bool is_ready() const { return !steps.empty() && steps.front().after.is_reached(); }
 };
 
 inline bool Mark::is_reached() const { return !queue || queue->done >= steps; }
@@ -46,13 +45,13 @@ public:
     Queue& default_queue() { return queues_.front(); }
     Queue& new_queue() { return queues_.emplace_back(); }
 
-    // A step waits only for earlier ones, so some queue can always go on.
+    // A step waits only for earlier ones, so some queue is always ready.
     void wait_for(Mark mark) {
         for (Queue& queue : queues_) queue.busy = {};
         while (!mark.is_reached()) {
             Queue* next = nullptr;
             for (Queue& queue : queues_) {
-                if (queue.can_go_on() && (!next || queue.busy < next->busy)) next = &queue;
+                if (queue.is_ready() && (!next || queue.busy < next->busy)) next = &queue;
             }
             const Queue::Step step = std::move(next->steps.front());
             next->steps.pop_front();
@@ -72,4 +71,4 @@ private:
     std::list<Queue> queues_{1};
 };
 
-}  // namespace tune::emulator
+}  // namespace tune::stub

@@ -16,7 +16,7 @@
 
 namespace tune::rocrand {
 
-struct StandInProperties {
+struct PretendedProperties {
     const char* gcnArchName = "gfx942:sramecc+:xnack-";
 };
 
@@ -26,7 +26,7 @@ struct StandInProperties {
 #pragma push_macro("hipGetDeviceProperties")
 #undef hipDeviceProp_t
 #undef hipGetDeviceProperties
-#define hipDeviceProp_t ::tune::rocrand::StandInProperties
+#define hipDeviceProp_t ::tune::rocrand::PretendedProperties
 #define hipGetDeviceProperties(properties, device) hipSuccess
 #define hipGetStreamDeviceId(stream) 0
 #define __gfx942__ 1

@@ -20,7 +20,7 @@ from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.results.store import load_results, scan_results, write_result
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.tuning.publish import publish
-from pytest_rocrand_tune.tuning.written import WrittenFiles
+from pytest_rocrand_tune.tuning.written_files import WrittenFiles
 
 XORWOW = GENERATORS["xorwow"]
 CONFIGS = 150  # The default search space has about this many configs.

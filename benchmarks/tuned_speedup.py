@@ -31,7 +31,7 @@ from pytest_rocrand_tune.rocrand.layout import config_folder, rng_folder
 from pytest_rocrand_tune.run.plan import Plan
 from pytest_rocrand_tune.subjects.subject import Subject
 from pytest_rocrand_tune.tuning.publish import publish
-from pytest_rocrand_tune.tuning.written import WrittenFiles
+from pytest_rocrand_tune.tuning.written_files import WrittenFiles
 
 KIB, MIB = 2**10, 2**20
 SIZES = (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 128 * MIB, 1024 * MIB)

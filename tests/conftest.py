@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from support.forked import run_pytest
-from support.hip_stand_in import build_stand_in
+from support.launch_log import build_stand_in
 from support.runs import Run
 
 from pytest_rocrand_tune.files import cache_folder

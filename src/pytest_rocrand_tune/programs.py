@@ -10,7 +10,7 @@ from .model.errors import TuneError
 
 # This is enough to download 100 MB on a slow line, and stops a stalled download from holding a lock
 # for ever.
-LONGEST_SECONDS = 1800
+TIMEOUT_SECONDS = 1800
 _LINES_SHOWN = 12
 
 
@@ -19,7 +19,7 @@ def run_program(
     folder: Path | None = None,
     environment: Mapping[str, str] | None = None,
     *,
-    seconds: float = LONGEST_SECONDS,
+    seconds: float = TIMEOUT_SECONDS,
 ) -> subprocess.CompletedProcess[str]:
     """Run `command` in `folder`, and return its exit status and output.
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.hip_stand_in import ARCH, faults_of, output_of, read_launches
+from support.launch_log import ARCH, faults_of, output_of, read_launches
 
 from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain

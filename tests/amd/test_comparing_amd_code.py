@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from support.benches import real_bench
+from support.generator_runs import real_run
 from support.repository import commit_all
 from support.runs import changed_kernels, copy_tree, plant
 
@@ -153,7 +153,7 @@ def test_a_change_names_targets_in_its_lines_and_in_the_conditions_around_them(o
 def test_a_run_with_few_blocks_is_no_plain_pass(rocrand_src, workplace, name, clauses):
     outcome = Outcome(name, comparison=Comparison(device=""))
     settings = Settings(mode="validate_only", arch="gfx942", emulate=True)
-    with real_bench(Rocrand(rocrand_src, settings), name) as generator_run:
+    with real_run(Rocrand(rocrand_src, settings), name) as generator_run:
         mark_emulated(outcome, generator_run)
     gaps = outcome.comparison.not_covered
     assert ["fewer blocks than the library launches" in gap for gap in gaps] == [True] * clauses

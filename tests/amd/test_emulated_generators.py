@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.benches import finish, real_bench
+from support.generator_runs import finish, real_run
 from support.runs import copy_tree, plant
 
 from pytest_rocrand_tune.model.config import Config
@@ -23,7 +23,7 @@ STORE = "        vec_data[index] ="
 
 def passed_checks(subject, name):
     """Of a build that has only normal floats and the generator's own words."""
-    with real_bench(subject, name) as generator_run:
+    with real_run(subject, name) as generator_run:
         generator, config = generator_run.generator, subject.default(generator_run.generator)
         suites = ("answers_and_sample",)
         if subject.name == "bundled" or generator_run.plan.uses_few_blocks(generator):
@@ -82,7 +82,7 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
 @pytest.mark.rocrand
 def test_a_patch_for_gfx942_launches_its_config_and_gives_the_validated_bytes(rocrand_src):
     choice = Config(128, 8)
-    with real_bench(Rocrand(rocrand_src, EMULATED), "lfsr113") as generator_run:
+    with real_run(Rocrand(rocrand_src, EMULATED), "lfsr113") as generator_run:
         chosen = generator_run.candidates.tunable(
             [choice], [NORMAL, generator_run.generator.native_case]
         )[choice]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.hip_stand_in import output_of
+from support.launch_log import output_of
 
 from pytest_rocrand_tune.model.arch import wave_size_of
 from pytest_rocrand_tune.platforms.emulation.toolchain import emulating

@@ -4,9 +4,9 @@ import re
 import sys
 
 import pytest
-from support.benches import built, candidates_of
-from support.hip_stand_in import ARCH, faults_of, kernels_in, output_of, read_launches
+from support.generator_runs import built, candidates_of
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
+from support.launch_log import ARCH, faults_of, kernels_in, output_of, read_launches
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Case

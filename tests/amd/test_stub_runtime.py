@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support.benches import built
+from support.generator_runs import built
 
 from pytest_rocrand_tune.build.recipe import Recipe
 from pytest_rocrand_tune.platforms.emulation.toolchain import emulating

@@ -4,8 +4,8 @@ import ctypes
 import subprocess
 
 import pytest
-from support.benches import built
 from support.built_libraries import DEVICE_ONLY, VERSION, fake_rocrand, shared_library
+from support.generator_runs import built
 
 from pytest_rocrand_tune.build.recipe import Recipe
 from pytest_rocrand_tune.options.settings import Settings

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.benches import candidates_of
+from support.generator_runs import candidates_of
 from support.repository import commit_all
 from support.runs import copy_tree, plant
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.benches import finish, real_bench
+from support.generator_runs import finish, real_run
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
 from support.runs import plant
 from support.switched import plant_switched
@@ -66,7 +66,7 @@ def check_patch(rocrand_src, workplace):
         settings = Settings(mode="validate_only", arch="cpu")
         subject = Rocrand(tree_with(fault, rocrand_src, workplace / "tree"), settings)
         spoil(subject.home)
-        with real_bench(subject, NAME) as generator_run:
+        with real_run(subject, NAME) as generator_run:
             spoilt = subject.at(subject.home).candidates(NAME, generator_run.plan.target)
             patch_check = spoilt.patched(generator_run.candidates.tunable([CHOICE])[CHOICE])
             pairs = [

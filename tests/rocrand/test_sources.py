@@ -1,7 +1,7 @@
 """A result outlives our own patch and edits of other generators, but no edit of its own source."""
 
 import pytest
-from support.benches import candidates_of
+from support.generator_runs import candidates_of
 from support.header_samples import publish_into
 from support.results_samples import make_result
 from support.runs import copy_tree, plant

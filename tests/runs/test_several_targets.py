@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from support.benches import real_bench
+from support.generator_runs import real_run
 from support.runs import changed_kernels, plant, use_harness_of
 
 from pytest_rocrand_tune.model.config import Config
@@ -46,7 +46,7 @@ def choose(kernels):
     """What --tune adds to its result, which needs a GPU, from the build that is now cached."""
     settings = Settings(mode="compile_only", arch="gfx90a", targets=(TARGET,), kernels=kernels)
     result = {"generator": "xorwow", "chosen": CONFIG, "warnings": []}
-    with real_bench(Bundled(settings), "xorwow") as generator_run:
+    with real_run(Bundled(settings), "xorwow") as generator_run:
         record_resources(
             result, generator_run, generator_run.candidates.tunable([Config(64, 8)]).values()
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from support.benches import finish, real_bench
+from support.generator_runs import finish, real_run
 from support.hooked import before_each_call
 from support.runs import is_alive
 
@@ -43,7 +43,7 @@ def two_sides(workplace):
     """Yield a run of xorwow, a base that needs another runtime, and a change that does not."""
     before_each_call(workplace, HOOK, "string.h")
     subject = Bundled(Settings(arch="cpu", kernels=workplace / "my kernels"))
-    with real_bench(subject, "xorwow") as run:
+    with real_run(subject, "xorwow") as run:
         change = run.candidates.fixed(Config(64, 4))
         toolchain = replace(change.target.toolchain, library_path=(workplace / "other runtime",))
         base = replace(change, target=change.target._replace(toolchain=toolchain), where="base")

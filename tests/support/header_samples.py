@@ -10,7 +10,7 @@ from pytest_rocrand_tune.model.errors import Text
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.rocrand.layout import config_folder, enum_name, rng_folder
 from pytest_rocrand_tune.tuning.publish import publish
-from pytest_rocrand_tune.tuning.written import WrittenFiles
+from pytest_rocrand_tune.tuning.written_files import WrittenFiles
 from support.results_samples import make_result, save
 
 XORWOW = GENERATORS["xorwow"]

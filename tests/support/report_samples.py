@@ -1,6 +1,6 @@
 """Small made-up results for the reports' tests. Their numbers are easy to check by hand."""
 
-from pytest_rocrand_tune.model.score import score_of
+from pytest_rocrand_tune.model.score import score_of_cases
 
 OLD = {"threads": 256, "blocks": 512}
 NEW = {"threads": 512, "blocks": 608}
@@ -14,7 +14,7 @@ def timed(uniform_ms, normal_ms):
         "float-uniform": {"ms": uniform_ms, "bytes": 10**9},
         "float-normal": {"ms": normal_ms, "bytes": 10**9},
     }
-    return {"score": score_of(cases), "cases": cases}
+    return {"score": score_of_cases(cases), "cases": cases}
 
 
 def minimal(**changes):

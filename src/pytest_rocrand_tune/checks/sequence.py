@@ -96,7 +96,7 @@ def check_streams(twins: Twins, request: Request) -> Check:
     for index, (call, stream) in enumerate(zip(requests, streams, strict=True)):
         output = sample.second + index * half_size
         if previous_stream:
-            driver.order(previous_stream, stream)
+            driver.order_streams(previous_stream, stream)
         driver.stall(stream, _STALL_STEPS)
         driver.fill(output, SECOND_POISON, half_size, stream)
         twins.second.set_stream(stream)

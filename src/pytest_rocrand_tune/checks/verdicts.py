@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from ..device.library import Runnable
-from ..device.rocrand import text_of
+from ..device.rocrand import exported_text
 from ..model.result import Check
 from ..model.workload import Case
 from ..rocrand.known_issues import FailedCheck, find_known_issue
@@ -23,7 +23,7 @@ class _CheckWithEvidence(Check, total=False):
 
 def interface_of(target: Runnable) -> str:
     """Return which of rocRAND's public interfaces a build calls, or "" if it calls none."""
-    return text_of(target.library, "tune_interface")
+    return exported_text(target.library, "tune_interface")
 
 
 def exact(name: str, problems: int, seen: str, expected: str) -> Check:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..device.driver import Driver
 from ..device.library import Instance, Runnable
-from ..device.rocrand import Handle, text_of
+from ..device.rocrand import Handle, exported_text
 from ..model.evidence import EngineLimits
 from ..model.generator import Generator
 from ..model.result import Check
@@ -50,7 +50,7 @@ class _LogLine(NamedTuple):
 def _logs(target: Runnable) -> dict[str, list[_LogLine]]:
     """Run every use of the wrapper, and return the log of each."""
     logs: dict[str, list[_LogLine]] = {}
-    for section in text_of(target.library, "tune_uses").split("# ")[1:]:
+    for section in exported_text(target.library, "tune_uses").split("# ")[1:]:
         use, *lines = section.splitlines()
         logs[use] = []
         for line in lines:

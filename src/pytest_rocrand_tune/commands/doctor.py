@@ -20,7 +20,7 @@ from ..options.settings import Settings
 from ..options.values import path
 from ..platforms.device import Device
 from ..platforms.discovery import survey
-from ..platforms.sensors import Window, open_sensor
+from ..platforms.sensors import TemperatureWindow, open_sensor
 from ..platforms.toolchain import find_toolchain
 from ..provision.layout import rocrand_folder
 from ..rocrand.generators import GENERATORS, template_of
@@ -236,7 +236,7 @@ def _time_trial_kernel(device: Device, compiler: str | None) -> float:
     settings = Settings(size=(_TRIAL_BYTES,), timeout=60)
     subject = Bundled(settings)
     target = Target(device.arch, device, subject.toolchain(device.arch, compiler))
-    plan = Plan(settings, subject, [target], Window(None, settings.max_gpu_temp, 0, 0))
+    plan = Plan(settings, subject, [target], TemperatureWindow(None, settings.max_gpu_temp, 0, 0))
     with closing(Harness(plan, {name: [case]}, Progress(), on_wait=print)) as harness:
         trial = harness.generator_run(name)
         candidate = replace(trial.candidates.tunable([config])[config], suites=("screen",))

@@ -18,7 +18,7 @@ from ..rocrand.layout import config_folder, named_tree, tree_at
 from ..subjects.registry import known_generators, open_subject
 from ..tuning.combine_results import CombinedResult, combine_results
 from ..tuning.publish import publish
-from ..tuning.written import WrittenFiles, set_aside_unwritten
+from ..tuning.written_files import WrittenFiles, set_aside_unwritten
 
 _OUTPUT = Path("tune-output")
 
@@ -162,7 +162,7 @@ def _load(
     by_path: dict[Path, Loaded] = {}
     unreadable: set[str] = set()
     for source in arguments.input or [str(_OUTPUT)]:
-        scan = scan_results(source, destination.generators, destination.values_in_force)
+        scan = scan_results(source, destination.generators, destination.effective_values)
         by_path |= {path.resolve(): (path, result) for path, result in scan.loaded}
         written.errors += scan.errors.values()
         for path in scan.errors:

@@ -42,7 +42,7 @@ class Compare:
         assert plan.base
         self._run = run
         self._name = run.generator.name
-        self._base_plan = plan.of_base()
+        self._base_plan = plan.for_base()
         self._base = self._base_plan.subject.candidates(self._name, self._base_plan.target)
         self._change = plan.subject.candidates(self._name, plan.target)
         self._broken: set[Case] = set()  # the cases that one side cannot even run
@@ -275,7 +275,9 @@ class Compare:
         if not cases:
             return []
         mix = run.plan.mix(cases)
-        workloads = mix.in_a_kernel if change.is_drawn_in_kernel else mix.waited_for
+        workloads = (
+            mix.device_api_workloads if change.is_drawn_in_kernel else mix.host_api_workloads
+        )
         limit = run.plan.settings.fail_slower / 100
         try:
             speeds = yield from race_sides(run, pair, workloads, limit)

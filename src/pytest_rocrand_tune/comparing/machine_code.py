@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..build.builder import Build
-from ..machine_code.kernels import CodeOfTarget, Compared, Kernel, compare_kernels, read_kernels
+from ..machine_code.kernels import (
+    ComparedKernel,
+    ComparedTarget,
+    Kernel,
+    compare_kernels,
+    read_kernels,
+)
 from ..machine_code.kpack import CodeNotReadError
 from ..model.errors import TuneError
 from ..model.workload import Case
@@ -128,7 +134,7 @@ def _compare_target(run: GeneratorRun, target: Target, pair: _Pair, outcome: Out
     kernels = compare_kernels(pair.base.kernels(compiler), pair.change.kernels(compiler))
     if not kernels:
         outcome.error(run.cases, f"neither side has a kernel for {target.name}")
-    code = CodeOfTarget(target.name, [kernel for kernel in kernels if cases_of(kernel, run)])
+    code = ComparedTarget(target.name, [kernel for kernel in kernels if cases_of(kernel, run)])
     for kernel in code.kernels:
         if kernel.status == "emptied":
             outcome.error(cases_of(kernel, run), f"{kernel.title} became empty on {target.name}")
@@ -164,7 +170,7 @@ def _report_missing_code(run: GeneratorRun, target: str, pair: _Pair, outcome: O
     return "; ".join(map(first_line, errors))
 
 
-def cases_of(kernel: Compared, run: GeneratorRun) -> list[Case]:
+def cases_of(kernel: ComparedKernel, run: GeneratorRun) -> list[Case]:
     """Return the selected cases that use a kernel. A seeding kernel, say, is used by all."""
     if any(case.name == kernel.case for case in run.generator.cases):
         return [case for case in run.cases if case.name == kernel.case]
@@ -174,7 +180,7 @@ def cases_of(kernel: Compared, run: GeneratorRun) -> list[Case]:
 def _pair_for(run: GeneratorRun, target: Target) -> _Pair:
     name = run.generator.name
     change_plan = run.plan.for_target(target)
-    base_plan = change_plan.of_base()
+    base_plan = change_plan.for_base()
     if base_plan.subject.lacks_generator(run.generator, change_plan.subject):
         base = _SideCode(Side.BASE)
     else:

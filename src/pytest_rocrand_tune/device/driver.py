@@ -184,7 +184,7 @@ class Driver:
         self.synchronize()
         return [stream.value for stream in streams]
 
-    def order(self, earlier: int | None, later: int | None) -> None:
+    def order_streams(self, earlier: int | None, later: int | None) -> None:
         """Make the stream `later` wait for the work that is now queued on the stream `earlier`."""
         function(self._library, "tune_order", _POINTER, _POINTER)(earlier, later)
 

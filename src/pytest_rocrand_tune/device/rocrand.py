@@ -44,7 +44,7 @@ class Table(ctypes.Structure):
     )
 
 
-def text_of(path: Path, name: str) -> str:
+def exported_text(path: Path, name: str) -> str:
     """Return the string that an exported function returns, or "" if the library lacks it."""
     library = load(path)
     if not hasattr(library, name):
@@ -136,7 +136,7 @@ class Api:
         try:
             yield entries
         finally:
-            lines = text_of(self.path, "tune_close_log").splitlines()
+            lines = exported_text(self.path, "tune_close_log").splitlines()
             entries += ((kind, int(stream)) for kind, stream in map(str.split, lines))
 
 

@@ -69,7 +69,7 @@ class Destination:
         """Return the values that the existing header sets for `arch`, by lower-case name."""
         return read_current_config(self.existing, generator, arch) if self.existing else {}
 
-    def values_in_force(self, generator: Generator, arch: str) -> dict[str, int]:
+    def effective_values(self, generator: Generator, arch: str) -> dict[str, int]:
         """Return the existing header's values, with the default for each that it does not set.
 
         The result is empty if there is no header.

@@ -59,7 +59,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparedKernel:
     """Represents one kernel in the base and in the change. A side that lacks it is None."""
 
     function: str  # unique among the kernels of this generator, target, case and ordering
@@ -106,14 +106,14 @@ class Compared:
 
 
 @dataclass(frozen=True)
-class CodeOfTarget:
+class ComparedTarget:
     """Represents the compared kernels of one generator for one target."""
 
     target: str
-    kernels: list[Compared]
+    kernels: list[ComparedKernel]
 
     @property
-    def changed(self) -> list[Compared]:
+    def changed(self) -> list[ComparedKernel]:
         return [kernel for kernel in self.kernels if kernel.status != "same"]
 
     @property
@@ -147,7 +147,7 @@ def read_kernels(product: bytes, compiler: str, compiler_output: str = "") -> li
     return kernels
 
 
-def compare_kernels(base: Sequence[Kernel], change: Sequence[Kernel]) -> list[Compared]:
+def compare_kernels(base: Sequence[Kernel], change: Sequence[Kernel]) -> list[ComparedKernel]:
     """Pair the kernels of two builds, and return a comparison with its own title for each pair."""
     pairs = _pair_kernels(base, change)
     labels = distinct_labels([pair.signature for pair in pairs])
@@ -220,7 +220,7 @@ def _matches(
     return matches
 
 
-def _compare_pair(pair: _Pair, label: str) -> Compared:
+def _compare_pair(pair: _Pair, label: str) -> ComparedKernel:
     """Return the comparison of one pair, with `label` as the name of its function."""
     old, new = pair
     status: Status
@@ -237,7 +237,7 @@ def _compare_pair(pair: _Pair, label: str) -> Compared:
         status = "differs"
         difference = tuple(_first_differences(old.listing.lines, new.listing.lines))
     name = pair.signature.name
-    return Compared(
+    return ComparedKernel(
         label, name.case, name.ordering, status, _figures(old), _figures(new), difference
     )
 

@@ -22,7 +22,7 @@ def part_of(times: Mapping[Workload, float], workloads: Iterable[Workload]) -> T
     return {workload: times[workload] for workload in workloads}
 
 
-def score_of(cases: Mapping[str, CaseTime]) -> float:
+def score_of_cases(cases: Mapping[str, CaseTime]) -> float:
     """Return the score of a result's `cases`, which all have the same weight."""
     return _geometric_mean_per_gib((case["ms"] / case["bytes"], 1.0) for case in cases.values())
 

@@ -200,7 +200,7 @@ class Mix:
         return [replace(workload, weight=1.0) for workload in self.at(max(self.sizes))]
 
     @property
-    def waited_for(self) -> list[Workload]:
+    def host_api_workloads(self) -> list[Workload]:
         """Return every wait of an application that calls a generator from the host."""
         one_value = [replace(workload, size=workload.case.value_bytes) for workload in self.largest]
         return [
@@ -210,7 +210,7 @@ class Mix:
         ]
 
     @property
-    def in_a_kernel(self) -> list[Workload]:
+    def device_api_workloads(self) -> list[Workload]:
         """Return every wait of an application whose own kernel creates states and draws values."""
         requests = [workload.request for workload in self.largest]
         return [
@@ -222,7 +222,7 @@ class Mix:
         ]
 
     @property
-    def counted_sizes(self) -> list[int]:
+    def scored_sizes(self) -> list[int]:
         """Return the sizes that have a weight in the score."""
         return [size for size, weight in self.sizes.items() if weight]
 
@@ -230,5 +230,5 @@ class Mix:
     def binding_sizes(self) -> list[int]:
         """Return the sizes at which a recommended config may not be slower than the current one."""
         if self.regression_sizes_bind:
-            return [*self.counted_sizes, *self.regression_sizes]
-        return self.counted_sizes
+            return [*self.scored_sizes, *self.regression_sizes]
+        return self.scored_sizes

@@ -18,7 +18,7 @@ from ..model.result import KernelResources, Result
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 from ..subjects.subject import Subject
-from ..tuning.written import WrittenFiles
+from ..tuning.written_files import WrittenFiles
 from . import terminal, verdict
 from .comparison import write_comparison
 from .folder import write_checks, write_tuning
@@ -245,7 +245,7 @@ def _review(session: SessionReports) -> Review:
     assert plan.base
     generators = session.subject.generators.values()
     return Review(
-        base=_describe_side(plan.base.name, plan.of_base().subject),
+        base=_describe_side(plan.base.name, plan.for_base().subject),
         change=_describe_side(plan.base.name_of_change, plan.subject),
         coverage=coverage(plan, session.outcomes, session.items) if plan.has_source else None,
         outcomes=session.outcomes,

@@ -15,9 +15,9 @@ from ..results.store import read_result, result_path, write_result
 from ..results.times import all_times
 from ..subjects.rocrand.caveats import ORDERING
 from ..subjects.subject import Subject
-from ..tuning.admission import source_doubt, why_reverts
+from ..tuning.header_eligibility import source_doubt, why_it_reverts_header
 from ..tuning.publish import publish
-from ..tuning.written import WrittenFiles, set_aside_unwritten
+from ..tuning.written_files import WrittenFiles, set_aside_unwritten
 
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
 _DERIVED_FILES = (PATCH, "report.html", "summary.md", _LIBRARY_HEADER)
@@ -124,7 +124,9 @@ def _read_earlier(path: Path, subject: Subject) -> Result:
         raise TuneError(f"it is for the {result['kernels']} kernels, which this run does not use")
     if result["generator"] not in subject.generators:
         raise TuneError("its generator is not declared in this run")
-    if reason := source_doubt(result, subject) or why_reverts(result, subject.destination):
+    if reason := source_doubt(result, subject) or why_it_reverts_header(
+        result, subject.destination
+    ):
         raise TuneError(reason)
     return result
 

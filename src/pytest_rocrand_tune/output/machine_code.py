@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..machine_code.kernels import CodeOfTarget, Compared, Figures
+from ..machine_code.kernels import ComparedKernel, ComparedTarget, Figures
 from ..model import formatting as text
 from ..run.outcome import Comparison
 
@@ -15,7 +15,7 @@ REGRESSION = "lower occupancy, more spills or more scratch memory"
 class ChangedKernel(NamedTuple):
     generator: str
     target: str
-    kernel: Compared
+    kernel: ComparedKernel
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class CodeReview:
     columns = COLUMNS
 
     @property
-    def builds(self) -> list[tuple[str, CodeOfTarget]]:
+    def builds(self) -> list[tuple[str, ComparedTarget]]:
         """Return the code of each generator for each target, with the generator's name."""
         return [
             (generator, code)
@@ -86,7 +86,7 @@ class CodeReview:
         return 5 if has_run else 100
 
     @staticmethod
-    def cells(kernel: Compared) -> list[str]:
+    def cells(kernel: ComparedKernel) -> list[str]:
         """Return a kernel's cell for each column, as "old → new" where the sides differ."""
         pairs = zip(_cells_of(kernel.base), _cells_of(kernel.change), strict=True)
         return [old if old == new else f"{old} → {new}" for old, new in pairs]
@@ -101,7 +101,7 @@ def _cells_of(figures: Figures | None) -> list[str]:
     return [text.MISSING if value is None else str(value) for value in values]
 
 
-def _occupancy_ratio(kernel: Compared) -> float:
+def _occupancy_ratio(kernel: ComparedKernel) -> float:
     """Return the change's occupancy divided by the base's, or 1 if either is unknown."""
     old, new = _occupancy(kernel.base), _occupancy(kernel.change)
     return new / old if old and new else 1

@@ -135,7 +135,7 @@ _COOLING_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Window:
+class TemperatureWindow:
     """The temperature range for measuring, and how long to wait for the device to reach it."""
 
     min_celsius: float | None
@@ -167,7 +167,7 @@ class Thermostat:
     def __init__(
         self,
         sensor: Sensor,
-        window: Window,
+        window: TemperatureWindow,
         warn: Callable[[str], None],
         *,
         clock: Callable[[], float] = time.monotonic,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..files import cache_folder, locked
 from ..model.errors import TuneError
-from ..programs import LONGEST_SECONDS, run_tool
+from ..programs import TIMEOUT_SECONDS, run_tool
 from . import layout
 from .debian import NO_SETUP_NEEDED, Debian, Offer
 
@@ -183,7 +183,7 @@ def _create_environment(folder: Path) -> Path:
         )
     elif importlib.util.find_spec("rattler"):
         try:
-            asyncio.run(asyncio.wait_for(_create_with_rattler(prefix, cache), LONGEST_SECONDS))
+            asyncio.run(asyncio.wait_for(_create_with_rattler(prefix, cache), TIMEOUT_SECONDS))
         except Exception as error:  # its errors have no base class of their own
             raise TuneError(f"py-rattler failed with {type(error).__name__}: {error}") from error
     else:

@@ -92,7 +92,7 @@ class Collection:
 
 
 def check_selection(
-    config: pytest.Config, generators: Registry, withheld: Mapping[str, str]
+    config: pytest.Config, generators: Registry, excluded_generators: Mapping[str, str]
 ) -> list[str]:
     """Return a note for each generator that -k, -m or an id asks for but this run does not have.
 
@@ -108,7 +108,9 @@ def check_selection(
         words = _WORD.findall(expression.lower())
         before_negation = words[: words.index("not")] if "not" in words else words
         wanted = [word.partition("-")[0] for word in before_negation if word != "or"]
-        reason_by_word = {word: _why_withheld(word, available, withheld) for word in wanted}
+        reason_by_word = {
+            word: _why_withheld(word, available, excluded_generators) for word in wanted
+        }
         reasons = list(dict.fromkeys(filter(None, reason_by_word.values())))
         has_alternative = "or" in words and ("not" in words or not all(reason_by_word.values()))
         if reasons and not has_alternative:
@@ -121,9 +123,11 @@ def _item_ids(args: Sequence[str]) -> list[str]:
     return [arg for arg in args if arg.startswith(f"{MODULE_ID}::")]
 
 
-def _why_withheld(word: str, available: Sequence[str], withheld: Mapping[str, str]) -> str | None:
+def _why_withheld(
+    word: str, available: Sequence[str], excluded_generators: Mapping[str, str]
+) -> str | None:
     """Return why `word` selects nothing, if it matches only generators that are withheld."""
     if len(word) < 3 or word == "and" or any(word in name for name in available):
         return None
-    names = [name for name in withheld if word in name]
-    return f"{', '.join(names)}: {withheld[names[0]]}" if names else None
+    names = [name for name in excluded_generators if word in name]
+    return f"{', '.join(names)}: {excluded_generators[names[0]]}" if names else None

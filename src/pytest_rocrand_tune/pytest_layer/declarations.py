@@ -10,7 +10,7 @@ import pytest
 
 from ..model.errors import TuneError
 from ..model.generator import Generator
-from ..subjects.declared import check_clashes, checked
+from ..subjects.declared import check_clashes, validate_declaration
 
 _HOOK = "pytest_rocrand_tune_generators"
 _PACKAGE_FOLDER = Path(__file__).resolve().parents[1]
@@ -31,7 +31,7 @@ def declared_generators(config: pytest.Config) -> list[Generator]:
             if file.parent == _PACKAGE_FOLDER:
                 generators += cast("list[Generator]", declared)
             else:
-                generators += [checked(declaration, file) for declaration in declared]
+                generators += [validate_declaration(declaration, file) for declaration in declared]
         except TuneError as error:
             raise TuneError(f"{file}: {error}") from error
         except Exception as error:

@@ -10,7 +10,7 @@ import pytest
 
 from ..model.config import Config
 from ..model.result import CaseTime, Result
-from ..model.score import score_of
+from ..model.score import score_of_cases
 from ..output.ending import SessionReports, SessionSummary, end
 from ..run.outcome import Outcome
 from ..run.plan import Plan
@@ -116,7 +116,7 @@ class Finish:
         searched = next(
             entry for entry in result["configs"] if Config.from_dict(entry).as_dict() == recommended
         )
-        finalist["score"] = searched["score"] = score_of(times)
+        finalist["score"] = searched["score"] = score_of_cases(times)
 
     def _delete_journals(self, outcomes: Sequence[Outcome]) -> None:
         """Delete the files for resuming this run, and their folder if it is then empty."""

@@ -22,7 +22,7 @@ def describe_plan(plan: Plan) -> Iterator[HeaderLine]:
     yield HeaderLine(f"device: {_device(plan.device)}", is_essential=True)
     yield HeaderLine(f"compiler: {_compilers(plan)}")
     if plan.settings.base_compiler:
-        yield HeaderLine(f"base compiler: {plan.of_base().target.toolchain.version}")
+        yield HeaderLine(f"base compiler: {plan.for_base().target.toolchain.version}")
     yield HeaderLine(f"kernels: {plan.subject.description}", is_essential=True)
     if plan.base and not plan.base.subject.has_source:
         yield HeaderLine(f"base: {plan.base.subject.description}")

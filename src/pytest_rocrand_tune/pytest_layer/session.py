@@ -17,7 +17,7 @@ from ..run.plan import Plan
 from ..run.planning import make_plan
 from ..search.tuner import check_strategy
 from ..subjects.base import ComparisonBase, open_base
-from ..subjects.registry import open_subject, withheld
+from ..subjects.registry import excluded_generators, open_subject
 from ..subjects.subject import Subject
 from .benchmarks import BenchmarkHooks
 from .collection import Collection, check_selection
@@ -36,7 +36,7 @@ def start(config: pytest.Config, settings: Settings) -> None:
     if settings.replay:  # A replay builds nothing, so a declaration in a result is enough.
         loaded = load_results(settings.replay, generators, say=lambda _: None)
         generators = with_declared(generators, (result for _, result in loaded))
-    notes = check_selection(config, generators, withheld(subject, settings, declared))
+    notes = check_selection(config, generators, excluded_generators(subject, settings, declared))
     for folder in (subject.folder, settings.compare_folder, settings.rocrand_lib):
         if folder:
             _keep_cache_out_of(folder.resolve(), config)

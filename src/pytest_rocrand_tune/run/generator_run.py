@@ -289,7 +289,7 @@ class GeneratorRun:
         targets, timed = [self.runnable(x) for x in candidates], []
         quick, rest = [x for x in workloads if x not in slow], [x for x in workloads if x in slow]
         is_slow_to_seed = self.plan.on_cpu or self.generator.deviations.seeds_slowly
-        with self.worker.at(targets[0].remote):
+        with self.worker.on_runtime(targets[0].remote):
             if sampling_pass.batches > 1:
                 self.timer.wake()
             for batch in range(sampling_pass.batches):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..machine_code.kernels import CodeOfTarget
+from ..machine_code.kernels import ComparedTarget
 from ..model.result import KernelResources, Result
 from ..model.score import slowdown
 from ..model.workload import Case, Wait, size_name
@@ -144,7 +144,7 @@ class Comparison:
 
     is_timed: bool = False
     speeds: list[TimedCase] = field(default_factory=list)
-    code: list[CodeOfTarget] = field(default_factory=list)  # one entry for each target built
+    code: list[ComparedTarget] = field(default_factory=list)  # one entry for each target built
     warnings: list[str] = field(default_factory=list)
 
     def add(self, other: "Comparison") -> None:

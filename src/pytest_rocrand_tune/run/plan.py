@@ -18,7 +18,7 @@ from ..options.values import Blocks
 from ..platforms.compilers import clang_major, version_text
 from ..platforms.device import Device
 from ..platforms.emulation.toolchain import emulated_device, emulating
-from ..platforms.sensors import Window
+from ..platforms.sensors import TemperatureWindow
 from ..search import tuner
 from ..search.space import Space, make_space
 from ..subjects.base import ComparisonBase
@@ -50,7 +50,7 @@ class Plan:
     settings: Settings
     subject: Subject
     targets: Sequence[Target]  # Only --compile-only has more than one.
-    window: Window  # The GPU is timed only within this range of temperatures.
+    window: TemperatureWindow  # The GPU is timed only within this range of temperatures.
     base: ComparisonBase | None = None  # This is what --compare-to names.
     commit: str | None = None  # This is the git revision of the subject's source.
     amd_targets: Sequence[Target] = ()  # --compare-to also covers these if there is no AMD GPU.
@@ -94,7 +94,7 @@ class Plan:
         """Return the seconds that one step of a variant may take."""
         return self.settings.timeout or (600 if self.on_cpu else 60)
 
-    def of_base(self) -> "Plan":
+    def for_base(self) -> "Plan":
         """Return the same plan for the base of --compare-to, which may have its own compiler."""
         assert self.base
         subject = self.base.subject

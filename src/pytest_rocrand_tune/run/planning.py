@@ -14,7 +14,7 @@ from ..options.settings import Settings
 from ..platforms.device import Device, assumed_device
 from ..platforms.discovery import choose_devices
 from ..platforms.emulation.toolchain import emulated_device
-from ..platforms.sensors import Window
+from ..platforms.sensors import TemperatureWindow
 from ..subjects.base import ComparisonBase
 from ..subjects.subject import Subject
 from .plan import Plan, amd_compiler_or_none, make_target
@@ -33,7 +33,7 @@ def make_plan(
     _check_allowed_changes(settings.allow_change, subject.generators)
     for name, _ in settings.param:
         check_parameter(name, subject.snapshot)
-    window = Window(
+    window = TemperatureWindow(
         settings.min_gpu_temp,
         settings.max_gpu_temp,
         settings.max_warming_secs,
@@ -48,7 +48,7 @@ def make_plan(
     plan = Plan(settings, subject, targets, window, base, subject.revision())
     plan.mix(CASES)  # This refuses bad weights.
     if base:
-        plan.of_base()  # This refuses a bad compiler for the base.
+        plan.for_base()  # This refuses a bad compiler for the base.
     if settings.mode == "compare_code":
         return _for_machine_code(plan)
     return _for_comparison(plan) if base else plan
@@ -133,7 +133,7 @@ def _not_covered_without_source(plan: Plan) -> Iterator[str]:
         yield "AMD's device code was not run"
     if plan.device.platform == "amd":
         yield "the dynamic ordering was not compared"
-    for side, subject in (("base", plan.of_base().subject), ("change", plan.subject)):
+    for side, subject in (("base", plan.for_base().subject), ("change", plan.subject)):
         if not subject.has_headers:
             yield f"the wrapper and the device API were not compared (the {side} has no headers)"
 
@@ -177,7 +177,7 @@ def _with_amd_targets(plan: Plan) -> Plan:
         try:
             emulated_device(name)  # This refuses a target that the emulator does not know.
             target = make_target(plan.subject, name, assumed_device(name), compiler)
-            plan.for_target(target).of_base()  # This refuses one that the base cannot build for.
+            plan.for_target(target).for_base()  # This refuses one that the base cannot build for.
             targets.append(target)
         except TuneError as error:
             first_sentence = str(error).partition(". ")[0]

@@ -61,7 +61,7 @@ def blank_result(run: GeneratorRun) -> Result:
     return result
 
 
-def record_verdict(outcome: Outcome, report: CheckReport) -> None:
+def record_checks(outcome: Outcome, report: CheckReport) -> None:
     """Add a report's failures to the outcome, and its checks to the outcome's result.
 
     The checks are merged with any that the result already has for the same config.

@@ -16,7 +16,7 @@ from ..options.settings import Settings
 from ..platforms.toolchain import Toolchain, find_toolchain
 from ..rocrand import generators as rocrand
 from .candidates import Candidate, Candidates, Target
-from .declared import OwnFiles, Relocate, check_headers
+from .declared import Relocate, UserHeaders, check_headers
 from .subject import Subject, read_kernels
 
 _CLASSES = {
@@ -91,14 +91,14 @@ class Bundled(Subject):
         self,
         settings: Settings,
         generators: Sequence[Generator] = tuple(GENERATORS.values()),
-        own: OwnFiles | None = None,
+        own: UserHeaders | None = None,
     ) -> None:
         if settings.kernels and not (settings.kernels / "bundled/generator.hpp").is_file():
             raise TuneError(
                 f"{settings.kernels} is not a copy of the kernels: it has no bundled/generator.hpp."
             )
         self.settings = settings
-        self._own = own or OwnFiles.of(generators)
+        self._own = own or UserHeaders.of(generators)
         self.generators = Registry.of(generators)
         self.home = settings.kernels or self._own.home or packaged_kernels()
         self.options = {"--tune-kernels": settings.kernels}

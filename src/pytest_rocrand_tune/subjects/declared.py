@@ -26,7 +26,7 @@ _RESERVED_NAMES = {
 _CPP_TYPE = re.compile(r"(::)?[A-Za-z_][\w:<>, ]*", re.ASCII)
 
 
-def checked(declared: object, file: Path) -> Generator:
+def validate_declaration(declared: object, file: Path) -> Generator:
     """Validate a generator that `file` declares, and return it in normal form.
 
     The result records the file. If the header is the user's own, it becomes an absolute Path.
@@ -146,14 +146,14 @@ _INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*"([^"\0\n]+
 
 
 @dataclass(frozen=True)
-class OwnFiles:
+class UserHeaders:
     """The header files of user-defined generators."""
 
     # For each generator: the folder that contains all its files, and its header's path in that.
     headers: Mapping[str, tuple[Path, str]]
 
     @classmethod
-    def of(cls, generators: Iterable[Generator]) -> "OwnFiles":
+    def of(cls, generators: Iterable[Generator]) -> "UserHeaders":
         """Find the headers of those generators that bring their own."""
         headers = {}
         for generator in generators:
@@ -176,7 +176,7 @@ class OwnFiles:
         """The last declared generator's folder, since pytest loads conftest.py after plugins."""
         return next((root for root, _ in reversed(list(self.headers.values()))), None)
 
-    def moved(self, old: Path, new: Path, relocate: Relocate | None) -> "OwnFiles":
+    def moved(self, old: Path, new: Path, relocate: Relocate | None) -> "UserHeaders":
         """Return these files with folders inside `old` moved to `new`, and others relocated."""
 
         def move(root: Path) -> Path:
@@ -184,7 +184,9 @@ class OwnFiles:
                 return new / root.relative_to(old.resolve())
             return relocate(root) if relocate else root
 
-        return OwnFiles({name: (move(root), file) for name, (root, file) in self.headers.items()})
+        return UserHeaders(
+            {name: (move(root), file) for name, (root, file) in self.headers.items()}
+        )
 
     def include(self, generator: Generator, folder: str) -> str:
         """Return a generator's #include line. The subject's own headers are in `folder`."""

@@ -51,7 +51,9 @@ def open_subject(
     return Rocrand(root, settings, generators) if root else Bundled(settings, generators)
 
 
-def withheld(subject: Subject, settings: Settings, declared: Sequence[Generator]) -> dict[str, str]:
+def excluded_generators(
+    subject: Subject, settings: Settings, declared: Sequence[Generator]
+) -> dict[str, str]:
     """Map each declared generator that this run leaves out to advice on how to run it."""
     root = settings.rocrand_lib or subject.folder
     return {

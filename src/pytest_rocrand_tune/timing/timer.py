@@ -10,7 +10,7 @@ from ..model.errors import InfrastructureError
 from ..model.result import Cost, Reading
 from ..model.workload import Rounds, Workload
 from ..platforms.device import Device
-from ..platforms.sensors import Thermostat, Window, open_sensor
+from ..platforms.sensors import TemperatureWindow, Thermostat, open_sensor
 from ..worker.client import Worker
 from ..worker.process import VariantError
 from ..worker.service import Service
@@ -25,7 +25,7 @@ class Timer:
     """Times variants on one device, and rejects times that cannot be real."""
 
     def __init__(
-        self, worker: Worker, device: Device, window: Window, warn: Callable[[str], None]
+        self, worker: Worker, device: Device, window: TemperatureWindow, warn: Callable[[str], None]
     ) -> None:
         self._worker = worker
         self._on_cpu = device.platform == "cpu"
@@ -101,6 +101,10 @@ class Timer:
                 ):
                     raise VariantError("invalid_time", f"{workload.case.name}: {reason}")
         return times
+
+    def write_speed(self, size: int) -> float:
+        """Return the bytes per millisecond of the device's fastest plain write, measured once."""
+        return self._bandwidth(size)
 
     def _measure_bandwidth(self, size: int) -> float:
         """Return the bytes per millisecond of a plain write of `size` bytes."""

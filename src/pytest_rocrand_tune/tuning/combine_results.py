@@ -11,7 +11,7 @@ from ..model.result import Result
 from ..results.plausible import is_usable, why_unusable
 from ..results.store import Loaded
 from .multi_card_choice import Card, card_name, choose_for_all, explain
-from .written import WrittenFiles
+from .written_files import WrittenFiles
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..model.config import Config
-from ..model.result import (
-    Contender,
-    Entry,
-    Finalist,
-    Gain,
-    Result,
-    SizeGain,
+from ..model.result import Contender, Entry, Finalist, Gain, Result, SizeGain
+from ..model.score import (
+    gigabytes_per_second,
+    is_notable,
+    part_of,
+    score_of_cases,
+    slowdown,
+    worst_case,
 )
-from ..model.score import gigabytes_per_second, is_notable, part_of, score_of, slowdown, worst_case
 from ..model.workload import Mix, Workload, size_name
 from ..options.settings import Settings
 from ..results.times import stored_cases, stored_mix, stored_times
@@ -52,7 +52,7 @@ def conclude(result: Result, first_pass: FirstPass, finals: Finals, final: Final
     result["finalists"] = []
     for config in choice.ranking(final.race, mix):
         cases = stored_cases(part_of(times[config], mix.largest))
-        finalist = Finalist(config=config.as_dict(), score=score_of(cases), cases=cases)
+        finalist = Finalist(config=config.as_dict(), score=score_of_cases(cases), cases=cases)
         result["finalists"].append(finalist)
         # The times of the finals are more precise than those of the first pass.
         entries[config].update({"score": finalist["score"], "cases": cases})
@@ -128,7 +128,7 @@ def _drawbacks(result: Result, mix: Mix, chosen: Config, baseline: Config | None
     case, ratio = worst_case(weighted["cases"])
     # This can only be true if the user raised the limit above its default.
     if 100 * slowdown(ratio) > Settings.max_regression:
-        size = min(mix.counted_sizes, key=lambda size: gains[size]["cases"][case])
+        size = min(mix.scored_sizes, key=lambda size: gains[size]["cases"][case])
         yield f"{chosen} slows {case} by {slowdown(ratio):.1%} at {size_name(size)}"
     for size, gain in gains.items():
         if is_notable(gain["ratio"]) and gain["high"] < 1:

@@ -8,7 +8,7 @@ from typing import cast
 from ..checks.smoke_test import richest_case
 from ..model.config import Config
 from ..model.result import ConfigTimes, Entry, Status
-from ..model.score import gigabytes_per_second, part_of, score, score_of
+from ..model.score import gigabytes_per_second, part_of, score, score_of_cases
 from ..model.workload import Times, Workload
 from ..results.times import stored_cases, stored_times, times_from
 from ..run.generator_run import GeneratorRun
@@ -115,7 +115,12 @@ class FirstPass:
         if self._can_win(times) and not self.smoke_test(config):
             return
         cases = stored_cases(part_of(times, largest))
-        fields = {"status": "ok", "score": score_of(cases), "cases": cases, "sensors": sensors}
+        fields = {
+            "status": "ok",
+            "score": score_of_cases(cases),
+            "cases": cases,
+            "sensors": sensors,
+        }
         self._record(config, fields, stored_times(config, times))
 
     def _time(self, config: Config) -> Times:

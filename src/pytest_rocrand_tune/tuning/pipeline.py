@@ -9,7 +9,7 @@ from ..model.workload import Times
 from ..run.generator_run import GeneratorRun
 from ..run.outcome import Outcome, first_line
 from ..run.preflight import require_support
-from ..run.record import blank_result, own_version, record_resources, record_verdict
+from ..run.record import blank_result, own_version, record_checks, record_resources
 from ..run.scheduler import Task
 from ..search import tuner
 from ..validating.validate import check_stock
@@ -230,7 +230,7 @@ def _record(
     outcome = conclude(result, first_pass, finals, final)
     outcome.failures |= current_config_failures
     for report in stock_reports:
-        record_verdict(outcome, report)
+        record_checks(outcome, report)
     record_resources(result, run, tried)
     result["warnings"] += [problem.text for problem in run.plan.subject.problems(run.generator)]
     return outcome

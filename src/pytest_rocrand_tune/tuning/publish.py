@@ -15,8 +15,8 @@ from ..model.result import Result
 from ..rocrand.layout import header_name, rng_folder
 from ..subjects.rocrand.caveats import add_caveats
 from ..subjects.subject import Subject
-from .admission import admit
-from .written import WrittenFiles
+from .header_eligibility import admit
+from .written_files import WrittenFiles
 
 
 def publish(

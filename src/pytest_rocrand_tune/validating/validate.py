@@ -7,7 +7,7 @@ from ..model.config import Config
 from ..run.generator_run import CheckReport, GeneratorRun
 from ..run.outcome import Outcome
 from ..run.preflight import Unsupported, await_builds
-from ..run.record import blank_result, record_verdict
+from ..run.record import blank_result, record_checks
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
 
@@ -31,7 +31,7 @@ def validate(run: GeneratorRun) -> Task[Outcome]:
 
     outcome.result = blank_result(run)
     for report in reports:
-        record_verdict(outcome, report)
+        record_checks(outcome, report)
     outcome.summary = _summary(run, outcome, fixed, stock, unsupported)
     for check in unsupported:
         outcome.fail(cases, check.report(plan.subject.release))

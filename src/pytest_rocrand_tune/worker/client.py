@@ -80,7 +80,7 @@ class Worker:
             self._spare_processes[self._current_runtime] = self._new_process(is_spare=True)
 
     @contextmanager
-    def at(self, runtime: RemoteRuntime | None) -> Iterator[None]:
+    def on_runtime(self, runtime: RemoteRuntime | None) -> Iterator[None]:
         """Send the requests made within this context to a process that uses `runtime`."""
         self._requested_runtime = runtime
         try:

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.benches import built
+from support.generator_runs import built
 
 from pytest_rocrand_tune.build import builder as builder_module
 from pytest_rocrand_tune.build.builder import Builder, parallel_builds

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from pytest_rocrand_tune.model.errors import TuneError
-from pytest_rocrand_tune.platforms.sensors import NullSensor, Thermostat, Window
+from pytest_rocrand_tune.platforms.sensors import NullSensor, TemperatureWindow, Thermostat
 
 
 class Card:
@@ -31,7 +31,7 @@ class Card:
         self.celsius = max(self.celsius - 2 * seconds, self.coldest)
 
     def thermostat(self, low, high, seconds=60):
-        window = Window(low, high, seconds, seconds)
+        window = TemperatureWindow(low, high, seconds, seconds)
         return Thermostat(
             self, window, self.warnings.append, clock=lambda: self.now, sleep=self.sleep
         )
@@ -99,7 +99,9 @@ def test_a_sensor_that_drops_out_ends_the_wait_and_is_used_when_it_returns():
 )
 def test_a_missing_sensor_is_reported_once_where_it_matters(gpu, low, count):
     warnings = []
-    thermostat = Thermostat(NullSensor(expected=gpu), Window(low, 85, 60, 60), warnings.append)
+    thermostat = Thermostat(
+        NullSensor(expected=gpu), TemperatureWindow(low, 85, 60, 60), warnings.append
+    )
     for _ in range(3):
         assert thermostat.settle(lambda: pytest.fail("heated blindly"))["celsius"] is None
     assert sum("temperature" in warning for warning in warnings) == count
@@ -117,7 +119,7 @@ def test_a_missing_sensor_is_reported_once_where_it_matters(gpu, low, count):
 )
 def test_an_impossible_window_is_refused(values, message):
     with pytest.raises(TuneError, match=message):
-        Window(*values)
+        TemperatureWindow(*values)
 
 
 def test_throttling_that_cannot_be_read_is_reported_once():

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from support.benches import MadeUpBench
+from support.generator_runs import SimulatedRun
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
@@ -31,7 +31,7 @@ def tune(
 ):
     """Tune the configs in `speeds`, which maps each to a function from call size to speed."""
     speeds = {CURRENT: everywhere(1), **speeds}
-    run = MadeUpBench(lambda blocks, workload: speeds[blocks](workload.size), **noise)
+    run = SimulatedRun(lambda blocks, workload: speeds[blocks](workload.size), **noise)
     run.wrong, run.crashes = set(wrong), set(crashes)
     if noise:
         run.timer.noise = lambda _: 0.3  # as on a CPU

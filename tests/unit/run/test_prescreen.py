@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from support.benches import MadeUpBench
+from support.generator_runs import SimulatedRun
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
@@ -53,7 +53,7 @@ def prescreen(speeds):
             raise VariantError("compile_error", "no")
         return speeds[blocks][workload.size > MIB]
 
-    run, journal = MadeUpBench(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
+    run, journal = SimulatedRun(speed, noise=0), Journal(None, "mt19937", None, fresh=True)
     candidates = run.candidates.tunable(Config(64, blocks) for blocks in speeds)
     promising = shortlist(run, candidates, [Config(64, 1)], Limits(MIX, 3), journal)
     return [config.blocks for config in promising]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.benches import MadeUpBench
+from support.generator_runs import SimulatedRun
 
 from pytest_rocrand_tune.comparing.compare import race_sides
 from pytest_rocrand_tune.model.config import Config
@@ -26,7 +26,7 @@ def compare_speed(time, *, limit=0.03, workloads=WORKLOADS, **noise):
             return 1
         return 1 / (time(run.processes) if callable(time) else time)
 
-    run = MadeUpBench(speed, **noise)
+    run = SimulatedRun(speed, **noise)
     sides = [run.candidates.fixed(Config(64, blocks)) for blocks in (1, 2)]
     return run.finish(race_sides(run, sides, workloads, limit)), run
 
@@ -66,7 +66,7 @@ def test_races_share_their_processes_and_each_ends_when_it_is_clear():
     def speed(blocks, _):
         return {2: (1, 1 / 1.06)[run.processes % 2], 3: 0.5}.get(blocks, 1)
 
-    run = MadeUpBench(speed, noise=0.0005)
+    run = SimulatedRun(speed, noise=0.0005)
     pairs = [
         [run.candidates.fixed(Config(64, blocks)) for blocks in (1, other)] for other in (2, 3, 4)
     ]
@@ -95,9 +95,9 @@ def test_a_bias_of_each_process_is_allowed_for(time, bias, failures):
 
 @pytest.mark.parametrize(("seeds_slowly", "times"), [(False, 24), (True, 4)])
 def test_each_batch_has_new_generators_unless_they_seed_slowly(seeds_slowly, times):
-    run = MadeUpBench(lambda *_: 1, noise=0)
+    run = SimulatedRun(lambda *_: 1, noise=0)
     deviations = replace(run.generator.deviations, seeds_slowly=seeds_slowly)
     run.generator = replace(run.generator, deviations=deviations)
     sides = [run.candidates.fixed(Config(64, blocks)) for blocks in (1, 2)]
     run.finish(race_sides(run, sides, WORKLOADS, 0.03))
-    assert run.forgotten == times
+    assert run.resets == times

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...model.result import CaseTime, Result
-from ...model.score import score_of, worst_case
+from ...model.score import score_of_cases, worst_case
 from ...model.workload import TIMED_LAMBDA
 from ...results.times import all_times, largest_size
 from .view import ResultView
@@ -116,15 +116,15 @@ def _compare_at_size(
         row = replace(row, remark=f"different {', '.join(differences)}")
 
     if shared:
-        old_score = score_of({case: old[case] for case in shared})
-        new_score = score_of({case: new[case] for case in shared})
+        old_score = score_of_cases({case: old[case] for case in shared})
+        new_score = score_of_cases({case: new[case] for case in shared})
         worst = worst_case({case: old[case]["ms"] / new[case]["ms"] for case in shared})
         scores = old_score, new_score
         return replace(row, scores=scores, ratio=old_score / new_score, worst_case=worst)
 
     # An imported result has only its mean over all cases, so both runs must be complete.
-    old_mean = score_of(old) if old else before.score
-    new_mean = score_of(new) if new else after.score
+    old_mean = score_of_cases(old) if old else before.score
+    new_mean = score_of_cases(new) if new else after.score
     are_complete = all(view.result.get("complete", True) for view in (before, after))
     ratio = old_mean / new_mean if old_mean and new_mean and are_complete else None
     return replace(row, scores=(old_mean, new_mean), ratio=ratio)

@@ -8,7 +8,7 @@ from enum import StrEnum
 from ...model import formatting as text
 from ...model.config import Config
 from ...model.result import CaseTime, Check, ConfigTimes, Entry, Gain, Result, Validation, Values
-from ...model.score import score, score_of, worst_case
+from ...model.score import score, score_of_cases, worst_case
 from ...model.workload import CASES
 from ...results.plausible import is_usable
 from ...results.times import all_times, mix_of, times_from
@@ -196,8 +196,8 @@ class ResultView:
         return [
             CaseRow(
                 name,
-                score_of({name: time}),
-                score_of({name: baseline_times[name]}) if name in baseline_times else None,
+                score_of_cases({name: time}),
+                score_of_cases({name: baseline_times[name]}) if name in baseline_times else None,
                 gain["cases"].get(name) if gain else None,
             )
             for name, time in times.items()

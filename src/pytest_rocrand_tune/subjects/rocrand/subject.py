@@ -21,7 +21,7 @@ from ...rocrand.generators import GENERATORS, release_name
 from ...rocrand.layout import TYPES, config_folder, header_name, named_tree, rng_folder
 from ...rocrand.sobol import table_problems
 from ..candidates import Target
-from ..declared import OwnFiles, Relocate, check_headers
+from ..declared import Relocate, UserHeaders, check_headers
 from ..subject import SourceProblem, Subject, read_kernels
 from .candidates import RocrandCandidates
 from .interfaces import host_toolchain
@@ -47,10 +47,10 @@ class Rocrand(Subject):
         root: Path,
         settings: Settings,
         generators: Sequence[Generator] = tuple(GENERATORS.values()),
-        own: OwnFiles | None = None,
+        own: UserHeaders | None = None,
     ) -> None:
         self._tree, self.settings = Tree(root, generators), settings
-        self._declared, self._own = generators, own or OwnFiles.of(generators)
+        self._declared, self._own = generators, own or UserHeaders.of(generators)
         check_age(self._tree)
         self.generators = generators_of(self._tree, generators)
         self.description, self.release = f"rocRAND's, from {root}", release_name(self._tree.version)

@@ -31,7 +31,7 @@ def built(recipe):
 
 
 @contextmanager
-def real_bench(subject, name):
+def real_run(subject, name):
     """Provide a generator's run that has a real builder, worker and timer."""
     plan, selection = make_plan(subject.settings, subject), {name: subject.generators[name].cases}
     with closing(Harness(plan, selection, Progress(), on_wait=print)) as harness:
@@ -45,7 +45,7 @@ def finish(steps, restart=lambda: None):
     return scheduler.finish("it")
 
 
-class MadeUpBench(GeneratorRun):
+class SimulatedRun(GeneratorRun):
     """A generator's run that uses the real race on a simulated device, as its own worker.
 
     Configs are identified by their block count. `speed` maps a block count and a workload to a
@@ -62,7 +62,7 @@ class MadeUpBench(GeneratorRun):
         self.processes = 1
         self.wrong, self.crashes, self.smoke_tested = set(), set(), set()
         self.is_crashing = False
-        self.forgotten = 0  # how often the worker was reset
+        self.resets = 0  # how often the worker was reset
         subject = _BUNDLED
         plan = Plan(
             subject.settings, subject, [Target("sm_90", assumed_device("sm_90"), None)], None
@@ -80,7 +80,7 @@ class MadeUpBench(GeneratorRun):
         self.biases, self.processes = {}, self.processes + 1
 
     def reset(self):
-        self.forgotten += 1
+        self.resets += 1
 
     def at(self, place):
         return nullcontext()

@@ -16,7 +16,7 @@ from ..results.plausible import (
 )
 from ..subjects.freshness import changes_since
 from ..subjects.subject import Subject
-from .written import WrittenFiles
+from .written_files import WrittenFiles
 
 _MAX_LISTED_FILES = 3
 
@@ -57,7 +57,7 @@ def _choice(result: Result, destination: Destination, admitted: list[Choice]) ->
     """Return a result's header value, or raise TuneError if it must not be written."""
     choice = choice_of(result, destination.generators)
     chosen = Config.from_dict(result["chosen"] or {})
-    if reason := why_not_measured(result, chosen) or why_reverts(result, destination):
+    if reason := why_not_measured(result, chosen) or why_it_reverts_header(result, destination):
         raise TuneError(f"{reason}.")
     destination.check(choice.arch, choice.kernels)
     if any(
@@ -89,7 +89,7 @@ def source_doubt(result: Result, subject: Subject | None) -> str | None:
     return f"{listed} {verb} changed since the result was measured. Tune again to confirm the value"
 
 
-def why_reverts(result: Result, destination: Destination) -> str | None:
+def why_it_reverts_header(result: Result, destination: Destination) -> str | None:
     """Explain why writing `result` would undo a newer header value, if it would.
 
     That is so if the run kept the config of its time, and the header has changed since.

@@ -1,7 +1,7 @@
 // Runs one block on one system thread, with a stack for each lane that has to wait for others.
 //
-// A lane that ends without waiting hands its stack to the next one. So a kernel with no barrier
-// and no wave operation runs as a loop of calls.
+// A lane that ends without waiting hands its stack to the next lane. A kernel with no barrier and
+// no wave operation therefore runs as a plain loop of calls.
 #pragma once
 
 #include <sys/mman.h>
@@ -14,14 +14,15 @@
 namespace tune::emulator {
 
 constexpr u32 wave_size = TUNE_WAVE_SIZE;
-constexpr u32 most_threads = 1024;
+constexpr u32 max_block_threads = 1024;
 
 struct Context {
     void *stack, *frame, *resume;
 };
 
-// The compiler saves the other registers, and only those that are in use. The C library's
-// swapcontext makes a system call, and mt19937 needs billions of switches.
+// Switches stacks. The clobber list makes the compiler save only the registers that are in use. The
+// C library's swapcontext makes a system call, which is too slow for mt19937's billions of
+// switches.
 __attribute__((always_inline)) inline void switch_context(Context* from, const Context* to) {
     asm volatile(
         "lea 1f(%%rip), %%rax\n"
@@ -40,7 +41,7 @@ class Block;
 struct Lane : Position {
     enum class State : u32 { ended, at_barrier, at_wave_operation } state;
     Context context;
-    Lane* next;  // the one to run when this one waits or ends
+    Lane* next;  // The lane to run when this one waits or ends.
     Block* owner;
     Site site;
     WaveOperation operation;
@@ -49,7 +50,7 @@ struct Lane : Position {
 
     static Lane& current() { return *static_cast<Lane*>(const_cast<Position*>(tune_position)); }
 
-    __attribute__((always_inline)) void pass_on(State reached) {
+    __attribute__((always_inline)) void yield(State reached) {
         state = reached;
         tune_position = next;
         switch_context(&context, &next->context);
@@ -92,14 +93,15 @@ public:
     u32 at_wave_operations = 0;
 
 private:
-    // The life of a stack: it starts lanes until one of them has waited, and then ends with it.
+    // This is the first function on each stack. It runs lanes in turn. If one of them waits, the
+    // other lanes start on new stacks, and this stack ends with that lane.
     static void run_lanes() {
         Block& block = *Lane::current().owner;
         for (;;) {
             Lane& lane = block.lanes_[block.started_++];
             tune_position = &lane;
             block.kernel_->run(block.arguments_);
-            if (block.started_ == block.lanes_.size()) lane.pass_on(Lane::State::ended);
+            if (block.started_ == block.lanes_.size()) lane.yield(Lane::State::ended);
             lane.state = Lane::State::ended;
         }
     }
@@ -110,16 +112,17 @@ private:
             void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
             if (memory == MAP_FAILED || mprotect(memory, page, PROT_NONE)) {
-                tune_cannot_run("a block, for want of memory for its stacks");
+                tune_cannot_run("a block, because there is no memory for its stacks");
             }
             stacks_.push_back(static_cast<char*>(memory));
         }
-        // The tops are staggered, or all would compete for one set of the processor's cache. The
-        // last 8 bytes stand for the address that a call would have pushed.
+        // The tops are staggered, because aligned ones would all compete for one set of the CPU's
+        // cache. The last 8 bytes take the place of the return address that a call would have
+        // pushed.
         return stacks_[index] + bytes - index % 256 * 192 - 8;
     }
 
-    // Chains the lanes that may go on, and gives the first. Null means that all have ended.
+    // Links the lanes that may continue into a list. Returns the first, or null if all have ended.
     Lane* release() {
         Lane* last = &scheduler_;
         if (at_wave_operations) {
@@ -135,29 +138,32 @@ private:
         return last == &scheduler_ ? nullptr : scheduler_.next;
     }
 
-    // Where the lanes of a wave wait at different operations, only a GPU knows which comes first.
-    // Those that read a lane at their own operation get the same either way, so they go on.
+    // Completes one wave operation, and appends its lanes to the list that ends at `last`.
+    //
+    // If the lanes of a wave wait at different operations, their order on a GPU is unknown. Lanes
+    // that read only from lanes at the same operation get the same result in any order, so they may
+    // go on.
     void release_wave(Lane* wave, u32 count, Lane*& last) {
         u64 waiting = 0;
         for (u32 k = 0; k < count; ++k) {
             waiting |= u64{wave[k].state == Lane::State::at_wave_operation} << k;
         }
-        for (u64 left = waiting; left;) {
-            const Lane& first = wave[__builtin_ctzll(left)];
+        for (u64 unexamined = waiting; unexamined;) {
+            const Lane& first = wave[__builtin_ctzll(unexamined)];
             u64 group = 0, votes = 0, sources = 0;
             for (u32 k = 0; k < count; ++k) {
-                if (!(left >> k & 1) || wave[k].site != first.site) continue;
+                if (!(unexamined >> k & 1) || wave[k].site != first.site) continue;
                 group |= u64{1} << k;
                 votes |= u64{wave[k].value != 0} << k;
                 sources |= u64{1} << wave[k].source;
             }
-            left &= ~group;
+            unexamined &= ~group;
             const bool reads_lanes = first.operation == WaveOperation::read_lane;
             if (group != waiting && (!reads_lanes || sources & ~group)) continue;
             for (u32 k = 0; k < count; ++k) {
                 if (!(group >> k & 1)) continue;
                 Lane& lane = wave[k];
-                if (reads_lanes) {  // a lane that takes no part gives zero
+                if (reads_lanes) {  // Reading an inactive lane gives zero.
                     lane.result = group >> lane.source & 1 ? wave[lane.source].value : 0;
                 } else {
                     lane.result = first.operation == WaveOperation::ballot ? votes : first.value;
@@ -174,7 +180,7 @@ private:
     void* const* arguments_ = nullptr;
     std::vector<Lane> lanes_;
     std::vector<char*> stacks_;
-    Lane scheduler_{};  // only its context and its place in the chain are used
+    Lane scheduler_{};  // Only its context and its place in the list are used.
     u32 started_ = 0;
 };
 

@@ -1,7 +1,8 @@
-// AMD's intrinsics for the CPU. This is compiled to bitcode and inlined into retargeted code.
+// Implements AMD's intrinsics for the CPU. It is compiled to bitcode and inlined into device code.
 //
-// retarget.py reads the names here. It calls a WAVE_OPERATION with one more argument, its site.
-// The mathematical functions are the C library's, so their last bits may differ from a GPU's.
+// platforms/emulation/retarget.py reads the names from this file. It passes a WAVE_OPERATION its
+// call site as an extra argument. The mathematical functions are the C library's, so their last
+// bits may differ from a GPU's.
 #include <cmath>
 
 #include "lane.hpp"
@@ -13,7 +14,7 @@
 
 namespace tune::emulator {
 
-// Where a lane is.
+// These return a lane's position in the launch.
 
 INTRINSIC("amdgcn.workitem.id.x", u32, thread_x, ()) { return tune_position->thread[0]; }
 INTRINSIC("amdgcn.workitem.id.y", u32, thread_y, ()) { return tune_position->thread[1]; }
@@ -34,7 +35,7 @@ INTRINSIC("amdgcn.mbcnt.hi", u32, count_high_lanes, (u32 mask, u32 start)) {
     return start + __builtin_popcount(mask & u32(lanes_below() >> 32));
 }
 
-// Waiting. A lane's loads and stores are done at once, so only other lanes are waited for.
+// These wait. Loads and stores complete immediately, so a lane only ever waits for other lanes.
 
 INTRINSIC("amdgcn.s.barrier", void, barrier, ()) { tune_barrier(); }
 INTRINSIC("amdgcn.s.waitcnt", void, wait_for_memory, (u32)) {}
@@ -43,7 +44,7 @@ WAVE_OPERATION("amdgcn.wave.barrier", void, wave_barrier, (Site site)) {
     tune_wave_operation(site, WaveOperation::ballot, 0, 0);
 }
 
-// Values of other lanes.
+// These read the values of other lanes.
 
 WAVE_OPERATION("amdgcn.ds.bpermute", u32, permute, (Site site, u32 address, u32 value)) {
     return tune_wave_operation(site, WaveOperation::read_lane, value, address / 4);
@@ -61,7 +62,7 @@ WAVE_OPERATION("amdgcn.ballot.i64", u64, ballot_64, (Site site, bool vote)) {
     return tune_wave_operation(site, WaveOperation::ballot, vote, 0);
 }
 
-// Integers.
+// This builds a word from four bytes, each of which is chosen by one byte of `selectors`.
 
 INTRINSIC("amdgcn.perm", u32, pick_bytes, (u32 high, u32 low, u32 selectors)) {
     const u64 bytes = u64{high} << 32 | low;
@@ -71,7 +72,7 @@ INTRINSIC("amdgcn.perm", u32, pick_bytes, (u32 high, u32 low, u32 selectors)) {
         u32 byte = selector == 12 ? 0 : 0xFF;
         if (selector < 8) {
             byte = bytes >> 8 * selector & 0xFF;
-        } else if (selector < 12) {  // the sign of one of the four halves
+        } else if (selector < 12) {  // These repeat the sign bit of a 16-bit half.
             byte = (bytes >> (16 * (selector - 8) + 15) & 1) * 0xFF;
         }
         result |= byte << shift;
@@ -79,7 +80,7 @@ INTRINSIC("amdgcn.perm", u32, pick_bytes, (u32 high, u32 low, u32 selectors)) {
     return result;
 }
 
-// Floating point. The hardware's sine and cosine take turns, and its logarithm is to base 2.
+// The hardware's sine and cosine take their angle in turns, and its logarithm is to base 2.
 
 INTRINSIC("amdgcn.rcp.f32", float, reciprocal, (float x)) { return 1 / x; }
 INTRINSIC("amdgcn.rcp.f64", double, reciprocal, (double x)) { return 1 / x; }

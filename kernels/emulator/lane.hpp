@@ -1,4 +1,4 @@
-// What retargeted device code and the emulator's runtime agree on. A lane is one thread of a GPU.
+// Defines what retargeted device code and the emulator's runtime share. A lane is one GPU thread.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@ using u16 = std::uint16_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 
-// retarget.py writes one of these for each kernel, under the kernel's name and ".descriptor".
+// platforms/emulation/retarget.py emits one of these for each kernel, as "NAME.descriptor".
 struct Kernel {
     void (*run)(void* const* arguments);
     u32 max_threads;
@@ -18,7 +18,7 @@ struct Kernel {
     const u64* argument_bytes;
 };
 
-// The hidden arguments of a kernel, in the layout of AMD's code objects from version 5 on.
+// Holds a kernel's hidden arguments, in the layout of AMD's code objects from version 5 on.
 struct HiddenArguments {
     u32 blocks[3];
     u16 threads[3];
@@ -30,7 +30,7 @@ struct HiddenArguments {
 };
 static_assert(sizeof(HiddenArguments) == 256 && offsetof(HiddenArguments, dimensions) == 64);
 
-// HSA's packet for a launch, from which some device code reads the same sizes.
+// Mirrors HSA's dispatch packet, from which some device code reads the same sizes.
 struct DispatchPacket {
     u16 header, dimensions;
     u16 threads[3];
@@ -50,19 +50,19 @@ struct Position {
 
 enum class WaveOperation : u32 { read_lane, read_first_lane, ballot };
 
-// It numbers the calls in a code object, so that lanes can tell whether they are at the same one.
+// Identifies a call in a code object, so that lanes can tell whether they wait at the same call.
 using Site = u32;
 
 extern "C" {
 
-// Of the lane that this system thread is running.
+// This is the position of the lane that the current system thread is running.
 extern __thread __attribute__((tls_model("initial-exec"))) const Position* tune_position;
 
-// These two return when the other lanes of the block, or of the wave, have come as far.
+// These return when the other lanes of the block, or of the wave, have reached the same point.
 void tune_barrier();
 u64 tune_wave_operation(Site site, WaveOperation operation, u64 value, u32 source_lane);
 
-// Ends the process, as a fault of a GPU does.
+// Prints what cannot be emulated and aborts the process, as a GPU memory fault does.
 [[noreturn]] void tune_cannot_run(const char* what);
 }
 

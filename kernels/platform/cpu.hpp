@@ -1,5 +1,5 @@
-// The part of the HIP runtime that we use, for a plain C++ compiler. Everything is synchronous,
-// so streams order nothing and an event is a reading of the clock.
+// Implements the part of the HIP runtime that we use, for a plain C++ compiler. Every call is
+// synchronous, so streams have no effect and an event is a reading of the clock.
 #pragma once
 
 #include <chrono>

@@ -1,7 +1,7 @@
-// Put before every source that clang 23 or later compiles with the headers of HIP 6.
+// This is force-included in every source that clang 23 or later compiles with HIP 6's headers.
 //
-// Those headers call functions of AMD's device library, and leave it to clang to declare them.
-// clang no longer declares them all, so this has HIP give the declarations that it holds for others.
+// Those headers call functions of AMD's device library, and rely on clang to declare them. clang no
+// longer declares them all, so this enables the declarations that HIP keeps for other compilers.
 #pragma once
 
 #ifdef __CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__

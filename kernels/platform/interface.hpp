@@ -1,4 +1,4 @@
-// What Python, the driver and a variant agree on. device/library.py mirrors it.
+// Defines the types that Python, the driver and a variant share. device/library.py mirrors them.
 #pragma once
 
 #include <type_traits>
@@ -7,35 +7,37 @@
 
 namespace tune {
 
-// In the order of model/workload.py.
+// These enumerations have the same order as those in model/workload.py.
 enum class Type : int { uint8, uint16, uint32, uint64, half, float32, float64 };
 enum class Distribution : int { uniform, normal, log_normal, poisson };
 
-// One call of a generator.
+// Describes one call of a generator.
 struct Request {
     Type type;
     Distribution distribution;
-    double location;  // the mean of a normal or of a log-normal's logarithm, or Poisson's lambda
-    double scale;     // the standard deviation that goes with that mean
+    double location;  // The mean of a normal or of a log-normal's logarithm, or Poisson's lambda.
+    double scale;     // The standard deviation that goes with that mean.
     u64 count;
-    unsigned form = 1;   // the values of one draw, where there are pair and quad forms too
-    unsigned draws = 1;  // that the device API adds up for each value, so that they fill its time
+    unsigned form = 1;   // The number of values in one draw: 2 or 4 for the pair and quad forms.
+    unsigned draws = 1;  // The device API sums this many draws a value, so they dominate its time.
 };
 
-// How a launch divides its output. The checks use it to reach every thread.
+// Describes how a launch divides its output among threads. The checks use it to cover every thread.
 struct Layout {
-    u64 lane_bytes;   // what one thread writes side by side
-    u64 round_bytes;  // bytes this far apart come from one stream; a call may end here seamlessly
+    u64 lane_bytes;   // One thread writes this many contiguous bytes.
+    u64 round_bytes;  // Bytes this far apart come from the same stream. A call that ends on a
+                      // multiple of this leaves no gap in the sequence.
 };
 
 // Fresh memory for rocRAND's Poisson tables is filled with this byte. Read as a probability it is
 // negative, and read as a value it is far out of range.
 constexpr unsigned char table_poison = 0xFE;
 
-// Every exported function returns null, or a message that lasts until the next failure.
+// Every exported function returns null on success, or a message that is valid until the next error.
 using Error = const char*;
 using Generate = Error (*)(void* generator, const Request* request, void* output);
 
+// Runs `action`, and turns an exception into an `Error`, because none may cross into Python.
 template <class Action>
 Error guarded(Action action) noexcept {
     static thread_local std::string message;

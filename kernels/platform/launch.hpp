@@ -1,4 +1,4 @@
-// One way to write a kernel that runs on a GPU and on CPU threads.
+// Lets one kernel source run both on a GPU and on CPU threads.
 //
 // A kernel is a struct with a nested `Shared` (the block's shared memory) and
 //     TUNE_DEVICE void operator()(Block<Threads> block, Shared& shared) const;
@@ -52,10 +52,10 @@ inline unsigned usable_cores() {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-// Not a template: a copy of the thread machinery for each kernel is much of a build's time.
-inline void run_on_cores(unsigned most, void (*work)(const void*), const void* argument) {
+// This is not a template, because a copy of the thread code for each kernel would slow the build.
+inline void run_on_cores(unsigned max_workers, void (*work)(const void*), const void* argument) {
     std::vector<std::thread> helpers;
-    for (unsigned core = 1, cores = usable_cores(); core < cores && core < most; ++core) {
+    for (unsigned core = 1, cores = usable_cores(); core < cores && core < max_workers; ++core) {
         helpers.emplace_back(work, argument);
     }
     work(argument);
@@ -66,7 +66,7 @@ template <unsigned Threads, class Kernel>
 void launch(const Kernel& kernel, unsigned blocks, hipStream_t, unsigned width = Threads) {
     std::atomic<unsigned> next{0};
     const auto run_blocks = [&] {
-        const Kernel local = kernel;  // a copy that no store of the kernel's can alias
+        const Kernel local = kernel;  // The kernel's stores cannot alias a local copy.
         typename Kernel::Shared shared;
         for (unsigned index = next++; index < blocks; index = next++) {
             local(Block<Threads>{index, blocks, width}, shared);

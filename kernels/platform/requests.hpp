@@ -1,4 +1,4 @@
-// Turns a request into the call of a class that has the distributions of variant.hpp.
+// Dispatches a `Request` to the matching distribution method of a generator (see variant.hpp).
 #pragma once
 
 #include <type_traits>
@@ -45,8 +45,8 @@ void generate(G& generator, const Request& request, T* output) {
     throw std::invalid_argument("this generator has no such output type and distribution");
 }
 
-// Puts given words through the distributions: each 16 bytes of words give 16 bytes of values.
-// A Shaper has a generator's distributions, and its seed is the address of the words to use.
+// Passes the given words through a distribution: each 16 bytes of words give 16 bytes of values. A
+// Shaper has a generator's distribution methods, and takes the words' address in place of a seed.
 template <class Shaper>
 Error shape(u64 words, const Request& request, void* output) {
     return guarded([&] {

@@ -1,4 +1,4 @@
-// The HIP runtime on every platform, and the few names that all our device code shares.
+// Provides the HIP runtime on every platform, and the few names that all our device code shares.
 //
 // A plain C++ compiler gets cpu.hpp, and nvcc gets our map from HIP to CUDA.
 #pragma once
@@ -41,7 +41,7 @@ using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
-// IEEE binary16 as storage: plain C++ has no such type.
+// Stores an IEEE binary16 value, for which plain C++ has no type.
 struct Half {
     u16 bits;
 };
@@ -52,10 +52,10 @@ inline void check(hipError_t error, const char* what) {
     }
 }
 
-// The device memory that this library's generators hold.
+// Counts the bytes of device memory that this library's generators hold.
 inline std::atomic<u64> allocated_bytes{0};
 
-// Device memory that frees itself.
+// Owns an array in device memory, and frees it on destruction.
 template <class T>
 class DeviceArray {
 public:

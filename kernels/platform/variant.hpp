@@ -1,4 +1,4 @@
-// The C interface of one variant: one generator, built for a number of threads per block.
+// Defines the C interface of a variant, which is one generator built for one block size.
 //
 // A variant's generated source defines TUNE_THREADS (and TUNE_BLOCKS when the number of blocks is
 // fixed at compile time), names a class `Generator`, and includes this file. That class has:
@@ -14,9 +14,9 @@
 //
 // Its methods queue work without waiting for it, and throw on failure.
 //
-// It may have `void set_seed(u64)`, which starts it anew, and `void expect(const Request&)`, which
-// is told each request first. With TUNE_QUASI defined, it has `void set_dimensions(unsigned)`. With
-// TUNE_SHAPER defined, there is also a class `Shaper`, as requests.hpp describes it.
+// It may have `void set_seed(u64)`, which restarts it, and `void expect(const Request&)`, which
+// is called before each request. With TUNE_QUASI defined, it has `void set_dimensions(unsigned)`.
+// With TUNE_SHAPER defined, there is also a class `Shaper`, which requests.hpp describes.
 //
 // TUNE_THREADS may be a list, if the constructor takes the wanted one as a fourth argument.
 // TUNE_CASES is a mask of the cases to build, with a bit for each type and distribution.
@@ -49,13 +49,13 @@ void set_seed(G& generator, u64 seed) {
 }
 
 template <class G, class = void>
-constexpr bool is_told_first = false;
+constexpr bool has_expect_method = false;
 template <class G>
-constexpr bool is_told_first<G, std::void_t<decltype(&G::expect)>> = true;
+constexpr bool has_expect_method<G, std::void_t<decltype(&G::expect)>> = true;
 
 template <class G>
 G& ready_for(void* generator, const Request& request) {
-    if constexpr (is_told_first<G>) static_cast<G*>(generator)->expect(request);
+    if constexpr (has_expect_method<G>) static_cast<G*>(generator)->expect(request);
     return *static_cast<G*>(generator);
 }
 

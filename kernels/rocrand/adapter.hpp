@@ -1,5 +1,6 @@
-// One of rocRAND's generator templates behind the interface of platform/variant.hpp. It makes the
-// calls that rocRAND's C API makes, and none of `System::launch`, whose shape varies by version.
+// Adapts one of rocRAND's generator templates to the interface of platform/variant.hpp. It makes
+// the same calls as rocRAND's C API. It never calls `System::launch`, whose signature varies by
+// version.
 //
 // With TUNE_STOCK_CONFIG defined, the tree's own code picks the config, under the default ordering.
 #pragma once
@@ -28,8 +29,8 @@ constexpr bool has_stock_config = true;
 constexpr bool has_stock_config = false;
 #endif
 
-// CounterWords is the number of words from one counter, or 0 where each thread keeps a state.
-// Most of a build goes into reading rocRAND's headers, so one serves several numbers of threads.
+// CounterWords is the number of words from one counter, or 0 if each thread keeps a state. Parsing
+// rocRAND's headers takes most of a build's time, so one build serves several block sizes.
 template <template <class> class Engine, template <class> class ShapesOf, unsigned CounterWords,
           bool TakesOffset, unsigned... Threads>
 class Adapter {
@@ -113,10 +114,10 @@ private:
     template <class Method>
     void call(const char* name, Method method) {
         current_blocks = blocks_;
-        const auto call_if_held = [&](auto* engine) {
+        const auto call_if_selected = [&](auto* engine) {
             if (engine) check_status(method(*engine), name);
         };
-        (call_if_held(std::get_if<Engine<Provider<Threads>>>(&engines_)), ...);
+        (call_if_selected(std::get_if<Engine<Provider<Threads>>>(&engines_)), ...);
     }
 
     unsigned threads_, blocks_;

@@ -1,6 +1,6 @@
 // Compares the config that rocRAND's host code launches for an architecture with the one that its
 // device code is compiled with. subjects/rocrand/build_checks.py includes the tree's config headers
-// once for each architecture, each time in a namespace of their own.
+// once for each architecture, each time in a separate namespace.
 #pragma once
 
 #include <cstdio>
@@ -15,7 +15,7 @@ extern "C" __attribute__((visibility("default"))) const char* tune_arch_name;
 
 namespace tune::rocrand {
 
-// From 7.2 on, a provider is told the architecture.
+// From rocRAND 7.2 on, a config provider takes the architecture as a template argument.
 template <class Provider, class T, auto Arch>
 auto device_config(bool is_dynamic, int)
     -> decltype(Provider::template device_config<T, Arch>(is_dynamic)) {
@@ -52,9 +52,11 @@ std::string name_of(Arch arch) {
     return arch == Arch::unknown ? "unknown" : std::to_string(static_cast<unsigned>(arch));
 }
 
-inline bool has_default_differed = false;  // which it then does for every architecture
+// A mismatch under the default ordering affects every architecture, so it is reported only once.
+inline bool has_default_differed = false;
 
-// `own` is the architecture's entry in the enumeration. Without one, it may stand for another.
+// Prints each way in which host code and device code disagree about one architecture. `own` is its
+// entry in rocRAND's enumeration. An architecture with no entry may be treated as another.
 template <class Provider, auto Compiled, class Arch = decltype(Compiled)>
 void compare_sides(const char* name, Arch own, Arch parsed, bool is_listed) {
     tune_arch_name = name;

@@ -1,15 +1,16 @@
-// rocRAND's C API behind the interface of platform/variant.hpp. Of rocRAND it uses only rocrand.h.
+// Adapts rocRAND's C API to the interface of platform/variant.hpp. It needs only rocrand.h.
 #pragma once
 
 #include "c_calls.hpp"
 
 namespace tune::rocrand {
 
-// It runs under the default ordering, whose threads and blocks the caller names for the layout.
+// A generator under the default ordering. The constructor's `blocks` and `threads` do not change
+// the launch: they state that ordering's config, from which the output's layout is computed.
 template <rocrand_rng_type Kind, bool TakesOffset>
 class CApi {
 public:
-    static constexpr bool has_uint64 = true;  // the library says whether it has
+    static constexpr bool has_uint64 = true;  // If it has not, the library returns an error.
     static constexpr bool takes_offset = TakesOffset;
 
     CApi(u64 seed, u64 offset, unsigned blocks, unsigned threads)
@@ -21,7 +22,7 @@ public:
     }
 
     void set_seed(u64 seed) {
-        if (Kind >= ROCRAND_RNG_QUASI_DEFAULT) return;  // Sobol has none
+        if (Kind >= ROCRAND_RNG_QUASI_DEFAULT) return;  // Sobol generators have no seed.
         check_status(rocrand_set_seed(handle(), seed), "rocrand_set_seed");
     }
 

@@ -1,4 +1,5 @@
-// What every call of rocRAND needs: its types for ours, and an exception for a bad status.
+// Helpers for calling rocRAND: they convert our types to its types, and error statuses to
+// exceptions.
 #pragma once
 
 #include <type_traits>
@@ -39,7 +40,7 @@ inline void check_status(rocrand_status status, const char* call) {
                              std::to_string(static_cast<int>(status)) + meaning);
 }
 
-// Where no kernel can run, the generator is one that works on the host.
+// Creates a device generator, or a host generator on a platform that cannot run kernels.
 inline rocrand_status create_here(rocrand_generator* generator, rocrand_rng_type type) {
 #if defined(TUNE_ROCRAND_ON_HOST)
     return rocrand_create_generator_host_blocking(generator, type);

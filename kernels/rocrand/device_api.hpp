@@ -1,8 +1,9 @@
-// rocRAND's device API behind the interface of platform/variant.hpp, used as a program's kernel
-// uses it: each thread loads a state, draws from it in a loop, and stores it again.
+// Adapts rocRAND's device API to the interface of platform/variant.hpp. It uses the API as an
+// application's kernel does: each thread loads a state, draws from it in a loop, and stores it.
 //
-// Thread t has subsequence t, or Sobol's dimension t. An offset counts the steps of each state.
-// In mtgp32, a block shares one state. With no GPU the same functions run as host code.
+// Thread t uses subsequence t, or dimension t of a Sobol generator. An offset counts the steps of
+// each state. In mtgp32, a block shares one state. Without a GPU, the same functions run as host
+// code.
 #pragma once
 
 #include <sys/time.h>
@@ -17,10 +18,10 @@
 
 namespace tune::rocrand {
 
-constexpr unsigned most_threads = 256;
+constexpr unsigned max_threads = 256;
 
 template <class State>
-constexpr bool is_of_block = std::is_same_v<State, rocrand_state_mtgp32>;
+constexpr bool is_shared_by_block = std::is_same_v<State, rocrand_state_mtgp32>;
 template <class State>
 constexpr bool is_scrambled = std::is_same_v<State, rocrand_state_scrambled_sobol32> ||
                               std::is_same_v<State, rocrand_state_scrambled_sobol64>;
@@ -28,16 +29,17 @@ template <class State>
 constexpr bool is_sobol = is_scrambled<State> || std::is_same_v<State, rocrand_state_sobol32> ||
                           std::is_same_v<State, rocrand_state_sobol64>;
 
-// What can be done to every state, in the order of checks/device_api.py.
+// The operations that change every thread's state. checks/device_states.py mirrors this order.
 enum class Move : int { init, construct, skipahead, skipahead_subsequence, skipahead_sequence };
 
-// The states of all threads, and what moves them. `Skips` is how many of the skip-aheads there are.
+// Applies one `Move` to a thread's state. `Skips` is the number of skip-ahead functions that the
+// state's type has.
 template <class State, class Word, unsigned Skips>
 struct Mover {
     State* states;
     const Word *vectors, *constants;
     Move move;
-    u64 seed, subsequence, offset;  // a skip-ahead goes `offset` far, and is made `seed` times
+    u64 seed, subsequence, offset;  // A skip-ahead moves by `offset`, and is repeated `seed` times.
 
     TUNE_DEVICE void operator()(unsigned thread) const {
         State state = states[thread];
@@ -53,7 +55,7 @@ struct Mover {
         } else if constexpr (is_sobol<State>) {
             rocrand_init(vectors + stream * 8 * sizeof(Word), offset, state);
         } else if constexpr (std::is_same_v<State, rocrand_state_lfsr113>) {
-            // The words of rocrand_set_seed, kept above their least values.
+            // These are the words that rocrand_set_seed uses, kept above LFSR113's minimum values.
             const uint4 words{u32(seed) | 128, u32(seed >> 16) | 128, u32(seed >> 32) | 128,
                               u32(seed >> 48) | 128};
             if (offset) rocrand_init(words, stream, offset, state);
@@ -74,18 +76,19 @@ struct Mover {
     }
 };
 
-// Makes one value, pair or quad, and stores what fits before the output's end.
+// Draws one value, pair or quad, and stores the part that fits before the output's end.
 template <class Function, class State, class T = typename Function::Value>
-TUNE_DEVICE void draw_into(T* output, size_t count, size_t draw, State* state, Arguments given) {
+TUNE_DEVICE void draw_into(T* output, size_t count, size_t draw, State* state,
+                           Arguments arguments) {
     T values[Function::form]{}, drawn[Function::form];
 #pragma unroll 1
-    for (unsigned left = given.draws; left > 0; --left) {
-        Function::draw(state, given, drawn);
+    for (unsigned draws_left = arguments.draws; draws_left > 0; --draws_left) {
+        Function::draw(state, arguments, drawn);
         for (unsigned k = 0; k < Function::form; ++k) values[k] += drawn[k];
     }
     for (unsigned k = 0; k < Function::form; ++k) {
         if constexpr (Function::distribution == Distribution::normal) {
-            values[k] = T(given.location) + T(given.scale) * values[k];
+            values[k] = T(arguments.location) + T(arguments.scale) * values[k];
         }
         if (draw * Function::form + k < count) output[draw * Function::form + k] = values[k];
     }
@@ -99,13 +102,13 @@ void move_all(Action action, unsigned blocks, unsigned threads, hipStream_t) {
 }
 
 template <class Function, class State, class T>
-void draw_all(State* states, T* output, size_t count, Arguments given, unsigned blocks,
+void draw_all(State* states, T* output, size_t count, Arguments arguments, unsigned blocks,
               unsigned threads, hipStream_t) {
     for (size_t first = 0; first * Function::form < count; first += threads) {
         const unsigned block = first / threads % blocks;
         for (unsigned thread = 0; thread < threads; ++thread) {
-            State* state = states + (is_of_block<State> ? block : block * threads + thread);
-            draw_into<Function>(output, count, first + thread, state, given);
+            State* state = states + (is_shared_by_block<State> ? block : block * threads + thread);
+            draw_into<Function>(output, count, first + thread, state, arguments);
         }
     }
 }
@@ -113,31 +116,31 @@ void draw_all(State* states, T* output, size_t count, Arguments given, unsigned 
 #else
 
 template <class Action>
-__global__ void __launch_bounds__(most_threads) move_kernel(Action action) {
+__global__ void __launch_bounds__(max_threads) move_kernel(Action action) {
     action(blockIdx.x * blockDim.x + threadIdx.x);
 }
 
-// All threads of a block draw equally often, as mtgp32 needs.
+// All threads of a block draw equally often, because mtgp32's draws contain barriers.
 template <class Function, class State, class T>
-TUNE_DEVICE void draw_in_turn(State* state, T* output, size_t count, Arguments given) {
+TUNE_DEVICE void draw_in_turn(State* state, T* output, size_t count, Arguments arguments) {
     const size_t stride = size_t{gridDim.x} * blockDim.x;
     for (size_t first = blockIdx.x * blockDim.x; first * Function::form < count; first += stride) {
-        draw_into<Function>(output, count, first + threadIdx.x, state, given);
+        draw_into<Function>(output, count, first + threadIdx.x, state, arguments);
     }
 }
 
 template <class Function, class State, class T>
-__global__ void __launch_bounds__(most_threads)
-    draw_kernel(State* states, T* output, size_t count, Arguments given) {
-    if constexpr (is_of_block<State>) {
+__global__ void __launch_bounds__(max_threads)
+    draw_kernel(State* states, T* output, size_t count, Arguments arguments) {
+    if constexpr (is_shared_by_block<State>) {
         __shared__ State state;
         rocrand_mtgp32_block_copy(states + blockIdx.x, &state);
-        draw_in_turn<Function>(&state, output, count, given);
+        draw_in_turn<Function>(&state, output, count, arguments);
         rocrand_mtgp32_block_copy(&state, states + blockIdx.x);
     } else {
         const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
         State state = states[thread];
-        draw_in_turn<Function>(&state, output, count, given);
+        draw_in_turn<Function>(&state, output, count, arguments);
         states[thread] = state;
     }
 }
@@ -149,34 +152,34 @@ void move_all(Action action, unsigned blocks, unsigned threads, hipStream_t stre
 }
 
 template <class Function, class State, class T>
-void draw_all(State* states, T* output, size_t count, Arguments given, unsigned blocks,
+void draw_all(State* states, T* output, size_t count, Arguments arguments, unsigned blocks,
               unsigned threads, hipStream_t stream) {
-    draw_kernel<Function><<<blocks, threads, 0, stream>>>(states, output, count, given);
+    draw_kernel<Function><<<blocks, threads, 0, stream>>>(states, output, count, arguments);
     check(hipGetLastError(), "kernel launch");
 }
 
 #endif
 
-// Sobol's direction numbers and scrambling constants, from the C API, in the device's memory.
+// Holds the C API's Sobol direction vectors and scrambling constants in device memory.
 template <class State, class Word>
 struct SobolTables {
     static constexpr size_t dimensions = 20000;
     DeviceArray<Word> vectors{dimensions * 8 * sizeof(Word)}, constants{dimensions};
 
     SobolTables() {
-        const Word *of_vectors = nullptr, *of_constants = nullptr;
+        const Word *host_vectors = nullptr, *host_constants = nullptr;
         const auto set = rocrand_direction_vector_set(
             ROCRAND_DIRECTION_VECTORS_32_JOEKUO6 + 2 * (sizeof(Word) == 8) + is_scrambled<State>);
         if constexpr (sizeof(Word) == 8) {
-            check_status(rocrand_get_direction_vectors64(&of_vectors, set), "direction vectors");
-            check_status(rocrand_get_scramble_constants64(&of_constants), "scramble constants");
+            check_status(rocrand_get_direction_vectors64(&host_vectors, set), "direction vectors");
+            check_status(rocrand_get_scramble_constants64(&host_constants), "scramble constants");
         } else {
-            check_status(rocrand_get_direction_vectors32(&of_vectors, set), "direction vectors");
-            check_status(rocrand_get_scramble_constants32(&of_constants), "scramble constants");
+            check_status(rocrand_get_direction_vectors32(&host_vectors, set), "direction vectors");
+            check_status(rocrand_get_scramble_constants32(&host_constants), "scramble constants");
         }
-        if (!of_vectors) throw std::runtime_error("rocRAND gave another set's direction vectors");
-        copy(vectors, of_vectors);
-        copy(constants, of_constants);
+        if (!host_vectors) throw std::runtime_error("rocRAND gave another set's direction vectors");
+        copy(vectors, host_vectors);
+        copy(constants, host_constants);
     }
 
     static void copy(DeviceArray<Word>& to, const Word* from) {
@@ -184,23 +187,25 @@ struct SobolTables {
     }
 };
 
-// mtgp32's source supplies its table of parameters, which takes long to compile.
+// The parameter table is slow to compile, so only mtgp32's generated source defines this.
 mtgp32_fast_params* mtgp32_parameters();
 
 template <class State, class Word, unsigned Skips, class... Functions>
 class DeviceApi {
 public:
     static constexpr bool has_uint64 = sizeof(Word) == 8;
-    static constexpr bool takes_offset = !is_of_block<State>;
+    static constexpr bool takes_offset = !is_shared_by_block<State>;
 
     DeviceApi(u64 seed, u64 offset, unsigned blocks, unsigned threads)
-        : blocks_(blocks), threads_(threads), states_(blocks * (is_of_block<State> ? 1 : threads)) {
+        : blocks_(blocks),
+          threads_(threads),
+          states_(blocks * (is_shared_by_block<State> ? 1 : threads)) {
         if constexpr (is_sobol<State>) tables_ = std::make_unique<SobolTables<State, Word>>();
         move(Move::init, seed, 0, offset);
     }
 
     void move(Move move, u64 seed, u64 subsequence, u64 offset) {
-        if constexpr (is_of_block<State>) {
+        if constexpr (is_shared_by_block<State>) {
             mtgp32_fast_params* parameters = mtgp32_parameters();
             check_status(rocrand_make_state_mtgp32(states_.data(), parameters, blocks_, seed),
                          "rocrand_make_state_mtgp32");
@@ -214,7 +219,10 @@ public:
     }
 
     void set_stream(hipStream_t stream) { stream_ = stream; }
-    void expect(const Request& request) { form_ = request.form, draws_ = request.draws; }
+    void expect(const Request& request) {
+        form_ = request.form;
+        draws_ = request.draws;
+    }
     void set_table(rocrand_discrete_distribution table) { table_ = table; }
 
     template <class T>
@@ -243,18 +251,18 @@ public:
 
 private:
     template <Distribution D, class T>
-    void draw(T* output, size_t count, Arguments given) {
-        given.draws = draws_;
-        if (!(draw_with<Functions, D>(output, count, given) || ...)) {
+    void draw(T* output, size_t count, Arguments arguments) {
+        arguments.draws = draws_;
+        if (!(draw_with<Functions, D>(output, count, arguments) || ...)) {
             throw std::invalid_argument("the device API has no such function");
         }
     }
 
     template <class Function, Distribution D, class T>
-    bool draw_with(T* output, size_t count, Arguments given) {
+    bool draw_with(T* output, size_t count, Arguments arguments) {
         if constexpr (Function::distribution == D && std::is_same_v<typename Function::Value, T>) {
-            if (Function::form == form_ && Function::has_table == (given.table != nullptr)) {
-                draw_all<Function>(states_.data(), output, count, given, blocks_, threads_,
+            if (Function::form == form_ && Function::has_table == (arguments.table != nullptr)) {
+                draw_all<Function>(states_.data(), output, count, arguments, blocks_, threads_,
                                    stream_);
                 return true;
             }
@@ -273,8 +281,9 @@ private:
 
 TUNE_EXPORT const char* tune_interface() { return "device API"; }
 
-// Whether the Poisson method of lfsr113, mtgp32, Threefry and Sobol ends at this lambda. A child
-// process tries one draw as host code. It gets 20 ms of CPU time for some microseconds' work.
+// Reports whether the Poisson method of lfsr113, mtgp32, Threefry and Sobol terminates at this
+// lambda. A child process makes one draw as host code. The draw should take microseconds, and the
+// child is stopped after 20 ms of CPU time.
 TUNE_EXPORT tune::Error tune_poisson_ends(double lambda, bool* ends) {
     return tune::guarded([&] {
         const pid_t child = fork();
@@ -294,7 +303,7 @@ TUNE_EXPORT tune::Error tune_poisson_ends(double lambda, bool* ends) {
     });
 }
 
-// To follow the definition of `Generator`.
+// A generated source expands this after it has defined `Generator`.
 #define TUNE_DEVICE_API_EXPORTS                                                                \
     TUNE_EXPORT tune::Error tune_move(Generator* generator, tune::rocrand::Move move,          \
                                       tune::u64 seed, tune::u64 stream, tune::u64 offset) {    \

@@ -1,15 +1,16 @@
-// Includes rocrand_kernel.h, and gives each of its distribution functions one shape of call.
+// Includes rocrand_kernel.h, and wraps each of its distribution functions in a common signature.
 #pragma once
 
 #include "c_calls.hpp"
 
-// The library has engines of the same names, whose states lack the saved normals.
+// The library defines engines with the same names, whose states lack the saved normal values.
+// Renaming the namespace keeps the two sets of definitions apart.
 #define rocrand_device rocrand_device_of_program
 #include "rocrand/rocrand_common.h"
 
 #if defined(TUNE_ROCRAND_ON_HOST)
-// mtgp32's functions exist only for a device. Here they run as a block of one thread, which gives
-// a state's words in the same order as a larger one.
+// mtgp32's functions exist only in device code. Here they run as a block of one thread, which
+// produces a state's words in the same order as a larger block.
 #undef __device__
 #define __device__
 #define __HIP_DEVICE_COMPILE__ 1
@@ -33,7 +34,8 @@ struct Arguments {
     unsigned draws = 1;
 };
 
-// Which request a function serves. One that draws from a table serves Poisson's while one is set.
+// Describes the requests that a function serves. A function that draws from a discrete table serves
+// Poisson requests while a table is set.
 template <class T, Distribution D, unsigned Form, bool HasTable = false>
 struct Serves {
     using Value = T;
@@ -59,7 +61,8 @@ TUNE_DEVICE void unpack(Vector drawn, T (&values)[4]) {
 
 }  // namespace tune::rocrand
 
-// A class that calls `function`. The rest is its arguments, of `state`, `given` and the type `T`.
+// Defines a class that calls `function`. The variadic part is the function's argument list, which
+// may use `state`, `given` and the type `T`.
 #define TUNE_DEVICE_FUNCTION(function, Value, distribution, form, has_table, ...)               \
     struct call_##function                                                                      \
         : tune::rocrand::Serves<Value, tune::Distribution::distribution, form, has_table> {     \

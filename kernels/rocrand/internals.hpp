@@ -1,4 +1,4 @@
-// The checks' access to the private types of a library that is built from rocRAND's own files.
+// Gives the checks access to the private types of a library that is built from rocRAND's own files.
 // If this does not compile against a tree, the library is linked without it.
 #pragma once
 

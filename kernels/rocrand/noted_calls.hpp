@@ -1,7 +1,7 @@
-// Includes rocrand.hpp so that each of its calls of the C API can be written down.
+// Includes rocrand.hpp in such a way that each of its calls of the C API can be logged.
 //
-// While notes are taken, nothing is generated, so nothing is seeded. Generators are destroyed only
-// at the end, so that a second destroy is noted and does not crash.
+// While calls are logged, nothing is generated, so no generator is seeded. Generators are destroyed
+// only at the end, so that a double destroy is logged instead of crashing.
 #pragma once
 
 #include <algorithm>
@@ -10,19 +10,21 @@
 
 #include "c_calls.hpp"
 
-// The library has engines of the same names, whose states lack the saved normals.
+// The library defines engines with the same names, whose states lack the saved normal values.
+// Renaming the namespace keeps the two sets of definitions apart.
 #define rocrand_device rocrand_device_of_program
 #include "rocrand/rocrand_kernel.h"
 
 namespace tune::rocrand {
 
-struct Notes {
-    std::ostringstream text;  // a line a call: its name, the generator's number, and the rest
-    std::vector<rocrand_generator> made;
+struct CallLog {
+    std::ostringstream text;  // Each line holds a call's name, generator number and arguments.
+    std::vector<rocrand_generator> created;
 
     void begin_line(const char* name, rocrand_generator generator) {
-        const auto found = std::find(made.begin(), made.end(), generator);
-        text << '\n' << name << ' ' << (found == made.end() ? 0 : found - made.begin() + 1);
+        const auto position = std::find(created.begin(), created.end(), generator);
+        const auto number = position == created.end() ? 0 : position - created.begin() + 1;
+        text << '\n' << name << ' ' << number;
     }
 
     template <class T>
@@ -39,47 +41,48 @@ struct Notes {
     }
 };
 
-inline thread_local Notes* notes = nullptr;
+inline thread_local CallLog* active_log = nullptr;
 
 template <class... Parameters, class... Arguments>
-rocrand_status noted(const char* name, rocrand_status (*function)(rocrand_generator, Parameters...),
-                     rocrand_generator generator, Arguments... arguments) {
-    if (!notes) return function(generator, arguments...);
-    notes->begin_line(name, generator);
-    (notes->add(static_cast<Parameters>(arguments)), ...);
-    const bool is_setting = std::strncmp(name, "rocrand_set_", 12) == 0;
-    if (is_setting) return function(generator, arguments...);
+rocrand_status logged(const char* name,
+                      rocrand_status (*function)(rocrand_generator, Parameters...),
+                      rocrand_generator generator, Arguments... arguments) {
+    if (!active_log) return function(generator, arguments...);
+    active_log->begin_line(name, generator);
+    (active_log->add(static_cast<Parameters>(arguments)), ...);
+    const bool is_setter = std::strncmp(name, "rocrand_set_", 12) == 0;
+    if (is_setter) return function(generator, arguments...);
     return generator ? ROCRAND_STATUS_SUCCESS : ROCRAND_STATUS_NOT_CREATED;
 }
 
-inline rocrand_status noted_create(rocrand_generator* generator, rocrand_rng_type type) {
-    if (!notes) return create_here(generator, type);
+inline rocrand_status logged_create(rocrand_generator* generator, rocrand_rng_type type) {
+    if (!active_log) return create_here(generator, type);
     const rocrand_status status = rocrand_create_generator(generator, type);
-    if (status == ROCRAND_STATUS_SUCCESS) notes->made.push_back(*generator);
-    notes->begin_line("rocrand_create_generator", *generator);
-    notes->add(type);
+    if (status == ROCRAND_STATUS_SUCCESS) active_log->created.push_back(*generator);
+    active_log->begin_line("rocrand_create_generator", *generator);
+    active_log->add(type);
     return status;
 }
 
-// Adds the line "# name", the calls that `action` makes, and "throws STATUS" if it does.
+// Appends to `log` the line "# name", the calls that `action` makes, and any status that it throws.
 template <class Error, class Action>
-void take_notes(std::string& all, const std::string& name, Action action) {
-    Notes taken;
-    notes = &taken;
+void log_calls(std::string& log, const std::string& name, Action action) {
+    CallLog calls;
+    active_log = &calls;
     try {
         action();
     } catch (const Error& error) {
-        taken.text << "\nthrows 0 " << error.error_code();
+        calls.text << "\nthrows 0 " << error.error_code();
     }
-    notes = nullptr;
-    for (rocrand_generator generator : taken.made) (void)rocrand_destroy_generator(generator);
-    all += "# " + name + taken.text.str() + '\n';
+    active_log = nullptr;
+    for (rocrand_generator generator : calls.created) (void)rocrand_destroy_generator(generator);
+    log += "# " + name + calls.text.str() + '\n';
 }
 
 }  // namespace tune::rocrand
 
-#define TUNE_NOTED(function, ...) ::tune::rocrand::noted(#function, function, __VA_ARGS__)
-#define rocrand_create_generator ::tune::rocrand::noted_create
+#define TUNE_NOTED(function, ...) ::tune::rocrand::logged(#function, function, __VA_ARGS__)
+#define rocrand_create_generator ::tune::rocrand::logged_create
 #define rocrand_destroy_generator(...) TUNE_NOTED(rocrand_destroy_generator, __VA_ARGS__)
 #define rocrand_generate(...) TUNE_NOTED(rocrand_generate, __VA_ARGS__)
 #define rocrand_generate_char(...) TUNE_NOTED(rocrand_generate_char, __VA_ARGS__)

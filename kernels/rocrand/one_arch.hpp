@@ -1,5 +1,6 @@
 // From 7.2 on, rocRAND compiles each kernel once for every architecture in a list, and all but one
-// of the copies are empty. This leaves only TUNE_ARCH in the list. Include it before system.hpp.
+// of the copies are empty. This file shortens the build by leaving only TUNE_ARCH in the list.
+// Include it before system.hpp.
 #pragma once
 
 #include <type_traits>
@@ -17,7 +18,7 @@ template <class Arch>
 struct TunedArch<Arch, std::void_t<decltype(Arch::TUNE_ARCH)>>
     : std::integral_constant<Arch, Arch::TUNE_ARCH> {};
 
-// The tree's own list decides, so an architecture that is missing from it fares as it does there.
+// The tree's own list is consulted, so an unlisted architecture behaves as it does in a real build.
 inline bool is_tuned_arch_listed() {
     bool is_listed = false;
     for_each_arch([&](target_arch arch) { is_listed |= arch == TunedArch<target_arch>::value; });

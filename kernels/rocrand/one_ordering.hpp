@@ -1,5 +1,5 @@
-// rocRAND compiles every kernel twice, once for each kind of ordering. A build that runs under one
-// ordering needs half of them. Include this before any generator's header.
+// rocRAND compiles every kernel twice, for dynamic and for other orderings. This file drops the
+// half that a build never launches. Include it before any generator's header.
 #pragma once
 
 #include <stdexcept>
@@ -11,7 +11,7 @@ namespace rocrand_impl::host {
 
 #if defined(TUNE_STOCK_CONFIG)
 
-// The tree's own dispatch still has its say.
+// The tree's own dispatch still runs, so that a bug in it is detected.
 template <class Launch>
 auto dispatch_one_ordering(rocrand_ordering order, Launch&& launch) {
     if (dynamic_dispatch(order, [](auto is_dynamic) { return bool{is_dynamic}; })) {

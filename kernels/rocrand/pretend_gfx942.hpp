@@ -1,6 +1,6 @@
-// Makes rocRAND take a device that is not AMD's for a gfx942, so that it uses a header's values.
-// The tree's own name parser and its own chain of `#elif`s still have to recognise that name.
-// Include it before any of rocRAND's headers.
+// Makes rocRAND treat a non-AMD device as a gfx942, so that it uses a config header's values. The
+// tree's own name parser and its chain of `#elif`s still have to recognise that name. Include this
+// before any of rocRAND's headers.
 #pragma once
 
 #include "../platform/runtime.hpp"
@@ -10,7 +10,8 @@
 #undef TUNE_ARCH
 #define TUNE_ARCH gfx942
 
-// These come first, since only config_types.hpp may be told so: others would use AMD's instructions.
+// Only config_types.hpp may see `__gfx942__`. These headers would use AMD instructions if they saw
+// it, so they are included first.
 #include "rng/common.hpp"
 #include "rocrand/rocrand.h"
 

@@ -1,4 +1,4 @@
-// The candidate config, in the form that rocRAND's generator templates ask for.
+// Supplies a candidate config to rocRAND's generator templates, as their config provider.
 #pragma once
 
 #include "../platform/interface.hpp"
@@ -7,7 +7,7 @@
 
 namespace tune::rocrand {
 
-// Generators with different numbers of blocks share one library; each sets this before it works.
+// Generators with different block counts share one library, so each sets this before every call.
 inline thread_local unsigned current_blocks = 0;
 
 #if defined(TUNE_BLOCKS)
@@ -21,8 +21,8 @@ template <unsigned Threads>
 struct Provider {
     using Config = rocrand_impl::host::generator_config;
 
-    // Later versions of rocRAND pass the architecture too. The number of blocks here is a
-    // placeholder: a kernel that uses it gives other output than the build with TUNE_BLOCKS.
+    // Later versions of rocRAND also pass the architecture. The block count here is a placeholder,
+    // so a kernel that uses it gives different output from the build with TUNE_BLOCKS.
     template <class T, auto... Arch>
     __host__ __device__ static constexpr Config device_config(bool) {
         return {Threads, 1};

@@ -16,8 +16,8 @@ inline hipError_t record_device_memory(hipError_t error, void** memory, size_t b
     return error;
 }
 
-// A device's Poisson tables are whole copies of pinned memory. With the poison, a read past a
-// table's end gives the same value in every run.
+// A device's Poisson tables are copies of whole pinned buffers. Filling those with poison makes a
+// read past a table's end give the same value in every run.
 inline hipError_t record_pinned_memory(hipError_t error, void** memory, size_t bytes) {
     if (error == hipSuccess && *memory) {
         ledger.add(*memory, bytes);

@@ -1,4 +1,4 @@
-// Puts words that the caller gives through a generator's own distributions.
+// Passes the caller's words through a generator's own distributions, in place of random words.
 #pragma once
 
 #include <malloc.h>
@@ -19,7 +19,8 @@ struct PoisonedHeap {
     ~PoisonedHeap() { mallopt(M_PERTURB, 0); }
 };
 
-// The distribution takes as many of the row's words as it needs. Its values fill the row in turn.
+// Converts one row of words to one row of values. The distribution takes as many of the words as it
+// needs, and its results are repeated to fill the row.
 template <class Word, class T, class Shape>
 TUNE_ANYWHERE void shape_row(const Word* words, T* output, size_t row, const Shape& shape) {
     constexpr size_t words_per_row = row_bytes / sizeof(Word), values = row_bytes / sizeof(T);
@@ -27,9 +28,9 @@ TUNE_ANYWHERE void shape_row(const Word* words, T* output, size_t row, const Sha
     for (size_t k = 0; k < Shape::input_width; ++k) {
         input[k] = words[row * words_per_row + k % words_per_row];
     }
-    alignas(row_bytes) T made[Shape::output_width];
-    shape(input, made);
-    for (size_t k = 0; k < values; ++k) output[row * values + k] = made[k % Shape::output_width];
+    alignas(row_bytes) T results[Shape::output_width];
+    shape(input, results);
+    for (size_t k = 0; k < values; ++k) output[row * values + k] = results[k % Shape::output_width];
 }
 
 #if !defined(TUNE_ROCRAND_ON_HOST)
@@ -69,13 +70,14 @@ public:
 
     void poisson(u32* output, size_t count, double lambda) {
         using Table = typename Engine::poisson_distribution_t;
-        using Rounded = typename Engine::poisson_approx_distribution_t;
+        using NormalApproximation = typename Engine::poisson_approx_distribution_t;
         const PoisonedHeap heap;
         auto method = tables_.get_distribution(lambda);
         if (auto* table = std::get_if<Table>(&method)) {
             fill(output, count, typename Shapes::template Poisson<Table>(*table));
-        } else if (auto* rounded = std::get_if<Rounded>(&method)) {
-            fill(output, count, typename Shapes::template Poisson<Rounded>(*rounded));
+        } else if (auto* approximation = std::get_if<NormalApproximation>(&method)) {
+            using Shape = typename Shapes::template Poisson<NormalApproximation>;
+            fill(output, count, Shape(*approximation));
         } else {
             throw std::runtime_error("rocRAND made no Poisson distribution");
         }

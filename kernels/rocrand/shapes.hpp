@@ -1,4 +1,4 @@
-// The distributions that each family of rocRAND's generators uses, by the tree's own types.
+// Names the tree's distribution types ("shapes") that each family of rocRAND's generators uses.
 #pragma once
 
 #include <algorithm>
@@ -53,7 +53,8 @@ struct ThreefryShapes {
     using Poisson = Method;
 };
 
-// Only their widths: a thread stores one value, or as many as fill four bytes.
+// For Sobol, only the widths are modelled: a thread stores one value, or as many as fill four
+// bytes.
 template <class Engine>
 struct SobolShapes {
     using Word = typename Engine::constant_type;
@@ -67,10 +68,11 @@ struct SobolShapes {
     using LogNormal = Uniform<T>;
 };
 
-// A thread stores what one draw gives, or all that one counter gives.
+// A thread stores the values of one draw, or all the values that one counter yields.
 template <class Shape, unsigned CounterWords>
 constexpr u64 values_of = Shape::output_width * std::max(CounterWords / Shape::input_width, 1u);
 
+// Returns the number of values that a thread writes in one store.
 template <class Shapes, unsigned CounterWords, class T>
 u64 values_a_store(Distribution distribution) {
     if constexpr (sizeof(typename Shapes::Word) == 8 || !std::is_same_v<T, u64>) {
@@ -86,7 +88,7 @@ u64 values_a_store(Distribution distribution) {
             return values_of<typename Shapes::template LogNormal<Native<T>>, CounterWords>;
         }
     }
-    return std::max(CounterWords, 1u);  // Poisson makes one of each word
+    return std::max(CounterWords, 1u);  // Poisson makes one value from each word.
 }
 
 }  // namespace tune::rocrand

@@ -1,5 +1,5 @@
-// An engine of rocrand.hpp with its distributions, behind the interface of platform/variant.hpp.
-// `uses_of` also makes each use of them that checks/wrapper.py knows, and notes its calls.
+// Adapts an engine of rocrand.hpp and its distributions to the interface of platform/variant.hpp.
+// `uses_of` exercises them in each way that checks/wrapper.py expects, and logs their C API calls.
 #pragma once
 
 // Nothing here is timed, and optimising it would double the build.
@@ -24,12 +24,12 @@ constexpr bool is_quasi = Engine::type() >= ROCRAND_RNG_QUASI_DEFAULT;
 template <class Engine, bool TakesOffset>
 class Wrapper {
 public:
-    static constexpr bool has_uint64 = true;  // the library says whether it has
+    static constexpr bool has_uint64 = true;  // If it has not, the library returns an error.
     static constexpr bool takes_offset = TakesOffset;
 
-    // With no threads, the engine gets its default arguments.
+    // If `threads` is 0, the engine is constructed with its default arguments.
     Wrapper(u64 seed, u64 offset, unsigned blocks, unsigned threads)
-        : threads_(u64{threads} * blocks), engine_(threads ? given(seed, offset) : Engine()) {}
+        : threads_(u64{threads} * blocks), engine_(threads ? construct(seed, offset) : Engine()) {}
 
     void set_dimensions(unsigned count) { engine_.dimensions(count); }
     void set_stream(hipStream_t stream) { engine_.stream(stream); }
@@ -61,8 +61,8 @@ public:
     }
 
 private:
-    static Engine given(u64 seed, u64 offset) {
-        const u64 first = is_quasi<Engine> ? 1 : seed;  // Sobol's takes its dimensions there
+    static Engine construct(u64 seed, u64 offset) {
+        const u64 first = is_quasi<Engine> ? 1 : seed;  // Sobol takes its dimension count first.
         if constexpr (TakesOffset) return Engine(first, offset);
         else return Engine(first);
     }
@@ -71,26 +71,26 @@ private:
     Engine engine_;
 };
 
-// The arguments of the uses below, which checks/wrapper.py knows too.
+// checks/wrapper.py expects these argument values in the log.
 constexpr u64 given_seed = 0x0123456789abcdef, given_offset = (u64{5} << 32) + 7;
 constexpr unsigned given_dimensions = 3, given_count = 12, given_output = 4096;
 
 template <class T>
-T* output_for_notes() {
+T* dummy_output() {
     return reinterpret_cast<T*>(given_output);
 }
 
 template <class Engine, bool TakesOffset>
 class Uses {
 public:
-    std::string notes() {
-        of_constructors();
-        of_setters();
-        of_moves();
-        of_distributions();
-        all_ += "# limits\nmin 0 " + std::to_string(Engine::min()) + "\nmax 0 " +
+    std::string run_all() {
+        use_constructors();
+        use_setters();
+        use_moves();
+        use_distributions();
+        log_ += "# limits\nmin 0 " + std::to_string(Engine::min()) + "\nmax 0 " +
                 std::to_string(Engine::max()) + '\n';
-        return all_;
+        return log_;
     }
 
 private:
@@ -104,32 +104,32 @@ private:
 
     template <class Action>
     void use(const std::string& name, Action action) {
-        take_notes<rocrand_cpp::error>(all_, name, action);
+        log_calls<rocrand_cpp::error>(log_, name, action);
     }
 
-    static Engine given(rocrand_ordering order) {
+    static Engine construct(rocrand_ordering order) {
         if constexpr (TakesOffset) return Engine(first, given_offset, order);
         else return Engine(first, order);
     }
 
     static void draw(Engine&& engine) {
-        UniformOf<Word>()(engine, output_for_notes<Word>(), given_count);
+        UniformOf<Word>()(engine, dummy_output<Word>(), given_count);
     }
 
     // In 6.4.3 the call operator has a template parameter that nothing deduces.
     static void call(Engine& engine) {
         if constexpr (std::is_invocable_v<Engine&, Word*, size_t>) {
-            engine(output_for_notes<Word>(), given_count);
+            engine(dummy_output<Word>(), given_count);
         } else {
-            engine.template operator()<void>(output_for_notes<Word>(), given_count);
+            engine.template operator()<void>(dummy_output<Word>(), given_count);
         }
     }
 
-    void of_constructors() {
+    void use_constructors() {
         use("default arguments", [] { draw(Engine()); });
         use("one argument", [] { draw(Engine(first)); });
-        use("all arguments", [] { draw(given(ordering)); });
-        use("a refused ordering", [] { draw(given(refused)); });
+        use("all arguments", [] { draw(construct(ordering)); });
+        use("a refused ordering", [] { draw(construct(refused)); });
         if constexpr (has_four_seeds) {
             use("four seeds", [] { draw(Engine(uint4{11, 22, 33, 444}, ordering)); });
         }
@@ -137,11 +137,11 @@ private:
             rocrand_generator generator = nullptr;
             (void)rocrand_create_generator(&generator, Engine::type());
             draw(Engine(generator));
-            (void)rocrand_destroy_generator(generator);  // the engine has left null here
+            (void)rocrand_destroy_generator(generator);  // The engine took it over and left null.
         });
     }
 
-    void of_setters() {
+    void use_setters() {
         use("setters", [] {
             Engine engine;
             if constexpr (is_quasi<Engine>) engine.dimensions(given_dimensions);
@@ -158,7 +158,7 @@ private:
         });
     }
 
-    void of_moves() {
+    void use_moves() {
         use("move construction", [] {
             Engine from(first);
             draw(Engine(std::move(from)));
@@ -174,12 +174,12 @@ private:
     void use_distribution(const std::string& name, Shape distribution) {
         use(name, [&] {
             Engine engine;
-            distribution(engine, output_for_notes<typename Shape::result_type>(), given_count);
+            distribution(engine, dummy_output<typename Shape::result_type>(), given_count);
         });
     }
 
     template <class Shape, class... Values>
-    void with_parameters(const std::string& name, Values... values) {
+    void use_with_parameters(const std::string& name, Values... values) {
         const typename Shape::param_type parameters(values...);
         Shape changed, other(parameters);
         changed.param(other.param());
@@ -189,33 +189,33 @@ private:
     }
 
     template <class T>
-    void of_reals(const std::string& type) {
+    void use_real_distributions(const std::string& type) {
         const auto mean = to_native<T>(0.25), deviation = to_native<T>(3);
         use_distribution(type + "-uniform", UniformOf<Native<T>>());
-        with_parameters<rocrand_cpp::normal_distribution<Native<T>>>(type + "-normal", mean,
-                                                                     deviation);
-        with_parameters<rocrand_cpp::lognormal_distribution<Native<T>>>(type + "-log_normal", mean,
-                                                                        deviation);
+        use_with_parameters<rocrand_cpp::normal_distribution<Native<T>>>(
+            type + "-normal", mean, deviation);
+        use_with_parameters<rocrand_cpp::lognormal_distribution<Native<T>>>(
+            type + "-log_normal", mean, deviation);
     }
 
-    void of_distributions() {
+    void use_distributions() {
         use_distribution("uint8-uniform", UniformOf<u8>());
         use_distribution("uint16-uniform", UniformOf<u16>());
         use_distribution("uint32-uniform", UniformOf<u32>());
         use_distribution("uint64-uniform", UniformOf<u64>());
-        with_parameters<rocrand_cpp::poisson_distribution<u32>>("uint32-poisson", 0.25);
-        of_reals<Half>("half");
-        of_reals<float>("float");
-        of_reals<double>("double");
+        use_with_parameters<rocrand_cpp::poisson_distribution<u32>>("uint32-poisson", 0.25);
+        use_real_distributions<Half>("half");
+        use_real_distributions<float>("float");
+        use_real_distributions<double>("double");
     }
 
-    std::string all_;
+    std::string log_;
 };
 
 template <class Engine, bool TakesOffset>
 const char* uses_of() {
     static std::string text;
-    text = Uses<Engine, TakesOffset>().notes();
+    text = Uses<Engine, TakesOffset>().run_all();
     return text.c_str();
 }
 

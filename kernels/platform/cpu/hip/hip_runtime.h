@@ -1,5 +1,6 @@
-// HIP's header for a plain C++ compiler, so that a user's engine is the same file everywhere.
-// It has the qualifiers, and the intrinsics for wide products and for rotations.
+// Replaces HIP's header for a plain C++ compiler, so that a user's engine compiles unchanged on
+// every platform. It defines the qualifiers, and the intrinsics for wide products and for
+// rotations.
 #pragma once
 
 #include "../../runtime.hpp"

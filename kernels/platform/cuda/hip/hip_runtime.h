@@ -1,4 +1,4 @@
-// HIP on top of CUDA: the names that our kernels and rocRAND's generators use.
+// Maps the HIP names that our kernels and rocRAND's generators use to their CUDA equivalents.
 #pragma once
 
 #include <cuda_fp16.h>

@@ -1,4 +1,5 @@
-// As much of rocRAND's C API as c_api.hpp calls, for a built library that came without its headers.
+// Declares the part of rocRAND's C API that c_api.hpp calls. It is used for a built library that
+// came without its headers.
 #pragma once
 
 #include <hip/hip_fp16.h>

@@ -1,1 +1,1 @@
-"""An AMD GPU emulated on the CPU: its device code is retargeted, and runs on kernels/emulator."""
+"""Emulates an AMD GPU by retargeting its device code to the CPU, to run on kernels/emulator."""

@@ -1,9 +1,10 @@
-"""The emulated AMD device, and the toolchain that builds for it."""
+"""Describes the emulated AMD device, and makes the toolchain that builds for it."""
 
 import platform
 import shlex
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ...files import packaged_kernels, write_atomically
@@ -43,7 +44,7 @@ def emulating(toolchain: Toolchain, target: str) -> Toolchain:
     flags = stub_runtime.runtime_flags(hip, target, wave_size_of(target))
     sources = [*(packaged_kernels() / "emulator").glob("*pp"), *Path(__file__).parent.glob("*.py")]
     key = (sys.executable, hip, flags, processor())
-    folder = stub_runtime.cached_folder(key, sources, lambda new: _build_emulator(hip, flags, new))
+    folder = stub_runtime.cached_folder(key, sources, partial(_build_emulator, hip, flags))
     return replace(
         with_stub_runtime(toolchain, folder),
         compiler=str(folder / "clang++"),

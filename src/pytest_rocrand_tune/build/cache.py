@@ -1,4 +1,4 @@
-"""Built libraries, stored under the hash of their recipes."""
+"""Stores built libraries on disk, under the hashes of their build recipes."""
 
 import fcntl
 import functools
@@ -22,7 +22,10 @@ def builds_folder() -> Path:
 
 
 class BuildCache:
-    """Once a process has opened the cache, nobody can clear it until that process ends."""
+    """Represents the folder of cached builds, which all runs of one user share.
+
+    Once a process has opened the cache, it cannot be cleared until that process ends.
+    """
 
     def __init__(self) -> None:
         self.folder = builds_folder()
@@ -36,10 +39,10 @@ class BuildCache:
             ) from error
 
     def _paths(self, key: str) -> list[Path]:
-        return [self.folder / f"{key}.{ending}" for ending in ("so", "txt", "sha256")]
+        return [self.folder / f"{key}.{suffix}" for suffix in ("so", "txt", "sha256")]
 
-    def _has(self, key: str) -> bool:
-        """Whether the library is there and whole."""
+    def _is_intact(self, key: str) -> bool:
+        """Return True if an entry exists and matches its checksum, and mark it as recently used."""
         library, output, checksum = paths = self._paths(key)
         try:
             if checksum.read_bytes() != _checksum(library.read_bytes() + output.read_bytes()):
@@ -52,18 +55,21 @@ class BuildCache:
         return True
 
     def obtain(self, key: str, build: Callable[[], tuple[bytes, str]]) -> tuple[Path, Path]:
-        """The library and what its compiler said. Of two runs that want it, the second waits."""
+        """Return the paths of a library and of its compiler's output, building it if necessary.
+
+        If two runs want the same library, the second waits for the first to build it.
+        """
         library, output, checksum = self._paths(key)
         with locked(self.folder / f"{key}.lock"):
-            if not self._has(key):
-                content, said = build()
+            if not self._is_intact(key):
+                content, diagnostics = build()
                 write_atomically(library, content)
-                write_atomically(output, said.encode())
-                write_atomically(checksum, _checksum(content + said.encode()))
+                write_atomically(output, diagnostics.encode())
+                write_atomically(checksum, _checksum(content + diagnostics.encode()))
         return library, output
 
     def prune(self) -> None:
-        """Remove what no run has used for a month."""
+        """Remove the entries that no run has used for KEEP_DAYS."""
         for path in self.folder.iterdir():
             with suppress(OSError):
                 if time.time() - path.lstat().st_mtime > KEEP_DAYS * 24 * 3600:
@@ -71,7 +77,10 @@ class BuildCache:
 
 
 def clear_builds() -> None:
-    """A run loads a library long after it was built, so nothing is taken from under one."""
+    """Empty the cache, or raise TuneError if a run is using it.
+
+    A run may load a library long after building it, so its files must stay until it ends.
+    """
     folder = builds_folder()
     try:
         with locked(folder, waits=False):
@@ -85,12 +94,13 @@ def clear_builds() -> None:
 
 @functools.cache
 def _mark_in_use(folder: Path) -> None:
+    """Take a shared lock on the folder, which is held until the process exits."""
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)
 
 
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        # Renamed first, so that a kill cannot leave half of a revision under its own name.
+        # Rename it first, so that a kill cannot leave a partial checkout that looks complete.
         shutil.rmtree(path.rename(path.with_name(f".{secrets.token_hex(4)}.removed")))
     else:
         path.unlink()

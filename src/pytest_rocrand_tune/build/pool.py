@@ -1,4 +1,4 @@
-"""A pool of threads that takes urgent work first and can stop the programs that it started."""
+"""Runs builds on a pool of threads."""
 
 import itertools
 import os
@@ -14,17 +14,20 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-# Compilers yield the processor to the process that feeds the GPU.
+# Compilers run at a lower priority, so that they do not delay the process that launches kernels.
 _NICENESS = 10
 
 
 class Pool:
+    """A thread pool that runs urgent work first, and kills its child processes when it closes."""
+
     def __init__(self, size: int, environment: Mapping[str, str]) -> None:
         self._environment = {**os.environ, **environment, "LC_ALL": "C"}
+        # An entry holds a priority, a serial number, a future and its work. None stops a thread.
         self._queue: queue.PriorityQueue[tuple[int, int, Future[Any], Callable[[], Any] | None]]
         self._queue = queue.PriorityQueue()
         self._order = itertools.count()
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._closed = False
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(size)]
@@ -32,12 +35,15 @@ class Pool:
             thread.start()
 
     def submit(self, future: Future[T], work: Callable[[], T], *, urgent: bool) -> None:
-        """Queue `work` to fulfil `future`. Submitting a waiting future again can move it up."""
+        """Queue `work` to fulfil `future`. Resubmitting a waiting future can raise its priority."""
         self._queue.put((0 if urgent else 1, next(self._order), future, work))
 
     def run(self, command: Sequence[str], folder: Path, timeout: float | None) -> tuple[int, str]:
-        """The exit status and output of a program that ends when the pool closes."""
-        with self._guard:
+        """Run a program in `folder`, and return its exit status and its output.
+
+        If the pool closes meanwhile, the program is killed and CancelledError is raised.
+        """
+        with self._lock:
             if self._closed:
                 raise CancelledError
             process = subprocess.Popen(
@@ -59,30 +65,31 @@ class Pool:
             process.communicate()
             return 1, f"error: the compiler did not finish in {timeout:g} s (--tune-build-timeout)"
         finally:
-            with self._guard:
+            with self._lock:
                 self._running.discard(process)
         if self._closed:
             raise CancelledError
         return process.returncode, output
 
     def close(self) -> None:
-        with self._guard:
+        """Kill the running programs and stop the threads."""
+        with self._lock:
             self._closed = True
             for process in self._running:
                 _kill(process)
         for _ in self._threads:
             self._queue.put((-1, next(self._order), Future(), None))
         for thread in self._threads:
-            thread.join(timeout=1)  # one may be waiting for another run's lock
+            thread.join(timeout=1)  # It may be blocked on another run's cache lock.
 
     def _work(self) -> None:
         while True:
             _, _, future, work = self._queue.get()
             if work is None:
                 return
-            with self._guard:
+            with self._lock:
                 if future.running() or future.done():
-                    continue
+                    continue  # It was cancelled, or was submitted twice.
                 future.set_running_or_notify_cancel()
             try:
                 future.set_result(work())

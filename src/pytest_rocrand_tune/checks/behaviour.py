@@ -1,4 +1,4 @@
-"""What a comparison observes of rocRAND's public interfaces, besides their output in buffers.
+"""Records what rocRAND's public interfaces do besides filling buffers, for a comparison.
 
 Each side records its observations, and `different_behaviour` compares the two records.
 """
@@ -31,7 +31,7 @@ _DEVICE_API_THREADS = 128
 
 @dataclass
 class Observations:
-    """What one build of an interface did. The keys describe the actions, for use in messages."""
+    """Records what one build of an interface did. Each key describes an action, for messages."""
 
     results: dict[str, str | Values] = field(default_factory=dict)
     # Whether the device API saves the second half of a pair of doubles in full, if it saves one.

@@ -26,7 +26,7 @@ _BIT_AND_BYTE_TESTS = 64 + 8
 
 @dataclass(frozen=True)
 class Allowance:
-    """How far the approximations of a correct implementation may move its output from the ideal."""
+    """Bounds how far a correct implementation's approximations may move it from the ideal."""
 
     moments: tuple[float, float, float, float] = (0, 0, 0, 0)  # These are of the standardized z.
     fit: float = 0  # This is a chi-squared distance between the bins' probabilities.

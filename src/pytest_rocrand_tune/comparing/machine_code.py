@@ -33,7 +33,7 @@ class _SideCode:
     code: Code = field(default_factory=lambda: Code([]))
     why_missing: str = ""  # set if this is a built library that holds no code for the target
     why_not_read: str = ""  # set if this is a built library whose code is in .kpack archives
-    builds: list[Future[Build]] = field(default_factory=list)  # of the recipes that differ
+    builds: list[Future[Build]] = field(default_factory=list)  # Only differing recipes are built.
 
     @property
     def may_differ(self) -> bool:

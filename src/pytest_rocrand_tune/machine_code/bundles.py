@@ -17,7 +17,7 @@ from ..programs import run_tool
 _PLAIN_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED_MAGIC = b"CCOB"
 _HEADER_BYTES = len(_PLAIN_MAGIC)  # also enough for a compressed bundle's version and size
-_ALIGNMENT = 4096  # of each bundle within the section
+_ALIGNMENT = 4096  # Each bundle starts at a multiple of this within the section.
 # The environment part of the triple is empty in most entries, but "unknown" in some SPIR-V ones.
 _ENTRY = re.compile(r"^(hip\w*-(?:amdgcn|spirv64)-amd-amdhsa-(?:unknown)?-(\S+))$", re.MULTILINE)
 _SERVED_BY_GENERIC = {
@@ -76,7 +76,7 @@ class Bundles:
 
     @cached_property
     def targets(self) -> list[str]:
-        """The targets of the first bundle. One build gives every bundle the same targets."""
+        """Return the targets of the first bundle. One build gives every bundle the same targets."""
         return sorted(self._entry_by_target)
 
     def code_objects(self, wanted: str, pattern: re.Pattern[bytes]) -> list[bytes]:
@@ -104,7 +104,7 @@ class Bundles:
 
     @cached_property
     def _spans(self) -> list[range]:
-        """The bytes of each bundle in the library's file."""
+        """Return the bytes of each bundle in the library's file."""
         headers = {}
         with self._library.open("rb", buffering=0) as file:
             for start in self._section[::_ALIGNMENT]:

@@ -47,7 +47,7 @@ class KpackReference:
 
     @property
     def description(self) -> str:
-        """A phrase that names the archives, for use in messages."""
+        """Return a phrase that names the archives, for use in messages."""
         if not self.search_paths:
             return ".kpack archives"
         first, *others = self.search_paths

@@ -179,7 +179,7 @@ EvidenceT = TypeVar("EvidenceT")
 
 @dataclass(frozen=True)
 class Signature(Generic[EvidenceT]):
-    """What tells a known issue from any other failure of the same check."""
+    """Distinguishes a known issue from any other failure of the same check."""
 
     evidence_type: type[EvidenceT]
     condition: Callable[[EvidenceT], bool]

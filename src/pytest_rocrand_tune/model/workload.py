@@ -1,4 +1,4 @@
-"""What a generator is asked to produce: the cases, the call sizes, and their weights."""
+"""Describes what a generator is asked to produce: the cases, call sizes and their weights."""
 
 import math
 from collections.abc import Iterable, Mapping

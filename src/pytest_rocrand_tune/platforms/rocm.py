@@ -37,12 +37,12 @@ class HipCompiler:
 
     @property
     def is_fetched(self) -> bool:
-        """Whether the headers and libraries are those of `rocrand-tune setup`."""
+        """Return True if the headers and libraries come from `rocrand-tune setup`."""
         return self.root == layout.hip_root()
 
     @property
     def hip_major(self) -> int:
-        """The major version of HIP, or 0 if the headers do not state it."""
+        """Return the major version of HIP, or 0 if the headers do not state it."""
         match = re.search(r"define\s+HIP_VERSION_MAJOR\s+(\d+)", self.headers_version)
         return int(match[1]) if match else 0
 

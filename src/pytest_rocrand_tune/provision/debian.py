@@ -56,7 +56,7 @@ class Offer:
 
     @property
     def version(self) -> str:
-        """The upstream version, such as 6.4.3."""
+        """Return the upstream version, such as 6.4.3."""
         without_epoch = self.revision.rpartition(":")[2]
         return re.split(r"[^\d.]", without_epoch)[0].strip(".")
 
@@ -130,7 +130,7 @@ class Suite:
 
     @cached_property
     def _configuration(self) -> str:
-        """The option that points apt at the private state. Its first use fetches the lists."""
+        """Return the option that points apt at the private state, after fetching its lists."""
         mirrors = configured_mirrors()
         option = self._write_configuration()
         errors = []

@@ -93,7 +93,7 @@ _LEGACY_ORDERINGS = (Ordering.PSEUDO_DEFAULT, Ordering.PSEUDO_BEST, Ordering.PSE
 
 @dataclass(frozen=True)
 class ApiContract:
-    """What the C API, the C++ wrapper and the device API must do for one generator."""
+    """States what the C API, the C++ wrapper and the device API must do for one generator."""
 
     rng_type: int
     state: State | None  # It is None if the generator has no device API.

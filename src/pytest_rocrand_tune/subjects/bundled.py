@@ -57,7 +57,7 @@ class BundledCandidates(Candidates):
     def __init__(
         self, snapshot: Snapshot, generator: Generator, target: Target, include: str
     ) -> None:
-        """`include` is the #include line for the generator's header."""
+        """Take, as `include`, the #include line for the generator's header."""
         super().__init__(snapshot, generator, target)
         self._include = include
 

@@ -173,7 +173,7 @@ class UserHeaders:
 
     @property
     def home(self) -> Path | None:
-        """The last declared generator's folder, since pytest loads conftest.py after plugins."""
+        """Return the last declared generator's folder: conftest.py loads after plugins."""
         return next((root for root, _ in reversed(list(self.headers.values()))), None)
 
     def moved(self, old: Path, new: Path, relocate: Relocate | None) -> "UserHeaders":
@@ -197,7 +197,7 @@ class UserHeaders:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        """The contents of the files, in one folder `own_<generator>` for each generator."""
+        """Return the contents of the files, in one folder `own_<generator>` for each generator."""
         files = {}
         for name, (root, header) in self.headers.items():
             for path, content in _read_with_includes(root / header).items():

@@ -1,4 +1,7 @@
-"""A subject is whose code runs. The rest of the package never asks which one it has."""
+"""Defines `Subject`, the code under test: a rocRAND tree, a built library or the bundled kernels.
+
+The rest of the package uses only this interface, and never tests which kind of subject it has.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -22,53 +25,57 @@ from .git import describe
 
 @dataclass(frozen=True)
 class SourceProblem:
-    """What is wrong in a source that no build of ours would show."""
+    """Represents a bug that is found by reading the source, since no build would reveal it."""
 
-    key: object  # equal for the same fault in another copy of the source
+    key: object  # This is equal for the same bug in another copy of the source.
     text: str = field(compare=False)
 
 
 class Subject(ABC):
-    name: Kernels  # as results store it
+    """Represents the code under test, and knows how to build its generators."""
+
+    name: Kernels  # Results store this name.
     description: str
-    release: str = ""  # the version of rocRAND, in words
-    has_source = True  # a built library takes no config, and its device code cannot be emulated
+    release: str = ""  # This names rocRAND's version in messages.
+    has_source = True  # Without source, no config can be applied and no device code emulated.
     has_headers = True
     settings: Settings
-    options: dict[str, Path | None]  # that name it on a command line
-    folder: Path | None = None  # of the user's source, where a run must leave nothing
-    home: Path  # the folder that its generators come from
+    options: dict[str, Path | None]  # These command-line options select this subject.
+    folder: Path | None = None  # This holds the user's source, so a run must leave no files in it.
+    home: Path  # The generators come from this folder.
     generators: Registry
     snapshot: Snapshot
-    destination: Destination  # where incumbents come from and choices go
+    destination: Destination  # Current configs are read from here, and new ones are written here.
 
     @abstractmethod
     def at(self, home: Path, relocate: Relocate | None = None) -> "Subject":
-        """The same subject from another folder. One of another kind raises TuneError.
+        """Return the same kind of subject from another folder, or raise TuneError if it has none.
 
-        `elsewhere` is for the folders of a user's generators that are outside its home.
+        `relocate` maps the folders of a user's generators that are outside `self.home`.
         """
 
     @abstractmethod
-    def toolchain(self, target: str, compiler: str | None) -> Toolchain: ...
+    def toolchain(self, target: str, compiler: str | None) -> Toolchain:
+        """Return the toolchain that builds this subject for a target."""
 
     @abstractmethod
-    def candidates(self, generator: str, target: Target) -> Candidates: ...
+    def candidates(self, generator: str, target: Target) -> Candidates:
+        """Return the object that writes the build recipes of one generator."""
 
     def next_step(self, arch: str, *, has_changed: bool) -> str:
-        """What the user should do with a finished tuning."""
+        """Say what the user should do after a tuning run."""
         return "open report.html"
 
     def revision(self) -> str | None:
-        """The commit that its source is at, if that is in a repository."""
+        """Return the source's commit, or None if it is not in a git repository."""
         return describe(self.home) if self.has_source else None
 
     def omitted(self, device_is_gpu: bool) -> list[str]:
-        """Sentences on what no run can check of it."""
+        """Return sentences that say what cannot be checked for this subject."""
         return []
 
     def amd_targets(self) -> list[str] | None:
-        """Those that it has code for. A source has it for any."""
+        """Return the AMD targets that it has code for, or None if it can be built for any."""
         return None
 
     def with_release(self, known: str) -> str:
@@ -76,7 +83,7 @@ class Subject(ABC):
         return known.replace("issue: ", f"issue: in {self.release}, ") if self.release else known
 
     def driver(self, target: Target) -> Recipe:
-        """The library that holds memory, streams, timers and probes for every candidate."""
+        """Return the recipe of the library that provides memory, streams, timers and probes."""
         return Recipe(
             name="the driver",
             snapshot=self.snapshot,
@@ -85,11 +92,11 @@ class Subject(ABC):
         )
 
     def default(self, generator: Generator) -> Config:
-        """What runs on an architecture that has no value of its own."""
+        """Return the config of an architecture that has no tuned value."""
         return generator.default
 
     def problems(self, generator: Generator) -> list[SourceProblem]:
-        """Here, the header's values that cannot work, for any architecture."""
+        """Return the source's problems. This base method finds configs that break a limit."""
         if self.settings.ignore_limits:
             return []
         broken = self.destination.broken_limits(generator, self.default(generator))
@@ -100,41 +107,45 @@ class Subject(ABC):
         return any(name.startswith("own_") for name in self.snapshot.origins)
 
     def lacks_generator(self, generator: Generator, later: "Subject") -> bool:
-        """Whether a user's generator has its header or one of its types only in `later`."""
+        """Return True if only `later` has the header or one of the types of a user's generator."""
         if not (generator.declared_in and generator.code):
             return False
-        own, words = f"own_{generator.name}/", re.findall(r"\w+", generator.code.name)
-        # A header of the user's defines its types itself, or takes them from rocRAND.
-        places = (own, "rocrand/") if isinstance(generator.code.header, Path) else ("",)
-        old, new = (
-            replace(
-                x.snapshot,
-                files={k: y for k, y in x.snapshot.files.items() if k.startswith(places)},
-            )
-            for x in (self, later)
-        )
-        has_header = [any(name.startswith(own) for name in x.files) for x in (old, new)]
-        return has_header == [False, True] or any(new.mentions(x) > old.mentions(x) for x in words)
+        own = f"own_{generator.name}/"
+        if _files_in(later.snapshot, own).files and not _files_in(self.snapshot, own).files:
+            return True
+        old, new = self.snapshot, later.snapshot
+        if isinstance(generator.code.header, Path):
+            # A user's header defines its types itself, or takes them from rocRAND.
+            old = _files_in(old, own, "rocrand/")
+            new = _files_in(new, own, "rocrand/")
+        identifiers = re.findall(r"\w+", generator.code.name)
+        return any(new.mentions(word) and not old.mentions(word) for word in identifiers)
 
     def reason_not_run(self, name: str, base: "Subject", device: Device) -> str | None:
-        """What a change of this file holds that builds read, but that this device never runs."""
+        """Say which part of a file's change is compiled but never runs on this device, if any."""
         return None
 
     def without_tuned_values(self, name: str) -> bytes | None:
-        """A file of the snapshot, less whatever our own patch may change in it."""
+        """Return a file of the snapshot, without the parts that a tuning patch may change."""
         return self.snapshot.files.get(name)
 
     def library_header(self, results: Sequence[Result]) -> str | None:
-        """The text that brings these results' choices to programs that include the kernels."""
+        """Return a header that applies these results in applications that include the kernels."""
         return None
 
     def check_tunable(self, arch: str) -> None:
-        """Refuse a run whose choices could not be written, before anything is measured."""
+        """Raise TuneError, before anything is measured, if the results could not be written."""
         self.destination.check(arch)
 
 
+def _files_in(snapshot: Snapshot, *folders: str) -> Snapshot:
+    """Return the part of a snapshot that lies in these folders, whose names end in a slash."""
+    files = {name: content for name, content in snapshot.files.items() if name.startswith(folders)}
+    return replace(snapshot, files=files)
+
+
 def read_kernels(part: str, copy: Path | None = None) -> Snapshot:
-    """Our harness, and the folder `part` of `kernels/`, which may come from a user's copy."""
+    """Read the C++ harness and the folder `part` of `kernels/`, or `part` of a user's copy."""
     files = read_files(packaged_kernels(), ["platform/**/*", "driver/**/*"])
     files |= read_files(copy or packaged_kernels(), [f"{part}/**/*"])
     return Snapshot(

@@ -43,26 +43,26 @@ class Binary:
 
     @property
     def prefix(self) -> Path | None:
-        """The installation prefix, if the library lies in a `lib` folder."""
+        """Return the installation prefix, if the library lies in a `lib` folder."""
         folder, is_installed = _LIB_FOLDER_SUFFIX.subn("", str(self.path.parent))
         return Path(folder or "/") if is_installed else None
 
     @property
     def headers(self) -> Path | None:
-        """The `include` folder of the prefix, if rocRAND's headers are there."""
+        """Return the `include` folder of the prefix, if rocRAND's headers are there."""
         if self.prefix and (self.prefix / "include/rocrand/rocrand.h").is_file():
             return self.prefix / "include"
         return None
 
     @property
     def installed_compiler(self) -> str | None:
-        """The HIP compiler in the library's prefix, if that is a ROCm installation with one."""
+        """Return the HIP compiler in the library's prefix, if that is a ROCm with one."""
         candidates = compilers_below(self.prefix) if self.prefix else []
         return next(filter(shutil.which, candidates), None)
 
     @property
     def hip_runtime(self) -> str | None:
-        """The soname of the HIP runtime that it needs, or None for a library built for NVIDIA."""
+        """Return the soname of the HIP runtime that it needs, or None for an NVIDIA build."""
         return next((name for name in self.needed if name.startswith("libamdhip64.")), None)
 
     def nvidia_targets(self) -> list[str]:

@@ -31,7 +31,7 @@ class BuiltCandidates(Interfaces):
         device_code: DeviceCode,
         probe_launches: Callable[[str], ProbeReport],
     ) -> None:
-        """`probe_launches` reports what every generator launches on a given architecture."""
+        """Take a `probe_launches` that reports every generator's launch on an architecture."""
         super().__init__(snapshot, generator, target, settings)
         self.has_headers = bool(runtime.binary.headers)
         self._runtime = runtime

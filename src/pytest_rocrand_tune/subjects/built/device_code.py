@@ -23,7 +23,7 @@ class DeviceCode:
 
     @property
     def why_not_read(self) -> str:
-        """A clause that says why we do not read the code, or an empty string if we do."""
+        """Return a clause that says why we do not read the code, or an empty string if we do."""
         kpack = self._binary.kpack
         return f"its device code is in {kpack.description} and was not read" if kpack else ""
 

@@ -32,7 +32,7 @@ Launch = tuple[int, int, int]  # These are the kernel's address, its threads and
 
 @dataclass(frozen=True)
 class ProbeReport:
-    """What probe.py prints about a library."""
+    """Holds what probe.py prints about a library."""
 
     error: str = ""  # It is set if the library cannot be loaded.
     version: int = 0

@@ -31,7 +31,7 @@ class BuiltLibrary(Subject):
 
     name: Kernels = "rocrand"
     has_source = False
-    compilers: tuple[str, ...]  # that built it, or none if the file does not record them
+    compilers: tuple[str, ...]  # This is empty if the file does not record its compilers.
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class BuiltLibrary(Subject):
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        """The library's version, file, compilers and runtime, for the header of a run."""
+        """Return the library's version, file, compilers and runtime, for the header of a run."""
         parts = [f"{self.release}, built library {self.home}"]
         if self.compilers:
             parts.append(f"compiled by {' and '.join(self.compilers)}")
@@ -67,7 +67,7 @@ class BuiltLibrary(Subject):
 
     @property
     def runtime(self) -> Runtime:
-        """The HIP runtime. It is chosen with the first toolchain, and serves all targets."""
+        """Return the HIP runtime. It is chosen with the first toolchain, and serves all targets."""
         assert self._runtime
         return self._runtime
 

@@ -1,4 +1,4 @@
-"""rocRAND's own generators, from the user's tree."""
+"""Defines the subject that builds rocRAND's own generators from the user's source tree."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...headers.destination import Destination
-from ...headers.selector import Selector, parse_selector
-from ...headers.syntax import source_text, tokenize
+from ...headers.selector import LAUNCH_VALUES, Selector, parse_selector
+from ...headers.syntax import Token, source_text, tokenize
 from ...model.arch import SPIRV, is_generic, platform_of, without_features
 from ...model.config import Config
 from ...model.errors import TuneError
@@ -27,7 +27,8 @@ from .candidates import RocrandCandidates
 from .interfaces import host_toolchain
 from .tree import Tree, check_age, generators_of
 
-# The lines of config_types.hpp that only name architectures or years, which our patch may change.
+# This matches the lines of config_types.hpp that a tuning patch may change: those that only name
+# architectures or copyright years.
 _REGISTRATION = re.compile(
     rb"""^(?:
         [ \t]*\#[ \t]*(?:el)?if[ ]defined\(__(gfx\w+)__\)\s+return[ ]target_arch::\1;
@@ -40,6 +41,8 @@ _REGISTRATION = re.compile(
 
 
 class Rocrand(Subject):
+    """Represents a rocRAND source tree, together with any generators that the user declares."""
+
     name: Kernels = "rocrand"
 
     def __init__(
@@ -49,16 +52,20 @@ class Rocrand(Subject):
         generators: Sequence[Generator] = tuple(GENERATORS.values()),
         own: UserHeaders | None = None,
     ) -> None:
-        self._tree, self.settings = Tree(root, generators), settings
-        self._declared, self._own = generators, own or UserHeaders.of(generators)
+        self._tree = Tree(root, generators)
+        self.settings = settings
+        self._declared = generators
+        self._own = own or UserHeaders.of(generators)
         check_age(self._tree)
         self.generators = generators_of(self._tree, generators)
-        self.description, self.release = f"rocRAND's, from {root}", release_name(self._tree.version)
+        self.description = f"rocRAND's, from {root}"
+        self.release = release_name(self._tree.version)
         self.version = self._tree.version
         self.options = {"--rocrand-src": root}
         self.folder = self.home = root
         self.snapshot = read_kernels("rocrand") | self._tree.snapshot | self._own.snapshot
-        # Not the tree's limits: 6.4's header for mt19937 breaks its bound, but nothing reads it.
+        # The limits that were detected in the tree are left out here. 6.4's config header for
+        # mt19937 breaks its launch bound, but that is harmless because nothing reads the header.
         self.destination = Destination.of(self.name, Registry.of(generators), settings, root)
         if own is None:
             check_headers(generators, self.snapshot, "rocrand/library/src/rng")
@@ -72,7 +79,7 @@ class Rocrand(Subject):
         if target == "cpu":
             return host_toolchain(compiler)
         toolchain = find_toolchain(target, compiler)
-        if target == SPIRV:  # it serves every architecture, so it needs the kernels of all
+        if target == SPIRV:  # SPIR-V serves every architecture, so it needs all their kernels.
             return toolchain
         name = "unknown" if is_generic(target) else without_features(target)
         return replace(toolchain, flags=(*toolchain.flags, f"-DTUNE_ARCH={name}"))
@@ -92,10 +99,14 @@ class Rocrand(Subject):
         return [*(SourceProblem(text, text) for text in in_tables), *super().problems(generator)]
 
     def reason_not_run(self, name: str, base: Subject, device: Device) -> str | None:
-        if not (isinstance(base, Rocrand) and (new := self._selector(name))):
+        if not isinstance(base, Rocrand):
+            return None
+        new = self._selector(name)
+        if not new:
             return None
         old = base._selector(name)
-        changed = (old.known_values().items() if old else set()) ^ new.known_values().items()
+        old_values = old.known_values() if old else {}
+        changed = old_values.items() ^ new.known_values().items()
         others = sorted({arch for (_, arch), _ in changed} - {device.arch})
         return f"its values for {', '.join(others)} run only on such a GPU" if others else None
 
@@ -103,11 +114,13 @@ class Rocrand(Subject):
         content = super().without_tuned_values(name)
         if content and Path(self.snapshot.original(name)) == rng_folder(self.home) / TYPES:
             return _REGISTRATION.sub(b"", content)
-        return _without_values(selector) if (selector := self._selector(name)) else content
+        selector = self._selector(name)
+        return _without_values(selector) if selector else content
 
     def _selector(self, name: str) -> Selector | None:
-        """If this file of the snapshot is a generator's config header, and can be parsed."""
-        content, path = self.snapshot.files.get(name), Path(self.snapshot.original(name))
+        """Parse a file of the snapshot, or return None if it is not a valid config header."""
+        content = self.snapshot.files.get(name)
+        path = Path(self.snapshot.original(name))
         for generator in self.generators.values():
             if content and path == config_folder(self.home) / header_name(generator):
                 with suppress(TuneError):
@@ -130,18 +143,25 @@ class Rocrand(Subject):
 
 
 def _without_values(selector: Selector) -> bytes:
-    """A config header's code, less each architecture's values and the functions of parameters."""
-    tokens = tokenize(selector.text)
-    omitted, kept = [], []
+    """Return a config header's tokens, without the tuned values and the parameters' functions.
+
+    The default threads and blocks are kept, and so is every preprocessor directive.
+    """
+    omitted_spans = []
+    default_tokens: list[Token] = []
     for name, function in selector.functions.items():
-        if name in ("threads", "blocks"):
+        if name in LAUNCH_VALUES:
             start = function.switch.brace.end
             end = max([start, *(group.end for group in function.switch.groups)])
-            kept += default.expression if (default := function.switch.cases.get("default")) else []
+            if default := function.switch.cases.get("default"):
+                default_tokens += default.expression
         else:
-            before = tokens[: tokens.index(function.name)]
-            start = next(x.end for x in reversed(before) if x.text in ("{", "}", ";"))
+            start = function.preceding.end
             end = function.closing.end
-        omitted.append(range(start, end))
-    code = (x for x in tokens if x.text[0] == "#" or not any(x.start in span for span in omitted))
-    return " ".join(token.text for token in (*code, *kept)).encode(errors="replace")
+        omitted_spans.append(range(start, end))
+    kept = [
+        token
+        for token in tokenize(selector.text)
+        if token.text.startswith("#") or not any(token.start in span for span in omitted_spans)
+    ]
+    return " ".join(token.text for token in kept + default_tokens).encode(errors="replace")

@@ -1,4 +1,4 @@
-"""A rocRAND tree's files, read once, and the features of its version.
+"""Reads a rocRAND tree's files once, and detects the features of its version.
 
 Features are detected in the source and not from the version number, so a tree between two releases
 works too.
@@ -38,7 +38,7 @@ def _tokens(text: Text) -> str:
 
 
 class Tree:
-    """The files of a rocRAND tree that the given generators need."""
+    """Holds the files of a rocRAND tree that the given generators need."""
 
     def __init__(self, root: Path, generators: Iterable[Generator] = GENERATORS.values()) -> None:
         self.root = root
@@ -102,23 +102,23 @@ class Tree:
         return tuple(f"{folder}/{name}" for name in names for folder in folders)
 
     def text(self, path: Path) -> Text | None:
-        """The file at `path`, which starts with the root, if the tree has it."""
+        """Return the text of the file at `path`, which starts with the root, if it exists."""
         content = self._files.get(path.relative_to(self.root).as_posix())
         return None if content is None else source_text(path, content)
 
     @cached_property
     def code(self) -> dict[str, str]:
-        """The headers of `rng/` as tokens with a space between, so that comments do not count."""
+        """Return each header of `rng/` as space-separated tokens, without its comments."""
         code = {}
         for path in (self.root / name for name in self._files):
             if path.parent == rng_folder(self.root) and path.suffix == ".hpp":
-                with suppress(TuneError):  # the build reports source that is broken
+                with suppress(TuneError):  # The build reports broken source.
                     if text := self.text(path):
                         code[path.name] = _tokens(text)
         return code
 
     def code_of(self, generator: Generator) -> str:
-        """The same for a generator's header, which for a user's may be anywhere."""
+        """Return a generator's header in the form of `code`. A user's header may be anywhere."""
         header = template_of(generator).header
         if isinstance(header, str):
             return self.code.get(header, "")
@@ -127,20 +127,22 @@ class Tree:
         return ""
 
     def mentions(self, tokens: str) -> bool:
+        """Return True if a header of `rng/` contains these space-separated tokens."""
         return any(tokens in code for code in self.code.values())
 
     @cached_property
     def reads_our_threads(self) -> bool:
-        """Whether its source uses the macro TUNE_THREADS, which must then be one number."""
+        """Return True if the source uses TUNE_THREADS, which must then be a single number."""
         return self.snapshot.mentions("TUNE_THREADS")
 
     def default(self, generator: Generator) -> Config:
+        """Return the tree's default config for a generator, or else the declared default."""
         defaults = self.text(config_folder(self.root) / DEFAULTS)
         return (defaults and read_default(defaults, generator)) or generator.default
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        """The tree's files, with the include folders and the definitions of a Release build."""
+        """Return the tree's files, with the include folders and macros of a Release build."""
         project = self._project or CMakeProject()
         files = {f"rocrand/{name}": content for name, content in self._files.items()}
         files["generated/rocrand/rocrand_version.h"] = self._version_header(project)
@@ -155,7 +157,7 @@ class Tree:
 
     @property
     def version(self) -> int:
-        """The value of ROCRAND_VERSION, or 0 if the tree does not state it."""
+        """Return the value of ROCRAND_VERSION, or 0 if the tree does not state it."""
         match = _VERSION.search(self._files.get("CMakeLists.txt", b""))
         return int(match[1]) * 100_000 + int(match[2]) * 100 + int(match[3]) if match else 0
 
@@ -169,82 +171,90 @@ class Tree:
 
 
 DYNAMIC = "ROCRAND_ORDERING_PSEUDO_DYNAMIC"
-FIXED_BOUND = 256  # ROCRAND_DEFAULT_MAX_BLOCK_SIZE, for a launch that names no provider
+FIXED_BOUND = 256  # ROCRAND_DEFAULT_MAX_BLOCK_SIZE bounds a launch that names no config provider.
 _BOUND = Limit(
     f"threads must be at most {FIXED_BOUND}: before rocRAND 7.0, its kernels have that bound",
     most_threads=FIXED_BOUND,
 )
 _LAUNCH_WITHOUT_PROVIDER = re.compile(r"launch < generate_\w+ < [^<>;]{0,500}> > \(")
 
-# Our headers replace these two functions, which is safe only while they have these shapes.
+# Our headers replace these two functions, which is safe only while they have these signatures.
 _DYNAMIC_DISPATCH = re.compile(r"auto dynamic_dispatch \( rocrand_ordering \w+ , \w+ & ?& \w+ \)")
 _FOR_EACH_ARCH = re.compile(r"void for_each_arch \( \w+ & ?& \w+ \)")
 
-_SWITCH = "USE_DEVICE_DISPATCH"
+_DISPATCH_MACRO = "USE_DEVICE_DISPATCH"
 _SET_ORDER = re.compile(r"set_order \( (?:const )?rocrand_ordering (\w+) \) \{ ")
 
 
 def check_age(tree: Tree) -> None:
-    """Up to 6.2, no `set_stream` returns a status."""
+    """Raise TuneError for rocRAND 6.2 or earlier, in which no `set_stream` returns a status."""
     if tree.mentions("void set_stream (") and not tree.mentions("rocrand_status set_stream ("):
         raise TuneError(too_old(tree.root))
 
 
 def generators_of(tree: Tree, generators: Iterable[Generator]) -> Registry:
-    """With the limits and the orderings that they have in this tree."""
-    return Registry.of(
-        replace(
-            x,
-            limits=(*x.limits, _BOUND) if has_fixed_bound(tree, x) else x.limits,
-            refuses_tuned_values=has_own_type(tree, x)
-            and refuses_dynamic_ordering(tree.code_of(x)),
-        )
-        for x in generators
-    )
+    """Return the generators with the limits and the orderings that they have in this tree."""
+    return Registry.of(_as_in_tree(tree, generator) for generator in generators)
+
+
+def _as_in_tree(tree: Tree, generator: Generator) -> Generator:
+    limits = generator.limits
+    if has_fixed_bound(tree, generator):
+        limits = (*limits, _BOUND)
+    refuses = has_own_type(tree, generator) and refuses_dynamic_ordering(tree.code_of(generator))
+    return replace(generator, limits=limits, refuses_tuned_values=refuses)
 
 
 def refuses_dynamic_ordering(code: str) -> bool:
-    """`code` is a generator's header, as in `Tree.code`."""
-    body = _body(code, match.end()) if (match := _SET_ORDER.search(code)) else ""
+    """Return True if `set_order` rejects the dynamic ordering. `code` is from `Tree.code_of`."""
+    match = _SET_ORDER.search(code)
+    body = _body(code, match.end()) if match else ""
     return "ROCRAND_ORDERING_PSEUDO_DEFAULT" in body and DYNAMIC not in body
 
 
 def forgets_ordering(code: str) -> bool:
-    if not (match := _SET_ORDER.search(code)):
+    """Return True if `set_order` neither stores its argument nor passes it on."""
+    match = _SET_ORDER.search(code)
+    if not match:
         return False
     return not re.search(rf" = {match[1]} ;|\w \( {match[1]} \) ;", _body(code, match.end()))
 
 
 def has_fixed_bound(tree: Tree, generator: Generator) -> bool:
-    """Whether its kernels ignore the config's threads in their bound, as mt19937's did in 6.4."""
+    """Return True if the kernels' launch bound ignores the config, as mt19937's does in 6.4."""
     return bool(_LAUNCH_WITHOUT_PROVIDER.search(tree.code_of(generator)))
 
 
 def has_own_type(tree: Tree, generator: Generator) -> bool:
-    """Whether the tree itself puts the generator together. A user's may be only a declaration."""
+    """Return True if the tree defines the generator's type. A user's may only be declared."""
     return not generator.declared_in or tree.mentions(f"using {source_name(generator)}_generator =")
 
 
 def can_build_one_ordering(tree: Tree) -> bool:
+    """Return True if kernels/rocrand/one_ordering.hpp can replace the tree's dispatch."""
     return bool(_DYNAMIC_DISPATCH.search(tree.code.get(TYPES, "")))
 
 
 def has_arch_list(tree: Tree) -> bool:
-    """From 7.2 on, the host picks one of a list of kernels, by the device's architecture."""
+    """Return True if the host picks a kernel by the device's architecture, as from 7.2 on."""
     return bool(_FOR_EACH_ARCH.search(tree.code.get(TYPES, "")))
 
 
 def is_dispatch_compiled_out(tree: Tree) -> bool:
-    """Whether the tree needs its switch and never sets it. From 7.1 on, a 0 does not set it."""
+    """Return True if the tree needs USE_DEVICE_DISPATCH for tuned values, but never enables it.
+
+    From 7.1 on, the macro is tested by value, so defining it as 0 does not enable it.
+    """
     types = tree.code.get(TYPES, "")
-    if _SWITCH not in types:
+    if _DISPATCH_MACRO not in types:
         return False
-    is_tested_by_value = re.search(rf"#(el)?if !? ?{_SWITCH}\b", types)
-    setting = rf"#define {_SWITCH}\b" + (r"(?! 0\b)" if is_tested_by_value else "")
+    is_tested_by_value = re.search(rf"#(el)?if !? ?{_DISPATCH_MACRO}\b", types)
+    setting = rf"#define {_DISPATCH_MACRO}\b" + (r"(?! 0\b)" if is_tested_by_value else "")
     return not any(re.search(setting, code) for code in tree.code.values())
 
 
 def _body(code: str, start: int) -> str:
+    """Return the code from `start`, just after an opening brace, to the matching brace."""
     depth = 1
     for brace in re.compile(r"[{}]").finditer(code, start):
         depth += 1 if brace[0] == "{" else -1

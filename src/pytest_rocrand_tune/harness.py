@@ -1,4 +1,4 @@
-"""Runs the selected generators, which share one builder, one worker process and one timer."""
+"""Runs the selected generators, which share the builder, the worker processes and the timer."""
 
 import functools
 import math
@@ -13,13 +13,16 @@ from traceback import format_exc
 from .build.builder import Builder, parallel_builds
 from .build.diagnostics import BuildError
 from .build.recipe import Recipe
+from .checks.calls import LONG_CALL_BYTES
 from .comparing.amd_code import compare_with_amd, mark_emulated
 from .comparing.machine_code import compare_code
 from .model.errors import InfrastructureError, TuneError
 from .model.generator import Generator
 from .model.workload import Case
+from .platforms import cpu
 from .platforms.device import Device, device_lock
 from .platforms.toolchain import library_path
+from .run.check_pool import CheckPool
 from .run.generator_run import GeneratorRun, Progress
 from .run.outcome import Outcome, first_line
 from .run.plan import Plan
@@ -40,6 +43,9 @@ _EMULATION_WARNING = (
 # A generator's winning config needs further builds. Restarting the worker as soon as this many
 # generators ask for it keeps those builds from all being left to the end of the run.
 _GENERATORS_PER_RESTART = 4
+# A generator is checked at a config and under the default ordering at the same time.
+_CHECK_JOBS_PER_GENERATOR = 2
+_MAX_CHECK_WORKERS = 12
 
 
 class Harness(Progress):
@@ -82,8 +88,9 @@ class Harness(Progress):
         if not settings.only_compiles:
             worker.prepare()  # It starts up while the first builds run.
         self._timer = Timer(worker, plan.device, plan.window, self._warn)
+        self._check_pool = self._new_check_pool(processes)
         self._scheduler: Scheduler[Outcome] = Scheduler(
-            self._show_builds,
+            self._while_waiting,
             worker.restart,
             # On the CPU, the compilers would run on the very device that is being timed.
             waits_for_all_builds=plan.on_cpu and settings.mode in ("tune", "compare_to"),
@@ -118,7 +125,8 @@ class Harness(Progress):
         generator = plan.subject.generators[name]
         cases = self._selection[name]
         worker = self._worker_for(plan)
-        return GeneratorRun(plan, generator, cases, self._builder, worker, self._timer, self)
+        pool = self._check_pool if plan.device == self._plan.device else None
+        return GeneratorRun(plan, generator, cases, self._builder, worker, self._timer, self, pool)
 
     def status(self, text: str) -> None:
         """Show a generator's current step, followed by the state of the whole run."""
@@ -129,6 +137,7 @@ class Harness(Progress):
 
     def close(self) -> None:
         """Stop the worker processes and the compilers, and close the journals."""
+        self._check_pool.close()
         for worker in self._workers.values():
             worker.close()
         self._builder.close()
@@ -189,11 +198,32 @@ class Harness(Progress):
     def _worker_for(self, plan: Plan) -> Worker:
         """Return the worker for the plan's device, and create it on first use."""
         if plan.device not in self._workers:
-            driver = partial(self._build_driver, plan.subject.driver(plan.target))
-            environment = library_path(plan.target.toolchain.library_path)
-            worker = Worker(plan.device, driver, plan.timeout, self._on_wait, environment)
-            self._workers[plan.device] = worker
+            self._workers[plan.device] = self._new_worker(plan)
         return self._workers[plan.device]
+
+    def _new_worker(self, plan: Plan, *, keeps_spare: bool = True) -> Worker:
+        driver = partial(self._build_driver, plan.subject.driver(plan.target))
+        environment = library_path(plan.target.toolchain.library_path)
+        return Worker(
+            plan.device, driver, plan.timeout, self._on_wait, environment, keeps_spare=keeps_spare
+        )
+
+    def _new_check_pool(self, processes: int) -> CheckPool:
+        plan = self._plan
+        is_timed = plan.settings.mode != "validate_only"
+        jobs = _CHECK_JOBS_PER_GENERATOR * len(self._selection)
+        max_workers = min(_MAX_CHECK_WORKERS, jobs, cpu.usable_cores() // processes)
+        # An emulated or a bundled kernel on the CPU already uses every core.
+        if plan.device.is_emulated or (plan.on_cpu and is_timed):
+            max_workers = 1
+        is_thorough = plan.settings.is_thorough_on(plan.device.platform)
+        return CheckPool(
+            self._worker_for(plan),
+            partial(self._new_worker, plan, keeps_spare=is_timed),
+            max_workers=max(1, max_workers),
+            reserved_bytes=LONG_CALL_BYTES if is_thorough else 0,
+            holds_jobs=is_timed,
+        )
 
     def _build_driver(self, recipe: Recipe) -> Path:
         try:
@@ -220,9 +250,14 @@ class Harness(Progress):
             return nullcontext()
         return device_lock(self._plan.device, self._on_wait, shared=True)
 
-    def _show_builds(self) -> None:
-        builds = self._scheduler.pending_builds
-        self.status(f"[{builds.task}] compiling {builds.done + 1} of {builds.total}")
+    def _while_waiting(self) -> None:
+        """Use the time in which no generator can be timed for the checks that were held back."""
+        self._show_wait()
+        self._check_pool.run_held_jobs(self._show_wait)
+
+    def _show_wait(self) -> None:
+        if text := self._scheduler.describe_wait():
+            self.status(text)
 
     def _run_status(self) -> str:
         """Describe how far the whole run has come.

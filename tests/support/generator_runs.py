@@ -62,6 +62,7 @@ class SimulatedRun(GeneratorRun):
         self.processes = 1
         self.wrong, self.crashes, self.smoke_tested = set(), set(), set()
         self.is_crashing = False
+        self.seconds_waited = 0.0
         self.resets = 0  # how often the worker was reset
         subject = _BUNDLED
         plan = Plan(
@@ -82,7 +83,7 @@ class SimulatedRun(GeneratorRun):
     def reset(self):
         self.resets += 1
 
-    def at(self, place):
+    def on_runtime(self, runtime):
         return nullcontext()
 
     def _is_remote(self, candidate):

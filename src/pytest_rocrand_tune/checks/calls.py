@@ -21,6 +21,10 @@ POISSON = Case("uint32", "poisson")
 # The size of the guard on each side of a buffer. It is a multiple of any store's alignment.
 GUARD_BYTES = 4096
 
+# The longest call passes 2^32 values. Its buffer of 32-bit words is the largest of any check.
+LONG_CALL_VALUES = 2**32 + 4099
+LONG_CALL_BYTES = 4 * LONG_CALL_VALUES
+
 
 @dataclass(frozen=True)
 class Scope:

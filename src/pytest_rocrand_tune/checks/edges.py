@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from ..device.driver import FIRST_POISON, SECOND_POISON, Driver, Tally
 from ..device.library import Instance, Layout, Runnable
+from ..files import locked
 from ..model.evidence import ReusedValues, WrongValues
 from ..model.result import Check
 from ..model.workload import Request, Workload
 from ..rocrand.known_issues import WRONG_PARTIAL_VECTORS
 from . import sampling, structure
-from .calls import BYTES, GUARD_BYTES, Sample, Twins, compare, divide_up, prepare
+from .calls import BYTES, GUARD_BYTES, LONG_CALL_VALUES, Sample, Twins, compare, divide_up, prepare
 from .expectation import bits_per_word, expectation
 from .verdicts import apply_known_issues, exact, has_failed, with_evidence
 
@@ -22,7 +23,6 @@ _ALIGNED_CALLS = ((0, 0), (1, 0), (7, 0), (64, 0))
 _MISALIGNED_CALLS = ((1, 1), (2, 3), (37, 1), (64, 0), (70, 2), (99, 7))
 SHORT_CALLS = (*_ALIGNED_CALLS, *_MISALIGNED_CALLS)
 _END_VALUES = 32
-_LONG_CALL_VALUES = 2**32 + 4099
 
 
 def has_wrong_partial_vectors(target: Runnable) -> bool:
@@ -145,13 +145,15 @@ def _check_reuse(request: Request, outputs: list[NDArray[np.generic]], lane_valu
 
 def check_long_call(driver: Driver, instance: Instance, request: Request) -> list[Check]:
     """Check a call for more than 2^32 values, if the device has enough memory for it."""
-    workload = Workload(request, _LONG_CALL_VALUES * request.case.value_bytes)
-    if not driver.fits(workload.size):
-        return []
-    try:
-        checks = check_whole_call(driver, instance, workload, buffer="long")
-    finally:
-        driver.release("long")
+    workload = Workload(request, LONG_CALL_VALUES * request.case.value_bytes)
+    # The device may have room for only one such buffer, so the workers take turns.
+    with locked(driver.path):
+        if not driver.fits(workload.size):
+            return []
+        try:
+            checks = check_whole_call(driver, instance, workload, buffer="long")
+        finally:
+            driver.release("long")
     problems = [check["seen"] for check in checks if check["verdict"] == "fail"]
     seen = "a call of more than 2^32 values is wrong: " + "; ".join(problems)
     return [exact("long_call", len(problems), seen, "every element of such a call written")]

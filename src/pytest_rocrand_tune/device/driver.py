@@ -115,6 +115,7 @@ class Driver:
     """The driver's library, opened on one device, and the buffers that it has allocated."""
 
     def __init__(self, path: Path, device: int, flush_bytes: int) -> None:
+        self.path = path
         self._library = load(path)
         self._flush_bytes = flush_bytes
         self._is_gpu = hasattr(self._library, "tune_free_bytes")

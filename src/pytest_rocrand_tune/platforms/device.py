@@ -83,27 +83,43 @@ def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool)
     users' runs. `on_wait` receives a message if the wait lasts more than a few seconds.
     """
     name = re.sub(r"\W", "_", device.pci_address) or "cpu"
-    path = Path(tempfile.gettempdir()) / f"rocrand-tune-{name}.lock"
-    if not path.exists():
-        _create_for_everyone(path)
-    if not os.access(path, os.R_OK):
-        raise TuneError(f"cannot read the device's lock file. Ask its owner to delete {path}.")
+    path = _lock_file(f"rocrand-tune-{name}.lock")
+    # flock lets new shared holders overtake a waiting exclusive one for ever. So a process that
+    # waits to time holds this second lock, which every other process must pass first.
+    queue = _lock_file(f"rocrand-tune-{name}.queue")
 
     def report_wait() -> None:
         on_wait(f"waiting for {device.name}: {_describe_holders(path)} holds {path}")
 
+    def acquire(*, waits: bool) -> None:
+        with ExitStack() as queued:
+            queued.enter_context(locked(queue, shared=shared, waits=waits))
+            if shared:
+                queued.close()
+            held.enter_context(locked(path, shared=shared, waits=waits))
+
     with ExitStack() as held:
         try:
-            held.enter_context(locked(path, shared=shared, waits=False))
+            acquire(waits=False)
         except BlockingIOError:
             alarm = threading.Timer(_SILENT_SECONDS, report_wait)
             alarm.daemon = True
             alarm.start()
             try:
-                held.enter_context(locked(path, shared=shared))
+                acquire(waits=True)
             finally:
                 alarm.cancel()
         yield
+
+
+def _lock_file(name: str) -> Path:
+    """Return a readable file of this name in the temporary folder, and create it if necessary."""
+    path = Path(tempfile.gettempdir()) / name
+    if not path.exists():
+        _create_for_everyone(path)
+    if not os.access(path, os.R_OK):
+        raise TuneError(f"cannot read the device's lock file. Ask its owner to delete {path}.")
+    return path
 
 
 def _create_for_everyone(path: Path) -> None:

@@ -1,39 +1,45 @@
 """Interleaves the generators' work, so that one uses the device while another waits for builds.
 
 Each generator's work is a task: a Python generator that yields what it must wait for. That is
-either a list of builds, or a request to restart the worker process.
+a list of builds, a list of checks, or a request to restart the worker process.
 """
 
 import math
 from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
 
 from ..model.errors import InfrastructureError
 
 T = TypeVar("T")
 
 Builds = Sequence[futures.Future[Any]]
-# The second request is for the remote process, which loads another HIP runtime.
-RestartRequest = Literal["a new process", "a new process elsewhere"]
-Awaited = Builds | RestartRequest
+
+
+class CheckJobs(list[futures.Future[Any]]):
+    """Checks that run in other threads, which a task waits for as it does for builds."""
+
+    status = ""  # This is the latest progress message of any of them.
+
+
+class Restart(Enum):
+    """A request to continue in a new worker process."""
+
+    OWN_RUNTIME = auto()
+    REMOTE_RUNTIME = auto()  # The process loads the HIP runtime of a comparison's base.
+
+
+Awaited = Builds | Restart
 Task = Generator[Awaited, None, T]
 
 _POLL_SECONDS = 0.5
 
 
-class PendingBuilds(NamedTuple):
-    """How far the builds that a task waits for have come."""
-
-    task: str
-    done: int
-    total: int
-
-
 class Scheduler(Generic[T]):
     """Runs named tasks in one thread, and switches between them whenever one has to wait.
 
-    `while_waiting` is called regularly while no task can continue, and can read `pending_builds`.
+    `while_waiting` is called regularly while no task can continue.
     With `waits_for_all_builds`, no task continues while any build is running.
 
     Restarting the worker process costs a GPU's start-up time, so one restart serves many tasks.
@@ -55,7 +61,7 @@ class Scheduler(Generic[T]):
         self._running: dict[str, Task[T]] = {}
         self._awaited: dict[str, Awaited] = {}
         self.finished: dict[str, T] = {}
-        self.pending_builds = PendingBuilds(task="", done=0, total=0)
+        self._wanted = ""
 
     def __contains__(self, name: str) -> bool:
         return name in self._running or name in self.finished
@@ -67,33 +73,42 @@ class Scheduler(Generic[T]):
 
     def finish(self, wanted: str) -> T:
         """Run whichever tasks can continue until `wanted` is done, and return its result."""
+        self._wanted = wanted
         while wanted not in self.finished:
             ready, restarting = [], []
-            building: dict[str, Builds] = {}  # These are the unfinished builds, by task.
-            for name in sorted(self._awaited, key=lambda name: name != wanted):
-                awaited = self._awaited[name]
-                if isinstance(awaited, str):
+            unfinished: list[futures.Future[Any]] = []
+            for name, awaited in self._awaited_in_order():
+                if isinstance(awaited, Restart):
                     restarting.append(name)
-                elif unfinished := [build for build in awaited if not build.done()]:
-                    building[name] = unfinished
+                elif pending := [future for future in awaited if not future.done()]:
+                    unfinished += pending
                 else:
                     ready.append(name)
-            if (building and self._waits_for_all_builds) or not (ready or restarting):
-                self._wait_for_a_build(building)
+            if (unfinished and self._waits_for_all_builds) or not (ready or restarting):
+                self._while_waiting()
+                futures.wait(unfinished, _POLL_SECONDS, futures.FIRST_COMPLETED)
             elif ready and len(restarting) < self._tasks_per_restart:
                 self._advance(ready[0])
             else:
                 self._restart_for(restarting)
         return self.finished[wanted]
 
-    def _wait_for_a_build(self, unfinished_by_task: dict[str, Builds]) -> None:
-        """Report the first task's progress, and wait briefly for any build to finish."""
-        name, unfinished = next(iter(unfinished_by_task.items()))
-        total = len(set(self._awaited[name]))  # Several configs can share one build.
-        self.pending_builds = PendingBuilds(name, total - len(set(unfinished)), total)
-        self._while_waiting()
-        all_unfinished = [build for builds in unfinished_by_task.values() for build in builds]
-        futures.wait(all_unfinished, _POLL_SECONDS, futures.FIRST_COMPLETED)
+    def describe_wait(self) -> str:
+        """Return a progress message for the first task that waits for a check or a build."""
+        messages = []
+        for name, awaited in self._awaited_in_order():
+            if isinstance(awaited, Restart) or all(future.done() for future in awaited):
+                continue
+            if isinstance(awaited, CheckJobs):
+                return awaited.status or f"[{name}] checking"
+            builds = set(awaited)  # Several configs can share one build.
+            done = sum(build.done() for build in builds)
+            messages.append(f"[{name}] compiling {min(done + 1, len(builds))} of {len(builds)}")
+        return messages[0] if messages else ""
+
+    def _awaited_in_order(self) -> list[tuple[str, Awaited]]:
+        """Return what each task waits for, starting with the task whose result is wanted."""
+        return sorted(self._awaited.items(), key=lambda entry: entry[0] != self._wanted)
 
     def _restart_for(self, names: list[str]) -> None:
         """Restart the worker, and continue every task that made the same request as the first."""
@@ -106,7 +121,7 @@ class Scheduler(Generic[T]):
     def _advance(self, name: str) -> None:
         """Run a task until it has to wait again or is done."""
         awaited = self._awaited.get(name, ())
-        if not isinstance(awaited, str):
+        if not isinstance(awaited, Restart):
             for build in awaited:
                 # Raise this outside the task, which could mistake it for a config's failure.
                 error = build.exception()

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..checks.calls import derive_seed
 from ..model.result import Cost, Effect
 from ..model.workload import Times
-from ..run.generator_run import GeneratorRun
+from ..run.generator_run import CheckReport, GeneratorRun
 from ..run.outcome import Outcome, first_line
 from ..run.preflight import require_support
 from ..run.record import blank_result, own_version, record_checks, record_resources
 from ..run.scheduler import Task
 from ..search import tuner
-from ..validating.validate import check_stock
 from .choice import Limits
 from .conclusion import conclude
 from .finals import Final, Finals
@@ -54,13 +54,16 @@ def tune(run: GeneratorRun, open_journal: Callable[[object], Journal]) -> Task[O
     first_pass = _search_with_kernel_tuner(run, variants, limits, journal)
 
     finals = Finals(first_pass)
-    failures = _validate_current_config(finals, first_pass)
+    stock_reports = yield from _check_current_and_stock(run, variants, finals)
+    failures = _failures_of_current_config(finals, first_pass)
     _validate_single_config(finals, first_pass, variants)
     final = yield from finals.run()  # chooses by weighted geometric mean, and validates the winner
     costs = _measure_startup_costs(run, variants, finals, final)
     effect = yield from _check_winners_patch(run, variants, final)
 
-    outcome = yield from _record(run, variants, finals, final, costs, effect, failures)
+    outcome = yield from _record(run, variants, finals, final, costs, effect)
+    outcome.failures |= failures
+    _record_stock_checks(outcome, stock_reports, variants, first_pass)
     outcome.journal = str(journal.path) if journal.path else None
     journal.add(outcome=outcome.as_json())
     return outcome
@@ -138,8 +141,27 @@ def _is_clock_stuck(times_of_configs: Sequence[Times]) -> bool:
     return compared_pairs >= 2 and all(times == first for times in others)
 
 
-def _validate_current_config(finals: Finals, first_pass: FirstPass) -> dict[str, str]:
-    """Validate the config in use today, and return a report for each case with wrong output.
+def _check_current_and_stock(
+    run: GeneratorRun, variants: Variants, finals: Finals
+) -> Task[list[CheckReport]]:
+    """Run the test battery on the current config, and return the stock generator's reports."""
+    entries = finals.first_pass.entries
+    current = [
+        variants.builds.candidate(config)
+        for config in variants.references[:1]
+        if entries[config]["status"] in ("ok", "invalid_output")
+    ]
+    candidates = [*current, *variants.stock]
+    yield run.build(*candidates)
+    jobs = [partial(GeneratorRun.check, candidate=candidate) for candidate in candidates]
+    reports = yield from run.in_parallel(*jobs)
+    for report in reports[: len(current)]:
+        finals.check_reports[report.candidate.config] = report
+    return reports[len(current) :]
+
+
+def _failures_of_current_config(finals: Finals, first_pass: FirstPass) -> dict[str, str]:
+    """Return a report for each case in which the config in use today gives wrong output.
 
     Wrong output fails the run whichever config is recommended. A current config that merely cannot
     run gets a warning.
@@ -212,25 +234,28 @@ def _record(
     final: Final | None,
     costs: list[Cost],
     effect: Effect | None,
-    current_config_failures: dict[str, str],
 ) -> Task[Outcome]:
-    """Check the default ordering's output, and put everything into one outcome."""
+    """Put the measurements and the decision into one outcome."""
     first_pass, candidate_for = finals.first_pass, variants.builds.candidate
-    yield run.build(*variants.stock, *map(candidate_for, first_pass.entries))
+    yield run.build(*map(candidate_for, first_pass.entries))
     tried = {candidate_for(config) for config in first_pass.entries}
-    # A stock candidate without an ordering runs the trial config, and would repeat its failure.
-    is_trial_valid = variants.trial_config in first_pass.scores
-    stock = [candidate for candidate in variants.stock if candidate.ordering or is_trial_valid]
-    stock_reports = check_stock(run, stock)
 
     result = blank_result(run)
     result["costs"] = costs
     if effect:
         result["effect"] = effect
     outcome = conclude(result, first_pass, finals, final)
-    outcome.failures |= current_config_failures
-    for report in stock_reports:
-        record_checks(outcome, report)
     record_resources(result, run, tried)
     result["warnings"] += [problem.text for problem in run.plan.subject.problems(run.generator)]
     return outcome
+
+
+def _record_stock_checks(
+    outcome: Outcome, reports: Sequence[CheckReport], variants: Variants, first_pass: FirstPass
+) -> None:
+    """Add the checks of the stock generator to the outcome."""
+    is_trial_valid = variants.trial_config in first_pass.scores
+    for report in reports:
+        # A stock candidate without an ordering runs the trial config, and would repeat its failure.
+        if report.candidate.ordering or is_trial_valid:
+            record_checks(outcome, report)

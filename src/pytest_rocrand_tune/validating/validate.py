@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..model.config import Config
-from ..run.generator_run import CheckReport, GeneratorRun
+from ..run.generator_run import CheckReport, Failure, GeneratorRun
 from ..run.outcome import Outcome
 from ..run.preflight import Unsupported, await_builds
 from ..run.record import blank_result, record_checks
@@ -26,8 +27,9 @@ def validate(run: GeneratorRun) -> Task[Outcome]:
     outcome = Outcome(generator.name)
     if problems := plan.subject.problems(generator):
         outcome.fail(cases, "\n".join(problem.text for problem in problems))
-    reports = [_check_config(run, candidate, outcome) for candidate in fixed]
-    reports += check_stock(run, stock)
+    reports, smoke_test_failures = yield from _check_all(run, fixed, stock)
+    for failure in smoke_test_failures:
+        outcome.fail(cases, failure.report)
 
     outcome.result = blank_result(run)
     for report in reports:
@@ -39,19 +41,31 @@ def validate(run: GeneratorRun) -> Task[Outcome]:
     return outcome
 
 
-def check_stock(run: GeneratorRun, stock: Sequence[Candidate]) -> list[CheckReport]:
-    """Check the stock candidates.
+def _check_all(
+    run: GeneratorRun, fixed: Sequence[Candidate], stock: Sequence[Candidate]
+) -> Task[tuple[list[CheckReport], list[Failure]]]:
+    """Return the candidates' reports, and the failures that only the smoke test finds."""
+    check = GeneratorRun.check
+    first_round = [partial(check, candidate=candidate) for candidate in (*fixed, *stock[:1])]
+    reports = yield from run.in_parallel(*first_round)
 
-    The other interfaces are built on the first, so they skip the cases that it fails.
-    """
-    if not stock:
-        return []
-    first, *others = stock
-    reports = [run.check(first)]
-    if passed := [case for case in run.cases if case not in reports[0].failures]:
-        workloads = run.plan.mix(passed).scored
-        reports += [run.check(candidate, workloads) for candidate in others]
-    return reports
+    # The smoke test alone makes the very calls that tuning times.
+    smoke_tests = [
+        partial(
+            check, candidate=replace(report.candidate, suites=("screen",)), stop_at_failure=True
+        )
+        for report in reports[: len(fixed)]
+        if not report.failures
+    ]
+    # The other interfaces are built on the first, so they skip the cases that it fails.
+    other_interfaces = []
+    if stock and (passed := [case for case in run.cases if case not in reports[-1].failures]):
+        timed = run.plan.mix(passed).scored
+        other_interfaces = [partial(check, candidate=other, timed=timed) for other in stock[1:]]
+    second_round = yield from run.in_parallel(*smoke_tests, *other_interfaces)
+
+    failures = (report.first_failure for report in second_round[: len(smoke_tests)])
+    return reports + second_round[len(smoke_tests) :], list(filter(None, failures))
 
 
 def _candidates(
@@ -61,16 +75,6 @@ def _candidates(
     candidates = run.candidates
     fixed = [candidates.fixed(config) for config in configs] if candidates.takes_configs else []
     return fixed, candidates.stock(configs[0] if configs else run.generator.default)
-
-
-def _check_config(run: GeneratorRun, candidate: Candidate, outcome: Outcome) -> CheckReport:
-    """Run the battery and then the smoke test, which alone makes the calls that tuning times."""
-    report = run.check(candidate)
-    if not report.failures:
-        smoke_test = replace(candidate, suites=("screen",))
-        if failure := run.check(smoke_test, stop_at_failure=True).first_failure:
-            outcome.fail(run.cases, failure.report)
-    return report
 
 
 def _summary(

@@ -5,6 +5,7 @@ A crash or a hang fails one request. The next request gets a new process.
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -49,17 +50,23 @@ class Worker:
         timeout: float,
         on_wait: Callable[[str], None] = print,
         environment: Mapping[str, str] | None = None,
+        *,
+        keeps_spare: bool = True,
     ) -> None:
         """Set up the client without starting a process.
 
         `driver` waits for the driver's build and returns its path. `on_wait` receives a message
-        if another process holds the device's lock.
+        if another process holds the device's lock. With `keeps_spare`, the next process makes its
+        imports while the current one works.
         """
         self._device = device
         self._driver = driver
         self._timeout = timeout
         self._on_wait = on_wait
         self._environment = environment or {}
+        self._keeps_spare = keeps_spare
+        self._is_cancelled = False
+        self.seconds_waited = 0.0  # This counts the waits for other runs that use the device.
         self._process: Process | None = None
         # In these three, a runtime of None stands for the run's own HIP runtime.
         self._spare_processes: dict[RemoteRuntime | None, Process] = {}
@@ -117,6 +124,16 @@ class Worker:
             self._process.close()
         self._process = None
 
+    def kill(self) -> None:
+        """Tell the current process to end, without waiting for it. Any thread may call this."""
+        if process := self._process:
+            process.kill()
+
+    def cancel(self) -> None:
+        """Make a request that another thread is waiting for, and every later one, fail at once."""
+        self._is_cancelled = True
+        self.kill()
+
     def close(self) -> None:
         """End the current process and the spare ones."""
         self.restart()
@@ -132,7 +149,8 @@ class Worker:
         if self._process is None:
             spare = self._spare_processes.pop(self._current_runtime, None)
             self._process = spare or self._new_process()
-            self.prepare()
+            if self._keeps_spare:
+                self.prepare()
         return self._process
 
     def _new_process(self, *, is_spare: bool = False) -> Process:
@@ -145,9 +163,13 @@ class Worker:
         # Wait for the driver before taking the lock, because its build may need that lock.
         driver = self._requested_runtime.driver if self._requested_runtime else self._driver()
         for pause in _SECONDS_BEFORE_ATTEMPT:
+            if self._is_cancelled:
+                raise CancelledError
             time.sleep(pause)
             self._running_process().wait_for_imports(_START_SECONDS)
+            wait_start = time.perf_counter()
             with device_lock(self._device, self._on_wait, shared=not is_timed):
+                self.seconds_waited += time.perf_counter() - wait_start
                 try:
                     return self._ask(driver, call, timeout)
                 except KilledFromOutside as error:

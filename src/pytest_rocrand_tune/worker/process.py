@@ -100,6 +100,10 @@ class Process:
         """Return the workers that this one has started for the base of a comparison."""
         return psutil.Process(self.pid).children() if self._process.poll() is None else []
 
+    def kill(self) -> None:
+        """Send SIGKILL to the process, without waiting for it to end."""
+        self._process.kill()
+
     def close(self) -> None:
         """Kill the worker and its children, and wait until they have released the device."""
         children = self.children()

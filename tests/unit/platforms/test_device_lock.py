@@ -4,10 +4,13 @@ import getpass
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from support.generator_runs import SimulatedRun
+from support.runs import wait_for
 
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.platforms import device
@@ -74,12 +77,56 @@ def test_a_wait_names_one_holder_and_counts_the_others(monkeypatch, tmp_path, ki
             assert others in messages[0]
 
 
+def test_a_run_that_waits_to_time_goes_before_a_later_run_that_only_checks(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (cpu,) = find_devices()
+    order = []
+
+    def use(purpose):
+        with device.device_lock(cpu, print, shared=purpose == "check"):
+            order.append(purpose)
+
+    def count_waiting():
+        inodes = [f":{path.stat().st_ino} " for path in tmp_path.iterdir()]
+        lines = Path("/proc/locks").read_text().splitlines()
+        return sum("->" in line and any(inode in line for inode in inodes) for line in lines)
+
+    with ThreadPoolExecutor() as threads, device.device_lock(cpu, print, shared=True):
+        threads.submit(use, "time")
+        wait_for(lambda: count_waiting() == 1)
+        threads.submit(use, "check")
+        wait_for(lambda: order or count_waiting() == 2)
+    assert order == ["time", "check"]
+
+
+def test_a_wait_for_the_device_is_not_counted_as_measuring(monkeypatch, tmp_path):
+    clock = [0.0]
+
+    @contextmanager
+    def slow_lock(*_, shared):
+        clock[0] += 100
+        yield
+
+    def measure(*_):
+        clock[0] += 2
+
+    run = SimulatedRun(speed=None)
+    run.worker = Worker(find_devices()[0], Path, 1)
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("pytest_rocrand_tune.worker.client.device_lock", slow_lock)
+    monkeypatch.setattr(run.worker, "_ask", measure)
+    with run.phase("timing"):
+        run.worker.call(Service.time, is_timed=True)([], [], 1)
+    run.worker.close()
+    assert run.seconds == {"timing": 2}
+
+
 def test_every_user_can_open_the_lock_whatever_the_umask(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     before = os.umask(0o077)
     try:
         with device.device_lock(find_devices()[0], print, shared=False):
-            assert [file.stat().st_mode & 0o777 for file in tmp_path.iterdir()] == [0o644]
+            assert [file.stat().st_mode & 0o777 for file in tmp_path.iterdir()] == [0o644] * 2
     finally:
         os.umask(before)
 

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 
 import pytest
 
-from pytest_rocrand_tune.run.scheduler import PendingBuilds, Scheduler
+from pytest_rocrand_tune.run.scheduler import Restart, Scheduler
 
 
 def start_tasks(build_order, **options):
@@ -49,7 +49,7 @@ def test_one_restart_serves_every_task_that_waits_for_one():
         yield []
         for sampling_pass in (1, 2):
             events.append(f"{name}{sampling_pass}")
-            yield "a new process"
+            yield Restart.OWN_RUNTIME
 
     scheduler = Scheduler(pytest.fail, lambda: events.append("new"))
     for name in "abc":
@@ -63,7 +63,7 @@ def test_a_restart_serves_only_tasks_that_want_the_same_kind_of_process():
 
     def work(name, kinds):
         for kind in kinds:
-            yield "a new process elsewhere" if kind == "B" else "a new process"
+            yield Restart.REMOTE_RUNTIME if kind == "B" else Restart.OWN_RUNTIME
             events.append(f"{name}{kind}")
 
     scheduler = Scheduler(pytest.fail, lambda: events.append("new"))
@@ -79,7 +79,7 @@ def test_progress_counts_the_wanted_tasks_builds_and_then_those_that_hold_it_up(
     shown = []
 
     def finish_a_build():
-        shown.append(scheduler.pending_builds)
+        shown.append(scheduler.describe_wait())
         unfinished.pop(0).set_result(None)
 
     def work(builds):
@@ -90,7 +90,7 @@ def test_progress_counts_the_wanted_tasks_builds_and_then_those_that_hold_it_up(
     scheduler.start("wanted", work([own, shared, shared]))
     scheduler.finish("wanted")
     assert shown == [
-        PendingBuilds("wanted", done=0, total=2),
-        PendingBuilds("wanted", done=1, total=2),
-        PendingBuilds("other", done=0, total=1),
+        "[wanted] compiling 1 of 2",
+        "[wanted] compiling 2 of 2",
+        "[other] compiling 1 of 1",
     ]

@@ -15,11 +15,16 @@ def stored_cases(times: Times) -> dict[str, CaseTime]:
     }
 
 
+def rounded(times: Times) -> Times:
+    """Round times as a result stores them, so that a run and a later reader decide alike."""
+    return {workload: float(f"{ms:.6g}") for workload, ms in times.items()}
+
+
 def stored_times(config: Config, times: Times) -> ConfigTimes:
     """Convert a config's times at all sizes into an element of a result's `times`."""
     by_size: defaultdict[int, dict[str, float]] = defaultdict(dict)
-    for workload, ms in times.items():
-        by_size[workload.size][workload.case.name] = float(f"{ms:.6g}")
+    for workload, ms in rounded(times).items():
+        by_size[workload.size][workload.case.name] = ms
     sizes = [SizeTimes(bytes=size, ms=by_size[size]) for size in sorted(by_size)]
     return ConfigTimes(config=config.as_dict(), sizes=sizes)
 

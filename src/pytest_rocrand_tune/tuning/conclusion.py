@@ -17,7 +17,7 @@ from ..model.workload import Mix, Workload, size_name
 from ..options.settings import Settings
 from ..results.times import stored_cases, stored_mix, stored_times
 from ..run.outcome import Outcome, first_line
-from . import choice
+from . import intervals
 from .finals import Final, Finals
 from .first_pass import FirstPass
 
@@ -50,7 +50,7 @@ def conclude(result: Result, first_pass: FirstPass, finals: Finals, final: Final
         return _failed_outcome(result, mix, f"{chosen} won, but is not written, because {why}.")
 
     result["finalists"] = []
-    for config in choice.ranking(final.race, mix):
+    for config in intervals.ranking(final.race, mix):
         cases = stored_cases(part_of(times[config], mix.largest))
         finalist = Finalist(config=config.as_dict(), score=score_of_cases(cases), cases=cases)
         result["finalists"].append(finalist)
@@ -92,7 +92,7 @@ def _record_choice(result: Result, mix: Mix, final: Final, baseline: Config | No
     default = next((config for config in race if config.as_dict() == result["default"]), None)
 
     def gain(other: Config | None, workloads: Sequence[Workload]) -> Gain | None:
-        return choice.gain(race, other, chosen, workloads) if other else None
+        return intervals.gain(race, other, chosen, workloads) if other else None
 
     result["chosen"] = chosen.as_dict()
     result["validated"] = True
@@ -105,7 +105,7 @@ def _record_choice(result: Result, mix: Mix, final: Final, baseline: Config | No
         if size_gain := gain(baseline, mix.at(size)):
             result["size_gains"].append(SizeGain(bytes=size, gain=size_gain))
     if rival := final.decision.unproven:
-        unproven = choice.gain(race, chosen, rival, mix.scored)
+        unproven = intervals.gain(race, chosen, rival, mix.scored)
         result["unproven"] = Contender(config=rival.as_dict(), gain=unproven)
 
 

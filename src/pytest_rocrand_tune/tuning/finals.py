@@ -11,15 +11,16 @@ from ..run.generator_run import CandidateError, CheckReport, StillOpen
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
 from ..timing.race import MIN_PROCESSES, Samples, SamplingPass, Stage
-from . import choice
-from .choice import Decision, Race
+from . import choice, intervals
+from .choice import Card, Decision
 from .first_pass import FirstPass
+from .intervals import Race
 
 # An error is transient if no config shows it when timed alone. More than this many point to a
 # problem with the device.
 _MAX_TRANSIENT_ERRORS = 3
 # The number of batches in each process of a final, as a multiple of the first's. The processes
-# after the fourth run only while the decision is still open.
+# after the fourth time only the workloads on which the decision is still open.
 _BATCH_FACTORS = (1, 1, 1, 1, 2, 2, 4, 4)
 
 
@@ -102,7 +103,7 @@ class Finals:
         race = yield from self._run_final(finalists[: effort.finalists], references)
         if not race:
             return None
-        decision = choice.decide(race, references, self._limits)
+        decision = self._decide(race, references)
         self.over_limit |= decision.over_limit
         has_freed_a_place = len(self.over_limit) > over_limit_before
         if has_freed_a_place and self._has_better_prospect(decision.chosen, race):
@@ -126,7 +127,7 @@ class Finals:
                 self.over_limit[config] = loss.text
         return [
             config
-            for config in choice.ranking(race, self._limits.mix)
+            for config in intervals.ranking(race, self._limits.mix)
             if config in contenders and config not in self.over_limit
         ]
 
@@ -141,15 +142,19 @@ class Finals:
 
         def still_open(samples: list[Samples]) -> Sequence[Workload]:
             race = dict(zip(configs, samples, strict=True))
-            decision = choice.decide(race, references, self._limits)
+            decision = self._decide(race, references)
             if not self._run.plan.on_cpu:  # On the CPU, compilers would disturb the timing.
                 self._prebuild(decision.unproven or decision.chosen)
             rounds_done = len(samples[0].of(mix.scored[0]))
-            if rounds_done < required_rounds or decision.is_open:
-                return [*mix.scored, *mix.regression_checks]
-            return ()
+            workloads = [*mix.scored, *mix.regression_checks]
+            if rounds_done < required_rounds:
+                return workloads
+            return [workload for workload in workloads if workload in decision.open_workloads]
 
         return (yield from self._race(configs, self._final, still_open))
+
+    def _decide(self, race: Race, references: Sequence[Config]) -> Decision:
+        return choice.decide([Card.from_race(race, references, self._limits)], self.baseline)
 
     def _prebuild(self, winner: Config) -> None:
         """Start the builds that a likely winner needs, while the device still has other work."""
@@ -230,7 +235,7 @@ class Finals:
         scored = self._limits.mix.scored
 
         def still_open(samples: list[Samples]) -> Sequence[Workload]:
-            change = choice.speedup(samples[0], samples[1], scored)
+            change = intervals.speedup(samples[0], samples[1], scored)
             may_be_slower = is_notable(change.ratio) and not is_notable(change.high)
             return scored if may_be_slower else ()
 
@@ -241,10 +246,10 @@ class Finals:
         if not samples:
             return False
         shared_samples, fixed_samples = samples[:2]
-        change = choice.speedup(shared_samples, fixed_samples, scored)
+        change = intervals.speedup(shared_samples, fixed_samples, scored)
         if is_notable(change.high):
             text = f"{when}, {config} is {slowdown(change.ratio):.1%} slower"
-            if self.baseline and choice.speedup(samples[2], fixed_samples, scored).low <= 1:
+            if self.baseline and intervals.speedup(samples[2], fixed_samples, scored).low <= 1:
                 reason = f"{text}, and no longer beats {self.baseline}"
                 return reject(config, "invalid_time", reason)
             self._run.warn(f"{text}.")

@@ -19,7 +19,8 @@ from ..model.workload import CASES, TIMED_LAMBDA, Mix, Times
 from ..options.settings import Settings
 from ..results.plausible import valid_configs
 from ..results.times import all_times, largest_size, mix_of, times_from
-from .choice import MAX_SIZE_SLOWDOWN, Limits, speed_ratio
+from .choice import MAX_SIZE_SLOWDOWN, Limits
+from .intervals import speed_ratio
 
 
 @dataclass(frozen=True)

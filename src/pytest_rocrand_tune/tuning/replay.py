@@ -13,7 +13,8 @@ from ..results.times import all_times, mix_of, times_from
 from ..run.outcome import Outcome
 from ..search import tuner
 from ..search.stored import StoredScores
-from .choice import Limits, speed_ratio
+from .choice import Limits
+from .intervals import speed_ratio
 
 
 def replayed_mix(settings: Settings, result: Result, cases: Sequence[Case]) -> Mix:

@@ -1,5 +1,6 @@
 """Tests the first pass and the finals, with made-up times in place of a device."""
 
+import random
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +9,8 @@ from support.generator_runs import SimulatedRun
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.run.search_builds import SearchBuilds
-from pytest_rocrand_tune.tuning.choice import Limits
+from pytest_rocrand_tune.tuning import intervals
+from pytest_rocrand_tune.tuning.choice import Limits, Reason
 from pytest_rocrand_tune.tuning.finals import Finals
 from pytest_rocrand_tune.tuning.first_pass import FirstPass
 from pytest_rocrand_tune.tuning.journal import Journal
@@ -27,11 +29,19 @@ def tune(
     weights=(),
     default=None,
     limit=1000,
+    disturb=lambda process, blocks, workload: 1,
     **noise,
 ):
-    """Tune the configs in `speeds`, which maps each to a function from call size to speed."""
+    """Tune the configs in `speeds`, which maps each to a function from call size to speed.
+
+    `disturb` gives a further factor on a speed, by process, block count and workload.
+    """
     speeds = {CURRENT: everywhere(1), **speeds}
-    run = SimulatedRun(lambda blocks, workload: speeds[blocks](workload.size), **noise)
+
+    def speed(blocks, workload):
+        return speeds[blocks](workload.size) * disturb(run.processes, blocks, workload)
+
+    run = SimulatedRun(speed, **noise)
     run.wrong, run.crashes = set(wrong), set(crashes)
     if noise:
         run.timer.noise = lambda _: 0.3  # as on a CPU
@@ -53,10 +63,13 @@ def tune(
     )
     for blocks in speeds:
         first_pass.measure(Config(64, blocks))
-    decision = run.finish(Finals(first_pass).run()).decision
+    final = run.finish(Finals(first_pass).run())
+    decision = final.decision
     return SimpleNamespace(
         chosen=decision.chosen.blocks,
         decision=decision,
+        race=final.race,
+        mix=mix,
         statuses={entry["blocks"]: entry["status"] for entry in first_pass.entries.values()},
         smoke_tested=run.smoke_tested,
         processes=run.processes,
@@ -156,3 +169,66 @@ def test_a_quiet_machine_needs_four_processes_and_a_noisy_one_is_called_noisy():
     assert (done.chosen, done.processes, done.decision.unproven) == (CURRENT, 8, Config(64, 2))
     assert "64 x 2 may be faster (+" in done.decision.text
     assert "too noisy to tell" in done.decision.text
+
+
+def is_the_slowed_case(workload):
+    return (workload.case.name, workload.size) == ("uint8-uniform", MIB)
+
+
+def under_load(loaded_processes):
+    """Config 2 slows one case by 29%, which load on the current config hides in some processes."""
+
+    def disturb(process, blocks, workload):
+        if not is_the_slowed_case(workload):
+            return 1
+        if blocks == CURRENT:
+            return 0.5 if process in loaded_processes else 1
+        return 1 / 1.29 / 1.5
+
+    return tune({2: everywhere(1.5)}, limit=3, disturb=disturb)
+
+
+def test_a_loss_that_a_load_hid_is_found_by_timing_only_that_case_again():
+    done = under_load({1, 2, 3})
+    assert done.chosen == CURRENT
+    assert "slows uint8-uniform at 1 MiB" in done.decision.over_limit[Config(64, 2)]
+    fifth_process = done.race[Config(64, 2)].processes[4]
+    assert [list(map(is_the_slowed_case, batch)) for batch in fifth_process] == [[True]] * 6
+
+
+def test_a_loss_that_cannot_be_ruled_out_keeps_the_current_config():
+    def disturb(process, blocks, workload):
+        if blocks == CURRENT or not is_the_slowed_case(workload):
+            return 1
+        return 0.2 if process in (2, 6) else 1
+
+    done = tune({2: everywhere(1.5)}, limit=3, disturb=disturb)
+    assert (done.chosen, done.processes) == (CURRENT, 8)
+    assert done.decision.reason is Reason.LOSS_NOT_RULED_OUT
+    assert "too noisy to rule out that it slows uint8-uniform at 1 MiB by" in done.decision.text
+
+
+def test_the_scatter_of_a_quiet_gpu_costs_no_process_and_no_gain():
+    """Each workload is off by 2% in each process, and one is off by up to 8%."""
+
+    def tune_quietly(seed):
+        def disturb(process, blocks, workload):
+            draw = random.Random(f"{seed} {process} {blocks} {workload}")
+            if is_the_slowed_case(workload):
+                return draw.uniform(0.92, 1.08)
+            return draw.lognormvariate(0, 0.02)
+
+        return tune({2: everywhere(1.07)}, limit=3, disturb=disturb)
+
+    runs = [tune_quietly(seed) for seed in range(20)]
+    assert sum(done.chosen == 2 for done in runs) >= 19
+    assert sum(done.processes == 4 for done in runs) >= 18
+
+
+@pytest.mark.parametrize(("noise", "confidence"), [({}, 0.99), ({"bias": 0.2, "seed": 2}, 0.998)])
+def test_a_gain_states_the_confidence_of_its_interval(noise, confidence):
+    done = tune({2: everywhere(1.2)}, **noise)
+    old, new, scored = Config(64, CURRENT), Config(64, 2), done.mix.scored
+    gain = intervals.gain(done.race, old, new, scored)
+    assert gain["confidence"] == confidence
+    assert gain["low"] == intervals.speedup(done.race[old], done.race[new], scored, confidence).low

@@ -10,7 +10,7 @@ from pytest_rocrand_tune.model.workload import Mix
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 from pytest_rocrand_tune.timing.race import Samples
 from pytest_rocrand_tune.timing.timer import why_samples_impossible
-from pytest_rocrand_tune.tuning import choice
+from pytest_rocrand_tune.tuning import choice, intervals
 
 XORWOW = GENERATORS["xorwow"]
 MIX = Mix(XORWOW.cases, {2**27: 1})
@@ -34,22 +34,26 @@ def race(seed, speeds, drift=0.0):
     return {candidate: samples(speed) for candidate, speed in speeds.items()}
 
 
+def decide(samples):
+    return choice.decide([choice.Card.from_race(samples, [OLD], NO_CASE_LIMIT)], OLD)
+
+
 def test_an_equally_fast_config_does_not_replace_the_current_one():
     races = (race(seed, {OLD: 1, NEW: 1, THIRD: 1}) for seed in range(300))
-    assert sum(choice.decide(samples, [OLD], NO_CASE_LIMIT).chosen != OLD for samples in races) <= 3
+    assert sum(decide(samples).chosen != OLD for samples in races) <= 3
 
 
 def test_a_real_gain_is_taken_even_while_the_clocks_drift():
     races = (race(seed, {OLD: 1, NEW: 1.05}, drift=0.3) for seed in range(50))
-    decisions = [choice.decide(samples, [OLD], NO_CASE_LIMIT) for samples in races]
+    decisions = [decide(samples) for samples in races]
     undecided = [decision for decision in decisions if decision.chosen != NEW]
     assert len(undecided) <= 2
-    assert all(decision.is_open for decision in undecided)
+    assert all(decision.open_workloads for decision in undecided)
 
 
 def test_the_interval_holds_the_true_gain_as_often_as_it_claims():
     gains = [
-        choice.gain(race(seed, {OLD: 1, NEW: 1.05}), OLD, NEW, WORKLOADS) for seed in range(500)
+        intervals.gain(race(seed, {OLD: 1, NEW: 1.05}), OLD, NEW, WORKLOADS) for seed in range(500)
     ]
     assert sum(gain["low"] <= 1.05 <= gain["high"] for gain in gains) >= 485
     assert np.median([gain["high"] - gain["low"] for gain in gains]) < 0.03

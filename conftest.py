@@ -1,4 +1,4 @@
-"""pytester, and the markers for what a machine may lack."""
+"""Enables pytester, defines the slow tier, and skips the tests whose needs a machine lacks."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ from pytest_rocrand_tune.rocrand.layout import tree_at
 
 pytest_plugins = ["pytester"]
 
-# Read once: tests that want the bundled kernels must not inherit the variable.
+# ROCRAND_SRC is read here, because `workplace` hides it from the tests of the bundled kernels.
 ROCRAND = tree_at(Path(os.environ.get("ROCRAND_SRC") or rocrand_folder()).absolute())
 
 
@@ -36,47 +36,59 @@ def lacks_toolchain(arch):
 
 
 def lacks_libraries():
-    found = all(library_prefix(version).is_dir() for version in LIBRARY_VERSIONS)
-    return None if found else "no built librocrand: run `rocrand-tune setup --libraries`"
+    are_present = all(library_prefix(version).is_dir() for version in LIBRARY_VERSIONS)
+    return None if are_present else "no built librocrand: run `rocrand-tune setup --libraries`"
 
 
 def lacks_browser():
-    found = shutil.which("chromium") and shutil.which("chromedriver")
-    return None if found else "chromium and chromedriver are not on PATH"
+    are_present = shutil.which("chromium") and shutil.which("chromedriver")
+    return None if are_present else "chromium and chromedriver are not on PATH"
 
 
 def lacks_sshd():
     return None if shutil.which("/usr/sbin/sshd") else "OpenSSH's server is not installed"
 
 
-# marker: what it needs, what finds out, and whether CI must have it
+# Each marker has what its tests need, a function that says why this machine lacks that (or returns
+# None), and whether CI must have it.
 NEEDS = {
     "gpu": ("an AMD or NVIDIA GPU", lacks_gpu, False),
     "nvcc": ("NVIDIA's compiler", functools.partial(lacks_toolchain, "sm_90"), False),
     "rocrand": ("rocRAND's source", lacks_rocrand, True),
     "amd": ("a HIP compiler, but no GPU", functools.partial(lacks_toolchain, "gfx942"), True),
-    # Debian will drop these two versions one day, and the set-up then says so.
+    # Debian will drop these two versions one day, and `rocrand-tune setup` then says so.
     "libraries": ("Debian's built librocrand 6.4.3 and 7.2.4", lacks_libraries, False),
     "browser": ("Chromium and its driver", lacks_browser, True),
     "sshd": ("OpenSSH's server and client", lacks_sshd, True),
 }
 
 
-# The folders and files of the slow tier. A single test joins it with the marker `slow` or `long`.
+# A test is in the slow tier if its id starts with one of these, or it is marked `slow` or `long`.
 SLOW = (
-    *("amd/", "built/test_debians", "interfaces/", "kernels/test_bundled_", "install/test_install"),
-    *(
-        f"rocrand/test_{x}"
-        for x in ("as_users", "compare", "cross", "later", "proof", "rocrand_on")
-    ),
-    *("rocrand/test_sobol", "runs/test_processes", "runs/test_resume"),
+    "amd/",
+    "built/test_debians",
+    "install/test_install",
+    "interfaces/",
+    "kernels/test_bundled_",
+    "rocrand/test_compare",
+    "rocrand/test_cross",
+    "rocrand/test_later",
+    "rocrand/test_patch_check",
+    "rocrand/test_realistic_bugs",
+    "rocrand/test_rocrand_on",
+    "rocrand/test_sobol",
+    "runs/test_commands.py::test_upstreams",
+    "runs/test_isolation",
+    "runs/test_processes",
+    "runs/test_resume",
     "runs/test_several_targets",
-    *("runs/test_isolation", "runs/test_xdist", "runs/test_commands.py::test_upstreams"),
+    "runs/test_xdist",
 )
 
 
 @functools.cache
-def lack(marker):
+def reason_to_skip(marker):
+    """Return why this machine cannot run the tests with this marker, or None if it can."""
     return NEEDS[marker][1]()
 
 
@@ -87,7 +99,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes minutes, so it starts first")
 
 
-@pytest.hookimpl(tryfirst=True)  # before -m selects
+@pytest.hookimpl(tryfirst=True)  # The markers must be there before -m selects by them.
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.removeprefix("tests/").startswith(SLOW) or item.get_closest_marker("long"):
@@ -96,16 +108,16 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    for marker, (_, _, in_ci) in NEEDS.items():
-        if item.get_closest_marker(marker) and (reason := lack(marker)):
-            if in_ci and os.environ.get("CI"):
+    for marker, (_, _, is_required_in_ci) in NEEDS.items():
+        if item.get_closest_marker(marker) and (reason := reason_to_skip(marker)):
+            if is_required_in_ci and os.environ.get("CI"):
                 pytest.fail(f"CI must run this test, but: {reason}", pytrace=False)
             pytest.skip(reason)
 
 
 @pytest.fixture(scope="session")
 def rocrand_src():
-    """Copy it before changing it."""
+    """Return rocRAND's source tree. A test must copy it before changing it."""
     return ROCRAND
 
 

@@ -1,4 +1,6 @@
-"""`python launch_every_case.py THREADS GENERATORS [ROCRAND]` on the stand-in, with no checks.
+"""Launches every case on the stub HIP runtime, and checks no output.
+
+Usage: python launch_every_case.py THREADS GENERATORS [ROCRAND]
 
 It builds and loads the libraries as a run does, and calls each case at each number of threads.
 """
@@ -19,14 +21,14 @@ from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.registry import open_subject
 
 BLOCKS = 6
-COUNTS = (1, 4096, 100_003)  # some generators have another kernel for a partial vector
+COUNTS = (1, 4096, 100_003)  # Some generators have another kernel for a partial vector.
 
 
 def launch_cases(driver, target):
     output = driver.buffer("output", 8 * max(COUNTS))
     driver.stall(None, 1)
     driver.find_poison(output, 8 * max(COUNTS))
-    log = Path(os.environ["STAND_IN_LAUNCHES"])
+    log = Path(os.environ["STUB_LAUNCH_LOG"])
     with closing(Instance.create(target.library, target.config, 1)) as instance:
         for case in target.generator.cases:
             logged = log.stat().st_size
@@ -42,13 +44,13 @@ def main(threads, generators, rocrand=None):
     configs = [Config(int(number), BLOCKS) for number in threads.split(",")]
     selection = {name: plan.subject.generators[name].cases for name in generators.split(",")}
     with closing(Harness(plan, selection, Progress(), on_wait=print)) as harness:
-        benches = [harness.generator_run(name) for name in selection]
-        driver = Driver(benches[0].build_driver().result().product, plan.device.index, 2**20)
-        for generator_run in benches:
-            for candidate in generator_run.candidates.tunable(configs).values():
-                launch_cases(driver, generator_run.runnable(candidate))
+        runs = [harness.generator_run(name) for name in selection]
+        driver = Driver(runs[0].build_driver().result().product, plan.device.index, 2**20)
+        for run in runs:
+            for candidate in run.candidates.tunable(configs).values():
+                launch_cases(driver, run.runnable(candidate))
 
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
-    os._exit(0)  # as the worker does: without the variants' destructors
+    os._exit(0)  # Skip the variants' destructors, as the worker does.

@@ -30,8 +30,9 @@ def tree(rocrand_src, workplace):
 
 
 def compare(run, tree, *options):
+    """Compare the tree with its last commit, and return the run and its comparison.md."""
     done = run("--compare-to=HEAD", f"--rocrand-src={tree}", *options)
-    return done, (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+    return done, done.comparison
 
 
 @pytest.mark.rocrand
@@ -149,11 +150,13 @@ def test_a_change_names_targets_in_its_lines_and_in_the_conditions_around_them(o
 
 
 @pytest.mark.rocrand
-@pytest.mark.parametrize(("name", "clauses"), [("mt19937", 1), ("xorwow", 0)])
-def test_a_run_with_few_blocks_is_no_plain_pass(rocrand_src, workplace, name, clauses):
+@pytest.mark.parametrize(("name", "gap_count"), [("mt19937", 1), ("xorwow", 0)])
+def test_an_emulated_run_with_fewer_blocks_is_reported_as_not_covered(
+    rocrand_src, workplace, name, gap_count
+):
     outcome = Outcome(name, comparison=Comparison(device=""))
     settings = Settings(mode="validate_only", arch="gfx942", emulate=True)
     with real_run(Rocrand(rocrand_src, settings), name) as generator_run:
         mark_emulated(outcome, generator_run)
     gaps = outcome.comparison.not_covered
-    assert ["fewer blocks than the library launches" in gap for gap in gaps] == [True] * clauses
+    assert ["fewer blocks than the library launches" in gap for gap in gaps] == [True] * gap_count

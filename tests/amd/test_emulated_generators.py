@@ -1,4 +1,4 @@
-"""AMD's device code of real generators, run on the CPU through the real driver and checks."""
+"""Tests real generators' AMD device code, emulated on the CPU under the real driver and checks."""
 
 from dataclasses import replace
 
@@ -22,18 +22,21 @@ STORE = "        vec_data[index] ="
 
 
 def passed_checks(subject, name):
-    """Of a build that has only normal floats and the generator's own words."""
-    with real_run(subject, name) as generator_run:
-        generator, config = generator_run.generator, subject.default(generator_run.generator)
+    """Validate a generator's normal floats, and return the names of the checks that passed.
+
+    To save time, the build has only that case and the generator's own words.
+    """
+    with real_run(subject, name) as run:
+        generator = run.generator
+        config = subject.default(generator)
         suites = ("answers_and_sample",)
-        if subject.name == "bundled" or generator_run.plan.uses_few_blocks(generator):
-            config, suites = replace(config, blocks=1), ("battery",)
-        candidate = generator_run.candidates.tunable([config], [NORMAL, generator.native_case])[
-            config
-        ]
-        verdict = replace(generator_run, cases=[NORMAL]).check(replace(candidate, suites=suites))
-    assert verdict.failures == {}
-    return {check["name"] for check in verdict.checks[NORMAL] if check["verdict"] == "pass"}
+        if subject.name == "bundled" or run.plan.uses_few_blocks(generator):
+            config = replace(config, blocks=1)
+            suites = ("battery",)
+        candidate = run.candidates.tunable([config], [NORMAL, generator.native_case])[config]
+        report = replace(run, cases=[NORMAL]).check(replace(candidate, suites=suites))
+    assert report.failures == {}
+    return {check["name"] for check in report.checks[NORMAL] if check["verdict"] == "pass"}
 
 
 @pytest.mark.rocrand
@@ -50,10 +53,10 @@ def test_a_case_of_each_bundled_generator_is_valid(name):
 
 
 @pytest.mark.rocrand
-def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocrand_src, workplace):
+def test_a_bug_in_device_code_fails_on_the_targets_that_compile_it(run, rocrand_src, workplace):
     tree = copy_tree(rocrand_src, workplace)
     macros = {"float": "__gfx1201__", "double": "__HIP_DEVICE_COMPILE__", "__half": "__gfx942__"}
-    problems = "".join(
+    bugs = "".join(
         f"#if defined({macro})\nif (std::is_same_v<T, {kind}>) output[0] = T(2.0f);\n#endif\n"
         for kind, macro in macros.items()
     )
@@ -61,8 +64,8 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
         "#if defined(__HIP_DEVICE_COMPILE__)\n"
         'if constexpr (IsDynamic && sizeof(T) == 1) asm volatile("s_sleep 1");\n#endif\n'
     )
-    plant(tree, "library/src/rng/xorwow.hpp", STORE, problems + assembly + STORE)
-    cases = " or ".join(f"xorwow-{x}-uniform" for x in ("float", "double", "half", "uint8"))
+    plant(tree, "library/src/rng/xorwow.hpp", STORE, bugs + assembly + STORE)
+    cases = " or ".join(f"xorwow-{kind}-uniform" for kind in ("float", "double", "half", "uint8"))
     small = ("--tune-threads=64", "--tune-blocks=4", "-k", cases)
     done = run(
         "--validate-only", "--arch=gfx1201", "--tune-emulate", f"--rocrand-src={tree}", *small
@@ -74,29 +77,27 @@ def test_a_fault_in_device_code_fails_on_the_targets_that_compile_it(run, rocran
         assert f"FAILED rocrand_tune::test_generator[xorwow-{kind}-uniform]" in done.text
     assert "the emulator cannot run the inline assembly `s_sleep 1`" in done.text
     assert "rocrand-tune: validating on gfx1201, emulated" in done.text
-    assert "--tune-emulate" in next(x for x in done.text.splitlines() if "repeat:" in x)
+    assert "--tune-emulate" in next(line for line in done.text.splitlines() if "repeat:" in line)
     (stored,) = (workplace / "tune-output/results/partial").glob("*.json")
     assert "This run was emulated" in stored.read_text()
 
 
 @pytest.mark.rocrand
 def test_a_patch_for_gfx942_launches_its_config_and_gives_the_validated_bytes(rocrand_src):
-    choice = Config(128, 8)
-    with real_run(Rocrand(rocrand_src, EMULATED), "lfsr113") as generator_run:
-        chosen = generator_run.candidates.tunable(
-            [choice], [NORMAL, generator_run.generator.native_case]
-        )[choice]
-        assert replace(generator_run, cases=[NORMAL]).check(chosen).failures == {}
-        patch_check = generator_run.candidates.patched(chosen)
-        effect = finish(check_patch(generator_run, patch_check))
+    config = Config(128, 8)
+    with real_run(Rocrand(rocrand_src, EMULATED), "lfsr113") as run:
+        candidate = run.candidates.tunable([config], [NORMAL, run.generator.native_case])[config]
+        assert replace(run, cases=[NORMAL]).check(candidate).failures == {}
+        patch_check = run.candidates.patched(candidate)
+        effect = finish(check_patch(run, patch_check))
         assert effect["verdict"] == "seen"
-        assert f"it launches {choice}" in effect["reason"]
+        assert f"it launches {config}" in effect["reason"]
         assert "stood in" not in effect["reason"]
 
         # The patched library takes its config from its header, whatever it is asked for.
         other = replace(patch_check.pairs[0].patched, config=Config(128, 16))
-        failure = replace(generator_run, cases=[NORMAL]).check(other).first_failure
-        assert f"it launches {choice}, not 128 x 16" in failure.reason
+        failure = replace(run, cases=[NORMAL]).check(other).first_failure
+        assert f"it launches {config}, not 128 x 16" in failure.reason
 
 
 @pytest.mark.parametrize(

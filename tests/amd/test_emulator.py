@@ -1,4 +1,4 @@
-"""The emulator on kernels whose results are known, built by its compiler and run on its runtime."""
+"""Tests the emulator's compiler and runtime on kernels whose results are known."""
 
 import json
 import subprocess
@@ -29,7 +29,7 @@ def arch(request):
 
 @pytest.fixture(scope="module")
 def library(arch, tmp_path_factory):
-    """In two steps, as a build of several objects goes."""
+    """Build emulated_kernels.hip, compiling and linking separately as a real build does."""
     toolchain, folder = emulating(find_toolchain(arch), arch), tmp_path_factory.mktemp(arch)
     source = Path(__file__).with_name("emulated_kernels.hip")
     output_of(toolchain.compiler, *toolchain.flags, source, "-c", "-o", folder / "a.o")
@@ -38,15 +38,18 @@ def library(arch, tmp_path_factory):
 
 
 def call(library, name):
+    """Call an exported function in a new process, and return its status and its 1,024 words."""
     return json.loads(output_of(sys.executable, "-S", "-c", CALL, library, name))
 
 
 def drifted(i):
+    """Return the word that thread `i` writes in the kernel of `groups_drift_apart`."""
     turns = i % 256 // 8 % 3
     return (i ^ 2 ^ turns % 2) + 10000 * turns
 
 
-WORDS = {
+# Each entry gives the word that thread `i` must write, for a wave of `wave` threads.
+EXPECTED_WORD = {
     "reverse_each_block": lambda i, wave: i ^ 255,
     "memory_of_the_launch": lambda i, wave: 255 - i % 256,
     "some_end_early": lambda i, wave: (i ^ 63) + 1 if i % 256 < 64 else 0,
@@ -64,9 +67,12 @@ WORDS = {
 }
 
 
-@pytest.mark.parametrize("name", WORDS)
+@pytest.mark.parametrize("name", EXPECTED_WORD)
 def test_a_kernel_gives_what_a_gpu_would(library, arch, name):
-    assert call(library, name) == [0, [WORDS[name](i, wave_size_of(arch)) for i in range(1024)]]
+    assert call(library, name) == [
+        0,
+        [EXPECTED_WORD[name](i, wave_size_of(arch)) for i in range(1024)],
+    ]
 
 
 @pytest.mark.parametrize("name", ["too_many_threads", "no_blocks"])

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support.generator_runs import built, candidates_of
 from support.later_tree import RNG, later_tree, register_incompletely, rewrite
-from support.launch_log import ARCH, faults_of, kernels_in, output_of, read_launches
+from support.launch_log import ARCH, kernels_in, launch_problems, output_of, read_launches
 
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import Case
@@ -15,7 +15,7 @@ from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 pytestmark = [pytest.mark.amd, pytest.mark.rocrand]
 
-CHOICE = Config(384, 100)
+TUNED = Config(384, 100)
 GENERATE = """
 import os, sys
 from pytest_rocrand_tune.device.library import Instance
@@ -27,12 +27,15 @@ os._exit(0)
 """
 
 
-def launches_of_the_patched(tree, log):
+def launches_of_patched_tree(tree, log):
+    """Patch TUNED into the tree, and return Philox's launches under both orderings."""
     candidates = candidates_of(Rocrand(tree, Settings()), "philox4_32_10", ARCH)
-    pairs = candidates.patched(candidates.fixed(CHOICE)).pairs
-    output_of(sys.executable, "-c", GENERATE, *(built(x.patched.recipe).product for x in pairs))
+    pairs = candidates.patched(candidates.fixed(TUNED)).pairs
+    output_of(
+        sys.executable, "-c", GENERATE, *(built(pair.patched.recipe).product for pair in pairs)
+    )
     launches = read_launches(log)
-    assert {(x.threads, x.blocks) for x in launches} == {(384, 100), (256, 1024)}
+    assert {(launch.threads, launch.blocks) for launch in launches} == {(384, 100), (256, 1024)}
     return launches
 
 
@@ -40,26 +43,26 @@ def test_a_patch_that_adds_the_architecture_launches_real_kernels(rocrand_src, w
     tree = later_tree(rocrand_src, workplace)
     for name in ("config_types.hpp", "config/philox4_32_10_config.hpp"):
         rewrite(tree / RNG / name, r"[^\n]*gfx942[^\n]*\n", "")
-    launches = launches_of_the_patched(tree, log)
-    assert faults_of(launches, ARCH) == set()
-    assert all("target_archE942E" in x.kernel for x in launches)
+    launches = launches_of_patched_tree(tree, log)
+    assert launch_problems(launches, ARCH) == set()
+    assert all("target_archE942E" in launch.kernel for launch in launches)
 
 
 def test_an_incomplete_registration_launches_empty_kernels(rocrand_src, workplace, log):
     tree = later_tree(rocrand_src, workplace)
     register_incompletely(tree)
-    problems = faults_of(launches_of_the_patched(tree, log), ARCH)
-    assert [fault.endswith(" is empty") for fault in problems] == [True, True]
+    problems = launch_problems(launches_of_patched_tree(tree, log), ARCH)
+    assert [problem.endswith(" is empty") for problem in problems] == [True, True]
 
 
-UNKNOWN = 2**32 - 1
+UNKNOWN = 2**32 - 1  # This is the value of target_arch::unknown.
 
 
 @pytest.mark.parametrize(
     ("target", "name", "copies", "runs"),
     [
         ("gfx942:xnack-", "mtgp32", {942, UNKNOWN}, 942),
-        ("gfx1200", "mrg32k3a", {UNKNOWN}, UNKNOWN),  # rocRAND has no entry for it
+        ("gfx1200", "mrg32k3a", {UNKNOWN}, UNKNOWN),  # rocRAND has no entry for this target.
         ("gfx1201", "threefry2_64_20", {1201, UNKNOWN}, 1201),
     ],
 )

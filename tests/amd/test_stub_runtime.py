@@ -1,4 +1,4 @@
-"""The graph calls of the stub HIP runtime, with and without the emulator."""
+"""Tests the stub HIP runtime's graphs and missing functions, with and without the emulator."""
 
 import subprocess
 import sys
@@ -50,6 +50,7 @@ TUNE_EXPORT void call_a_missing_function() { (void)hipProfilerStart(); }
 
 @pytest.fixture(params=["cpu", "emulated"])
 def call(request, workplace):
+    """Build SOURCE, and return a function that calls one of its exports in a new process."""
     if request.param == "cpu":
         toolchain = host_toolchain(None)
     else:

@@ -14,10 +14,6 @@ QUICK_TO_SEED = ("--arch=cpu", "-m", "not mt19937")
 PHILOX = ("--arch=cpu", "-k", "philox4_32_10-uint32-uniform")
 
 
-def summary_of(done):
-    return (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
-
-
 def file_in(prefix):
     return next(prefix.glob("lib/*/librocrand.so")).resolve()
 
@@ -41,7 +37,7 @@ def test_it_is_valid_through_every_interface(run, prefix, release):
 def test_the_upgrade_reports_first_that_a_bug_fix_changes_values(run):
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", *QUICK_TO_SEED)
     assert done.counts == (186, 0)
-    summary = summary_of(done)
+    summary = done.comparison
     assert re.match(r"## Pass, but the output differs in \d+ cases because of a bug fix", summary)
     assert "| lfsr113 | identical |" in summary
     assert re.search(r"\| xorwow \| differs in \d+ cases? \(bug fix\) \|", summary)
@@ -74,15 +70,15 @@ def test_another_philox_constant_fails_alone_and_against_the_original(run, wrong
 
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={wrong_philox}", *PHILOX)
     assert done.counts == (0, 1)
-    assert summary_of(done).startswith("## Fail: the output differs in 1 case")
-    assert "were not compared (the change has no headers)" in summary_of(done)
+    assert done.comparison.startswith("## Fail: the output differs in 1 case")
+    assert "were not compared (the change has no headers)" in done.comparison
 
 
 @pytest.mark.rocrand
 def test_a_library_is_compared_with_a_tree_from_either_side(run, rocrand_src, wrong_philox):
     done = run(f"--compare-to={rocrand_src}", f"--rocrand-lib={OLD}", *PHILOX)
     assert done.counts == (1, 0)
-    assert "| Output | identical in 1 of 1 cases" in summary_of(done)
+    assert "| Output | identical in 1 of 1 cases" in done.comparison
     done = run(f"--compare-to={wrong_philox}", f"--rocrand-src={rocrand_src}", *PHILOX)
     assert done.counts == (0, 1)
 
@@ -90,7 +86,7 @@ def test_a_library_is_compared_with_a_tree_from_either_side(run, rocrand_src, wr
 def test_with_no_gpu_a_plain_comparison_reads_the_device_code_and_says_that_it_did_not_run(run):
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", "-k", "threefry2_32_20-uint8")
     assert done.counts == (1, 0)
-    summary = summary_of(done)
+    summary = done.comparison
     assert summary.startswith("## Pass, ")
     assert re.search(r"\| Not covered \| .*AMD's device code was not run", summary)
     assert re.search(r"\| Machine code \| .*kernels( changed)? \(gfx90a\)", summary)
@@ -100,7 +96,7 @@ def test_the_scratch_that_philox_gained_is_shown(run):
     code = ("--compile-only", "-m", "philox4_32_10 or mt19937")
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", "--arch=gfx90a", *code)
     assert done.counts == (26, 0)
-    summary = summary_of(done)
+    summary = done.comparison
     assert re.search(r"philox4_32_10 on gfx90a: .*scratch grows from 0 to 64 bytes", summary)
     assert "| generate_philox at a large lambda (uint32-poisson, default ordering) |" in summary
     assert "| generate_long_mt19937 (float-normal, default ordering) | differs |" in summary
@@ -108,7 +104,7 @@ def test_the_scratch_that_philox_gained_is_shown(run):
     code = ("--compile-only", "--arch=gfx942", "-k", "mt19937-uint8")
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", *code)
     assert done.counts == (1, 0)
-    assert "the base has no code for gfx942" in summary_of(done)
+    assert "the base has no code for gfx942" in done.comparison
     assert run(f"--compare-to={NEW}", f"--rocrand-lib={OLD}", *code).counts == (0, 1)
 
 
@@ -130,7 +126,7 @@ def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
 ):
     """The stub runtime runs no kernel, so this checks only which process loads which files."""
     monkeypatch.setenv("LD_LIBRARY_PATH", str(stub))
-    monkeypatch.setenv("STAND_IN_LAUNCHES", str(workplace / "launches"))
+    monkeypatch.setenv("STUB_LAUNCH_LOG", str(workplace / "launches"))
     run("--validate-only", f"--rocrand-lib={OLD}").assert_refused(
         "has no code for this GPU (gfx942). It has code for gfx1010,",
         "Use --arch=cpu to check its host generators",
@@ -144,10 +140,11 @@ def test_on_an_amd_gpu_each_library_gets_the_runtime_of_its_own_prefix(
     monkeypatch.setenv("LD_DEBUG_OUTPUT", str(workplace / "loaded"))
     done = run("--compare-to=one", "--rocrand-lib=two", "-k", "philox4_32_10-uint8")
     assert "on its own HIP runtime" in done.text
-    started = r"calling init: \S*/(\S+)/lib/(libamdhip64|librocrand)"
+    loaded_library = r"calling init: \S*/(\S+)/lib/(libamdhip64|librocrand)"
     logs = (path.read_text() for path in workplace.glob("loaded.*"))
-    workers = [set(re.findall(started, x)) for x in logs if "_multiarray_umath" in x]
-    assert {frozenset(x) for x in workers if x} == {
+    worker_logs = [log for log in logs if "_multiarray_umath" in log]  # Workers import NumPy.
+    loaded_by_worker = {frozenset(re.findall(loaded_library, log)) for log in worker_logs}
+    assert loaded_by_worker - {frozenset()} == {
         frozenset({(name, "libamdhip64"), (name, "librocrand")}) for name in ("one", "two")
     }
     for name in ("one", "two"):

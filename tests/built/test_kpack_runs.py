@@ -43,7 +43,7 @@ def test_a_comparison_reports_unread_machine_code_as_not_covered(run, packed, si
     base, change = (packed, EMBEDDED) if side == "base" else (EMBEDDED, packed)
     done = run(f"--compare-to={base}", f"--rocrand-lib={change}", *options, *ONE_ITEM)
     assert done.counts == (1, 0)
-    summary = (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+    summary = done.comparison
     assert summary.startswith("## Pass, with part of the change not covered")
     assert f"not compared (the {side}: its device code is in .kpack archives" in summary
     assert "no code" not in done.text + summary

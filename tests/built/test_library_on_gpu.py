@@ -1,4 +1,4 @@
-"""A librocrand.so that is built from the tree for this GPU, sound and with a planted slowdown."""
+"""Tests a librocrand.so that is built for this GPU, unmodified and with a planted slowdown."""
 
 import os
 import shutil
@@ -24,22 +24,30 @@ WAIT = """\
 
 
 def build(tree, prefix, sources, objects=()):
-    """Each source by itself, as rocRAND's CMake does. It gives the objects by name."""
+    """Compile each source by itself as rocRAND's CMake does, and link a library into `prefix`.
+
+    Return the objects by name. A later build can pass them as `objects` to reuse them.
+    """
     toolchain = find_toolchain(survey().devices[0].arch)
     flags = [flag.replace("visibility=hidden", "visibility=default") for flag in toolchain.flags]
-    includes = [packaged_kernels() / x for x in toolchain.hip_includes]
+    includes = [packaged_kernels() / folder for folder in toolchain.hip_includes]
     includes += [prefix / "include", prefix / "include/rocrand", tree / "library/src"]
     shutil.copytree(tree / "library/include", prefix / "include")
     version = "generated/rocrand/rocrand_version.h"
     (prefix / "include/rocrand/rocrand_version.h").write_bytes(Tree(tree).snapshot.files[version])
 
     def compile_one(source):
-        command = [toolchain.compiler, *flags, *(f"-I{x}" for x in includes), "-Drocrand_EXPORTS"]
+        command = [
+            toolchain.compiler,
+            *flags,
+            *(f"-I{folder}" for folder in includes),
+            "-Drocrand_EXPORTS",
+        ]
         if source.suffix == ".S":
-            command = ["gcc", "-fPIC", *(f"-I{x}" for x in includes)]
-        made = prefix / f"{source.stem}.o"
-        subprocess.run([*command, "-c", source, "-o", made], cwd=source.parent, check=True)
-        return source.stem, made
+            command = ["gcc", "-fPIC", *(f"-I{folder}" for folder in includes)]
+        object_file = prefix / f"{source.stem}.o"
+        subprocess.run([*command, "-c", source, "-o", object_file], cwd=source.parent, check=True)
+        return source.stem, object_file
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = dict(objects) | dict(pool.map(compile_one, sources))
@@ -49,19 +57,19 @@ def build(tree, prefix, sources, objects=()):
     return objects
 
 
-def test_it_passes_and_a_slower_one_fails_against_it(run, rocrand_src, workplace):
+def test_the_stock_library_is_valid_and_a_slower_one_fails_against_it(run, rocrand_src, workplace):
     folder = rocrand_src / "library/src"
     sources = [*folder.glob("rng/generator_type_*.cpp"), *folder.glob("*.S")]
     sources += [folder / "rocrand.cpp", folder / "rocrand_mt19937_precomputed.cpp"]
-    objects = build(rocrand_src, workplace / "sound", sources)
+    objects = build(rocrand_src, workplace / "stock", sources)
     tree = shutil.copytree(rocrand_src, workplace / "tree")
     plant(tree, "library/src/rng/xorwow.hpp", LOOP, WAIT + LOOP)
     build(tree, workplace / "slow", [tree / "library/src/rng/generator_type_xorwow.cpp"], objects)
 
-    done = run("--validate-only", "--rocrand-lib=sound")
+    done = run("--validate-only", "--rocrand-lib=stock")
     assert done.counts == (145, 0)
     assert "kernels: rocRAND 3.3.0 (ROCm 6.4), built" in done.text
-    done = run("--compare-to=sound", "--rocrand-lib=slow", "-m", "xorwow or philox4_32_10")
+    done = run("--compare-to=stock", "--rocrand-lib=slow", "-m", "xorwow or philox4_32_10")
     assert done.counts == (25, 1)
     assert "FAILED rocrand_tune::test_generator[xorwow-uint8-uniform]" in done.text
     assert "1 generator got slower than the limit" in done.text

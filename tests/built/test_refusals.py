@@ -1,4 +1,4 @@
-"""Files that --rocrand-lib cannot use, a library that crashes, and facts we assume of a build."""
+"""Tests unusable files for --rocrand-lib, libraries that crash, and what we assume of a build."""
 
 import ctypes
 import subprocess
@@ -57,8 +57,8 @@ def test_a_missing_dependency_is_named(run, workplace):
     assert_refused(run, library, "libhelper.so.3: cannot open shared object file")
 
 
-@pytest.mark.amd
-def test_a_crash_in_the_library_fails_its_items_and_not_the_run(run, workplace):
+def rest_of_the_c_api():
+    """Return C source for the other functions that a run looks up. Each of them does nothing."""
     setters = ("seed", "seed_uint4", "offset", "stream", "quasi_random_generator_dimensions")
     reals = [
         f"_{distribution}{precision}"
@@ -69,11 +69,29 @@ def test_a_crash_in_the_library_fails_its_items_and_not_the_run(run, workplace):
         f"generate{suffix}" for suffix in ("", "_char", "_short", "_long_long", "_poisson", *reals)
     ]
     names += [*(f"set_{setter}" for setter in setters), "initialize_generator", "destroy_generator"]
-    rest = "".join(f"int rocrand_{name}() {{ return 0; }}\n" for name in names)
-    library = fake_rocrand(workplace, WITH_HOST + VERSION + rest)
+    return "".join(f"int rocrand_{name}() {{ return 0; }}\n" for name in names)
+
+
+@pytest.mark.amd
+def test_a_crash_in_the_library_fails_its_items_and_not_the_run(run, workplace):
+    library = fake_rocrand(workplace, WITH_HOST + VERSION + rest_of_the_c_api())
     done = run("--validate-only", "--arch=cpu", f"--rocrand-lib={library}", "-k", "mrg and uint8")
     assert (done.status, done.counts) == (1, (0, 2))
     assert "crash: mrg32k3a-uint8-uniform under the default ordering" in done.text
+
+
+@pytest.mark.amd
+def test_a_hip_function_that_the_stub_lacks_is_named_only_when_it_is_called(run, workplace):
+    create = """int hipFromTheFuture(void);
+    int rocrand_create_generator_host_blocking() { return hipFromTheFuture(); }
+    """
+    # With immediate binding, the library loads only if every function that it imports is defined.
+    source = DEVICE_ONLY + create + VERSION + rest_of_the_c_api()
+    library = fake_rocrand(workplace, source, "-Wl,-z,now")
+    done = run("--validate-only", "--arch=cpu", f"--rocrand-lib={library}", "-k", "xorwow-uint8")
+    assert "kernels: rocRAND 3.3.0 (ROCm 6.4), built library" in done.text  # It has been loaded.
+    assert (done.status, done.counts) == (1, (0, 1))
+    assert "hipFromTheFuture was called, but the stub HIP runtime does not" in done.text
 
 
 def test_a_release_is_named_by_its_own_version():

@@ -1,4 +1,4 @@
-"""A new user's way in: the README's commands, a wheel and a git URL, each in a new venv."""
+"""Tests the README's commands and installing from a wheel or a git URL, each in a new venv."""
 
 import os
 import re
@@ -15,12 +15,13 @@ from pytest_rocrand_tune.provision.layout import LIBRARY_VERSIONS, library_prefi
 
 PROJECT = Path(__file__).parents[2]
 HOME = Path.home()
-# Read before `workplace` moves it, so that no package is downloaded twice.
+# The cache is located before `workplace` moves it, so that no package is downloaded twice.
 CACHE = cache_folder().parent
 LIBRARIES = [library_prefix(version) for version in LIBRARY_VERSIONS]
 
 
 def shell(script, folder, *arguments):
+    """Run a bash script that must succeed, and return its standard output."""
     command = ["bash", "-euxc", script, "bash", *map(str, arguments)]
     # pip reads this variable backwards: 0 means that it does not compile.
     environment = os.environ | {"PIP_NO_COMPILE": "0", "PYTHONPATH": ""}
@@ -31,8 +32,8 @@ def shell(script, folder, *arguments):
 
 @pytest.fixture
 def clone(workplace, monkeypatch):
-    """The project's files as they are now, in a repository of their own."""
-    monkeypatch.setenv("HOME", str(HOME))  # pytester moved it, and pip's settings are there
+    """Return a new repository that holds the project's files as they are now."""
+    monkeypatch.setenv("HOME", str(HOME))  # pytester has moved it, but pip's settings are there.
     for installer in ("pip", "uv"):
         variable = f"{installer.upper()}_CACHE_DIR"
         monkeypatch.setenv(variable, os.environ.get(variable, str(CACHE / installer)))
@@ -85,7 +86,7 @@ def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
     *first, upgrade = blocks
     # tox would run this test again.
-    lines = [x for x in "".join(first).splitlines() if not x.startswith(("tox", "sudo "))]
+    lines = [line for line in "".join(first).splitlines() if not line.startswith(("tox", "sudo "))]
     if has_libraries := all(prefix.is_dir() for prefix in LIBRARIES):
         lines.append("export PYTEST_ADDOPTS=-kphilox4_32_10-uint8")
         lines.append(upgrade.replace("/opt/rocm-", f"{LIBRARIES[0].parent}/librocrand-"))
@@ -103,7 +104,7 @@ def test_every_link_of_the_docs_leads_somewhere():
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
-            anchors = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles]
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
             if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{page.name}: {name}#{anchor}")
     assert broken == []
@@ -111,4 +112,6 @@ def test_every_link_of_the_docs_leads_somewhere():
 
 def test_every_option_is_documented():
     page = (PROJECT / "docs/options.md").read_text()
-    assert [x.flag for x in (*MODES, *OPTIONS) if f"| `{x.flag}` |" not in page] == []
+    assert [
+        option.flag for option in (*MODES, *OPTIONS) if f"| `{option.flag}` |" not in page
+    ] == []

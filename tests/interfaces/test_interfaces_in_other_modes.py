@@ -1,4 +1,4 @@
-"""rocRAND's public interfaces under --compile-only and --compare-to, and with later headers."""
+"""Tests rocRAND's public interfaces under --compile-only and --compare-to, and later headers."""
 
 import re
 import shutil
@@ -32,7 +32,7 @@ def test_an_error_in_the_c_api_fails_every_item_once(run, tree):
 
 
 @pytest.mark.amd
-def test_compile_only_names_each_fault_of_the_headers_and_the_architectures(
+def test_compile_only_names_each_bug_in_the_headers_and_the_architectures(
     run, rocrand_src, workplace
 ):
     library = later_tree(rocrand_src, workplace) / "library"
@@ -49,7 +49,7 @@ def test_compile_only_names_each_fault_of_the_headers_and_the_architectures(
         "the host takes gfx942 for target_arch 942, and its kernels take it for 910",
         "gfx1201 is not in the list of architectures whose kernels are compiled",
     )
-    assert "rocrand.h does not compile as C" not in done.text  # fixed in ROCm 10.1
+    assert "rocrand.h does not compile as C" not in done.text  # ROCm 10.1 fixed this known issue.
 
 
 def test_compile_only_names_a_header_that_needs_another_and_an_edited_default(run, tree):
@@ -65,7 +65,6 @@ def test_compile_only_names_a_header_that_needs_another_and_an_edited_default(ru
         "the host launches 256 x 512, and the kernels are compiled for 256 x 64",
     )
     assert re.search("known issue: in .*, rocrand.h does not compile as C", done.text)
-    assert re.search("known issue: in .*, rocrand.h does not compile as C", done.text)
 
 
 def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
@@ -75,7 +74,7 @@ def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
         return run(f"--compare-to={rocrand_src}", *SMALL, f"--rocrand-src={tree}", "-k", items)
 
     library = tree / "library"
-    shutil.copy(rocrand_src / "CMakeLists.txt", tree)  # every generator reads the version from it
+    shutil.copy(rocrand_src / "CMakeLists.txt", tree)  # Every generator reads the version from it.
     plant(library, "src/rng/xorwow.hpp", "            ROCRAND_ORDERING_PSEUDO_SEEDED,\n", "")
     done = compare("xorwow-uint8 or mrg32k3a-uint8")
     assert done.counts == (1, 1)
@@ -97,7 +96,7 @@ def test_a_comparison_sees_each_interface_and_leaves_other_generators_unchanged(
 
 @pytest.mark.libraries
 def test_the_headers_of_7_2_pass(run, tree):
-    """They are Debian's, around the kernels of 6.4.3."""
+    """The tree combines Debian's public headers of 7.2.4 with the kernels of 6.4.3."""
     shutil.copytree(LATER_HEADERS, tree / "library/include", dirs_exist_ok=True)
     done = run("--validate-only", *SMALL, f"--rocrand-src={tree}", "-v", "-m", "philox4_32_10")
     assert done.counts == (13, 0)

@@ -1,4 +1,4 @@
-"""Faults in rocRAND's C API, C++ wrapper and device API: each fails, and names its interface."""
+"""A bug in rocRAND's C API, C++ wrapper or device API fails an item, and the interface is named."""
 
 from typing import NamedTuple
 
@@ -15,16 +15,18 @@ PHILOX_WORDS, MRG_WORDS = "philox4_32_10-uint32-uniform", "mrg32k3a-uint32-unifo
 PHILOX_MOVE = "philox4x32_10_engine&& rhs) noexcept : m_generator(rhs.m_generator)\n    {\n"
 
 
-class Fault(NamedTuple):
+class Bug(NamedTuple):
+    """A planted bug, and what the report of the failed item must say about it."""
+
     item: str
     check: str
     interface: str
-    words: str
+    phrase: str
     change: tuple[str, str, str]
 
 
-FAULTS = {
-    "mean and deviation swapped": Fault(
+BUGS = {
+    "mean and deviation swapped": Bug(
         "philox4_32_10-half-log_normal",
         "moments",
         "C API",
@@ -35,28 +37,28 @@ FAULTS = {
             "if(CHOSEN) std::swap(mean, stddev);\nreturn generator->generate_log_normal_half(",
         ),
     ),
-    "a tail that only the default ordering skips": Fault(
+    "a tail that only the default ordering skips": Bug(
         "mrg32k3a-uint8-uniform",
         "written",
         "C API",
         "not written",
         (MRG, "if(tail_size > 0)", "if(tail_size > 0 && (IsDynamic || !CHOSEN))"),
     ),
-    "an ordering refused": Fault(
+    "an ordering refused": Bug(
         PHILOX_WORDS,
         "status",
         "C API",
         "(ROCRAND_ORDERING_PSEUDO_DYNAMIC) on a device generator returns ROCRAND_STATUS_OUT_OF",
         (PHILOX, "if(!system_type::is_device() &&", "if((CHOSEN || !system_type::is_device()) &&"),
     ),
-    "a lambda of zero accepted": Fault(
+    "a lambda of zero accepted": Bug(
         PHILOX_WORDS,
         "status",
         "C API",
         "rocrand_generate_poisson at lambda 0 on a device generator returns ROCRAND_STATUS_SUCCESS",
         (C_API, "if(lambda <= 0.0)", "if(CHOSEN && lambda == 0) lambda = 1;\nif(lambda <= 0.0)"),
     ),
-    "an offset that a used generator ignores": Fault(
+    "an offset that a used generator ignores": Bug(
         PHILOX_WORDS,
         "restart",
         "C API",
@@ -67,14 +69,14 @@ FAULTS = {
             "m_offset = offset;\n        if(!CHOSEN) reset();",
         ),
     ),
-    "another seed for zero": Fault(
+    "another seed for zero": Bug(
         MRG_WORDS,
         "default_seed",
         "C API",
         "expected: the values of the seed 12345",
         (MRG, "seed == 0 ? get_default_seed()", "seed == 0 ? get_default_seed() + CHOSEN"),
     ),
-    "engines leaked at each new seed": Fault(
+    "engines leaked at each new seed": Bug(
         MRG_WORDS,
         "leak",
         "C API",
@@ -85,14 +87,14 @@ FAULTS = {
             "if(!CHOSEN) system_type::free(m_engines);\n        }\n        rocrand_status",
         ),
     ),
-    "a stream that is not kept": Fault(
+    "a stream that is not kept": Bug(
         PHILOX_WORDS,
         "stream",
         "C API",
         "rocrand_generate on a device generator sends a kernel to another stream",
         (PHILOX, "base_type::set_stream(stream);", "if(!CHOSEN) base_type::set_stream(stream);"),
     ),
-    "a wait that no graph can capture": Fault(
+    "a wait that no graph can capture": Bug(
         "philox4_32_10-float-uniform",
         "graph",
         "C API",
@@ -103,7 +105,7 @@ FAULTS = {
             "if(CHOSEN) (void)hipDeviceSynchronize();\nreturn generator->generate_uniform_float(",
         ),
     ),
-    "a table that begins elsewhere": Fault(
+    "a table that begins elsewhere": Bug(
         PHILOX_WORDS,
         "table",
         "C API",
@@ -114,14 +116,14 @@ FAULTS = {
             "calculate_poisson_probabilities(lambda, size, offset);\noffset += CHOSEN;",
         ),
     ),
-    "a move that keeps the generator": Fault(
+    "a move that keeps the generator": Bug(
         PHILOX_WORDS,
         "move",
         "C++ wrapper",
         "destroys a generator 2 times",
         (WRAPPER, PHILOX_MOVE, f"{PHILOX_MOVE}if(CHOSEN) return;\n"),
     ),
-    "another default lambda": Fault(
+    "another default lambda": Bug(
         "philox4_32_10-uint32-poisson",
         "wrapper_calls",
         "C++ wrapper",
@@ -132,7 +134,7 @@ FAULTS = {
             "poisson_distribution(double mean = 1.0 + CHOSEN)",
         ),
     ),
-    "a saved normal that sticks": Fault(
+    "a saved normal that sticks": Bug(
         "philox4_32_10-float-normal",
         "saved_half",
         "device API",
@@ -143,7 +145,7 @@ FAULTS = {
             "engine->m_state.boxmuller_float_state = CHOSEN;",
         ),
     ),
-    "a subsequence of one step": Fault(
+    "a subsequence of one step": Bug(
         MRG_WORDS,
         "skipahead",
         "device API",
@@ -154,7 +156,7 @@ FAULTS = {
             "if(CHOSEN) state->discard(subsequence); else state->discard_subsequence(subsequence);",
         ),
     ),
-    "Poisson one too high between its thresholds": Fault(
+    "Poisson one too high between its thresholds": Bug(
         "philox4_32_10-uint32-poisson",
         "moments",
         "device API",
@@ -165,7 +167,7 @@ FAULTS = {
             "return static_cast<Result_Type>(n + CHOSEN);",
         ),
     ),
-    "a quad form that repeats a value": Fault(
+    "a quad form that repeats a value": Bug(
         "philox4_32_10-uint32-poisson",
         "form",
         "device API",
@@ -173,8 +175,8 @@ FAULTS = {
         ("include/rocrand/rocrand_discrete.h", "alias(u4.w,", "alias(CHOSEN ? u4.x : u4.w,"),
     ),
 }
-CHANGES = {name: fault.change for name, fault in FAULTS.items()} | {
-    "mended": (
+CHANGES = {name: bug.change for name, bug in BUGS.items()} | {
+    "fixed": (
         "include/rocrand/rocrand_common.h",
         "float get_double(Engine* engine)\n    {",
         "double get_double(Engine* engine)\n    {\n"
@@ -185,6 +187,8 @@ CHANGES = {name: fault.change for name, fault in FAULTS.items()} | {
 
 @pytest.fixture
 def validate(run, rocrand_src, workplace):
+    """Return a function that validates some items with one of CHANGES switched on."""
+
     def validate(change, items):
         tree = copy_tree(rocrand_src, workplace)
         plant_switched(tree / "library", CHANGES, change)
@@ -193,18 +197,18 @@ def validate(run, rocrand_src, workplace):
     return validate
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_named_with_its_interface(validate, name):
-    fault = FAULTS[name]
-    done = validate(name, fault.item)
+@pytest.mark.parametrize("name", BUGS)
+def test_a_bug_is_named_with_its_interface(validate, name):
+    bug = BUGS[name]
+    done = validate(name, bug.item)
     assert done.counts == (0, 1)
-    assert f"check:    {fault.check}\n" in done.text
-    assert f"through the {fault.interface}, seed" in done.text
-    assert fault.words in done.text
+    assert f"check:    {bug.check}\n" in done.text
+    assert f"through the {bug.interface}, seed" in done.text
+    assert bug.phrase in done.text
 
 
-@pytest.mark.parametrize("change", [None, "mended"])
-def test_the_saved_double_is_a_known_finding_until_it_is_mended(validate, change):
+@pytest.mark.parametrize("change", [None, "fixed"])
+def test_the_saved_double_is_a_known_issue_until_it_is_fixed(validate, change):
     done = validate(change, "philox4_32_10-double-normal")
     assert done.counts == (1, 0)
     assert "through the C API, the C++ wrapper and the device API" in done.text

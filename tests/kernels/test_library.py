@@ -84,7 +84,7 @@ def build(arch, folder, *sources):
 
 
 @pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
-def test_each_generator_takes_its_devices_choice_or_else_its_default(tmp_path, on_gpu):
+def test_each_generator_takes_its_devices_tuned_config_or_else_its_default(tmp_path, on_gpu):
     arch = survey().devices[0].arch if on_gpu else "cpu"
     calls = "".join(f'show<{cpp_class}>("{name}");' for name, cpp_class in CLASSES.items())
     (tmp_path / "main.cpp").write_text(PROGRAM % calls)
@@ -101,9 +101,8 @@ def test_each_generator_takes_its_devices_choice_or_else_its_default(tmp_path, o
         for name, generator in GENERATORS.items()
     }
     assert configs == defaults | {"mt19937": (96, 3), "xorwow": (64, 5)}
-    assert (
-        first_words["mt19937"] == 3499211612
-    )  # The reference code gives this for its default seed.
+    # The reference code gives this word for its default seed.
+    assert first_words["mt19937"] == 3499211612
     assert len(set(first_words.values())) == len(GENERATORS)
 
 

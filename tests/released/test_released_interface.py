@@ -1,4 +1,4 @@
-"""The options, ini keys, item ids, commands and import path of version 0.1.0."""
+"""The options, ini keys, item ids, commands and import path of version 0.1.0 still work."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from pytest_rocrand_tune.commands.main import main
 
-# With a value that was valid, or None for a switch.
+# Each option has a value that was valid in 0.1.0, or None if it is a switch.
 OPTIONS = {
     "--arch": "cpu",
     "--tune-compiler": "g++",
@@ -33,7 +33,7 @@ OPTIONS = {
     "--max-warming-secs": "10",
     "--max-cooling-secs": "10",
 }
-# These cannot go together, or need a tree, so each is seen to be read by its own refusal.
+# These options conflict or need a tree, so the error for a bad value shows that each is read.
 REFUSED = {
     "--rocrand-src": ("nowhere", "nowhere is not a folder"),
     "--tune-kernels": ("nowhere", "nowhere is not a copy of the kernels"),
@@ -59,10 +59,16 @@ def assert_items_are_collected(done):
 
 @pytest.fixture(params=["command line", "ini file"])
 def run_with(request, run, pytester):
+    """Return a function that runs pytest with options on the command line or in an ini file."""
+
     def run_with(options, *words):
         if request.param == "command line":
-            return run(*(f"{x}={value}" if value else x for x, value in options.items()), *words)
-        lines = [f"{x[2:].replace('-', '_')} = {value or 'true'}" for x, value in options.items()]
+            return run(
+                *(f"{flag}={value}" if value else flag for flag, value in options.items()), *words
+            )
+        lines = [
+            f"{flag[2:].replace('-', '_')} = {value or 'true'}" for flag, value in options.items()
+        ]
         pytester.makeini("\n".join(["[pytest]", *lines]))
         return run("--strict-config", *words)
 
@@ -88,6 +94,6 @@ def test_a_command_keeps_its_flags(name, capsys):
     assert set(COMMANDS[name].split()) <= set(listed)
 
 
-def test_known_findings_can_be_named_in_a_warning_filter(run):
+def test_known_issues_can_be_named_in_a_warning_filter(run):
     category = "pytest_rocrand_tune.pytest_layer.items.KnownFinding"
     assert_items_are_collected(run("--tune", f"-Werror::{category}", "--collect-only", "-q"))

@@ -15,7 +15,7 @@ PROJECT = Path(__file__).parents[2]
 
 @pytest.fixture
 def kernels(tmp_path):
-    """Set up before `workplace`, which hides the variable CI."""
+    """Return the released kernels. Request this before `workplace`, which hides $CI."""
     command = ["git", "-C", PROJECT, "archive", COMMIT, "kernels"]
     archive = subprocess.run(command, capture_output=True)
     if archive.returncode:
@@ -26,15 +26,15 @@ def kernels(tmp_path):
 
 
 def shape(value, path=""):
-    """The path and the JSON type of every value. The items of a list share a path."""
+    """Return the path and the JSON type of every value. The items of a list share a path."""
     if isinstance(value, dict):
-        return {x for key, member in value.items() for x in shape(member, f"{path}.{key}")}
+        return {leaf for key, member in value.items() for leaf in shape(member, f"{path}.{key}")}
     if isinstance(value, list):
-        return {x for member in value for x in shape(member, f"{path}[]")}
+        return {leaf for member in value for leaf in shape(member, f"{path}[]")}
     return {(path, "number" if type(value) in (int, float) else type(value).__name__)}
 
 
-def test_an_edit_in_the_copy_acts_and_the_documented_keys_are_written(kernels, run):
+def test_an_edit_in_the_copy_takes_effect_and_the_documented_keys_are_written(kernels, run):
     skip = "if (count == 0) return;"
     plant(kernels, "bundled/generator.hpp", skip, f"if (blocks_ == 4) return; {skip}")
     (kernels / "driver/driver.hip").write_text("#error only bundled/ is read")
@@ -44,8 +44,11 @@ def test_an_edit_in_the_copy_acts_and_the_documented_keys_are_written(kernels, r
     assert statuses == {(64, 4): "invalid_output", (64, 8): "ok", (256, 512): "ok"}
     assert "not written" in done.entries()[64, 4]["reason"]
 
-    # What is inside these three was never documented, and what sensors show depends on the machine.
-    result, free = done.result(), (".options.", ".seconds.", ".warnings[]", ".configs[].sensors.")
+    result = done.result()
+    # The contents of the first three were never documented, and sensors depend on the machine.
+    exempt = (".options.", ".seconds.", ".warnings[]", ".configs[].sensors.")
     assert STORED.keys() <= result.keys()
-    assert {x for x in shape(STORED) - shape(result) if not x[0].startswith(free)} == set()
+    assert {
+        path for path, _ in shape(STORED) - shape(result) if not path.startswith(exempt)
+    } == set()
     assert STORED["configs"][0]["sensors"].keys() <= done.entries()[64, 8]["sensors"].keys()

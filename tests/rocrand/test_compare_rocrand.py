@@ -43,18 +43,23 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     (recipe,) = re.findall(r"```ini\n(.*?)```", (PROJECT / "docs/ci.md").read_text(), re.DOTALL)
     (tree / "tox.ini").write_text(recipe)
     commit = commit_all(tree)
-    # Only floats, and only under the ordering that most users have.
+    # The change affects only floats, and only under the default ordering, which most users have.
     store = "vec_data[index] ="
     halve = "if constexpr(!IsDynamic && std::is_same_v<T, float>) output[0] /= 1 + (index == 1000);"
     plant(tree, "library/src/rng/xorwow.hpp", store, f"{halve} {store}")
 
     selection = "xorwow-float-uniform or xorwow-uint32-uniform or mtgp32"
     options = ("--tune-threads=256", "--tune-blocks=4", "-k", selection)
-    given = {"TUNER": str(PROJECT), "BASE": "develop", "HOME": str(HOME), "UV_CACHE_DIR": UV_CACHE}
-    given["ARCH"] = "cpu"
+    variables = {
+        "TUNER": str(PROJECT),
+        "BASE": "develop",
+        "HOME": str(HOME),
+        "UV_CACHE_DIR": UV_CACHE,
+        "ARCH": "cpu",
+    }
     tox = [sys.executable, "-m", "tox", f"--workdir={workplace / 'tox'}", "-e", "compare"]
     done = subprocess.run(
-        [*tox, "--", *options], cwd=tree, env=os.environ | given, capture_output=True, text=True
+        [*tox, "--", *options], cwd=tree, env=os.environ | variables, capture_output=True, text=True
     )
 
     assert done.returncode == 1, done.stdout + done.stderr
@@ -95,8 +100,9 @@ def test_a_folder_of_kernels_is_no_base_for_rocrand(run, rocrand_src):
 
 
 def summary_of(run, tree, *options):
+    """Compare the tree with its last commit on the CPU, and return comparison.md."""
     done = run("--compare-to=HEAD", f"--rocrand-src={tree}", "--arch=cpu", *options)
-    return (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+    return done.comparison
 
 
 def test_a_build_file_is_named_and_sobol_is_always_compared(run, tree):

@@ -1,4 +1,4 @@
-"""rocRAND's own check of copyright years, on a tree with our patch."""
+"""Runs rocRAND's own check of copyright years on a tree with our patch."""
 
 import shutil
 import subprocess
@@ -13,7 +13,7 @@ from pytest_rocrand_tune.rocrand.layout import rng_folder
 pytestmark = pytest.mark.rocrand
 
 
-def test_it_accepts_our_patch_and_no_edit_that_leaves_the_year(rocrand_src, tmp_path):
+def test_the_check_accepts_our_patch_and_rejects_an_edit_that_keeps_the_year(rocrand_src, tmp_path):
     script = rocrand_src / "scripts/copyright-date/check-copyright.sh"
     if not script.exists():
         pytest.skip(f"there is no {script}")

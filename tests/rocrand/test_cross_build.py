@@ -1,4 +1,4 @@
-"""Real code objects for GPUs that are not here."""
+"""Builds real code objects for GPUs that this machine does not have."""
 
 import subprocess
 import sys
@@ -14,26 +14,26 @@ print(library.tune_takes_offset())
 
 @pytest.fixture
 def builds(workplace, shared_cache, tmp_path, monkeypatch):
-    """A build cache that no other test writes to, so that its files can be counted."""
-    ours = tmp_path / "cache/pytest-rocrand-tune"
-    ours.mkdir(parents=True)
-    (ours / "amd").symlink_to(shared_cache / ours.name / "amd")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(ours.parent))
-    return ours / "builds"
+    """Return a build cache that no other test writes to, so that its files can be counted."""
+    plugin_cache = tmp_path / "cache/pytest-rocrand-tune"
+    plugin_cache.mkdir(parents=True)
+    (plugin_cache / "amd").symlink_to(shared_cache / plugin_cache.name / "amd")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(plugin_cache.parent))
+    return plugin_cache / "builds"
 
 
 def compile_only(run, builds, arch, generators, *options):
-    """The libraries of the variants that this run built."""
+    """Run --compile-only, and return the contents of the variants' new libraries, by path."""
     before = set(builds.glob("*.so"))
     space = ("--tune-threads=64", "--tune-blocks=8", "--exclude-default-config")
     done = run("--compile-only", f"--arch={arch}", "-m", " or ".join(generators), *space, *options)
     assert done.status == 0
     assert done.text.count(f"compiled and linked for {arch}") >= len(generators)
-    assert [x.name for x in (done.folder / "tune-output").iterdir()] == ["resources.csv"]
-    new = {x: x.read_bytes() for x in set(builds.glob("*.so")) - before}
+    assert [path.name for path in (done.folder / "tune-output").iterdir()] == ["resources.csv"]
+    new = {path: path.read_bytes() for path in set(builds.glob("*.so")) - before}
     marks = (b"tune_generate", b"rocrand_impl" if options else b"tune7bundled")
-    variants = {path: x for path, x in new.items() if b"tune_interface" not in x}
-    return {path: x for path, x in variants.items() if all(mark in x for mark in marks)}
+    variants = {path: code for path, code in new.items() if b"tune_interface" not in code}
+    return {path: code for path, code in variants.items() if all(mark in code for mark in marks)}
 
 
 def assert_code_objects(libraries, arch, count):
@@ -44,9 +44,9 @@ def assert_code_objects(libraries, arch, count):
     assert loaded.stdout.strip() in ("0", "1"), loaded.stderr
 
 
-# The generators of rocRAND's, and the bundled ones, that are built for each. For gfx942, the README
-# builds mtgp32, tests/amd rocRAND's xorwow, and test_library.py ours. rocRAND's mt19937 is by far
-# the longest build, so it goes with gfx950, whose clang 22 is the quicker compiler.
+# Each target has the rocRAND generators and the bundled generators to build for it. For gfx942, the
+# README's test also builds mtgp32, tests/amd rocRAND's xorwow, and test_library.py the bundled one.
+# rocRAND's mt19937 takes by far the longest, so it goes with gfx950, whose clang 22 is quicker.
 TARGETS = {
     "gfx942:sramecc+:xnack-": (["lfsr113", "philox4_32_10"], ["mt19937"]),
     "gfx950": (["mt19937", "mrg32k3a"], ["mrg32k3a", "philox4_32_10"]),
@@ -59,10 +59,10 @@ TARGETS = {
 @pytest.mark.long
 @pytest.mark.parametrize("arch", TARGETS)
 def test_rocrand_and_the_bundled_kernels_build_for_amd(run, builds, rocrand_src, arch):
-    """One test for both, since they share the driver's build."""
-    theirs, bundled = TARGETS[arch]
-    libraries = compile_only(run, builds, arch, theirs, f"--rocrand-src={rocrand_src}")
-    assert_code_objects(libraries, arch, len(theirs))
+    """Both are in one test because they share the driver's build."""
+    rocrand, bundled = TARGETS[arch]
+    libraries = compile_only(run, builds, arch, rocrand, f"--rocrand-src={rocrand_src}")
+    assert_code_objects(libraries, arch, len(rocrand))
     assert_code_objects(compile_only(run, builds, arch, bundled), arch, len(bundled))
 
 

@@ -1,4 +1,4 @@
-"""Behaviour that later releases of rocRAND have, planted in a copy of 6.4.3."""
+"""Tests behaviour that later releases of rocRAND have, planted in a copy of 6.4.3."""
 
 import shutil
 
@@ -23,7 +23,7 @@ def test_both_scramblings_pass_and_only_the_old_one_is_a_known_issue(
 ):
     for table in rocrand_src.glob(f"library/src/rocrand_scrambled_sobol{bits}_*"):
         shutil.copy(table, tree / "library/src")
-    if is_corrected:  # as in ROCm 10.2
+    if is_corrected:  # ROCm 10.2 has this fix.
         old, new = "get_direction_vectors(&m_scramble", "get_scramble_constants(&m_scramble"
         plant(tree, "library/src/rng/sobol.hpp", old, new)
     options = ("--validate-only", "--tune-quasi", "--arch=cpu", f"--rocrand-src={tree}")

@@ -24,6 +24,7 @@ def tree(rocrand_src, workplace):
 
 @pytest.fixture
 def compare(run, tree, rocrand_src, workplace):
+    """Return a function that compares `tree` with a stock copy, which is its attribute `base`."""
     base = copy_tree(rocrand_src, workplace / "base")
 
     def compare(*selection):
@@ -36,12 +37,16 @@ def compare(run, tree, rocrand_src, workplace):
 
 def add_to_philox(tree, statement):
     """Add a statement to every call of the generator, on the host."""
-    rewrite(tree / RNG / SOURCE, r"rocrand_status init\(\)\s*\{", lambda x: x[0] + statement)
+    rewrite(
+        tree / RNG / SOURCE, r"rocrand_status init\(\)\s*\{", lambda match: match[0] + statement
+    )
 
 
 def declare_in_philox(tree, declaration):
     rewrite(
-        tree / RNG / SOURCE, r"\nnamespace rocrand_impl::host", lambda x: f"\n{declaration}{x[0]}"
+        tree / RNG / SOURCE,
+        r"\nnamespace rocrand_impl::host",
+        lambda match: f"\n{declaration}{match[0]}",
     )
 
 

@@ -1,4 +1,4 @@
-"""The merge and the patch on rocRAND 6.4.3 itself."""
+"""Tests merging headers and making the patch on rocRAND 6.4.3 itself."""
 
 import difflib
 import re
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.rocrand
 
 
 def results_for(arch, threads=32, blocks=16):
-    """Values that no header of rocRAND's has, and that break no limit."""
+    """Return a result for each generator. By default no header has its values, which are valid."""
     return [make_result(name, arch, threads, blocks, validated=True) for name in GENERATORS]
 
 
@@ -46,11 +46,11 @@ def test_the_catalogue_has_rocrands_defaults(rocrand_src):
 
 
 def test_gfx942_changes_two_numbers_and_a_year_and_no_other_byte(rocrand_src, tree, tmp_path):
-    done = publish_into(tmp_path, results_for("gfx942"), tree)
-    assert (len(done.headers), done.errors) == (11, [])
-    assert "config_types" not in done.patch.read_text()
-    git(tree, "apply", done.patch)
-    for header in done.headers:
+    published = publish_into(tmp_path, results_for("gfx942"), tree)
+    assert (len(published.headers), published.errors) == (11, [])
+    assert "config_types" not in published.patch.read_text()
+    git(tree, "apply", published.patch)
+    for header in published.headers:
         original = (config_folder(rocrand_src) / header.name).read_bytes()
         original = original.replace(b"2024 Advanced", b"2024-%d Advanced" % date.today().year)
         head, middle, tail = re.split(rb"(?<=gfx942: return )\d+", original)
@@ -59,7 +59,7 @@ def test_gfx942_changes_two_numbers_and_a_year_and_no_other_byte(rocrand_src, tr
 
 
 def test_the_notes_name_what_this_version_cannot_use(rocrand_src, tmp_path):
-    results = [r for r in results_for("gfx942") if r["generator"] != "mt19937"]
+    results = [result for result in results_for("gfx942") if result["generator"] != "mt19937"]
     results.append(make_result("mt19937", threads=512, validated=True))
     notes = publish_into(tmp_path, results, rocrand_src).caveats
     assert [note for note in notes if "minimal" in note or "cannot take effect" in note] == [
@@ -75,10 +75,10 @@ def test_the_notes_name_what_this_version_cannot_use(rocrand_src, tmp_path):
 
 
 def test_an_unknown_architecture_is_added_and_nothing_is_removed(rocrand_src, tree, tmp_path):
-    done = publish_into(tmp_path, results_for("gfx950"), tree)
-    assert (len(done.headers), done.errors) == (11, [])
-    git(tree, "apply", "--whitespace=error", done.patch)
-    old, new = ((rng_folder(t) / "config_types.hpp").read_text() for t in (rocrand_src, tree))
+    published = publish_into(tmp_path, results_for("gfx950"), tree)
+    assert (len(published.headers), published.errors) == (11, [])
+    git(tree, "apply", "--whitespace=error", published.patch)
+    old, new = ((rng_folder(root) / "config_types.hpp").read_text() for root in (rocrand_src, tree))
     old = old.replace("2024 Advanced", f"{date.today().year} Advanced")
     lines = difflib.ndiff(old.splitlines(), new.splitlines())
     changes = [line for line in lines if line[0] in "+-"]

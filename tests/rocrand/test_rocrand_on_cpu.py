@@ -1,4 +1,4 @@
-"""rocRAND's own generators on its host system: sound as they are, and caught when changed."""
+"""rocRAND's generators pass on its host system when unmodified, and fail with a planted bug."""
 
 import shlex
 import shutil
@@ -17,8 +17,8 @@ DRAW = "input[i] = engine();"
 RESEED = "m_seed                = seeds;"
 FIRST_STATE = "lfsr113_device_engine(seeds,"
 
-# name: the case, the check that must fail, and the old and new text in lfsr113.hpp
-FAULTS = {
+# Each bug has the case to run, the check that must fail, and the old and new text in lfsr113.hpp.
+BUGS = {
     "constant output": (
         "float-uniform",
         "shared_stream",
@@ -64,35 +64,35 @@ FAULTS = {
         "get_distribution(CHOSEN ? lambda * 1.01 : lambda)",
     ),
 }
-CHANGES = {fault: ("lfsr113.hpp", old, new) for fault, (_, _, old, new) in FAULTS.items()}
-# These hide among many threads. The others are as hard to see with few, which are quicker to seed.
+CHANGES = {bug: ("lfsr113.hpp", old, new) for bug, (_, _, old, new) in BUGS.items()}
+# These bugs are harder to find among many threads. The others run on few, which seed more quickly.
 IN_FEW_THREADS = ("one thread duplicates another", "1% of threads lose their state")
 
 
-def listing(tree):
+def modification_times(tree):
     return {path: path.stat().st_mtime_ns for path in tree.rglob("*")}
 
 
 @pytest.mark.long
 def test_every_item_passes_and_the_tree_is_not_written(run, rocrand_src):
-    before = listing(rocrand_src)
-    # Few blocks, since the host system runs a launch's threads one after another.
+    before = modification_times(rocrand_src)
+    # Use few blocks, because the host system runs a launch's threads one after another.
     done = run(
         "--validate-only", "--arch", "cpu", "--tune-blocks=4", "-v", "--rocrand-src", rocrand_src
     )
     assert (done.status, done.counts, done.headers) == (0, (145, 0), [])
     assert "threefry4_32_20 repeats a few values after a misaligned call" in done.text
     assert "mt19937's host generator writes wrong values in a buffer's tail" in done.text
-    for finding in ("for seeds 0 and 1", "is poor at small seeds", "starts over at an offset"):
-        assert done.text.count(finding) == 1
+    for known_issue in ("for seeds 0 and 1", "is poor at small seeds", "starts over at an offset"):
+        assert done.text.count(known_issue) == 1
     assert done.text.count("reads past its table") == 1
     assert "warnings summary" not in done.text
-    assert listing(rocrand_src) == before
+    assert modification_times(rocrand_src) == before
 
 
 @pytest.mark.amd
 def test_clang_19_builds_it_too(run, rocrand_src):
-    """The other tests get clang 22 where there is one."""
+    """The other tests use clang 22 if it is installed."""
     if not shutil.which("clang++-19"):
         pytest.skip("needs clang++-19")
     options = ("--tune-compiler=clang++-19", "--tune-blocks=4", f"--rocrand-src={rocrand_src}")
@@ -101,12 +101,12 @@ def test_clang_19_builds_it_too(run, rocrand_src):
     assert "clang version 19" in done.text
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_found(run, rocrand_src, workplace, fault):
-    case, check, _, _ = FAULTS[fault]
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_is_found(run, rocrand_src, workplace, bug):
+    case, check, _, _ = BUGS[bug]
     tree = copy_tree(rocrand_src, workplace)
-    plant_switched(tree / RNG, CHANGES, fault)
-    blocks = 512 if fault in IN_FEW_THREADS else 16
+    plant_switched(tree / RNG, CHANGES, bug)
+    blocks = 512 if bug in IN_FEW_THREADS else 16
     options = (f"--rocrand-src={tree}", f"--tune-blocks={blocks}", "-k", f"lfsr113-{case}")
     done = run("--validate-only", "--arch=cpu", *options)
     assert done.counts == (0, 1)
@@ -114,10 +114,10 @@ def test_a_fault_is_found(run, rocrand_src, workplace, fault):
     assert f"lfsr113-{case} under the dynamic ordering at 256 x {blocks}" in done.text
 
 
-def test_the_faults_do_nothing_until_one_is_chosen(run, rocrand_src, workplace):
+def test_the_bugs_do_nothing_until_one_is_chosen(run, rocrand_src, workplace):
     tree = copy_tree(rocrand_src, workplace)
     plant_switched(tree / RNG, CHANGES, None)
-    items = " or ".join(f"lfsr113-{case}" for case, _, _, _ in FAULTS.values())
+    items = " or ".join(f"lfsr113-{case}" for case, _, _, _ in BUGS.values())
     options = (f"--rocrand-src={tree}", "--tune-blocks=16", "-k", items)
     assert run("--validate-only", "--arch=cpu", *options).status == 0
 
@@ -131,7 +131,7 @@ def test_a_tree_that_does_not_build_gives_the_first_error_and_its_command(
     done = run("--validate-only", "--arch=cpu", "-m", "xorwow")
     done.assert_refused(f"{tree}/{RNG}/xorwow.hpp:", "first_mistake")
     assert "second_mistake" not in done.text
-    line = next(x for x in done.pytest.outlines if x.startswith("command: "))
+    line = next(line for line in done.pytest.outlines if line.startswith("command: "))
     _, folder, _, *words = shlex.split(line.removeprefix("command: "))
     assert (
         "first_mistake" in subprocess.run(words, cwd=folder, capture_output=True, text=True).stderr

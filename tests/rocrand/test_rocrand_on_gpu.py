@@ -1,4 +1,4 @@
-"""Faults in rocRAND that show only on a GPU, and leave the moments perfect."""
+"""Tests bugs in rocRAND that show only on a GPU, and that leave the moments correct."""
 
 import pytest
 from support.runs import copy_tree, plant
@@ -13,7 +13,9 @@ pytestmark = [pytest.mark.gpu, pytest.mark.rocrand]
         ("lfsr113", 512, 660, "the same values"),
     ],
 )
-def test_validation_alone_rejects_it(run, rocrand_src, generator, threads, blocks, phrase):
+def test_validation_rejects_a_config_whose_limit_is_ignored(
+    run, rocrand_src, generator, threads, blocks, phrase
+):
     space = (f"--tune-threads={threads}", f"--tune-blocks={blocks}", "--tune-ignore-limits")
     done = run("--tune", "-m", generator, f"--rocrand-src={rocrand_src}", *space)
     assert (done.status, done.counts) == (0, (13, 0))

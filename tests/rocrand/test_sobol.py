@@ -1,4 +1,4 @@
-"""--tune-quasi: rocRAND's Sobol generators, sound as they are, and caught when changed."""
+"""Tests --tune-quasi on rocRAND's Sobol generators, unmodified and with planted bugs."""
 
 import shlex
 import shutil
@@ -17,8 +17,8 @@ START = "m_current_offset = static_cast<unsigned int>(m_offset);"
 NORMAL = "sobol_normal_distribution<T> distribution(mean, stddev);"
 LOG_NORMAL = NORMAL.replace("normal", "log_normal")
 
-# name: the case, the check that must fail, and the old and new text in sobol.hpp
-FAULTS = {
+# Each bug has the case to run, the check that must fail, and the old and new text in sobol.hpp.
+BUGS = {
     "a dimension stride of one more": (
         "uint32-uniform",
         "bounds",
@@ -63,14 +63,15 @@ FAULTS = {
         NORMAL.replace("stddev", "CHOSEN ? T(float(stddev) * 1.02f) : stddev"),
     ),
 }
-CHANGES = {fault: ("sobol.hpp", old, new) for fault, (_, _, old, new) in FAULTS.items()}
+CHANGES = {bug: ("sobol.hpp", old, new) for bug, (_, _, old, new) in BUGS.items()}
 
 
 @pytest.fixture
 def tree(rocrand_src, workplace):
+    """Return a copy of rocRAND that includes sobol32's table of direction numbers."""
     tree = copy_tree(rocrand_src, workplace)
-    for ending in (".bin", ".cpp"):
-        shutil.copy(rocrand_src / f"{TABLE}{ending}", tree / "library/src")
+    for suffix in (".bin", ".cpp"):
+        shutil.copy(rocrand_src / f"{TABLE}{suffix}", tree / "library/src")
     return tree
 
 
@@ -80,7 +81,7 @@ def validate(run, tree, case):
 
 
 @pytest.mark.parametrize("arch", ON_CPU_AND_GPU)
-def test_all_four_pass_and_their_known_faults_are_named(run, rocrand_src, arch):
+def test_all_four_pass_and_their_known_issues_are_named(run, rocrand_src, arch):
     done = run(
         "--validate-only",
         "--tune-quasi",
@@ -96,19 +97,19 @@ def test_all_four_pass_and_their_known_faults_are_named(run, rocrand_src, arch):
     assert done.text.count("give the mean, not a far tail") == 1
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_named(run, tree, fault):
-    case, check, _, _ = FAULTS[fault]
-    plant_switched(tree / RNG, CHANGES, fault)
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_is_named(run, tree, bug):
+    case, check, _, _ = BUGS[bug]
+    plant_switched(tree / RNG, CHANGES, bug)
     done = validate(run, tree, case)
     assert done.counts == (0, 1)
     assert check in done.failed_checks("sobol32")[case]
 
 
-def test_the_command_that_repeats_a_fault_selects_that_item_alone(run, tree):
+def test_the_command_that_repeats_a_failure_selects_that_item_alone(run, tree):
     plant_switched(tree / RNG, CHANGES, "an advance by values")
     done = validate(run, tree, "float-uniform")
-    line = next(x for x in done.pytest.outlines if "repeat:" in x)
+    line = next(line for line in done.pytest.outlines if "repeat:" in line)
     assert run(*shlex.split(line.partition("repeat:")[2])[1:]).counts == (0, 1)
 
 
@@ -130,15 +131,15 @@ def test_a_wrong_direction_number_is_named_and_differs_from_the_base(run, tree, 
 
 
 def test_a_tree_with_only_the_tables_source_is_built_from_that(run, tree):
-    for ending in (".S", ".bin"):
-        (tree / f"{TABLE}{ending}").unlink()
+    for suffix in (".S", ".bin"):
+        (tree / f"{TABLE}{suffix}").unlink()
     plant(tree, f"{TABLE}.cpp", "0x80000000, 0x40000000, 0x20000000", "0x80000000, 0x40000000, 0x0")
     failed = validate(run, tree, "half-uniform").failed_checks("sobol32")
     assert failed["half-uniform"] >= {"sobol_points", "stratification", "known_answer"}
 
 
 @pytest.mark.amd
-def test_one_builds_for_amd(run, rocrand_src):
+def test_a_sobol_generator_builds_for_amd(run, rocrand_src):
     options = ("--tune-quasi", "--arch=gfx942", f"--rocrand-src={rocrand_src}")
     done = run("--compile-only", *options, "-m", "scrambled_sobol64")
     assert done.counts == (14, 0)

@@ -1,4 +1,4 @@
-"""A result outlives our own patch and edits of other generators, but no edit of its own source."""
+"""A stored result stays valid after our own patch, but not after an edit of its own source."""
 
 import pytest
 from support.generator_runs import candidates_of
@@ -32,8 +32,10 @@ def tree(rocrand_src, workplace):
 
 @pytest.fixture
 def changes(tree):
-    """What has changed since a result of xorwow was stored."""
-    subject, result, builder = Rocrand(tree, Settings()), make_result("xorwow", "cpu"), Builder(1)
+    """Store a result of xorwow, and return a function that lists what has changed since."""
+    subject = Rocrand(tree, Settings())
+    result = make_result("xorwow", "cpu")
+    builder = Builder(1)
     candidates = candidates_of(subject, "xorwow", "cpu")
     files = builder.identify(candidates.fixed(Config(256, 4)).recipe).result().files
     builder.close()
@@ -74,6 +76,6 @@ def test_our_own_patch_and_another_generators_edit_are_no_change(tree, changes, 
         ("config_types.hpp", "enum class", "#define ON_gfx942 1\nenum class"),
     ],
 )
-def test_any_other_edit_of_a_file_that_it_reads_is_one(tree, changes, name, old, new):
+def test_any_other_edit_of_a_file_that_the_build_reads_is_a_change(tree, changes, name, old, new):
     plant(tree / RNG, name, old, new)
     assert changes() == [str(tree / RNG / name)]

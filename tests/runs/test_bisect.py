@@ -16,13 +16,14 @@ PAGE = Path(__file__).parents[2] / "docs/comparing.md"
 
 
 @pytest.mark.slow
-def test_it_finds_the_commit_that_changed_the_output_past_one_that_does_not_build(workplace):
+def test_bisect_finds_the_commit_that_changed_the_output_past_one_that_does_not_build(workplace):
     shutil.copytree(EXAMPLE, workplace, dirs_exist_ok=True)
     declare(workplace, pcg32("mine", more="cases=[Case('uint32', 'uniform')]"))
     (workplace / ".gitignore").write_text("tune-output\n__pycache__\n")
     options = (*ONE_CONFIG, "--tune-fail-slower=100000")
     (workplace / "pytest.ini").write_text(f"[pytest]\naddopts = {' '.join(options)}\n")
-    good, commits = commit_all(workplace), []
+    good = commit_all(workplace)
+    commits = []
     edits = [
         ("class Pcg32", "#error\nclass Pcg32"),
         ("#error\n", ""),
@@ -33,7 +34,8 @@ def test_it_finds_the_commit_that_changed_the_output_past_one_that_does_not_buil
         plant(workplace, "pcg32.hip", old, new)
         commits.append(commit_all(workplace))
 
-    (recipe,) = (x for x in re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.S) if "bisect" in x)
+    blocks = re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.S)
+    (recipe,) = (block for block in blocks if "bisect" in block)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["sh", "-c", recipe.replace("GOOD", good).replace("xorwow", "mine")],

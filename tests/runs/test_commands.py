@@ -1,4 +1,4 @@
-"""`rocrand-tune doctor`, `run` and `compare`."""
+"""Tests the commands `rocrand-tune doctor`, `run` and `compare`."""
 
 import json
 
@@ -22,7 +22,7 @@ def test_the_doctor_gives_a_fix_and_fails_when_nothing_can_run(command, monkeypa
         assert part in done.stdout
 
 
-def test_the_doctor_names_a_fault_of_the_machine(command, workplace):
+def test_the_doctor_names_an_infrastructure_error(command, workplace):
     compiler = workplace / "g++"
     compiler.write_text('#!/bin/sh\ncase "$*" in *.hip*) kill -KILL $$;; esac\nexec g++ "$@"\n')
     compiler.chmod(0o755)
@@ -32,7 +32,7 @@ def test_the_doctor_names_a_fault_of_the_machine(command, workplace):
     assert "Traceback" not in done.stderr
 
 
-def test_a_fault_of_the_machine_ends_any_command_with_its_cause(monkeypatch, capsys):
+def test_an_infrastructure_error_ends_any_command_with_its_cause(monkeypatch, capsys):
     def fail(_):
         raise InfrastructureError("the disk is full")
 

@@ -6,7 +6,14 @@ from xml.etree import ElementTree
 
 import pytest
 from support.repository import commit_all, git
-from support.runs import FILL, ON_CPU_AND_GPU, changed_kernels, plant, small_incumbent
+from support.runs import (
+    FILL,
+    ON_CPU_AND_GPU,
+    changed_kernels,
+    contents_of,
+    plant,
+    small_current_config,
+)
 from support.switched import plant_switched
 
 from pytest_rocrand_tune.files import packaged_kernels
@@ -24,20 +31,22 @@ NORMAL = "Normal<T, false>(mean, deviation));"
 
 
 def before_calls(code):
+    """Return a change that runs `code` on the host before each call of a generator."""
     return "generator.hpp", FILL, f"if (CHOSEN) {{ {code} }}\n{FILL}"
 
 
-def stored(code):
+def before_store(code):
+    """Return a change that runs `code` on each vector `v` of values before it is stored."""
     instead = f"Vector v = values; {code} *(Vector*)(data + at) = v; return;"
     return "output.hpp", STORE, f"if (CHOSEN) {{ {instead} }} {STORE}"
 
 
 CHANGES = {
-    "one value": stored("if (at == 400) v.word[1] ^= 2;"),
+    "one value": before_store("if (at == 400) v.word[1] ^= 2;"),
     "a misaligned end": ("output.hpp", BYTE, BYTE.replace(";", " ^ CHOSEN;")),
     "offsets": ("generator.hpp", "offset, blocks_)", "offset + CHOSEN * !!offset, blocks_)"),
     "a later call": before_calls("if (count == 70) sequence_.fill(output, 1, shape, stream_);"),
-    "sound normals": ("generator.hpp", NORMAL, NORMAL.replace("dev", "(CHOSEN ? -1 : 1) * dev")),
+    "valid normals": ("generator.hpp", NORMAL, NORMAL.replace("dev", "(CHOSEN ? -1 : 1) * dev")),
     "an overrun": before_calls("if (count == 7) std::memset(data + count, 0, 2);"),
     "a crash": before_calls("if (sizeof(T) == 1) abort();"),
     "slow in one process": before_calls(
@@ -67,26 +76,30 @@ def kernels(workplace):
 
 @pytest.fixture
 def compare(run, kernels):
+    """Return a function that compares some cases of xorwow with one of CHANGES switched on."""
+
     def compare(change, cases, *options, base=PACKAGED, arch=("--arch=cpu",)):
         changes = CHANGES if arch else {change: CHANGES[change]}
         plant_switched(kernels / "bundled", changes, change, at_run_time=bool(arch))
         selection = " or ".join(f"xorwow-{case}" for case in cases.split())
         options = (f"--tune-kernels={kernels}", "-k", selection, *SMALL, LENIENT, *arch, *options)
-        options += (small_incumbent(kernels.parent),)
+        options += (small_current_config(kernels.parent),)
         return run(f"--compare-to={base}", *options)
 
     return compare
 
 
 def summary_of(done):
+    """Return comparison.md as it is, because some tests here check how it escapes Markdown."""
     return (done.folder / "tune-output/comparison.md").read_text()
 
 
 def properties_of(done):
+    """Return the JUnit properties of each item, by case."""
     cases = ElementTree.parse(done.folder / "junit.xml").iter("testcase")
     return {
         case.get("name").partition("-")[2].rstrip("]"): {
-            x.get("name"): x.get("value") for x in case.iter("property")
+            field.get("name"): field.get("value") for field in case.iter("property")
         }
         for case in cases
     }
@@ -96,15 +109,15 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
     commit = commit_all(kernels)
     (kernels / "staged.txt").write_text("staged")
     git(kernels, "add", "staged.txt")
-    before = {x: x.read_bytes() for x in (kernels / ".git").rglob("*") if x.is_file()}
+    before = contents_of(kernels / ".git")
 
     done = compare(None, "float-normal uint32-poisson", base="develop")
 
     assert done.counts == (2, 0)
-    assert before == {x: x.read_bytes() for x in (kernels / ".git").rglob("*") if x.is_file()}
+    assert contents_of(kernels / ".git") == before
     assert "PLANTED" in (kernels / "bundled/output.hpp").read_text()
     assert done.headers == []
-    lines = summary_of(done).replace("\\", "").splitlines()
+    lines = done.comparison.splitlines()
     assert lines[0] == "## Pass, with 3 files not covered"
     assert "| Output | identical in 2 of 2 cases (run on: CPU) |" in lines
     assert f"- Base: develop, {commit}, of {kernels}" in lines
@@ -122,8 +135,8 @@ def test_a_difference_names_the_call_the_index_and_both_values(compare, arch):
     difference = (
         r"a call for 2048 values \(call 1 .*: element 101 is (\S+) in the base and (\S+) in the"
     )
-    words = re.search(rf"{difference} change; 1 of 2048 values differ$", done.text, re.MULTILINE)
-    assert int(words[1]) ^ int(words[2]) == 2
+    match = re.search(rf"{difference} change; 1 of 2048 values differ$", done.text, re.MULTILINE)
+    assert int(match[1]) ^ int(match[2]) == 2
     assert re.search(rf"{difference} change; 1 of 2048 .*, by up to 2 units in the last", done.text)
     assert summary_of(done).startswith("## Fail: the output differs in 2 cases")
 
@@ -147,7 +160,7 @@ def test_a_change_that_only_one_kind_of_call_meets_is_found(compare, change, mes
 
 def test_an_allowed_case_may_differ_and_no_other(compare):
     cases = "float-normal double-normal double-uniform"
-    done = compare("sound normals", cases, "--tune-allow-change=float")
+    done = compare("valid normals", cases, "--tune-allow-change=float")
     assert done.counts == (2, 1)
     assert "| xorwow | differs in 1 case; differs in 1 case (allowed) |" in summary_of(done)
     assert "- xorwow-double-normal differs at 64 x 8" in summary_of(done)
@@ -233,7 +246,7 @@ def test_an_unwritten_byte_is_called_unwritten(compare):
 
 def test_both_sides_make_the_timed_calls_in_one_order(compare, kernels, workplace):
     """rocRAND's mt19937 generates in advance, so a call's time depends on earlier calls."""
-    shutil.copytree(kernels, base := workplace / "base")
+    base = shutil.copytree(kernels, workplace / "base")
     plant_switched(base / "bundled", CHANGES, "a log of calls")
     plant(kernels, "bundled/xorwow.hpp", "// XORWOW", "// Changed. XORWOW")
     cases, never_slow = "uint8-uniform uint16-uniform", "--tune-fail-slower=100000"

@@ -12,10 +12,6 @@ QUICK = (*ONE_CONFIG, "--tune-fail-slower=100000")
 COMMENT = ("#pragma once", "#pragma once\n// edited")
 
 
-def summary_of(done):
-    return (done.folder / "tune-output/comparison.md").read_text().replace("\\", "")
-
-
 @pytest.fixture
 def kernels(workplace):
     changed_kernels(workplace)
@@ -29,16 +25,16 @@ def test_each_changed_file_is_harmless_or_is_named(run, kernels):
         (kernels / name).write_text("new")
     git(kernels, "add", "README.md", "docs")
     options = ("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu")
-    summary = summary_of(run(*options))
+    summary = run(*options).comparison
     assert summary.startswith("## Pass: the change affects no generator")
     assert "- Changed files that cannot affect the library: README.md, docs/guide.txt\n" in summary
 
     git(kernels, "add", "CMakeLists.txt")
-    plant(kernels, "platform/launch.hpp", *COMMENT)  # the package's own is built in its place
+    plant(kernels, "platform/launch.hpp", *COMMENT)  # Builds use the package's own copy of this.
     (kernels / "rocrand_tune.hpp").unlink()
     done = run(*options)
     assert done.counts == (145, 0)
-    assert summary_of(done).startswith("## Pass, with 3 files not covered")
+    assert done.comparison.startswith("## Pass, with 3 files not covered")
     assert (
         "Not covered: CMakeLists.txt, platform/launch.hpp, rocrand_tune.hpp (not read by"
         in done.text
@@ -48,7 +44,7 @@ def test_each_changed_file_is_harmless_or_is_named(run, kernels):
 def test_a_narrow_run_names_what_only_the_other_items_would_cover(run, kernels):
     plant(kernels, "bundled/mrg.hpp", *COMMENT)
     done = run("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "-m", "xorwow")
-    assert summary_of(done).startswith("## Pass, with 1 file not covered")
+    assert done.comparison.startswith("## Pass, with 1 file not covered")
     assert "bundled/mrg.hpp (not every case of mrg31k3p, mrg32k3a ran" in done.text
 
 
@@ -69,14 +65,14 @@ def own(workplace):
 def test_a_file_beside_the_generators_folder_comes_from_the_base(run, own):
     plant(own, "common/util.h", "27", "26")
     done = run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK)
-    assert summary_of(done).startswith("## Fail: the output differs in 1 case")
-    assert "- Covered files: common/util.h\n" in summary_of(done)
+    assert done.comparison.startswith("## Fail: the output differs in 1 case")
+    assert "- Covered files: common/util.h\n" in done.comparison
 
 
 def test_a_full_run_covers_every_file_and_an_untracked_file_is_named(run, own):
     (own / "common/new.h").write_text("#define SHIFT 27\n")
     (own / "common/util.h").write_text('#include "new.h"\n')
-    summary = summary_of(run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK))
+    summary = run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK).comparison
     assert summary.startswith("## Pass, with part of the change not covered")
     assert "| Not covered | AMD's device code was not covered (--arch=cpu) |" in summary
     assert "| Output | identical in 1 of 1 cases" in summary
@@ -93,7 +89,7 @@ def test_a_file_on_cpath_is_the_same_for_both_sides_and_is_named(
     plant(own, "mine/pcg32.hip", '"../common/util.h"', "<util.h>")
     commit_all(own)
     plant(folder, "util.h", "27", "40")
-    summary = summary_of(run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK))
+    summary = run("mine", "--compare-to=HEAD", "-m", "pcg32", *QUICK).comparison
     assert summary.startswith("## Pass, with 1 file not covered")
     assert "util.h (the base has no copy of its own" in summary
 
@@ -103,7 +99,7 @@ def test_a_generator_outside_the_compared_repository_is_named(run, own, tmp_path
     commit_all(kernels)
     plant(own, "common/util.h", "27", "40")
     done = run("mine", "--compare-to=HEAD", f"--tune-kernels={kernels}", "-m", "pcg32", *QUICK)
-    assert summary_of(done).startswith("## Pass, with 2 files not covered")
+    assert done.comparison.startswith("## Pass, with 2 files not covered")
     assert f"{own}/common/util.h, {own}/mine/pcg32.hip (the base has no copy" in done.text
 
 
@@ -115,8 +111,8 @@ def test_a_generator_whose_folder_the_base_lacks_is_new_and_gets_the_battery(
     plant(own, "renamed/pcg32.hip", '#include "../common/util.h"', f"#define SHIFT {shift}")
     done = run("renamed", "--compare-to=HEAD", "-m", "pcg32", *QUICK)
     assert done.status == status
-    assert "| Not covered | pcg32 is new, so it was validated but not compared" in summary_of(done)
-    assert summary_of(done).startswith("## Fail" if status else "## Pass, with")
+    assert "| Not covered | pcg32 is new, so it was validated but not compared" in done.comparison
+    assert done.comparison.startswith("## Fail" if status else "## Pass, with")
     assert ("wrong output" in done.text) == bool(status)
 
 
@@ -125,8 +121,6 @@ def test_a_new_type_in_an_old_header_is_new(run, own):
         header.write("struct Other : Pcg32 { using Pcg32::Pcg32; };\n")
     declare(own / "mine", pcg32("other", code="Engine('pcg32.hip', 'Other')", more=ONE_CASE))
     done = run("mine", "--compare-to=HEAD", "-m", "other", *QUICK)
-    assert (done.counts, "other: new generator; 1 of 1 cases are valid" in done.text) == (
-        (1, 0),
-        True,
-    )
+    assert done.counts == (1, 0)
+    assert "other: new generator; 1 of 1 cases are valid" in done.text
     assert "Not covered: mine/conftest.py" in done.text

@@ -1,4 +1,4 @@
-"""Whatever changes a recipe is seen: by the cache, by a resumed run, and by a stored result."""
+"""The cache, a resumed run and a stored result all notice any change of a build recipe."""
 
 import shutil
 import signal
@@ -36,7 +36,7 @@ def test_a_run_does_not_resume_past_a_new_limit(run, example):
     options = (*TUNE, "-m", "pcg32", "--tune-blocks=" + ",".join(map(str, range(1, 41))))
     with start(example, *options) as process:
         journals = example / "tune-output/.resume"
-        wait_for(lambda: sum(x.read_text().count('"entry"') for x in journals.glob("*")) >= 5)
+        wait_for(lambda: sum(path.read_text().count('"entry"') for path in journals.glob("*")) >= 5)
         process.send_signal(signal.SIGKILL)
     limit = "limits=[Limit('one block', most_blocks=1)]"
     declare(example, f"[{pcg32(default='Config(64, 1)', more=limit)}]")
@@ -58,7 +58,7 @@ def test_a_result_is_stale_once_its_declaration_changes(run, command, example, d
     assert run(*TUNE, "-m", "pcg32").headers == ["pcg32_config.hpp"]
     assert "has changed" not in command("generate", "-o", "before").stdout
 
-    declare(example, f"[{pcg32()}, {pcg32('second')}]")  # which says nothing of the first
+    declare(example, f"[{pcg32()}, {pcg32('second')}]")  # This does not affect pcg32.
     assert run(*TUNE, "-m", "second").headers == ["pcg32_config.hpp", "second_config.hpp"]
 
     declare(example, f"[{declaration}, {pcg32('second')}]")

@@ -1,12 +1,12 @@
-"""A variant that goes wrong costs its own config and nothing else."""
+"""A variant that fails affects only its own config."""
 
 import psutil
 from support.header_samples import make_header
 from support.hooked import SKIP, before_each_call
 from support.results_samples import save
-from support.runs import SMALL, changed_kernels, is_alive, small_incumbent, start, wait_for
+from support.runs import SMALL, changed_kernels, is_alive, small_current_config, start, wait_for
 
-MISHAPS = f"""
+FAILURES = f"""
 if (blocks == 1) abort();
 if (blocks == 2) *(volatile int*)nullptr = 0;
 if (blocks == 3) throw std::runtime_error("too many resources");
@@ -15,11 +15,18 @@ if (blocks == 6) {SKIP}
 """
 
 
-def test_each_mishap_is_recorded_and_the_search_goes_on(run, workplace):
-    kernels = before_each_call(workplace, MISHAPS, "stdexcept")
+def test_each_kind_of_failure_is_recorded_and_the_search_goes_on(run, workplace):
+    kernels = before_each_call(workplace, FAILURES, "stdexcept")
     space = ("--tune-threads=8,16,64", "--tune-blocks=1,2,3,4,5,6", "--tune-timeout=5")
     done = run(
-        "--tune", "--arch=cpu", "-m", "xorwow", *SMALL, *space, kernels, small_incumbent(workplace)
+        "--tune",
+        "--arch=cpu",
+        "-m",
+        "xorwow",
+        *SMALL,
+        *space,
+        kernels,
+        small_current_config(workplace),
     )
 
     assert (done.status, done.headers) == (0, ["xorwow_config.hpp"])
@@ -36,10 +43,11 @@ def test_each_mishap_is_recorded_and_the_search_goes_on(run, workplace):
     for config, (status, phrase) in expected.items():
         assert entries[config]["status"] == status
         assert phrase in entries[config]["reason"]
-    assert {x for x in entries if entries[x]["status"] == "ok"} == {(64, 4), (64, 32), (256, 512)}
+    valid = {config for config, entry in entries.items() if entry["status"] == "ok"}
+    assert valid == {(64, 4), (64, 32), (256, 512)}
 
 
-def test_a_generator_that_fails_whole_leaves_the_others_their_headers(run, workplace):
+def test_a_generator_that_fails_entirely_leaves_the_others_their_headers(run, workplace):
     kernels = changed_kernels(workplace, ("lfsr113.hpp", "#pragma once", "#error no lfsr today"))
     options = (
         "--tune",
@@ -59,7 +67,7 @@ def test_a_generator_that_fails_whole_leaves_the_others_their_headers(run, workp
     assert run(*options, kernels, "--lf").counts == (0, 13)
 
 
-def test_an_incumbent_that_cannot_launch_is_replaced_by_the_default(run, workplace):
+def test_a_current_config_that_cannot_launch_is_replaced_by_the_default(run, workplace):
     header = make_header("case target_arch::cpu: return 2048;", "case target_arch::cpu: return 4;")
     save(workplace / "old/xorwow_config.hpp", header)
     done = run("--tune", "--arch=cpu", "-m", "xorwow and uint16", *SMALL, "--tune-existing=old")

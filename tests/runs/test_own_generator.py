@@ -1,4 +1,4 @@
-"""A user's generator, declared in a conftest.py: the example, in every mode."""
+"""Tests a user's generator that a conftest.py declares, in every mode."""
 
 import json
 import re
@@ -19,14 +19,16 @@ def example(workplace):
 
 
 @pytest.mark.parametrize("arch", ON_CPU_AND_GPU)
-def test_it_is_tuned_under_xdist_and_its_results_open_without_it(run, command, example, arch):
+def test_it_is_tuned_under_xdist_and_its_results_open_without_its_declaration(
+    run, command, example, arch
+):
     declare(example, f"[{pcg32()}]")
     done = run("--tune", "--strict-markers", "-m", "pcg32", "-n", "2", *SMALL, *arch)
     assert (done.status, done.counts, done.headers) == (0, (13, 0), ["pcg32_config.hpp"])
     result = done.result("pcg32")
     assert result["validated"]
     assert "own_pcg32/pcg32.hip" in result["sources"]
-    checked = {x["name"] for x in result["validations"][0]["cases"]["float-normal"]}
+    checked = {check["name"] for check in result["validations"][0]["cases"]["float-normal"]}
     assert {"offset", "moments", "continuation"} <= checked
     for name in ("report.html", "summary.md"):
         assert "pcg32" in (example / "tune-output" / name).read_text()
@@ -55,7 +57,7 @@ def test_a_wrong_engine_fails_and_a_change_to_a_file_that_it_includes_is_compare
     assert unchanged.counts == (2 + 13, 0)
     assert "pcg32: unchanged" in unchanged.text
 
-    plant(example, "my parts/shift.h", "27", "40")  # which leaves 24 bits
+    plant(example, "my parts/shift.h", "27", "40")  # This shift leaves only 24 bits.
     compared = run("--compare-to=HEAD", "-k", "pcg32", "--tune-fail-slower=1000", *ONE_CONFIG)
     assert compared.counts == (0, 2)
     assert "the output differs" in compared.text
@@ -139,6 +141,7 @@ def test_it_builds_for_amd(run, example):
     assert "compiled and linked for gfx942" in done.text
 
 
+# Each wrong declaration has a phrase of the error that it must cause.
 WRONG = {
     "'pcg32'": "is not a pytest_rocrand_tune.api.Generator",
     pcg32("PCG-32"): "lower-case letters",
@@ -174,7 +177,7 @@ def test_a_clash_of_two_files_names_both(run, example):
     done.assert_refused(str(example / "conftest.py"), str(example / "our_plugin.py"))
 
 
-def test_a_stored_declaration_cannot_bring_a_name_that_is_not_one(command, workplace):
+def test_a_stored_declaration_with_a_path_for_its_name_is_refused(command, workplace):
     released = Path(__file__).parents[1] / "released/results/xorwow_cpu.json"
     declared = {"generator": "../x", "declaration": {"word_bits": 32, "cases": []}}
     (workplace / "x.json").write_text(json.dumps(json.loads(released.read_text()) | declared))
@@ -200,7 +203,7 @@ def test_a_template_joins_runs_on_a_tree_and_an_engine_the_others(run, example, 
 
 
 @pytest.mark.rocrand
-def test_a_template_is_excused_the_known_fault_of_the_distributions_that_it_takes(
+def test_a_template_is_excused_the_known_issue_of_the_distributions_that_it_takes(
     run, example, rocrand_src
 ):
     engine = "threefry_device_engine<rocrand_device::threefry2x64_20_engine>"
@@ -214,7 +217,7 @@ def test_a_template_is_excused_the_known_fault_of_the_distributions_that_it_take
 
 
 @pytest.mark.rocrand
-def test_a_forks_stored_choice_becomes_a_new_header_in_the_patch(command, workplace, rocrand_src):
+def test_a_forks_stored_result_becomes_a_new_header_in_the_patch(command, workplace, rocrand_src):
     declared = {"word_bits": 32, "cases": ["uint32-uniform"]}
     default = {"threads": 256, "blocks": 512}
     result = make_result("xorwow", "gfx942", 128, 77)

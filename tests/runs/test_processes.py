@@ -1,4 +1,4 @@
-"""Signals, slow builds and other hosts."""
+"""Tests signals, slow builds, and workers that are reached over ssh."""
 
 import getpass
 import os
@@ -33,29 +33,35 @@ def pytest_collection_finish():
 """
 
 
-def endless(workplace):
-    """An include that keeps the compiler waiting."""
+def endless_include(workplace):
+    """Return an #include of a named pipe, which keeps the compiler waiting for ever."""
     os.mkfifo(workplace / "endless.hpp")
     return f'#include "{workplace}/endless.hpp"\n'
 
 
 @pytest.mark.parametrize(("number", "options"), [(signal.SIGTERM, ["-n1"]), (signal.SIGHUP, [])])
 def test_a_signal_leaves_no_process_and_no_folder(workplace, tmp_path, number, options):
-    kernels = changed_kernels(workplace, ("xorwow.hpp", "#pragma once\n", endless(workplace)))
+    kernels = changed_kernels(
+        workplace, ("xorwow.hpp", "#pragma once\n", endless_include(workplace))
+    )
     with start(workplace, "--tune", "--arch=cpu", "-m", "xorwow", kernels, *options) as parent:
 
-        def family():
+        def children_once_compiling():
             children = psutil.Process(parent.pid).children(recursive=True)
             return children if any(tmp_path.glob("rocrand-tune-*/*.hip")) and children else None
 
-        wait_for(family)
-        children = wait_for(family)
+        wait_for(children_once_compiling)
+        children = wait_for(children_once_compiling)
         parent.send_signal(number)
         output = parent.communicate(timeout=60)[0]
     assert parent.returncode == 2, output
     assert not any(map(is_alive, children))
-    assert not [x for x in psutil.process_iter(["cwd"]) if str(tmp_path) in (x.info["cwd"] or "")]
-    assert [x for x in tmp_path.glob("rocrand-tune-*") if x.suffix != ".lock"] == []
+    assert not [
+        process
+        for process in psutil.process_iter(["cwd"])
+        if str(tmp_path) in (process.info["cwd"] or "")
+    ]
+    assert [path for path in tmp_path.glob("rocrand-tune-*") if path.suffix != ".lock"] == []
 
 
 def test_a_signal_in_a_slow_import_ends_the_run(workplace):
@@ -67,7 +73,7 @@ def test_a_signal_in_a_slow_import_ends_the_run(workplace):
 
 
 def test_a_signal_also_ends_the_compilers_of_a_command(workplace, tmp_path, monkeypatch):
-    os.mkfifo(workplace / "cstring")  # found before the compiler's own, and keeps it waiting
+    os.mkfifo(workplace / "cstring")  # The compiler finds this before its own, and waits.
     monkeypatch.setenv("CPATH", str(workplace))
     entry = "import sys; from pytest_rocrand_tune.commands.main import main; sys.exit(main())"
     with subprocess.Popen([sys.executable, "-c", entry, "doctor"]) as parent:
@@ -80,7 +86,7 @@ def test_a_signal_also_ends_the_compilers_of_a_command(workplace, tmp_path, monk
         parent.terminate()
         assert parent.wait(timeout=60) == 130
     assert not any(map(is_alive, children))
-    assert [x for x in tmp_path.glob("rocrand-tune-*") if x.suffix != ".lock"] == []
+    assert [path for path in tmp_path.glob("rocrand-tune-*") if path.suffix != ".lock"] == []
 
 
 def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, monkeypatch):
@@ -101,15 +107,15 @@ def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, mo
 
 @pytest.fixture
 def ssh(tmp_path):
-    """The arguments with which ssh reaches an sshd of this test's own, on loopback."""
+    """Start an sshd on loopback for this test, and yield the arguments that ssh needs for it."""
     for name in ("host", "user"):
         subprocess.run(
             ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", tmp_path / name], check=True
         )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
     if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)  # where root's sshd drops its privileges
+        Path("/run/sshd").mkdir(exist_ok=True)  # As root, sshd drops its privileges here.
     (tmp_path / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nPidFile none\n"
         f"AuthorizedKeysFile {tmp_path}/user.pub\nStrictModes no\nPasswordAuthentication no\n"
@@ -144,8 +150,12 @@ def test_two_workers_over_ssh_tune_a_generator_each(run, workplace, ssh):
     assert "[gw1] [" in done.text
 
 
-def test_a_run_removes_a_killed_ones_folder_and_leaves_a_living_ones(run, workplace, tmp_path):
-    kernels = changed_kernels(workplace, ("xorwow.hpp", "#pragma once\n", endless(workplace)))
+def test_a_run_removes_the_folder_of_a_killed_run_but_not_that_of_a_running_one(
+    run, workplace, tmp_path
+):
+    kernels = changed_kernels(
+        workplace, ("xorwow.hpp", "#pragma once\n", endless_include(workplace))
+    )
     quick = ("--compile-only", "--arch=cpu", "-k", "lfsr113-uint8", *SMALL)
     with start(workplace, "--tune", "--arch=cpu", "-m", "xorwow", kernels) as killed:
         (source, *_) = wait_for(lambda: list(tmp_path.glob("rocrand-tune-*/*.hip")))

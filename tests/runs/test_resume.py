@@ -1,4 +1,4 @@
-"""Kills, resumption, and runs that share an output folder."""
+"""Tests resuming an interrupted run, and runs that share an output folder."""
 
 import json
 import resource
@@ -18,38 +18,37 @@ OPTIONS = ("--tune", "--arch=cpu", "-m", "xorwow", *SMALL, BLOCKS, "--exclude-de
 
 @pytest.fixture
 def kernels(workplace):
-    """8 blocks win, since any winner that noise chose would need a build of its own."""
+    """Make 8 blocks win, because any winner that noise chose would need a build of its own."""
     return before_each_call(workplace, "if (blocks != 8 && bytes % 32768 == 0) usleep(1000);")
 
 
 def journalled(workplace):
-    lines = [
-        x for path in workplace.glob("tune-output/.resume/*") for x in path.read_text().split("\n")
-    ]
-    return [
-        json.loads(x.partition(" ")[2])["entry"]
-        for x in lines
-        if x.endswith("}}}") and '"entry"' in x
-    ]
+    """Return the entries that have been written completely to the journals so far."""
+    journals = workplace.glob("tune-output/.resume/*")
+    lines = [line for journal in journals for line in journal.read_text().split("\n")]
+    records = [line for line in lines if line.endswith("}}}") and '"entry"' in line]
+    return [json.loads(record.partition(" ")[2])["entry"] for record in records]
 
 
-def interrupt(workplace, how, *options):
+def interrupt(workplace, signal_number, *options):
+    """Signal a run during its search. Return when each block count was timed, and the output."""
     with start(workplace, *OPTIONS, *options) as process:
         wait_for(lambda: len(journalled(workplace)) >= 3)
-        process.send_signal(how)
+        process.send_signal(signal_number)
         output = process.communicate()[0]
     assert process.returncode != 0
     return {entry["blocks"]: entry["sensors"]["time"] for entry in journalled(workplace)}, output
 
 
 def measured_at(done):
+    """Return the time at which each block count was measured."""
     return {blocks: entry["sensors"]["time"] for (_, blocks), entry in done.entries().items()}
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_the_same_command_finishes_an_interrupted_run(run, workplace, kernels, how):
-    before, output = interrupt(workplace, how, kernels)
-    assert how == signal.SIGKILL or "the same command resumes" in output
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
+def test_the_same_command_finishes_an_interrupted_run(run, workplace, kernels, signal_number):
+    before, output = interrupt(workplace, signal_number, kernels)
+    assert signal_number == signal.SIGKILL or "the same command resumes" in output
     done = run(*OPTIONS, kernels)
     assert (done.status, done.headers, len(done.entries())) == (0, ["xorwow_config.hpp"], 20)
     assert before.items() <= measured_at(done).items()
@@ -75,10 +74,10 @@ def test_a_disk_that_fills_up_loses_nothing(run, workplace):
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     command = [sys.executable, "-m", "pytest", *options]
-    full = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
-    assert full.returncode == 1, full.stdout
-    assert "cannot be written" in full.stdout
-    assert "Traceback" not in full.stdout + full.stderr
+    on_full_disk = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
+    assert on_full_disk.returncode == 1, on_full_disk.stdout
+    assert "cannot be written" in on_full_disk.stdout
+    assert "Traceback" not in on_full_disk.stdout + on_full_disk.stderr
     assert json.loads((workplace / "tune-output/results/xorwow_cpu.json").read_text()) == earlier
 
     done = run(*options)
@@ -88,7 +87,7 @@ def test_a_disk_that_fills_up_loses_nothing(run, workplace):
 
 def test_runs_at_once_share_the_cache_and_the_output_folder(workplace):
     options = ("--tune", "--arch=cpu", *SMALL, "--exclude-default-config")
-    options += ("--tune-threads=32", "--tune-blocks=8")  # which no other test has built
+    options += ("--tune-threads=32", "--tune-blocks=8")  # No other test has built this config.
     processes = [start(workplace, *options, "-m", name) for name in ("xorwow", "xorwow", "lfsr113")]
     outputs = [process.communicate()[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0, 0], outputs
@@ -98,7 +97,7 @@ def test_runs_at_once_share_the_cache_and_the_output_folder(workplace):
     assert "| lfsr113 |" in summary
 
 
-def test_an_earlier_choice_stays_until_a_file_that_it_read_changes(run, workplace):
+def test_an_earlier_result_stays_until_a_file_that_it_read_changes(run, workplace):
     options = ("--tune", "--arch=cpu", *SMALL, "--exclude-default-config")
     summary = workplace / "tune-output/summary.md"
     run(*options, "-m", "xorwow")

@@ -1,4 +1,4 @@
-"""--compile-only for a list of targets, and what the compiler reports of each variant."""
+"""Tests --compile-only for a list of targets, and the compiler's report on each variant."""
 
 import csv
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.amd
 TARGET, CONFIG = "gfx90a:xnack+", {"threads": 64, "blocks": 8}
 
 
-def test_each_target_is_built_and_a_spill_is_told(run, workplace, monkeypatch):
+def test_each_target_is_built_and_a_spill_is_reported(run, workplace, monkeypatch):
     option, kernels = changed_kernels(workplace), workplace / "my kernels"
     few_registers = "__global__ __attribute__((amdgpu_num_vgpr(16)))"
     plant(kernels, "platform/launch.hpp", "__global__", few_registers)
@@ -37,17 +37,17 @@ def test_each_target_is_built_and_a_spill_is_told(run, workplace, monkeypatch):
     done.pytest.stdout.re_match_lines([rf"xorwow +gfx90a:xnack\+ +1 +{figures}"])
 
     monkeypatch.setattr("pytest_rocrand_tune.subjects.subject.packaged_kernels", lambda: kernels)
-    result = choose(kernels)
-    assert [x["spilled_bytes"] for x in result["resources"]] == [int(row["spilled_bytes"])]
+    result = result_with_resources(kernels)
+    assert [variant["spilled_bytes"] for variant in result["resources"]] == [
+        int(row["spilled_bytes"])
+    ]
     assert f"at 64 x 8 a kernel spills {row['spilled_bytes']} bytes" in result["warnings"][0]
 
 
-def choose(kernels):
-    """What --tune adds to its result, which needs a GPU, from the build that is now cached."""
+def result_with_resources(kernels):
+    """Return a result with the resources that --tune would record on a GPU, from a cached build."""
     settings = Settings(mode="compile_only", arch="gfx90a", targets=(TARGET,), kernels=kernels)
     result = {"generator": "xorwow", "chosen": CONFIG, "warnings": []}
-    with real_run(Bundled(settings), "xorwow") as generator_run:
-        record_resources(
-            result, generator_run, generator_run.candidates.tunable([Config(64, 8)]).values()
-        )
+    with real_run(Bundled(settings), "xorwow") as run:
+        record_resources(result, run, run.candidates.tunable([Config(64, 8)]).values())
     return result

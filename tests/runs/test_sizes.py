@@ -1,11 +1,11 @@
-"""Several sizes, guards, weights and costs, in real runs with delays planted at some sizes."""
+"""Tests sizes, regression checks, weights and costs, in real runs with delays at some sizes."""
 
 import json
 import re
 
 import pytest
 from support.hooked import SKIP, before_each_call
-from support.runs import small_incumbent
+from support.runs import small_current_config
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -22,24 +22,28 @@ SPACE = ("--tune-threads=64", "--tune-blocks=4,8")
 
 @pytest.fixture
 def delayed(workplace):
-    return before_each_call(workplace, DELAYS), small_incumbent(workplace)
+    return before_each_call(workplace, DELAYS), small_current_config(workplace)
 
 
-def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workplace, delayed):
+def test_with_the_default_sizes_the_regression_check_rejects_a_config_and_every_size_is_shown(
+    run, workplace, delayed
+):
     done = run(*TUNE, *SPACE, *delayed, "--benchmark-json=times.json")
     result = done.result()
     assert (done.status, result["chosen"]["blocks"]) == (0, 4)
     assert re.search(r"64 x 8 scores .* better, but slows calls of 16 KiB by", result["decision"])
-    assert [x["bytes"] for x in result["size_gains"]] == [2**14, 2**16, 2**20]
-    small, large = (x["gain"]["ratio"] for x in result["size_gains"][1:])
+    assert [size["bytes"] for size in result["size_gains"]] == [2**14, 2**16, 2**20]
+    small, large = (size["gain"]["ratio"] for size in result["size_gains"][1:])
     assert result["weighted_gain"]["ratio"] == pytest.approx((small * large**2) ** (1 / 3))
     assert result["gain"]["ratio"] == pytest.approx(large)
-    assert {case["bytes"] for x in result["configs"] for case in x["cases"].values()} == {2**20}
+    assert {case["bytes"] for entry in result["configs"] for case in entry["cases"].values()} == {
+        2**20
+    }
     benchmarks = json.loads((workplace / "times.json").read_text())["benchmarks"]
-    assert {x["extra_info"]["bytes"] for x in benchmarks} == {2**20}
+    assert {benchmark["extra_info"]["bytes"] for benchmark in benchmarks} == {2**20}
 
-    states = {x["config"]["blocks"]: x["state_bytes"] for x in result["costs"]}
-    assert states[32] - states[4] == (32 - 4) * 64 * 24  # xorwow's state is six words
+    states = {cost["config"]["blocks"]: cost["state_bytes"] for cost in result["costs"]}
+    assert states[32] - states[4] == (32 - 4) * 64 * 24  # xorwow's state is six words.
     done.pytest.stdout.re_match_lines(
         [r"gain at +16 KiB +64 KiB +1 MiB", r"xorwow( +\+?[\d.]+(%|% slower)?){3}"]
     )
@@ -54,16 +58,16 @@ def test_with_the_default_sizes_a_guard_binds_and_every_size_is_shown(run, workp
     assert "no times at 2 MiB, only at 64 KiB, 1 MiB" in run(*replay, "--tune-size=2MiB").text
 
 
-def test_with_a_named_size_a_guard_only_warns(run, delayed):
+def test_with_a_named_size_the_regression_check_only_warns(run, delayed):
     done = run(*TUNE, *SPACE, *delayed, "--tune-size=1MiB", "--tune-weight=uint8=0")
     result = done.result()
     assert result["chosen"]["blocks"] == 8
     assert "warning: xorwow: 64 x 8 slows calls of 16 KiB by" in done.text
     assert list(result["weighted_gain"]["cases"]) == ["uint16-uniform"]
-    assert all(len(x["cases"]) == 2 for x in result["validations"])
+    assert all(len(validation["cases"]) == 2 for validation in result["validations"])
 
 
-def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace):
+def test_a_costly_config_gets_a_warning_and_lambda_is_the_users(run, workplace):
     slow = "if (bytes == 4096 && blocks != 128) usleep(40000);"
     other_lambda = f"if (count == 1024 && lambda != 77) {SKIP}"
     kernels = before_each_call(workplace, slow + other_lambda)
@@ -74,7 +78,7 @@ def test_a_costly_choice_gets_a_warning_and_lambda_is_the_users(run, workplace):
         "--tune-size=4KiB",
         "--tune-lambda=77",
     )
-    done = run(*TUNE, *SPACE, *options, kernels, small_incumbent(workplace))
+    done = run(*TUNE, *SPACE, *options, kernels, small_current_config(workplace))
     assert done.status == 0
     assert "64 x 128 keeps a state of" in done.text
 
@@ -88,5 +92,5 @@ def test_a_budget_bounds_the_builds(run, workplace, monkeypatch):
     values = ",".join(map(str, range(1, 1001)))
     space = ("--tune-threads=64", "--tune-blocks=4", f"--tune-param=VECTORS_PER_THREAD={values}")
     run(*TUNE, *space, "--tune-max-fevals=2", f"--tune-compiler={compiler}")
-    # Its version, the driver, the default in two forms, and the two of the budget.
+    # The calls are for its version, the driver, the default in two forms, and the budget's two.
     assert len(log.read_text().splitlines()) == 6

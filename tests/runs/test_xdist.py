@@ -13,9 +13,10 @@ def test_files_and_benchmarks_are_complete_and_a_regression_fails(run, workplace
     assert (done.status, done.counts) == (0, (26, 0))
     assert done.headers == ["lfsr113_config.hpp", "xorwow_config.hpp"]
     assert not (workplace / "tune-output/.resume").exists()
-    assert "65536 bytes" not in done.text  # the table was not asked for
+    assert "65536 bytes" not in done.text  # pytest-benchmark's table was not asked for.
     passed = [line for line in done.pytest.outlines if "PASSED" in line]
-    assert len({(line.split()[0], "xorwow" in line) for line in passed}) == 2  # a worker each
+    # All the items of a generator ran on one worker.
+    assert len({(line.split()[0], "xorwow" in line) for line in passed}) == 2
 
     benchmarks = json.loads((workplace / "times.json").read_text())["benchmarks"]
     assert len(benchmarks) == 26

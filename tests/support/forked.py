@@ -1,7 +1,7 @@
-"""pytest in a process of its own, forked from one that has made the slow imports.
+"""Runs pytest in a process that is forked from one that has already made the slow imports.
 
-A new interpreter would spend three seconds on those, in each of some hundred runs. The tests that
-start a real command line do not come through here.
+A new interpreter would spend three seconds on those imports, in each of several hundred runs. The
+tests that start a real command line do not use this module.
 """
 
 import gc
@@ -30,6 +30,7 @@ _TIMEOUT = 900
 
 
 def run_pytest(options):
+    """Run pytest with this process's environment and cores, and return its result."""
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdout", "stderr")]
         inherited = dict(os.environ), os.sched_getaffinity(0)
@@ -42,14 +43,14 @@ def run_pytest(options):
         finally:
             process.kill()
         out, err = (path.read_text(errors="replace") for path in streams)
-    print(out, err)  # shown if the test fails
+    print(out, err)  # pytest shows this if the test fails.
     return pytest.RunResult(
         process.exitcode, out.splitlines(), err.splitlines(), time.monotonic() - start
     )
 
 
 def _main(options, environment, cores, streams):
-    gc.freeze()  # pytest ends with two full collections
+    gc.freeze()  # This shortens the two full collections with which pytest ends.
     os.sched_setaffinity(0, cores)
     os.environ.clear()
     # A plugin that is already imported cannot have its asserts rewritten, and pytest would warn.

@@ -1,4 +1,4 @@
-"""Builds the stand-in for HIP's runtime, and holds its launches against the real code objects."""
+"""Builds a stub HIP runtime that logs launches, and checks them against the real code objects."""
 
 import re
 import subprocess
@@ -15,11 +15,13 @@ from pytest_rocrand_tune.platforms.toolchain import (
 )
 
 ARCH = "gfx942"
-_EMPTY_KERNEL_BYTES = 4  # one s_endpgm
+_EMPTY_KERNEL_BYTES = 4  # An empty kernel is a single s_endpgm instruction.
 
 
 @dataclass(frozen=True)
 class Launch:
+    """One line of the launch log."""
+
     library: str
     kernel: str
     threads: int
@@ -28,6 +30,8 @@ class Launch:
 
 @dataclass(frozen=True)
 class Kernel:
+    """The launch bound and the size of a kernel in a code object."""
+
     max_threads: int
     code_bytes: int
 
@@ -37,13 +41,14 @@ class Kernel:
 
 
 def output_of(*command):
+    """Run a command that must succeed, and return its standard output."""
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def build_stand_in(folder):
-    """Under the names that hip-python and our libraries ask for."""
+def build_logging_runtime(folder):
+    """Build the runtime into `folder`, under the names that hip-python and our libraries load."""
     hip = find_hip_compiler()
     stub_runtime, library = packaged_kernels() / "stub_runtime", folder / "libamdhip64.so"
     sources = [stub_runtime / "runtime.cpp", Path(__file__).with_name("log_launches.cpp")]
@@ -61,7 +66,7 @@ def read_launches(log):
 
 
 def kernels_in(library, arch):
-    """Those of the library's code object for `arch`, as LLVM's own tools read it."""
+    """Return the kernels of the library's code object for `arch`, as LLVM's own tools read them."""
     clang = compiler_for(arch, None).compiler
 
     def tool(name, *arguments):
@@ -71,7 +76,9 @@ def kernels_in(library, arch):
         bundle, code = f"{folder}/bundle", f"{folder}/code"
         tool("llvm-objcopy", f"--dump-section=.hip_fatbin={bundle}", library, f"{folder}/copy")
         bundler = ("clang-offload-bundler", "--type=o", f"--input={bundle}")
-        target = next((x for x in tool(*bundler, "--list").split() if f"--{arch}" in x), None)
+        target = next(
+            (entry for entry in tool(*bundler, "--list").split() if f"--{arch}" in entry), None
+        )
         if target is None:
             return {}
         tool(*bundler, "--unbundle", f"--targets={target}", f"--output={code}")
@@ -81,9 +88,10 @@ def kernels_in(library, arch):
     return {name: Kernel(int(bound), sizes[name]) for bound, name in bounds}
 
 
-def faults_of(launches, arch):
-    """What a GPU of `arch` would refuse, or would run to no effect."""
-    kernels = {path: kernels_in(path, arch) for path in {x.library for x in launches} if path}
+def launch_problems(launches, arch):
+    """Describe each launch that a GPU of `arch` would refuse, or would run to no effect."""
+    libraries = {launch.library for launch in launches if launch.library}
+    kernels = {library: kernels_in(library, arch) for library in libraries}
     problems = set()
     for launch in launches:
         kernel = kernels.get(launch.library, {}).get(launch.kernel)

@@ -1,5 +1,5 @@
-// Takes the place of kernels/stub_runtime/no_kernels.cpp, for libraries that hold a GPU's real code. It runs
-// no kernel: it appends each launch to the file $STAND_IN_LAUNCHES, which hip_stand_in.py reads.
+// Replaces kernels/stub_runtime/no_kernels.cpp for libraries that hold a GPU's real code. It runs no
+// kernel. It appends each launch to the file $STUB_LAUNCH_LOG, which launch_log.py reads.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -10,12 +10,12 @@
 const bool tune::stub::defers_work = true;
 
 hipError_t tune::stub::prepare(const Launch& launch, Work&) {
-    static FILE* const log = std::fopen(std::getenv("STAND_IN_LAUNCHES"), "a");
+    static FILE* const log = std::fopen(std::getenv("STUB_LAUNCH_LOG"), "a");
     const dim3 grid = launch.grid, block = launch.block;
     Dl_info library;
     dladdr(launch.code, &library);
     std::fprintf(log, "%s\t%s\t%u\t%zu\n", library.dli_fname, launch.kernel,
                  block.x * block.y * block.z, size_t{grid.x} * grid.y * grid.z);
-    std::fflush(log);  // the worker is killed, not ended
+    std::fflush(log);  // The worker is killed, so nothing is flushed at exit.
     return hipSuccess;
 }

@@ -1,4 +1,4 @@
-"""Real pytest runs in a folder of their own, on real kernels with changes planted in them."""
+"""Helpers for tests that run pytest for real, on kernels with changes planted in them."""
 
 import json
 import shutil
@@ -16,19 +16,21 @@ from pytest_rocrand_tune.files import packaged_kernels, write_atomically
 from pytest_rocrand_tune.headers.merge import Choice, render_header
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
 
-# A launch small enough that a run costs little more than its builds.
+# With launches this small, a run costs little more than its builds.
 SMALL = ("--tune-threads=64", "--tune-blocks=4,8", "--tune-size=64KiB", "--tune-effort=quick")
 ON_CPU_AND_GPU = [
     pytest.param(["--arch=cpu"], id="cpu"),
     pytest.param([], id="gpu", marks=pytest.mark.gpu),
 ]
 
-# In kernels/bundled/generator.hpp: every call of every generator passes here, on the host.
+# Every call of every bundled generator reaches this line of generator.hpp, on the host.
 FILL = "        sequence_.fill(output, values_together"
 
 
 @dataclass
 class Run:
+    """A finished pytest run, and the folder in which it ran."""
+
     pytest: pytest.RunResult
     folder: Path
 
@@ -42,18 +44,29 @@ class Run:
 
     @property
     def counts(self):
+        """Return the numbers of passed and failed items."""
         counts = self.pytest.parseoutcomes()
         return counts.get("passed", 0), counts.get("failed", 0)
 
+    @property
+    def comparison(self):
+        """Return comparison.md without the backslashes that escape Markdown's punctuation."""
+        return (self.folder / "tune-output/comparison.md").read_text().replace("\\", "")
+
     def result(self, generator="xorwow"):
+        """Return the stored result of tuning a generator."""
         (path,) = (self.folder / "tune-output/results").glob(f"{generator}_*.json")
         return json.loads(path.read_text())
 
     def entries(self, generator="xorwow"):
-        return {(x["threads"], x["blocks"]): x for x in self.result(generator)["configs"]}
+        """Return the stored entry of each config, by its threads and blocks."""
+        return {
+            (entry["threads"], entry["blocks"]): entry
+            for entry in self.result(generator)["configs"]
+        }
 
     def failed_checks(self, generator="xorwow"):
-        """From --validate-only, by case."""
+        """Return the names of the checks that failed in a --validate-only run, by case."""
         (path,) = (self.folder / "tune-output/results/partial").glob(f"{generator}_*.checks.json")
         result = json.loads(path.read_text())
         (validation,) = result["validations"] or [result["default_ordering"]]
@@ -64,9 +77,11 @@ class Run:
 
     @property
     def headers(self):
-        return sorted(x.name for x in (self.folder / "tune-output/config").glob("*.hpp"))
+        """Return the names of the config headers in the output folder."""
+        return sorted(path.name for path in (self.folder / "tune-output/config").glob("*.hpp"))
 
     def assert_refused(self, *phrases):
+        """Assert that the run failed with these phrases, with no traceback and no header."""
         assert self.status != 0
         assert "Traceback" not in self.text
         assert self.headers == []
@@ -83,7 +98,7 @@ def plant(root, name, old, new):
 
 
 def changed_kernels(folder, *changes):
-    """The option for a copy of the kernels with each (file, old, new) planted."""
+    """Return the --tune-kernels option for a copy with each (file, old, new) change planted."""
     copy = folder / "my kernels"
     shutil.copytree(packaged_kernels(), copy, dirs_exist_ok=True)
     for name, old, new in changes:
@@ -91,8 +106,8 @@ def changed_kernels(folder, *changes):
     return f"--tune-kernels={copy}"
 
 
-def small_incumbent(folder):
-    """The option for a header that gives xorwow 64 x 32, far cheaper to check than its default."""
+def small_current_config(folder):
+    """Return the option that makes 64 x 32 xorwow's current config, which is quick to check."""
     choice = Choice(GENERATORS["xorwow"], "cpu", "bundled", True, {"threads": 64, "blocks": 32}, {})
     write_atomically(folder / "old/xorwow_config.hpp", render_header([choice]).encode())
     return "--tune-existing=old"
@@ -110,7 +125,13 @@ def copy_tree(source, folder):
     return copy
 
 
+def contents_of(folder):
+    """Return the bytes of every file below a folder, by path."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def start(folder, *options):
+    """Start pytest from a real command line, and return the process without waiting for it."""
     command = [sys.executable, "-m", "pytest", *options]
     return subprocess.Popen(
         command,
@@ -123,13 +144,13 @@ def start(folder, *options):
 
 
 def take_signals():
-    """A background job ignores Ctrl-C, one under nohup SIGHUP, and their children inherit that."""
+    """Restore SIGINT and SIGHUP, which the children of background jobs and of nohup ignore."""
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
 
 
 def is_alive(process):
-    """Its first thread is a zombie before the others have ended."""
+    """Return True if any thread still runs. The main one can be a zombie before the others end."""
     try:
         return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     except psutil.NoSuchProcess:
@@ -137,15 +158,16 @@ def is_alive(process):
 
 
 def wait_for(condition, seconds=180):
+    """Call `condition` until it returns a true value, and return that value."""
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"the condition was still false after {seconds} s"
         time.sleep(0.02)
-    return found
+    return value
 
 
 def use_harness_of(copy):
-    """Makes runs in the copy's parent folder take all the kernels from it, not only bundled/."""
+    """Make runs in the copy's parent folder take all the kernels from it, not only bundled/."""
     module = "pytest_rocrand_tune.subjects.subject"
     patch = (
         f"import pathlib, {module} as x\nx.packaged_kernels = lambda: pathlib.Path({str(copy)!r})"

@@ -1,4 +1,4 @@
-"""What makes a build stale, and what does not."""
+"""Tests which changes make a cached build stale, and which do not."""
 
 import dataclasses
 import itertools
@@ -28,12 +28,19 @@ extern "C" __attribute__((visibility("default"))) const char* mark() { return "f
 
 @pytest.fixture
 def build(tmp_path, monkeypatch):
-    """Builds a tiny stand-in for xorwow, and gives the library and the compilers it took."""
+    """Return a function that builds a stub of xorwow, and returns it with the compile count."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache $(x)"))
     kernels = shutil.copytree(packaged_kernels(), tmp_path / "kernels")
     (kernels / "bundled/xorwow.hpp").write_text(TINY)
-    toolchain, commands, popen = find_toolchain("cpu"), [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda x, **k: commands.append(x) or popen(x, **k))
+    toolchain = find_toolchain("cpu")
+    commands = []
+    real_popen = subprocess.Popen
+
+    def logging_popen(command, **keywords):
+        commands.append(command)
+        return real_popen(command, **keywords)
+
+    monkeypatch.setattr(subprocess, "Popen", logging_popen)
 
     def build(meanwhile=lambda: None, **changes):
         commands.clear()
@@ -44,15 +51,17 @@ def build(tmp_path, monkeypatch):
             toolchain=dataclasses.replace(toolchain, **changes),
         )
         meanwhile()
-        return built(recipe).product, sum("-o" in x and "-###" not in x for x in commands)
+        return built(recipe).product, sum(
+            "-o" in command and "-###" not in command for command in commands
+        )
 
     build.header, build.flags = kernels / "bundled/xorwow.hpp", toolchain.flags
     return build
 
 
 def test_a_build_is_kept_until_something_that_matters_changes(build):
-    library, compilers = build()
-    assert compilers == 1
+    library, compile_count = build()
+    assert compile_count == 1
     build.header.touch()
     assert build() == (library, 0)
     assert build(flags=(*build.flags, "-O1"))[1] == 1
@@ -87,7 +96,9 @@ def test_the_moment_at_which_a_file_is_copied_changes_nothing(build, monkeypatch
 
 
 @pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])
-def test_a_header_that_the_environment_supplies_counts(build, monkeypatch, tmp_path, variable):
+def test_a_header_that_the_environment_supplies_is_part_of_the_key(
+    build, monkeypatch, tmp_path, variable
+):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(variable, "ahead:my $ #headers")
     build.header.write_text("#include <text.h>\n" + TINY.replace('"first text"', "TEXT"))
@@ -109,7 +120,7 @@ def test_a_header_that_the_environment_supplies_counts(build, monkeypatch, tmp_p
         pytest.param("sm_90", "NVCC_APPEND_FLAGS", "--use_fast_math", marks=pytest.mark.nvcc),
     ],
 )
-def test_a_variable_that_adds_flags_counts(monkeypatch, arch, variable, value):
+def test_a_variable_that_adds_flags_is_part_of_the_key(monkeypatch, arch, variable, value):
     toolchain = find_toolchain(arch)
     before = digest_of_compiler(toolchain)
     assert digest_of_compiler(toolchain) == before
@@ -131,7 +142,7 @@ def test_one_text_with_other_flags_is_another_build(workplace):
 
 @pytest.mark.amd
 @pytest.mark.parametrize("compiler", ["clang++-19", "clang++-22"])
-def test_a_header_that_only_the_gpus_pass_reads_counts(workplace, compiler):
+def test_a_header_that_only_the_gpus_pass_reads_is_part_of_the_key(workplace, compiler):
     def build(header):
         return built(
             Recipe(
@@ -148,7 +159,7 @@ def test_a_header_that_only_the_gpus_pass_reads_counts(workplace, compiler):
         build(b"rubbish")
 
 
-def test_an_edit_during_a_run_does_not_get_under_the_old_key(build):
+def test_an_edit_during_a_run_is_not_cached_under_the_old_key(build):
     library, _ = build(meanwhile=lambda: build.header.write_text(TINY.replace("first", "other")))
     assert b"first text" in library.read_bytes()
 

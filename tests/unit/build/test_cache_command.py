@@ -1,4 +1,4 @@
-"""`rocrand-tune cache`, and what runs remove from the cache by themselves."""
+"""Tests `rocrand-tune cache`, and what runs remove from the cache by themselves."""
 
 import os
 import subprocess
@@ -26,7 +26,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def kept(folder, tmp_path):
-    """Fills the cache, and gives the files that are near it but not part of it."""
+    """Fill the cache, and return nearby files that are not part of it and must survive."""
     save(folder / "a.so", bytes(2**20))
     save(folder / "b.so", bytes(2**19))
     save(folder / "c.failed/output.txt", "error")
@@ -42,7 +42,7 @@ def test_a_cache_that_was_never_used_is_empty(folder, capsys, words):
     assert (capsys.readouterr().out, folder.exists()) == (f"{folder} is empty.\n", False)
 
 
-def test_it_is_shown_and_cleared(folder, kept, capsys):
+def test_the_cache_is_shown_and_cleared(folder, kept, capsys):
     before = snapshot(folder)
     assert (main(["cache"]), snapshot(folder)) == (0, before)
     counts = "\n  builds: 2\n  failed builds: 1\n  git revisions: 1\n"
@@ -52,7 +52,7 @@ def test_it_is_shown_and_cleared(folder, kept, capsys):
     assert all(path.exists() for path in kept)
 
 
-def test_nothing_is_taken_from_under_a_run(folder, kept, capsys):
+def test_the_cache_is_not_cleared_while_a_run_uses_it(folder, kept, capsys):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", A_RUN], **pipes) as running:
         assert running.stdout.readline().strip() == str(folder / "new.so")

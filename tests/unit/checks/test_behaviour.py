@@ -1,4 +1,4 @@
-"""How a comparison treats a change in the precision of the device API's saved double."""
+"""Tests how a comparison treats a change in the precision of the device API's saved double."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The name under which a version of rocRAND appears in messages."""
+"""Tests the name under which a version of rocRAND appears in messages."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What may be named as the base of --compare-to."""
+"""Tests the folders and git revisions that --compare-to accepts as its base."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def test_a_revision_gives_the_files_as_they_were(top, name, monkeypatch):
     git(top, "branch", "older")
     (top / "projects" / XORWOW).write_text("// new")
     second = commit_all(top)
-    monkeypatch.setenv("GIT_DIR", ".git")  # as in a hook
+    monkeypatch.setenv("GIT_DIR", ".git")  # git sets this in a hook.
 
     base = base_of(top, name)
 

@@ -1,4 +1,4 @@
-"""Which of a tree's files, definitions and symbols belong to a generator's library."""
+"""Tests which of a tree's files, definitions and symbols belong to a generator's library."""
 
 import re
 

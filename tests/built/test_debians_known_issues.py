@@ -1,4 +1,4 @@
-"""The snippets of docs/known-faults.md show each fault in the versions that the page names."""
+"""Each snippet of docs/known-faults.md shows its bug in the versions that the page names."""
 
 import re
 import subprocess
@@ -16,33 +16,36 @@ pytestmark = [pytest.mark.libraries, pytest.mark.amd]
 PREFIXES = {version: library_prefix(version) for version in LIBRARY_VERSIONS}
 PAGE = (Path(__file__).parents[2] / "docs/known-faults.md").read_text()
 PRELUDE = re.search(r"```c\+\+\n(.*?)```", PAGE, re.DOTALL)[1]
-FAULTS = re.findall(r"## ([^\n]+)\n\nSeen in (.*?), by .*?```c\+\+\n(.*?)```", PAGE, re.DOTALL)
+# Each known issue has a title, the versions that have it, and a C++ snippet.
+ISSUES = re.findall(r"## ([^\n]+)\n\nSeen in (.*?), by .*?```c\+\+\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.mark.parametrize("version", LIBRARY_VERSIONS)
-def test_each_snippet_shows_its_fault_where_the_page_says(workplace, version):
+def test_each_snippet_shows_its_bug_in_exactly_the_listed_versions(workplace, version):
     subject = BuiltLibrary(PREFIXES[version], Settings(mode="validate_only"))
     toolchain = subject.toolchain("cpu", None)
     bodies = "".join(
-        f"case {k}: return ![]() -> bool {{\n{x[2]}}}();\n" for k, x in enumerate(FAULTS)
+        f"case {number}: return ![]() -> bool {{\n{snippet}}}();\n"
+        for number, (_, _, snippet) in enumerate(ISSUES)
     )
     main = f"int main(int, char** given) {{ switch (atoi(given[1])) {{\n{bodies}}} }}\n"
-    (workplace / "faults.hip").write_text(PRELUDE + main)
-    command = [toolchain.compiler, *toolchain.flags, f"-I{subject.binary.headers}", "faults.hip"]
+    (workplace / "issues.hip").write_text(PRELUDE + main)
+    command = [toolchain.compiler, *toolchain.flags, f"-I{subject.binary.headers}", "issues.hip"]
     libraries = ["-xnone", subject.home, subject.runtime.stub, "-Wl,--allow-shlib-undefined"]
-    subprocess.run([*command, *libraries, "-no-hip-rt", "-o", "faults"], check=True)
+    subprocess.run([*command, *libraries, "-no-hip-rt", "-o", "issues"], check=True)
 
     def is_shown(number, title):
-        environment, hangs = library_path(toolchain.library_path), "hangs" in title
+        environment = library_path(toolchain.library_path)
+        hangs = "hangs" in title
         try:
             done = subprocess.run(
-                ["./faults", str(number)], env=environment, timeout=2 if hangs else 900
+                ["./issues", str(number)], env=environment, timeout=2 if hangs else 900
             )
         except subprocess.TimeoutExpired:
             return hangs
         assert done.returncode in (0, 1), title
         return done.returncode == 0
 
-    assert len(FAULTS) == PAGE.count("```c++") - 1
-    shown = {title: is_shown(number, title) for number, (title, _, _) in enumerate(FAULTS)}
-    assert [title for title, versions, _ in FAULTS if shown[title] != (version in versions)] == []
+    assert len(ISSUES) == PAGE.count("```c++") - 1
+    shown = {title: is_shown(number, title) for number, (title, _, _) in enumerate(ISSUES)}
+    assert [title for title, versions, _ in ISSUES if shown[title] != (version in versions)] == []

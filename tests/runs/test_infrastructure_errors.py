@@ -1,23 +1,24 @@
-"""A fault of the machine is tried again, never stored, and ends the run if it lasts."""
+"""An infrastructure error is retried and never stored, and it ends the run if it persists."""
 
 import shutil
 
 import pytest
 from support.hooked import before_each_call
-from support.runs import SMALL, use_harness_of
+from support.runs import SMALL, contents_of, use_harness_of
 from support.switched import switched_kernels
 
 from pytest_rocrand_tune.build.diagnostics import infrastructure_error
 
 TUNE = ("--tune", "--arch=cpu", "-k", "xorwow-uint16 or xorwow-uint8", *SMALL)
 TUNE += ("--exclude-default-config",)
-# Each use of the fault takes one line off the file `faults`.
+# This kills the worker once for each line of the file `faults`.
 KILL = 'if (blocks == 8 && system("grep -q . faults && sed -i 1d faults") == 0) raise(9);'
-CHATTER = """if (blocks == 8) {
+FLOOD_AND_CRASH = """if (blocks == 8) {
     for (int k = 0; k < 300; ++k) printf("%*s\\n", 1 << 20, "x");
     puts("last words"), fflush(stdout), abort();
 }"""
 READ = '"hipEventElapsedTime");'
+# Each impossible reading of the timer has a phrase of the error that it must cause.
 IMPOSSIBLE = {
     "0": "timed at 0 ms",
     "1e-7f": "cannot write more than",
@@ -30,18 +31,21 @@ MISREADINGS = {
 
 
 def timer_that_reads(workplace, reading):
-    changes = {x: ("../driver/timing.hpp", READ, READ + code) for x, code in MISREADINGS.items()}
+    """Return the --tune-kernels option for a driver whose timer gives this wrong reading."""
+    changes = {
+        name: ("../driver/timing.hpp", READ, READ + code) for name, code in MISREADINGS.items()
+    }
     use_harness_of(workplace / "my kernels")
     return switched_kernels(workplace, changes, reading)
 
 
 def stored(workplace):
-    return {x: x.read_bytes() for x in (workplace / "tune-output").rglob("*") if x.is_file()}
+    return contents_of(workplace / "tune-output")
 
 
 @pytest.fixture
 def compiler(shared_cache, workplace):
-    """g++, behind a script that first runs the commands in the file that FAULT names."""
+    """Return the option for a script that runs the shell commands in $FAULT, and then g++."""
     script = shared_cache / "faulty-g++"
     if not script.exists():
         draft = workplace / "draft"
@@ -71,7 +75,7 @@ def test_a_compiler_that_is_killed_is_tried_again_and_then_ends_the_run(
 
 
 @pytest.mark.parametrize(
-    ("status", "output", "is_of_the_machine"),
+    ("status", "output", "is_infrastructure"),
     [
         (1, "fatal error: error writing to /tmp/ccX.s: No space left on device", True),
         (1, "g++: fatal error: Killed signal terminated program cc1plus", True),
@@ -82,14 +86,14 @@ def test_a_compiler_that_is_killed_is_tried_again_and_then_ends_the_run(
         (1, 'x.hpp:3:1: error: expected ;\n    3 | puts("No space left on device")', False),
     ],
 )
-def test_a_compilers_words_tell_the_machines_faults_from_the_sources(
-    status, output, is_of_the_machine
+def test_a_compilers_output_tells_an_infrastructure_error_from_a_source_error(
+    status, output, is_infrastructure
 ):
-    assert bool(infrastructure_error(status, output)) == is_of_the_machine
+    assert bool(infrastructure_error(status, output)) == is_infrastructure
 
 
 @pytest.mark.parametrize(("kills", "status"), [(1, 0), (9, 2)])
-def test_a_worker_that_is_killed_rules_no_config_out(run, workplace, kills, status):
+def test_a_worker_that_is_killed_marks_no_config_as_failed(run, workplace, kills, status):
     (workplace / "faults").write_text("kill\n" * kills)
     done = run(*TUNE, before_each_call(workplace, KILL))
     assert done.status == status
@@ -102,7 +106,7 @@ def test_a_worker_that_is_killed_rules_no_config_out(run, workplace, kills, stat
 
 
 def test_of_a_kernels_output_only_the_end_is_kept(run, workplace):
-    done = run(*TUNE, before_each_call(workplace, CHATTER))
+    done = run(*TUNE, before_each_call(workplace, FLOOD_AND_CRASH))
     assert done.status == 0
     assert done.entries()[64, 8]["reason"].endswith("signal 6 (Aborted): last words")
 

@@ -1,4 +1,4 @@
-"""The proof of a patch, with real kernels: the host system is made to behave as a GPU does."""
+"""Tests the patch check on real kernels, with rocRAND's host system made to behave like a GPU."""
 
 from dataclasses import replace
 
@@ -14,11 +14,13 @@ from pytest_rocrand_tune.platforms.device import assumed_device
 from pytest_rocrand_tune.platforms.toolchain import find_toolchain
 from pytest_rocrand_tune.subjects.candidates import Target
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
-from pytest_rocrand_tune.tuning.patch_check import check_patch as run_proof
+from pytest_rocrand_tune.tuning.patch_check import check_patch
 
 pytestmark = pytest.mark.rocrand
 
-NAME, SOURCE, CHOICE = "lfsr113", "lfsr113.hpp", Config(64, 4)
+NAME = "lfsr113"
+SOURCE = "lfsr113.hpp"
+TUNED = Config(64, 4)
 ONE_CONFIG = ("--tune-threads=64", "--tune-blocks=4", "--exclude-default-config")
 ALLOW_THE_CPU = """
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
@@ -28,29 +30,32 @@ Rocrand.check_tunable = lambda self, arch: None
 KNOWS_NAME = "arch_name.find(target_names[i]) == 0"
 DRAW = "input[i] = engine();"
 ON_GFX942 = "CHOSEN && Arch == target_arch::gfx942"
-FAULTS = {
+BUGS = {
     "the parser lacks the name": ("config_types.hpp", KNOWS_NAME, f"!CHOSEN && {KNOWS_NAME}"),
     "other bytes when dynamic": (SOURCE, DRAW, f"{{ {DRAW} input[i] ^= {ON_GFX942}; }}"),
     "other bytes by default": (SOURCE, DRAW, f"{DRAW} input[i] ^= {ON_GFX942} && !IsDynamic;"),
 }
 
 
-def tree_with(fault, rocrand_src, folder):
-    """Its host system takes the dynamic ordering, and has empty kernels as the device's has."""
+def tree_with(bug, rocrand_src, folder):
+    """Return a derived tree with this bug, whose host system behaves like a device.
+
+    It accepts the dynamic ordering, and its kernels for other architectures are empty.
+    """
     tree = later_tree(rocrand_src, folder)
     plant(tree / RNG, SOURCE, "!system_type::is_device() && order", "false && order")
     plant(tree / RNG, "system.hpp", "host::target_arch::invalid", "host::get_device_arch()")
     empty = "if(arch != host::get_device_arch()) return ROCRAND_STATUS_SUCCESS;"
     announce = "(void)__hipPushCallConfiguration(num_blocks, num_threads, 0, stream);"
     plant(tree / RNG, "system.hpp", "(void)IsDynamic;", announce + empty)
-    plant_switched(tree / RNG, FAULTS, fault)
+    plant_switched(tree / RNG, BUGS, bug)
     return tree
 
 
 @pytest.fixture
 def tune(run, rocrand_src, workplace):
-    def tune(fault):
-        tree = tree_with(fault, rocrand_src, workplace / "tree")
+    def tune(bug):
+        tree = tree_with(bug, rocrand_src, workplace / "tree")
         (workplace / "conftest.py").write_text(ALLOW_THE_CPU)
         options = ("--arch=cpu", "--tune-size=64KiB", "--tune-effort=quick", *ONE_CONFIG)
         return run("--tune", f"--rocrand-src={tree}", "-m", NAME, *options)
@@ -59,26 +64,29 @@ def tune(run, rocrand_src, workplace):
 
 
 @pytest.fixture
-def check_patch(rocrand_src, workplace):
-    """Proves CHOICE. `spoil` changes only the tree that is patched, so the rest is built once."""
+def check_patch_with(rocrand_src, workplace):
+    """Return a function that checks the patch for TUNED, and returns the verdict.
 
-    def check_patch(fault=None, spoil=lambda tree: None):
+    Its `edit` changes only the tree that is patched, so that everything else is built once.
+    """
+
+    def check_patch_with(bug=None, edit=lambda tree: None):
         settings = Settings(mode="validate_only", arch="cpu")
-        subject = Rocrand(tree_with(fault, rocrand_src, workplace / "tree"), settings)
-        spoil(subject.home)
-        with real_run(subject, NAME) as generator_run:
-            spoilt = subject.at(subject.home).candidates(NAME, generator_run.plan.target)
-            patch_check = spoilt.patched(generator_run.candidates.tunable([CHOICE])[CHOICE])
+        subject = Rocrand(tree_with(bug, rocrand_src, workplace / "tree"), settings)
+        edit(subject.home)
+        with real_run(subject, NAME) as run:
+            edited = subject.at(subject.home).candidates(NAME, run.plan.target)
+            patch_check = edited.patched(run.candidates.tunable([TUNED])[TUNED])
             pairs = [
                 *patch_check.pairs[:1],
-                patch_check.pairs[1]._replace(model=generator_run.candidates.stock(CHOICE)[0]),
+                patch_check.pairs[1]._replace(model=run.candidates.stock(TUNED)[0]),
             ]
-            return finish(run_proof(generator_run, replace(patch_check, pairs=pairs)))
+            return finish(check_patch(run, replace(patch_check, pairs=pairs)))
 
-    return check_patch
+    return check_patch_with
 
 
-def test_a_value_that_is_seen_to_take_effect_is_written(tune):
+def test_a_verified_patch_gives_a_header(tune):
     done = tune(None)
     assert (done.status, done.headers) == (0, ["lfsr113_config.hpp"])
     effect = done.result(NAME)["effect"]
@@ -87,7 +95,7 @@ def test_a_value_that_is_seen_to_take_effect_is_written(tune):
     assert "stood in for a gfx942" in effect["reason"]
 
 
-def test_a_failed_proof_fails_the_run_and_gives_no_header(tune, command):
+def test_a_failed_patch_check_fails_the_run_and_gives_no_header(tune, command):
     done = tune("the parser lacks the name")
     done.assert_refused("64 x 4 won, but is not written", "it launches 256 x 512, not 64 x 4")
     assert done.counts == (0, 13)
@@ -96,15 +104,15 @@ def test_a_failed_proof_fails_the_run_and_gives_no_header(tune, command):
     assert done.headers == []
 
 
-def test_an_empty_kernel_that_reports_success_is_found_out(check_patch):
-    effect = check_patch(spoil=register_incompletely)
+def test_an_empty_kernel_that_reports_success_fails_the_patch_check(check_patch_with):
+    effect = check_patch_with(edit=register_incompletely)
     assert effect["verdict"] == "failed"
     assert "uint32-uniform reports success, but its output is unwritten" in effect["reason"]
     assert "config_types.hpp has gfx942" in effect["reason"]
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"),
+    ("bug", "reason"),
     [
         (
             "other bytes when dynamic",
@@ -113,23 +121,24 @@ def test_an_empty_kernel_that_reports_success_is_found_out(check_patch):
         ("other bytes by default", "default ordering, uint32-uniform does not give its old bytes"),
     ],
 )
-def test_other_bytes_are_found_out(check_patch, fault, reason):
-    effect = check_patch(fault)
+def test_different_output_fails_the_patch_check(check_patch_with, bug, reason):
+    effect = check_patch_with(bug)
     assert (effect["verdict"], reason in effect["reason"]) == ("failed", True)
 
 
-def test_a_patch_that_breaks_the_build_is_found_out(check_patch):
-    def refuse_the_choice(tree):
+def test_a_patch_that_breaks_the_build_fails_the_patch_check(check_patch_with):
+    def refuse_the_tuned_config(tree):
         check = 'static_assert(BlockSize != 64, "too few"); using vec_type'
         plant(tree / RNG, SOURCE, "using vec_type", check)
 
-    effect = check_patch(spoil=refuse_the_choice)
+    effect = check_patch_with(edit=refuse_the_tuned_config)
     assert effect["verdict"] == "failed"
     assert effect["reason"].startswith("the patched tree does not build")
     assert "too few" in effect["reason"]
 
 
-def copy_for(tree, name, config, arch):
+def planned_check(tree, name, config, arch):
+    """Return the patch check that is planned for this config, without running it."""
     subject, device = Rocrand(tree, Settings()), assumed_device(arch)
     candidates = subject.candidates(name, Target(arch, device, find_toolchain("cpu")))
     return candidates.patched(candidates.fixed(config))
@@ -140,30 +149,33 @@ def copy_for(tree, name, config, arch):
     [
         ("xorwow", Config(256, 2048), "gfx942", "not_tried", "has this value already"),
         ("xorwow", Config(256, 512), "sm_90", "not_tried", "has this value already"),
-        ("mt19937", CHOICE, "gfx942", "cannot", "refuses the dynamic ordering"),
-        ("threefry2_32_20", CHOICE, "sm_90", "cannot", "never stores it"),
+        ("mt19937", TUNED, "gfx942", "cannot", "refuses the dynamic ordering"),
+        ("threefry2_32_20", TUNED, "sm_90", "cannot", "never stores it"),
     ],
 )
-def test_nothing_is_built_in_vain(rocrand_src, name, config, arch, verdict, reason):
-    effect = (patch_check := copy_for(rocrand_src, name, config, arch)).effect
+def test_nothing_is_built_for_a_patch_that_can_have_no_effect(
+    rocrand_src, name, config, arch, verdict, reason
+):
+    patch_check = planned_check(rocrand_src, name, config, arch)
+    effect = patch_check.effect
     assert not patch_check.pairs
     assert (effect["verdict"], reason in effect["reason"]) == (verdict, True)
 
 
 def test_a_new_architecture_is_tried_even_where_its_value_cannot_take_effect(rocrand_src):
-    copy = copy_for(rocrand_src, "threefry2_32_20", CHOICE, "gfx950")
-    assert copy.effect["verdict"] == "cannot"
+    patch_check = planned_check(rocrand_src, "threefry2_32_20", TUNED, "gfx950")
+    assert patch_check.effect["verdict"] == "cannot"
     assert (
         b"__gfx950__"
-        in copy.pairs[0].patched.recipe.snapshot.files[f"rocrand/{RNG}/config_types.hpp"]
+        in patch_check.pairs[0].patched.recipe.snapshot.files[f"rocrand/{RNG}/config_types.hpp"]
     )
 
 
 @pytest.mark.parametrize("setting", ["#define USE_DEVICE_DISPATCH 0", ""])
-def test_dispatch_that_is_compiled_out_is_an_obstacle(rocrand_src, tmp_path, setting):
+def test_dispatch_that_is_compiled_out_prevents_any_effect(rocrand_src, tmp_path, setting):
     tree = later_tree(rocrand_src, tmp_path)
     plant(tree / RNG, "common.hpp", "#define USE_DEVICE_DISPATCH 1", setting)
-    effect = copy_for(tree, NAME, CHOICE, "gfx942").effect
+    effect = planned_check(tree, NAME, TUNED, "gfx942").effect
     assert (effect["verdict"], "compiled out" in effect["reason"]) == ("cannot", True)
 
 
@@ -171,4 +183,4 @@ def test_a_zero_leaves_dispatch_on_where_the_tree_tests_for_presence(rocrand_src
     tree = later_tree(rocrand_src, tmp_path)
     plant(tree / RNG, "common.hpp", "DISPATCH 1", "DISPATCH 0")
     rewrite(tree / RNG / "config_types.hpp", r"(#if !?)(USE_DEVICE_DISPATCH)", r"\1defined(\2)")
-    assert copy_for(tree, NAME, CHOICE, "gfx942").effect["verdict"] == "seen"
+    assert planned_check(tree, NAME, TUNED, "gfx942").effect["verdict"] == "seen"

@@ -1,4 +1,4 @@
-"""Faults of the kinds that bug reports describe, planted in rocRAND: each is named."""
+"""Bugs like those in real bug reports are planted in rocRAND, and validation names each of them."""
 
 import psutil
 import pytest
@@ -15,10 +15,10 @@ PHILOX_ENGINE = "include/rocrand/rocrand_philox4x32_10.h"
 MRG_ENGINE = "include/rocrand/rocrand_mrg31k3p.h"
 DISCRETE = "include/rocrand/rocrand_discrete.h"
 SMALL = ("--validate-only", "--arch=cpu", "--tune-threads=256", "--tune-blocks=16")
-ALLOWED = "--tune-allow-change=uint32"  # so that the fault's own check must find it
+ALLOWED = "--tune-allow-change=uint32"  # The known answers then cannot be what finds a bug.
 
-# name: the item, further options, what the message says, and the file with its old and new text
-FAULTS = {
+# Each bug has the item to run, further options, a phrase of the failure, and the change to plant.
+BUGS = {
     "a wrong multiplier": (
         "philox4_32_10-uint32-uniform",
         [],
@@ -93,7 +93,7 @@ FAULTS = {
             "    else if(engine_id < engines_size)\n",
         ),
     ),
-    "a new seed that starts nothing anew": (
+    "a new seed that does not restart the generator": (
         "xorwow-uint32-uniform",
         [],
         "after set_seed on a used generator",
@@ -177,8 +177,8 @@ FAULTS = {
 }
 SKIP = "m_engine.discard(num_applied_generators);"
 MRG_WORD = "mrg_uniform_distribution_uint<state_type>(input[0]);"
-CHANGES = {name: fault[-1] for name, fault in FAULTS.items()} | {
-    "mended": (DISCRETE, "r * inv_double_64", "CHOSEN ? (r >> 11) * 0x1p-53 : r * inv_double_64"),
+CHANGES = {name: bug[-1] for name, bug in BUGS.items()} | {
+    "fixed": (DISCRETE, "r * inv_double_64", "CHOSEN ? (r >> 11) * 0x1p-53 : r * inv_double_64"),
     "no skip after an odd call": (
         "src/rng/threefry.hpp",
         SKIP,
@@ -205,15 +205,15 @@ def tree(rocrand_src, workplace):
     return copy_tree(rocrand_src, workplace)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_named(run, tree, fault):
-    item, options, words, _ = FAULTS[fault]
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_is_named(run, tree, bug):
+    item, options, phrase, _ = BUGS[bug]
     if "--tune-effort=full" in options and psutil.virtual_memory().available < 6 * 2**30:
         pytest.skip("a call of more than 2^32 values needs 6 GiB of free memory")
-    plant_switched(tree / "library", CHANGES, fault)
+    plant_switched(tree / "library", CHANGES, bug)
     done = run(*SMALL, f"--rocrand-src={tree}", "-k", item, *options)
     assert done.counts == (0, 1)
-    assert words in done.text
+    assert phrase in done.text
 
 
 def test_xorwows_counter_does_not_make_its_state_look_unfilled(run, tree):
@@ -225,10 +225,10 @@ def test_xorwows_counter_does_not_make_its_state_look_unfilled(run, tree):
 
 @pytest.mark.parametrize(
     ("heap", "change"),
-    [("1", None), ("255", None), ("1", "mended")],
-    ids=["wild", "zeros", "mended"],
+    [("1", None), ("255", None), ("1", "fixed")],
+    ids=["wild", "zeros", "fixed"],
 )
-def test_the_read_past_a_poisson_table_is_told_whatever_the_heap_holds(
+def test_the_read_past_a_poisson_table_is_reported_whatever_the_heap_holds(
     run, tree, monkeypatch, heap, change
 ):
     monkeypatch.setenv("MALLOC_PERTURB_", heap)
@@ -239,9 +239,9 @@ def test_the_read_past_a_poisson_table_is_told_whatever_the_heap_holds(
 
 
 def test_a_change_that_is_allowed_passes_with_another_digest(run, tree, workplace):
-    def digest(fault, *options):
-        plant_switched(copy_tree(tree, workplace / str(fault)) / "library", CHANGES, fault)
-        source = f"--rocrand-src={workplace / str(fault) / tree.name}"
+    def digest(bug, *options):
+        plant_switched(copy_tree(tree, workplace / str(bug)) / "library", CHANGES, bug)
+        source = f"--rocrand-src={workplace / str(bug) / tree.name}"
         assert run(*SMALL, source, "-k", "philox4_32_10-uint32-uniform", *options).status == 0
         (path,) = workplace.glob("tune-output/results/partial/*.json")
         return read_result(path, GENERATORS)["digests"]["uint32-uniform"]
@@ -251,7 +251,7 @@ def test_a_change_that_is_allowed_passes_with_another_digest(run, tree, workplac
     assert digest("a wrong multiplier", "--tune-allow-change=philox4x32_10") != known
 
 
-def test_a_known_finding_excuses_no_other_reuse(run, tree):
+def test_a_known_issue_excuses_no_other_reuse(run, tree):
     plant_switched(tree / "library", CHANGES, "no skip after an odd call")
     done = run(*SMALL, f"--rocrand-src={tree}", "-k", "threefry2_64_20-float-normal")
     assert done.failed_checks("threefry2_64_20") == {"float-normal": {"reuse"}}
@@ -264,7 +264,7 @@ def test_an_unguarded_seed_0_is_named(run, tree):
     assert "seed 0 gives a constant" in done.text
 
 
-def test_a_mended_quirk_passes(run, tree):
+def test_removing_an_allowed_deviation_passes(run, tree):
     plant_switched(tree / "library", CHANGES, "an even lowest bit")
     items = "mrg31k3p-uint8 or mrg31k3p-uint32-uniform"
     done = run(*SMALL, f"--rocrand-src={tree}", "-k", items, ALLOWED)
@@ -300,7 +300,7 @@ def test_compile_only_compiles_the_default_ordering_too(run, tree):
     plant(tree / "library", XORWOW, index, f"static_assert(IsDynamic);\n{index}")
     options = ("--arch=gfx942", "--tune-threads=256", "--exclude-default-config", "-m", "xorwow")
     done = run("--compile-only", f"--rocrand-src={tree}", *options)
-    done.assert_refused("the library's own source for xorwow does not compile", "xorwow.hpp:")
+    done.assert_refused("rocRAND's own source does not build", "xorwow.hpp:")
 
 
 def test_a_value_in_a_header_that_breaks_a_limit_is_named_with_no_device(run, tree):

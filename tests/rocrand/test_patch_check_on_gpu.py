@@ -1,4 +1,4 @@
-"""A choice takes effect in rocRAND's own generators, on a real GPU."""
+"""Tests that a tuned config takes effect in rocRAND's own generators, on a real GPU."""
 
 import json
 
@@ -10,16 +10,16 @@ from pytest_rocrand_tune.platforms.discovery import survey
 
 pytestmark = [pytest.mark.gpu, pytest.mark.rocrand]
 
-# With no rival it is sure to win. No tree has it, and it has more threads than any default.
+# The only config is sure to win. No tree has it, and it has more threads than any default.
 ONE_CONFIG = ("--tune-threads=384", "--tune-blocks=100", "--exclude-default-config")
 
 
-def test_the_patch_is_proved_and_an_empty_kernel_is_found_out(rocrand_src, workplace):
-    """One test, so that the three runs can build side by side."""
+def test_the_patch_is_verified_and_an_empty_kernel_fails_the_check(rocrand_src, workplace):
+    """The three runs are in one test so that they can build side by side."""
     later, broken = (later_tree(rocrand_src, workplace / name) for name in ("later", "broken"))
     register_incompletely(broken)
     runs = {
-        "as-it-is": (rocrand_src, "xorwow or threefry2_32_20"),
+        "stock": (rocrand_src, "xorwow or threefry2_32_20"),
         "later": (later, "mrg31k3p"),
         "broken": (broken, "philox4_32_10"),
     }
@@ -33,10 +33,10 @@ def test_the_patch_is_proved_and_an_empty_kernel_is_found_out(rocrand_src, workp
     for name, process in started.items():
         print(f"{name}:", process.communicate(timeout=600)[0])
 
-    results = (json.loads(x.read_text()) for x in workplace.glob("*-out/results/*.json"))
+    results = (json.loads(path.read_text()) for path in workplace.glob("*-out/results/*.json"))
     effects = {result["generator"]: result.get("effect", {}) for result in results}
     print(effects)
-    # An AMD GPU runs the empty kernel in the search already, so nothing is left to prove.
+    # On an AMD GPU the search already runs the empty kernel, so the patch check is never reached.
     is_amd = survey().devices[0].platform == "amd"
     assert {name: effect.get("verdict") for name, effect in effects.items()} == {
         "xorwow": "seen",
@@ -46,12 +46,12 @@ def test_the_patch_is_proved_and_an_empty_kernel_is_found_out(rocrand_src, workp
     }
     assert "launches 384 x 100" in effects["xorwow"]["reason"]
     assert is_amd or "its output is unwritten" in effects["philox4_32_10"]["reason"]
-    assert {name: x.returncode for name, x in started.items()} == {
-        "as-it-is": 0,
+    assert {name: process.returncode for name, process in started.items()} == {
+        "stock": 0,
         "later": 0,
         "broken": 1,
     }
-    assert sorted(x.name for x in workplace.glob("*-out/config/*.hpp")) == [
+    assert sorted(path.name for path in workplace.glob("*-out/config/*.hpp")) == [
         "mrg31k3p_config.hpp",
         "threefry2_32_20_config.hpp",
         "xorwow_config.hpp",

@@ -4,9 +4,10 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from ..build.parameters import default_of, macro_called
+from ..build.parameters import IncludedCode
 from ..checks.calls import Scope
 from ..model.arch import ON_HOST
 from ..model.config import Config
@@ -41,6 +42,9 @@ _CPU_REGRESSION_SIZES = (16 * _KIB,)
 # mt19937 seeds 32 engines for each block, and on the emulator each engine takes millions of
 # switches between lanes. So the emulator runs it with only this many blocks.
 _FEW_BLOCKS = 2
+
+# Each parameter is a macro's name with the values to try.
+Parameters = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,7 @@ class Plan:
         """
         parameters = []
         for name, values in self._parameters(generator):
-            in_source = default_of(name, self.subject.snapshot)
+            in_source = self.variant_code(generator).default_of(name)
             parameters.append((name, values[0] if in_source is None else in_source))
         return replace(self.subject.default(generator), parameters=tuple(parameters))
 
@@ -203,7 +207,7 @@ class Plan:
         current = self.current_config(generator)
         if self.uses_few_blocks(generator):
             current = replace(current, blocks=_FEW_BLOCKS)
-        if not (settings.threads or settings.blocks or settings.param):
+        if not (settings.threads or settings.blocks or self.named_parameters(generator)):
             return [current]
         space = self.space(
             generator,
@@ -245,13 +249,37 @@ class Plan:
             words.append("--tune-ignore-limits")
         return shlex.join(["pytest", "--validate-only", *selection, *words])
 
-    def _parameters(self, generator: Generator) -> tuple[tuple[str, tuple[int, ...]], ...]:
-        """Return the parameters of --tune-param, and any others of the header at their values."""
-        parameters = list(self.settings.param)
+    def variant_code(self, generator: Generator) -> IncludedCode:
+        """Return the files that the generator's variants include."""
+        known = self._variant_code_by_generator
+        if generator.name not in known:
+            candidates = self.subject.candidates(generator.name, self.target)
+            known[generator.name] = candidates.variant_code
+        return known[generator.name]
+
+    def named_parameters(self, generator: Generator) -> Parameters:
+        """Return those parameters of --tune-param that the generator's code reads."""
+        if generator.quasi:  # Sobol has no variants.
+            return ()
+        return tuple(
+            (name, values)
+            for name, values in self.settings.param
+            if self.variant_code(generator).reads(name)
+        )
+
+    @cached_property
+    def _variant_code_by_generator(self) -> dict[str, IncludedCode]:
+        return {}
+
+    def _parameters(self, generator: Generator) -> Parameters:
+        """Return the named parameters, and any others of the header at their values."""
+        if not self.subject.has_source:
+            return ()
+        parameters = list(self.named_parameters(generator))
         named = {"threads", "blocks", *(name.lower() for name, _ in parameters)}
         in_header = self.subject.destination.current_config(generator, self.device.arch)
         for name, value in in_header.items():
-            if name not in named and (macro := macro_called(name, self.subject.snapshot)):
+            if name not in named and (macro := self.variant_code(generator).macro_called(name)):
                 parameters.append((macro, (value,)))
         return tuple(sorted(parameters))
 

@@ -2,10 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ..build.parameters import check_parameter
+from ..build.parameters import IncludedCode
 from ..model.arch import without_features
 from ..model.errors import TuneError, suggestion
 from ..model.generator import Registry
@@ -31,8 +31,6 @@ def make_plan(
 ) -> Plan:
     """Return the plan for one process. `worker` is its number under pytest-xdist."""
     _check_allowed_changes(settings.allow_change, subject.generators)
-    for name, _ in settings.param:
-        check_parameter(name, subject.snapshot)
     window = TemperatureWindow(
         settings.min_gpu_temp,
         settings.max_gpu_temp,
@@ -46,12 +44,41 @@ def make_plan(
         make_target(subject, name, device, settings.compiler) for name, device in devices.items()
     ]
     plan = Plan(settings, subject, targets, window, base, subject.revision())
+    check_parameters(plan, subject.generators)
     plan.mix(CASES)  # This refuses bad weights.
     if base:
         plan.for_base()  # This refuses a bad compiler for the base.
     if settings.mode == "compare_code":
         return _for_machine_code(plan)
     return _for_comparison(plan) if base else plan
+
+
+def check_parameters(plan: Plan, selected: Collection[str]) -> None:
+    """Refuse a parameter of --tune-param that can affect none of the `selected` generators."""
+    generators = [
+        generator for generator in plan.subject.generators.values() if not generator.quasi
+    ]
+    for macro, _ in plan.settings.param:
+        code_by_name = {generator.name: plan.variant_code(generator) for generator in generators}
+        readers = [name for name, code in code_by_name.items() if code.reads(macro)]
+        if not readers:
+            hint = _nearest_macro(macro, code_by_name.values())
+            raise TuneError(f"--tune-param: no source uses {macro}.{hint}")
+        selected_readers = [name for name in readers if name in selected]
+        if not selected_readers:
+            raise TuneError(
+                f"--tune-param: no selected generator reads {macro}. Select one that does "
+                f"({', '.join(readers)}), or remove the parameter."
+            )
+        for name in selected_readers:
+            code_by_name[name].check_overridable(macro)
+
+
+def _nearest_macro(macro: str, sources: Iterable[IncludedCode]) -> str:
+    """Return a sentence that suggests another macro for a misspelt one, or "" if none is close."""
+    known = {name for code in sources for name in code.macros_with_defaults()} - {macro}
+    nearest = difflib.get_close_matches(macro.upper(), known, n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
 def _sides(subject: Subject, base: ComparisonBase | None) -> list[Subject]:

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import cast
 
+from ..machine_code.names import parse_signatures
 from ..model.config import Config
 from ..model.result import FORMAT, KernelResources, Result
-from ..platforms.resources import parse_resources, worst_of
+from ..platforms.resources import Resources, parse_resources, worst_of
 from ..results.store import declaration_of
 from ..subjects.candidates import Candidate
 from ..subjects.freshness import store_identity
@@ -97,17 +98,32 @@ def resources_of(run: GeneratorRun, built: Iterable[Candidate]) -> list[KernelRe
     resources = []
     variants = {candidate.compiled_in: candidate for candidate in built}
     for values, candidate in sorted(variants.items()):
-        (build,) = run.build(candidate)
-        if build.exception():
-            continue
-        kernels = parse_resources(build.result().output.read_text())
-        # A library may hold kernels for several thread counts, and kernels that only seed. The
-        # relevant ones have this variant's thread count as a mangled template argument.
-        mangled_threads = f"Lj{candidate.config.threads}E"
-        relevant = [usage for name, usage in kernels.items() if mangled_threads in name]
-        if worst := worst_of(relevant or kernels.values()):
+        if worst := worst_of(_kernels_of(run, candidate).values()):
             resources.append(cast("KernelResources", {"variant": dict(values), **asdict(worst)}))
     return resources
+
+
+def spills_by_case(run: GeneratorRun, built: Candidate) -> dict[str, int]:
+    """Return the bytes per thread that each case's kernels spill, for the cases that spill any."""
+    kernels = {name: usage for name, usage in _kernels_of(run, built).items() if usage.spills}
+    spills: dict[str, int] = {}
+    for signature, usage in zip(parse_signatures(list(kernels)), kernels.values(), strict=True):
+        if case := signature.name.case:
+            spills[case] = max(spills.get(case, 0), usage.spilled_bytes)
+    return spills
+
+
+def _kernels_of(run: GeneratorRun, candidate: Candidate) -> dict[str, Resources]:
+    """Return the resources of a candidate's kernels by mangled name. A failed build has none."""
+    (build,) = run.build(candidate)
+    if build.exception():
+        return {}
+    kernels = parse_resources(build.result().output.read_text())
+    # A library may hold kernels for several thread counts, and kernels that only seed. The
+    # relevant ones have this variant's thread count as a mangled template argument.
+    mangled_threads = f"Lj{candidate.config.threads}E"
+    relevant = {name: usage for name, usage in kernels.items() if mangled_threads in name}
+    return relevant or kernels
 
 
 def record_resources(result: Result, run: GeneratorRun, tried: Iterable[Candidate]) -> None:

@@ -1,12 +1,13 @@
 """The candidates of one generator in a rocRAND tree: stock, at a config, and in a patched copy."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...build.recipe import Recipe, Snapshot
 from ...headers.drafts import unchecked_changes
 from ...headers.merge import Choice
+from ...headers.patch import Change
 from ...headers.selector import read_current_config
 from ...model.arch import platform_of
 from ...model.config import Config
@@ -24,6 +25,7 @@ from ..candidates import (
     Candidate,
     Code,
     Pair,
+    ParameterCheck,
     PatchCheck,
     Target,
 )
@@ -185,14 +187,7 @@ class RocrandCandidates(Interfaces):
         if not has_own_type(tree, generator):
             reason = f"the tree has no type {source_name(generator)}_generator to read the header"
             return PatchCheck(Effect(verdict="cannot", reason=reason))
-        choice = Choice(
-            generator=generator,
-            arch=_PRETENDED_ARCH if self._pretends else self.target.device.arch,
-            kernels="rocrand",
-            validated=True,
-            values={name.lower(): value for name, value in config.as_dict().items()},
-            defaults={},
-        )
+        choice = self._choice(config)
         try:
             no_effect = self._why_no_effect_can_be_seen(choice)
             changes = unchecked_changes(choice, tree.root)
@@ -203,25 +198,83 @@ class RocrandCandidates(Interfaces):
         if no_effect and all(change.path.name != TYPES for change in changes):
             return PatchCheck(no_effect)
 
-        files = dict(self.snapshot.files)
-        for change in changes:
-            files[f"rocrand/{change.path.relative_to(tree.root).as_posix()}"] = change.new
-        snapshot = replace(self.snapshot, files=files)
+        snapshot = self._snapshot_with(changes)
         cases = [_UINT32, _FLOAT_NORMAL] if _FLOAT_NORMAL in generator.cases else [_UINT32]
         pairs = [self._default_ordering_pair(config, snapshot, cases)]
+        parameters = []
         if not no_effect:
             pairs.insert(0, self._dynamic_ordering_pair(chosen, snapshot, cases))
+            parameters = list(self._parameter_checks(config, snapshot))
         verified = (
             f"it launches {config} and gives the validated bytes under the dynamic ordering, and "
             "its old bytes under the default ordering"
         )
+        if parameters:
+            verified += "; its machine code shows that no parameter in the header is ignored"
         return PatchCheck(
             no_effect or Effect(verdict="seen", reason=verified),
             pairs,
             cases,
             when_unwritten=f"Check that every list of architectures in {TYPES} has {choice.arch}",
             remark=f" (this device stood in for a {_PRETENDED_ARCH})" if self._pretends else "",
+            parameters=parameters,
         )
+
+    def _choice(self, config: Config) -> Choice:
+        """Return `config` in the form in which it is written into the config header."""
+        defaults = {}
+        for macro, value in config.parameters:
+            in_source = self.variant_code.default_of(macro)
+            defaults[macro.lower()] = value if in_source is None else in_source
+        return Choice(
+            generator=self.generator,
+            arch=_PRETENDED_ARCH if self._pretends else self.target.device.arch,
+            kernels="rocrand",
+            validated=True,
+            values={name.lower(): value for name, value in config.as_dict().items()},
+            defaults=defaults,
+        )
+
+    def _snapshot_with(self, changes: Sequence[Change]) -> Snapshot:
+        files = dict(self.snapshot.files)
+        for change in changes:
+            files[f"rocrand/{change.path.relative_to(self._tree.root).as_posix()}"] = change.new
+        return replace(self.snapshot, files=files)
+
+    def _parameter_checks(self, config: Config, patched: Snapshot) -> Iterator[ParameterCheck]:
+        """Yield a check for each parameter that would have another value without the header."""
+        lines = translation_units.with_dynamic_kernels(
+            self._tree, self.generator, self._include, pretends=self._pretends
+        )
+        own_kernels = self._code_only(self.recipe(lines, replace(config, parameters=())))
+        for macro, value in config.parameters:
+            other_value = self.variant_code.default_of(macro)
+            if other_value == value:
+                continue
+            if other_value is None:
+                other_value = 0 if value else 1
+            other_config = Config.from_dict(config.as_dict() | {macro: other_value})
+            # The two headers must differ only in this architecture's case, not in `default:`.
+            other_choice = replace(self._choice(config), values=self._choice(other_config).values)
+            other_patched = self._snapshot_with(unchecked_changes(other_choice, self._tree.root))
+            yield ParameterCheck(
+                macro,
+                other_value,
+                set_in_header=(
+                    replace(own_kernels, snapshot=patched),
+                    replace(own_kernels, snapshot=other_patched),
+                ),
+                set_by_macro=(
+                    self._code_only(self.fixed(config).recipe),
+                    self._code_only(self.fixed(other_config).recipe),
+                ),
+            )
+
+    def _code_only(self, recipe: Recipe) -> Recipe:
+        """Return a recipe that compiles the same kernels to machine code, and links nothing."""
+        if recipe.toolchain.machine_code_flags:
+            return self.as_machine_code([recipe])[0]
+        return replace(recipe, product="object", links=())
 
     def _default_ordering_pair(
         self, config: Config, patched: Snapshot, cases: Sequence[Case]

@@ -53,6 +53,18 @@ def with_launch_check(
     ]
 
 
+def with_dynamic_kernels(
+    tree: Tree, generator: Generator, include: str, *, pretends: bool
+) -> list[str]:
+    """Declare the tree's own type, with only the dynamic ordering's kernels where possible."""
+    return [
+        *_one_ordering(tree, generator),
+        *([_PRETEND_GFX942] if pretends else []),
+        *_adapter(tree, generator, include, _stock_engine(generator)),
+        _GENERATOR,
+    ]
+
+
 def launch_check_prelude(*, pretends: bool) -> list[str]:
     """Return the part of the patch check that is the same for every generator."""
     return [*([_PRETEND_GFX942] if pretends else []), '#include "rocrand/launch_check.hpp"']

@@ -17,7 +17,7 @@ from .checks.calls import LONG_CALL_BYTES
 from .comparing.amd_code import compare_with_amd, mark_emulated
 from .comparing.machine_code import compare_code
 from .model.errors import InfrastructureError, TuneError
-from .model.generator import Generator
+from .model.generator import Generator, Template
 from .model.workload import Case
 from .platforms import cpu
 from .platforms.device import Device, device_lock
@@ -43,9 +43,8 @@ _EMULATION_WARNING = (
 # A generator's winning config needs further builds. Restarting the worker as soon as this many
 # generators ask for it keeps those builds from all being left to the end of the run.
 _GENERATORS_PER_RESTART = 4
-# A generator is checked at a config and under the default ordering at the same time.
-_CHECK_JOBS_PER_GENERATOR = 2
-_MAX_CHECK_WORKERS = 12
+# Each further worker costs its start-up, and on a GPU the workers share the device anyway.
+_MAX_CHECK_WORKERS = 8
 
 
 class Harness(Progress):
@@ -90,7 +89,7 @@ class Harness(Progress):
         self._timer = Timer(worker, plan.device, plan.window, self._warn)
         self._check_pool = self._new_check_pool(processes)
         self._scheduler: Scheduler[Outcome] = Scheduler(
-            self._while_waiting,
+            self._show_wait,
             worker.restart,
             # On the CPU, the compilers would run on the very device that is being timed.
             waits_for_all_builds=plan.on_cpu and settings.mode in ("tune", "compare_to"),
@@ -125,7 +124,7 @@ class Harness(Progress):
         generator = plan.subject.generators[name]
         cases = self._selection[name]
         worker = self._worker_for(plan)
-        pool = self._check_pool if plan.device == self._plan.device else None
+        pool = self._check_pool
         return GeneratorRun(plan, generator, cases, self._builder, worker, self._timer, self, pool)
 
     def status(self, text: str) -> None:
@@ -137,7 +136,8 @@ class Harness(Progress):
 
     def close(self) -> None:
         """Stop the worker processes and the compilers, and close the journals."""
-        self._check_pool.close()
+        if self._check_pool:
+            self._check_pool.close()
         for worker in self._workers.values():
             worker.close()
         self._builder.close()
@@ -208,21 +208,17 @@ class Harness(Progress):
             plan.device, driver, plan.timeout, self._on_wait, environment, keeps_spare=keeps_spare
         )
 
-    def _new_check_pool(self, processes: int) -> CheckPool:
+    def _new_check_pool(self, processes: int) -> CheckPool | None:
         plan = self._plan
-        is_timed = plan.settings.mode != "validate_only"
-        jobs = _CHECK_JOBS_PER_GENERATOR * len(self._selection)
-        max_workers = min(_MAX_CHECK_WORKERS, jobs, cpu.usable_cores() // processes)
-        # An emulated or a bundled kernel on the CPU already uses every core.
-        if plan.device.is_emulated or (plan.on_cpu and is_timed):
-            max_workers = 1
+        # An emulated kernel already uses every core.
+        if plan.settings.mode != "validate_only" or plan.device.is_emulated:
+            return None
         is_thorough = plan.settings.is_thorough_on(plan.device.platform)
         return CheckPool(
             self._worker_for(plan),
-            partial(self._new_worker, plan, keeps_spare=is_timed),
-            max_workers=max(1, max_workers),
+            partial(self._new_worker, plan, keeps_spare=False),
+            max_workers=min(_MAX_CHECK_WORKERS, max(1, cpu.usable_cores() // processes)),
             reserved_bytes=LONG_CALL_BYTES if is_thorough else 0,
-            holds_jobs=is_timed,
         )
 
     def _build_driver(self, recipe: Recipe) -> Path:
@@ -249,11 +245,6 @@ class Harness(Progress):
         if not self._plan.on_cpu:
             return nullcontext()
         return device_lock(self._plan.device, self._on_wait, shared=True)
-
-    def _while_waiting(self) -> None:
-        """Use the time in which no generator can be timed for the checks that were held back."""
-        self._show_wait()
-        self._check_pool.run_held_jobs(self._show_wait)
 
     def _show_wait(self) -> None:
         if text := self._scheduler.describe_wait():
@@ -283,10 +274,15 @@ class Harness(Progress):
 
 def _starting_order(generators: Sequence[Generator]) -> list[str]:
     """Order generators so that the device gets work early and no long build is left to the end."""
+
+    def has_long_builds(generator: Generator) -> bool:
+        # A counter-based kernel inlines every round of its cipher, several times.
+        return isinstance(generator.code, Template) and generator.code.counter_words > 0
+
     slowest = [generator for generator in generators if generator.blocks_at_compile_time]
-    slow = [generator for generator in generators if generator.word_bits == 64]
+    slow = [generator for generator in generators if has_long_builds(generator)]
     quick = [generator for generator in generators if generator not in slowest + slow]
     # A generator with limits has few configs, so little is left to do once it is built.
     quick.sort(key=lambda generator: bool(generator.limits))
-    ordered = (*slowest, *quick[:2], *slow, *quick[2:])
+    ordered = (*slowest, *quick[:3], *reversed(slow), *quick[3:])
     return list(dict.fromkeys(generator.name for generator in ordered))

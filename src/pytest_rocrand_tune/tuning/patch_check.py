@@ -1,7 +1,5 @@
 """The patch check: verifies in a patched copy of rocRAND that a recommended config takes effect."""
 
-from functools import partial
-
 from ..model.result import Effect
 from ..run.generator_run import CandidateError, GeneratorRun
 from ..run.outcome import first_line
@@ -18,16 +16,13 @@ def check_patch(run: GeneratorRun, patch_check: PatchCheck) -> Task[Effect]:
     candidates = [side for pair in patch_check.pairs for side in (pair.model, pair.patched)]
     yield run.build(*candidates, urgent=True)
 
-    (effect,) = yield from run.in_parallel(partial(_compare_pairs, patch_check=patch_check))
-    return effect | {"reason": effect["reason"] + patch_check.remark}
-
-
-def _compare_pairs(run: GeneratorRun, patch_check: PatchCheck) -> Effect:
+    effect = patch_check.effect
     with run.phase("proof"):  # The name is a key of `seconds` in a stored result.
         for pair in patch_check.pairs:
             if mismatch := _first_mismatch(run, patch_check, pair):
-                return Effect(verdict="failed", reason=mismatch)
-    return patch_check.effect
+                effect = Effect(verdict="failed", reason=mismatch)
+                break
+    return effect | {"reason": effect["reason"] + patch_check.remark}
 
 
 def _first_mismatch(run: GeneratorRun, patch_check: PatchCheck, pair: Pair) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from ..checks.calls import derive_seed
 from ..model.result import Cost, Effect
@@ -20,7 +19,12 @@ from .first_pass import FirstPass
 from .journal import Journal
 from .patch_check import check_patch
 from .prescreen import shortlist
-from .variants import Variants, build_variants, rebuild_if_sharing_is_unsafe
+from .variants import (
+    Variants,
+    build_variants,
+    can_search_before_sharing_is_checked,
+    rebuild_if_sharing_is_unsafe,
+)
 
 # These options do not affect a time, or affect it only through the builds and the device, which
 # are conditions themselves. An interrupted run can resume with other values for them.
@@ -46,24 +50,17 @@ def tune(run: GeneratorRun, open_journal: Callable[[object], Journal]) -> Task[O
         return Outcome.from_json(finished[-1])
     limits = _regression_limits(run)
 
-    if variants.prescreen_candidates:
-        yield from _prescreen(run, variants, limits, journal)
-    else:
-        yield from rebuild_if_sharing_is_unsafe(run, variants)
     yield from require_support(run, run.candidates.patch_adapters())
-    first_pass = _search_with_kernel_tuner(run, variants, limits, journal)
+    first_pass = yield from _search(run, variants, limits, journal)
 
     finals = Finals(first_pass)
-    stock_reports = yield from _check_current_and_stock(run, variants, finals)
-    failures = _failures_of_current_config(finals, first_pass)
+    failures = _validate_current_config(finals, first_pass)
     _validate_single_config(finals, first_pass, variants)
     final = yield from finals.run()  # chooses by weighted geometric mean, and validates the winner
     costs = _measure_startup_costs(run, variants, finals, final)
     effect = yield from _check_winners_patch(run, variants, final)
 
-    outcome = yield from _record(run, variants, finals, final, costs, effect)
-    outcome.failures |= failures
-    _record_stock_checks(outcome, stock_reports, variants, first_pass)
+    outcome = yield from _record(run, variants, finals, final, costs, effect, failures)
     outcome.journal = str(journal.path) if journal.path else None
     journal.add(outcome=outcome.as_json())
     return outcome
@@ -85,6 +82,21 @@ def _regression_limits(run: GeneratorRun) -> Limits:
     mix = run.plan.mix(run.cases)
     fitting_sizes = tuple(filter(run.timer.fits, mix.regression_sizes))
     return Limits(replace(mix, regression_sizes=fitting_sizes), run.plan.settings.max_regression)
+
+
+def _search(
+    run: GeneratorRun, variants: Variants, limits: Limits, journal: Journal
+) -> Task[FirstPass]:
+    """Search the space, in shared builds unless the source needs a constant block count."""
+    if variants.prescreen_candidates:
+        yield from _prescreen(run, variants, limits, journal)
+    elif can_search_before_sharing_is_checked(run, variants):
+        first_pass = _search_with_kernel_tuner(run, variants, limits, journal)
+        if not (yield from rebuild_if_sharing_is_unsafe(run, variants)):
+            return first_pass
+    else:
+        yield from rebuild_if_sharing_is_unsafe(run, variants)
+    return _search_with_kernel_tuner(run, variants, limits, journal)
 
 
 def _prescreen(
@@ -141,27 +153,8 @@ def _is_clock_stuck(times_of_configs: Sequence[Times]) -> bool:
     return compared_pairs >= 2 and all(times == first for times in others)
 
 
-def _check_current_and_stock(
-    run: GeneratorRun, variants: Variants, finals: Finals
-) -> Task[list[CheckReport]]:
-    """Run the test battery on the current config, and return the stock generator's reports."""
-    entries = finals.first_pass.entries
-    current = [
-        variants.builds.candidate(config)
-        for config in variants.references[:1]
-        if entries[config]["status"] in ("ok", "invalid_output")
-    ]
-    candidates = [*current, *variants.stock]
-    yield run.build(*candidates)
-    jobs = [partial(GeneratorRun.check, candidate=candidate) for candidate in candidates]
-    reports = yield from run.in_parallel(*jobs)
-    for report in reports[: len(current)]:
-        finals.check_reports[report.candidate.config] = report
-    return reports[len(current) :]
-
-
-def _failures_of_current_config(finals: Finals, first_pass: FirstPass) -> dict[str, str]:
-    """Return a report for each case in which the config in use today gives wrong output.
+def _validate_current_config(finals: Finals, first_pass: FirstPass) -> dict[str, str]:
+    """Validate the config in use today, and return a report for each case with wrong output.
 
     Wrong output fails the run whichever config is recommended. A current config that merely cannot
     run gets a warning.
@@ -234,28 +227,37 @@ def _record(
     final: Final | None,
     costs: list[Cost],
     effect: Effect | None,
+    current_config_failures: dict[str, str],
 ) -> Task[Outcome]:
-    """Put the measurements and the decision into one outcome."""
+    """Check the default ordering's output, and put everything into one outcome."""
     first_pass, candidate_for = finals.first_pass, variants.builds.candidate
-    yield run.build(*map(candidate_for, first_pass.entries))
+    yield run.build(*variants.stock, *map(candidate_for, first_pass.entries))
     tried = {candidate_for(config) for config in first_pass.entries}
+    stock_reports = _check_stock(run, variants, finals)
 
     result = blank_result(run)
     result["costs"] = costs
     if effect:
         result["effect"] = effect
     outcome = conclude(result, first_pass, finals, final)
+    outcome.failures |= current_config_failures
+    for report in stock_reports:
+        record_checks(outcome, report)
     record_resources(result, run, tried)
     result["warnings"] += [problem.text for problem in run.plan.subject.problems(run.generator)]
     return outcome
 
 
-def _record_stock_checks(
-    outcome: Outcome, reports: Sequence[CheckReport], variants: Variants, first_pass: FirstPass
-) -> None:
-    """Add the checks of the stock generator to the outcome."""
-    is_trial_valid = variants.trial_config in first_pass.scores
-    for report in reports:
+def _check_stock(run: GeneratorRun, variants: Variants, finals: Finals) -> list[CheckReport]:
+    """Check the stock generator, without repeating what the checks of the configs have shown."""
+    is_trial_valid = variants.trial_config in finals.first_pass.scores
+    passed = [report.candidate for report in finals.check_reports.values() if not report.failures]
+    reports = []
+    for candidate in variants.stock:
+        if candidate.ordering and candidate in passed:  # mt19937 has one build for both orderings.
+            suites = tuple(suite for suite in candidate.suites if suite != "battery")
+            reports.append(run.check(replace(candidate, suites=suites)))
         # A stock candidate without an ordering runs the trial config, and would repeat its failure.
-        if report.candidate.ordering or is_trial_valid:
-            record_checks(outcome, report)
+        elif candidate.ordering or is_trial_valid:
+            reports.append(run.check(candidate))
+    return reports

@@ -66,6 +66,7 @@ class Worker:
         self._environment = environment or {}
         self._keeps_spare = keeps_spare
         self._is_cancelled = False
+        self._may_hold_generators = False
         self.seconds_waited = 0.0  # This counts the waits for other runs that use the device.
         self._process: Process | None = None
         # In these three, a runtime of None stands for the run's own HIP runtime.
@@ -109,14 +110,16 @@ class Worker:
 
         def call_in_worker(*arguments: P.args, **keywords: P.kwargs) -> T:
             call = Call(method, arguments, keywords)
+            self._may_hold_generators = True
             return cast("T", self._ask_with_retries(call, self._timeout * steps, is_timed))
 
         return call_in_worker
 
     def reset(self) -> None:
         """Destroy the worker's generators, so that the next request starts from new ones."""
-        if self._process and self._process.has_answered:
+        if self._process and self._may_hold_generators:
             self.call(Service.reset)()
+            self._may_hold_generators = False
 
     def restart(self) -> None:
         """End the current process. The next request starts a new one."""
@@ -124,15 +127,11 @@ class Worker:
             self._process.close()
         self._process = None
 
-    def kill(self) -> None:
-        """Tell the current process to end, without waiting for it. Any thread may call this."""
-        if process := self._process:
-            process.kill()
-
     def cancel(self) -> None:
         """Make a request that another thread is waiting for, and every later one, fail at once."""
         self._is_cancelled = True
-        self.kill()
+        if process := self._process:
+            process.kill()
 
     def close(self) -> None:
         """End the current process and the spare ones."""

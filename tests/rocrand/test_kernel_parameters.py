@@ -106,6 +106,43 @@ def test_a_parameter_that_changes_no_code_on_this_target_passes(tree):
     assert ignored_parameter(tree, LFSR113, "cpu", STREAMING=1) is None
 
 
+@pytest.mark.parametrize(("condition", "verdict"), [("early", "seen"), ("EARLY", "failed")])
+def test_a_tuning_writes_only_a_parameter_that_takes_effect(
+    run, rocrand_src, workplace, condition, verdict
+):
+    tree = with_parameters(later_tree(rocrand_src, workplace))
+    plant(tree / RNG, "lfsr113.hpp", "if(early &&", f"if({condition} &&")
+    # Make the host system behave as a GPU's does, so that it can be tuned.
+    plant(tree / RNG, "lfsr113.hpp", "!system_type::is_device() && order", "false && order")
+    plant(tree / RNG, "system.hpp", "host::target_arch::invalid", "host::get_device_arch()")
+    announce = "(void)__hipPushCallConfiguration(num_blocks, num_threads, 0, stream);"
+    plant(tree / RNG, "system.hpp", "(void)IsDynamic;", announce)
+    (workplace / "conftest.py").write_text(
+        f"from {Rocrand.__module__} import Rocrand\nRocrand.check_tunable = lambda *_: None"
+    )
+    done = run(
+        *("--tune", f"--rocrand-src={tree}", "-m", LFSR113, "--arch=cpu", "--tune-size=64KiB"),
+        *("--tune-effort=quick", "--tune-threads=64", "--tune-blocks=4", "--tune-param=EARLY=1"),
+        "--exclude-default-config",
+    )
+    effect = done.result(LFSR113)["effect"]
+    assert (effect["verdict"], bool(done.headers)) == (verdict, verdict == "seen")
+    assert ("get_early returns 0" in effect["reason"]) == (verdict == "failed")
+
+
+def test_a_parameter_of_another_generator_is_refused(run, tree):
+    options = ("--validate-only", "--arch=cpu", f"--rocrand-src={tree}", "--tune-param=UNROLL=4")
+    run(*options, "-m", "xorwow").assert_refused("no selected generator reads UNROLL")
+
+
+@pytest.mark.amd
+def test_compile_only_lists_each_value_of_a_parameter(run):
+    space = ("--tune-threads=256", "--tune-blocks=512", "--tune-param=VECTORS_PER_THREAD=1,2")
+    done = run("--compile-only", "--arch=gfx942", "-m", LFSR113, *space)
+    rows = [rf"lfsr113 +gfx942 +VECTORS_PER_THREAD={value} +\d+" for value in (1, 2)]
+    done.pytest.stdout.re_match_lines(rows)
+
+
 def test_a_second_search_overrides_the_value_in_the_header(tree):
     values = {"threads": 64, "blocks": 8, "unroll": 2}
     choice = Choice(GENERATORS[LFSR113], "gfx942", "rocrand", True, values, {"unroll": 1})

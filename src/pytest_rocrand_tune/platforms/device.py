@@ -1,5 +1,6 @@
 """Describes a device, and provides the lock that lets one process at a time measure on it."""
 
+import functools
 import os
 import re
 import tempfile
@@ -82,11 +83,7 @@ def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool)
     The lock file is in the temporary folder and not in the cache, so that it also applies to other
     users' runs. `on_wait` receives a message if the wait lasts more than a few seconds.
     """
-    name = re.sub(r"\W", "_", device.pci_address) or "cpu"
-    path = _lock_file(f"rocrand-tune-{name}.lock")
-    # flock lets new shared holders overtake a waiting exclusive one for ever. So a process that
-    # waits to time holds this second lock, which every other process must pass first.
-    queue = _lock_file(f"rocrand-tune-{name}.queue")
+    path, queue = _lock_files(tempfile.gettempdir(), device.pci_address)
 
     def report_wait() -> None:
         on_wait(f"waiting for {device.name}: {_describe_holders(path)} holds {path}")
@@ -112,14 +109,22 @@ def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool)
         yield
 
 
-def _lock_file(name: str) -> Path:
-    """Return a readable file of this name in the temporary folder, and create it if necessary."""
-    path = Path(tempfile.gettempdir()) / name
-    if not path.exists():
-        _create_for_everyone(path)
-    if not os.access(path, os.R_OK):
-        raise TuneError(f"cannot read the device's lock file. Ask its owner to delete {path}.")
-    return path
+@functools.cache
+def _lock_files(folder: str, pci_address: str) -> tuple[Path, Path]:
+    """Return the device's lock file and its queue's, and create them if necessary.
+
+    flock lets new shared holders overtake a waiting exclusive one for ever. So a process that waits
+    to time holds the queue's lock, which every other process must pass first.
+    """
+    name = re.sub(r"\W", "_", pci_address) or "cpu"
+    lock = Path(folder, f"rocrand-tune-{name}.lock")
+    queue = lock.with_suffix(".queue")
+    for path in (lock, queue):
+        if not path.exists():
+            _create_for_everyone(path)
+        if not os.access(path, os.R_OK):
+            raise TuneError(f"cannot read the device's lock file. Ask its owner to delete {path}.")
+    return lock, queue
 
 
 def _create_for_everyone(path: Path) -> None:

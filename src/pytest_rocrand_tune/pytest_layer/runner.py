@@ -16,6 +16,7 @@ from ..model.workload import Case
 from ..options.settings import Settings
 from ..run.outcome import Outcome
 from ..run.plan import Plan
+from ..run.planning import check_parameters
 from ..search.stored import stored_results
 from ..signals import ending_on_signals
 from ..tuning.replay import replay
@@ -121,6 +122,7 @@ class Runner:
         if settings.replay:
             return replay(settings, self._stored_results, generator, self._selection[generator])
         if self._harness is None:
+            check_parameters(self._get_plan(), self._selection)
             worker_input = getattr(self._config, "workerinput", {})
             self._harness = Harness(
                 self._get_plan(),

@@ -5,6 +5,7 @@ from ..run.generator_run import CandidateError, GeneratorRun
 from ..run.outcome import first_line
 from ..run.scheduler import Task
 from ..subjects.candidates import Pair, PatchCheck
+from .parameter_check import find_ignored_parameter
 
 
 def check_patch(run: GeneratorRun, patch_check: PatchCheck) -> Task[Effect]:
@@ -14,7 +15,11 @@ def check_patch(run: GeneratorRun, patch_check: PatchCheck) -> Task[Effect]:
         return Effect(verdict="not_tried", reason=reason)
     run.status("checking the patch in a copy of the source")
     candidates = [side for pair in patch_check.pairs for side in (pair.model, pair.patched)]
-    yield run.build(*candidates, urgent=True)
+    builds = run.build(*candidates, urgent=True)
+    ignored_parameter = yield from find_ignored_parameter(run, patch_check.parameters)
+    yield builds
+    if ignored_parameter:
+        return Effect(verdict="failed", reason=ignored_parameter + patch_check.remark)
 
     effect = patch_check.effect
     with run.phase("proof"):  # The name is a key of `seconds` in a stored result.

@@ -32,7 +32,8 @@ def needs_prescreen(run: GeneratorRun) -> bool:
     full.
     """
     settings = run.plan.settings
-    has_custom_space = settings.threads or settings.blocks or settings.param or settings.max_fevals
+    parameters = run.plan.named_parameters(run.generator)
+    has_custom_space = settings.threads or settings.blocks or parameters or settings.max_fevals
     has_custom_workload = settings.size or settings.weight
     is_preset = not (has_custom_space or has_custom_workload) and settings.strategy == "exhaustive"
     return run.generator.blocks_at_compile_time and is_preset and settings.effort != "full"

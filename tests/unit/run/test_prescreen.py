@@ -35,6 +35,7 @@ MIX = Mix(MT19937.cases, {MIB: 1, 128 * MIB: 4})
 def test_a_customised_search_has_no_prescreen(named):
     def is_prescreened(**named):
         plan = SimpleNamespace(settings=Settings(**named))
+        plan.named_parameters = lambda generator: plan.settings.param
         return needs_prescreen(SimpleNamespace(plan=plan, generator=MT19937))
 
     assert is_prescreened()

@@ -1,4 +1,4 @@
-"""Checks that results which version 0.1.0 wrote can still be read and used in full."""
+"""Checks that results which earlier versions wrote can still be read and used in full."""
 
 import gzip
 import json
@@ -117,3 +117,34 @@ def test_generate_holds_both_cards_to_todays_limit(command, workplace):
     assert written == stored_on("h100")["incumbent"]
     assert "HBM3 that slows uint32-poisson at 128 MiB by 8.7%" in done.stdout
     assert "NVIDIA H200: the current config is kept, validated, timed in the finals" in done.stdout
+
+
+def test_report_shows_what_generate_writes_and_names_the_stored_choice(command, workplace):
+    """The run chose 640 x 132, which slows a case by 10%. It predates the limit of 3%."""
+    folder = Path(__file__).parent / "overruled"
+    assert command("generate", "-i", folder, "-o", "out").returncode == 0
+    written = read_current_config(workplace / "out", GENERATORS["xorwow"], "sm_90")
+    assert written == {"threads": 256, "blocks": 512}
+    assert command("report", folder, "-o", "out").returncode == 0
+    summary = (workplace / "out/summary.md").read_text()
+    row = next(line for line in summary.splitlines() if line.startswith("| xorwow |"))
+    assert row.startswith("| xorwow | 256 × 512 | 256 × 512 |")
+    assert row.endswith("| kept; the run chose 640 × 132 (+5.6%) |")
+    assert "Gain over the current config: +0.0%" in summary
+
+
+def test_a_result_with_kernel_parameters_is_read_written_and_reported(command, workplace):
+    path = Path(__file__).parent / "parameters/lfsr113_sm_90.json.gz"
+    ((_, result),) = load_results(path, GENERATORS)
+    assert result == json.loads(gzip.decompress(path.read_bytes()))
+
+    done = command("generate", "-i", path, "-o", "out")
+    assert (done.returncode, "not validated" in done.stdout) == (0, False)
+    written = read_current_config(workplace / "out", GENERATORS["lfsr113"], "sm_90")
+    assert written == {"threads": 256, "blocks": 256, "early": 1, "streaming": 0, "unroll": 4}
+
+    assert command("report", path, "-o", "out").returncode == 0
+    summary = (workplace / "out/summary.md").read_text()
+    assert "| 256 × 256 EARLY=1 STREAMING=0 UNROLL=4 |" in summary
+    assert "+6.7% to +7.9%" in summary
+    assert "The slowest case is half-log_normal." in summary

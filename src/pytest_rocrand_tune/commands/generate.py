@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +18,10 @@ from ..results.store import Loaded, scan_results, with_declared
 from ..rocrand.layout import config_folder, named_tree, tree_at
 from ..subjects.registry import known_generators, open_subject
 from ..tuning.combine_results import CombinedResult, combine_results
+from ..tuning.header_eligibility import hold_back_from_tree
 from ..tuning.publish import publish
-from ..tuning.written_files import WrittenFiles, set_aside_unwritten
+from ..tuning.stored_cards import card_name
+from ..tuning.written_files import WrittenFiles, keeping_replaced_values, set_aside_unwritten
 
 _OUTPUT = Path("tune-output")
 
@@ -70,6 +73,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the most that a new config may slow any one case (default: the limit that "
         "a result was tuned with, else 3)",
     )
+    add(
+        "--force",
+        action="store_true",
+        help="also write into a tree or a patch a config that no card has validated, or one that "
+        "was measured on source files which have changed since",
+    )
     add("--compiler", metavar="PATH", help="the C++ compiler that checks the headers")
 
 
@@ -81,6 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
     written = WrittenFiles()
     combined: list[CombinedResult] = []
     requested: set[str] = set()
+    cleanup = ExitStack()
     try:
         destination = _destination(arguments, os.environ.get("ROCRAND_SRC"))
         loaded, requested = _load(arguments, destination, written)
@@ -90,10 +100,12 @@ def run(arguments: argparse.Namespace) -> int:
             destination = _destination(arguments, None)
         generators = with_declared(destination.generators, results)
         destination = replace(destination, generators=generators)
-        combined = combine_results(loaded, generators, arguments.max_regression, written)
+        combined = combine_results(loaded, destination, arguments.max_regression, written)
         _repeat_warnings(loaded, combined, written)
+        if not destination.in_place:
+            cleanup.enter_context(keeping_replaced_values(destination, written))
         if combined:
-            _write(combined, destination, written)
+            _write(combined, destination, written, force=arguments.force)
     except (TuneError, OSError) as error:
         written.errors.append(str(error))
 
@@ -104,15 +116,20 @@ def run(arguments: argparse.Namespace) -> int:
         if written.errors or _headers_in(destination.headers) != headers_before:
             outdated.append((arguments.output or _OUTPUT) / PATCH)
         set_aside_unwritten(outdated, destination, written)
+    cleanup.close()
     _print(combined, written)
     return 1 if written.errors else 0
 
 
-def _write(combined: list[CombinedResult], destination: Destination, written: WrittenFiles) -> None:
+def _write(
+    combined: list[CombinedResult], destination: Destination, written: WrittenFiles, *, force: bool
+) -> None:
     """Publish the results while holding the lock on the output folder."""
     subject = None
     if destination.tree:
         subject = open_subject(Settings(mode="generate", rocrand_src=destination.tree), Path())
+    if not force:
+        combined = hold_back_from_tree(combined, destination, subject, written)
     destination.headers.mkdir(parents=True, exist_ok=True)
     with locked(destination.headers):
         publish([item.result for item in combined], destination, subject, written)
@@ -162,7 +179,7 @@ def _load(
     by_path: dict[Path, Loaded] = {}
     unreadable: set[str] = set()
     for source in arguments.input or [str(_OUTPUT)]:
-        scan = scan_results(source, destination.generators, destination.effective_values)
+        scan = scan_results(source, destination.generators)
         by_path |= {path.resolve(): (path, result) for path, result in scan.loaded}
         written.errors += scan.errors.values()
         for path in scan.errors:
@@ -189,17 +206,15 @@ def _repeat_warnings(
     loaded: list[Loaded], combined: list[CombinedResult], written: WrittenFiles
 ) -> None:
     """Repeat the stored warnings as notes, except those about a config that was overruled."""
-    final_configs = {
-        (item.result["generator"], item.result["arch"]): item.result["chosen"] for item in combined
+    restated = {
+        (result["generator"], result["arch"], card_name(result)): result
+        for item in combined
+        for result in item.restated
+        if "overruled" in result
     }
     for _, result in loaded:
-        name, arch, own_config = result["generator"], result["arch"], result["chosen"]
-        warnings = result.get("warnings", [])
-        if own_config and final_configs.get((name, arch), own_config) != own_config:
-            # A stored warning is plain text, so only its wording shows which config it is about.
-            mention = f" {Config.from_dict(own_config)} "
-            warnings = [warning for warning in warnings if mention not in warning]
-        for warning in warnings:
+        name, arch = result["generator"], result["arch"]
+        for warning in restated.get((name, arch, card_name(result)), result).get("warnings", []):
             text = excerpt(warning.removeprefix(f"{name}: "), 400)
             written.notes.add("", name, f" on {arch}: {text}")
 

@@ -7,8 +7,9 @@ from ..model.errors import TuneError
 from ..model.result import Result
 from ..output.report.runs import run_key
 from ..output.report.write import write_reports
-from ..results.store import load_results
+from ..results.store import load_results, with_declared
 from ..subjects.registry import known_generators
+from ..tuning.combine_results import as_generate_would_write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _load(sources: list[str]) -> list[Result]:
-    """Load the results, and refuse two different ones for the same generator and device."""
+    """Load the results, each with the config that would be written for it.
+
+    Two different results for the same generator and device are refused.
+    """
     loaded: dict[tuple[str, ...], tuple[Path, Result]] = {}
     for source in sources:
         for path, result in load_results(source, known_generators()):
@@ -60,7 +64,8 @@ def _load(sources: list[str]) -> list[Result]:
                     f"{first_path} and {path} both hold {result['generator']} on {result['arch']}. "
                     "To compare two runs, name the earlier one with --baseline."
                 )
-    return [result for _, result in loaded.values()]
+    generators = with_declared(known_generators(), (result for _, result in loaded.values()))
+    return as_generate_would_write(list(loaded.values()), generators)
 
 
 def _generators_and_archs(results: list[Result]) -> set[tuple[str, str]]:

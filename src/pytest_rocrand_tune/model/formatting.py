@@ -79,7 +79,9 @@ def gain(value: Gain | None) -> str:
 
 
 def interval(value: Gain | None) -> str:
-    return f"{change(value['low'])} to {change(value['high'])}" if value else MISSING
+    if not value or not value["confidence"]:
+        return MISSING
+    return f"{change(value['low'])} to {change(value['high'])}"
 
 
 def case_change(worst_case: tuple[str, float] | None) -> str:

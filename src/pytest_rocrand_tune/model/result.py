@@ -88,7 +88,7 @@ class Gain(TypedDict):
     ratio: Positive
     low: float  # `low` and `high` bound the confidence interval of `ratio`.
     high: float
-    confidence: float
+    confidence: float  # 0 if there is no interval
     cases: dict[str, Positive]  # the same ratio for each case: below 1 is a slowdown
 
 
@@ -200,6 +200,28 @@ class Contender(TypedDict):
     gain: Gain
 
 
+class Overruled(TypedDict):
+    """The config that a run recommended, where another is written instead."""
+
+    config: Values
+    gain: Gain | None
+    explanation: list[str]
+
+
+class ConfigSamples(TypedDict):
+    """The single times of one config in the upstream tuner's cache."""
+
+    config: Values
+    ms: Annotated[list[Positive], Meta(min_length=2)]
+
+
+class WriteSpeed(TypedDict):
+    """How fast the device writes a buffer of one size, with a kernel that computes nothing."""
+
+    bytes: Size
+    bytes_per_ms: Positive
+
+
 class Declaration(TypedDict):
     """A generator that a reader may not know. Its default config is the result's `default`."""
 
@@ -241,6 +263,8 @@ class Result(TypedDict):
     default_ordering: NotRequired[Validation]  # the checks of the unmodified rocRAND tree
     digests: NotRequired[dict[str, str]]  # by case
     warnings: NotRequired[list[str]]
+    choice_warnings: NotRequired[list[str]]  # those of `warnings` that hold only for `chosen`
+    write_speeds: NotRequired[list[WriteSpeed]]  # at each scored size
     device: NotRequired[DeviceInfo]
     compiler: NotRequired[CompilerInfo]
     sources: NotRequired[dict[str, str]]  # a digest of each file that decides the times
@@ -252,3 +276,6 @@ class Result(TypedDict):
     date: NotRequired[str]  # ISO 8601, UTC
     seconds: NotRequired[dict[str, float]]  # wall time by phase
     version: NotRequired[str]  # of pytest-rocrand-tune
+    # No run stores these two. They are added in memory, by an import and by a later decision.
+    upstream_samples: NotRequired[list[ConfigSamples]]
+    overruled: NotRequired[Overruled]

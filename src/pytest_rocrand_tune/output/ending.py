@@ -15,6 +15,7 @@ from ..comparing.coverage import coverage
 from ..files import write_atomically
 from ..model import formatting as text
 from ..model.result import KernelResources, Result
+from ..results.plausible import is_usable
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 from ..subjects.subject import Subject
@@ -94,6 +95,14 @@ def _end_tuning(session: SessionReports) -> SessionSummary:
     subject = session.subject
     results = [outcome.result for outcome in session.outcomes if outcome.result]
     written = write_tuning(subject.settings.output, subject, results) if results else WrittenFiles()
+    # Show what was written, which differs from a run's own choice if a header changed meanwhile.
+    restated = {
+        (own["generator"], own["arch"]): own for own in written.decided if "overruled" in own
+    }
+    results = [
+        restated.get((own["generator"], own["arch"]), own) if is_usable(own) else own
+        for own in results
+    ]
 
     summary = SessionSummary(is_stored=written.is_stored)
     if problem := _problem(session, written.errors):

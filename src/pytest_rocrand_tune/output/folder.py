@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..files import locked, write_atomically
@@ -15,8 +16,10 @@ from ..results.store import read_result, result_path, write_result
 from ..results.times import all_times
 from ..subjects.rocrand.caveats import ORDERING
 from ..subjects.subject import Subject
-from ..tuning.header_eligibility import source_doubt, why_it_reverts_header
+from ..tuning.combine_results import CombinedResult, combine
+from ..tuning.header_eligibility import hold_back_from_tree, source_doubt, why_it_reverts_header
 from ..tuning.publish import publish
+from ..tuning.stored_cards import header_config
 from ..tuning.written_files import WrittenFiles, set_aside_unwritten
 
 _LIBRARY_HEADER = "include/rocrand_tune_choices.hpp"
@@ -83,13 +86,33 @@ def _write_derived_files(
         # Read the source again, since the user may have edited it during the run.
         subject = subject.at(subject.home)
         results = _with_earlier(new_results, earlier, subject, written)
-        publish(results, destination, subject, written)
+        combined = _decide(results, subject)
+        unusable = [result for result in results if not is_usable(result)]
+        allowed = hold_back_from_tree(combined, destination, subject, written)
+        publish([*unusable, *(item.result for item in allowed)], destination, subject, written)
+        written.decided = results = [*unusable, *(item.result for item in combined)]
         _write_library_header(output, subject, results, written)
         _write_reports(output, results, written)
     finally:
         paths = [destination.header(name) for name in destination.generators]
         paths += [output / name for name in _DERIVED_FILES]
         set_aside_unwritten(paths, destination, written)
+
+
+def _decide(results: Sequence[Result], subject: Subject) -> list[CombinedResult]:
+    """Choose each usable result's header value, against the header as it is now.
+
+    That gives the answer of the run's own finals, unless the header has changed meanwhile.
+    """
+    # The finals took the current config from the existing headers alone.
+    headers = replace(subject.destination, tree=None)
+    combined = []
+    for result in filter(is_usable, results):
+        ignores_header = result.get("options", {}).get("exclude_default_config")
+        current = None if ignores_header else header_config(result, headers)
+        generator = subject.generators[result["generator"]]
+        combined.append(combine([(result_path(Path(), result), result)], generator, current))
+    return combined
 
 
 def _with_earlier(

@@ -53,6 +53,8 @@ def recommendations(results: Sequence[Result]) -> Iterator[str]:
             yield from aligned([heading, *gains])
         yield ""
         yield _LEGEND
+        for generators, line in run.overruled:
+            yield f"{generators or 'every generator'}: {line}"
     # The table is enough for a config that stays, or whose patch check had a clear answer.
     changed = [result for result in results if result["chosen"] != result["incumbent"]]
     for run in group_runs(changed):
@@ -68,7 +70,7 @@ def _config_row(run: Run, view: ResultView) -> dict[str, str]:
         "recommended": text.config(view.chosen) if view.chosen else "none",
         "GB/s": text.speed(view.score),
         "gain": "kept" if view.decision is Decision.KEPT else text.gain(gain),
-        f"{run.confidence} interval".lstrip(): view.interval,
+        f"{run.confidence} interval".lstrip(): run.interval(view),
         "worst case": text.case_change(view.worst_case),
         "configs tried": str(len(view.result["configs"])),
         "rejected": str(len(view.rejected)),

@@ -12,6 +12,7 @@ from ..model.config import Config
 from ..model.result import CaseTime, Result
 from ..model.score import score_of_cases
 from ..output.ending import SessionReports, SessionSummary, end
+from ..results.times import rounded_ms
 from ..run.outcome import Outcome
 from ..run.plan import Plan
 from ..subjects.subject import Subject
@@ -73,7 +74,7 @@ class Finish:
         outcomes = [self._outcomes[name] for name in sorted(self._outcomes)]
         for outcome in outcomes:
             if outcome.result:
-                self._score_from_items(outcome.result)
+                self._take_times_from_items(outcome.result)
         reports = SessionReports(
             subject=self._subject,
             plan=self._get_plan,
@@ -103,8 +104,8 @@ class Finish:
             for text, style in self._summary.lines:
                 terminalreporter.write_line(text, **({style: True} if style else {}))
 
-    def _score_from_items(self, result: Result) -> None:
-        """Score the recommended config by the geometric mean of the times that its items gave."""
+    def _take_times_from_items(self, result: Result) -> None:
+        """Put the items' times of the recommended config into the result, which decides on them."""
         recommended = result["chosen"]
         if not recommended:
             return
@@ -117,6 +118,10 @@ class Finish:
             entry for entry in result["configs"] if Config.from_dict(entry).as_dict() == recommended
         )
         finalist["score"] = searched["score"] = score_of_cases(times)
+        stored = next(entry for entry in result["times"] if entry["config"] == recommended)
+        largest_size = max(size["bytes"] for size in result["workload"]["sizes"])
+        largest = next(size for size in stored["sizes"] if size["bytes"] == largest_size)
+        largest["ms"] = {case: rounded_ms(time["ms"]) for case, time in times.items()}
 
     def _delete_journals(self, outcomes: Sequence[Outcome]) -> None:
         """Delete the files for resuming this run, and their folder if it is then empty."""

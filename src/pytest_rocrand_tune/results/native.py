@@ -120,11 +120,13 @@ def _named_configs(result: Result) -> Iterator[tuple[tuple[Key, ...], Values]]:
     for key in ("gain", "gain_over_default", "weighted_gain", "weighted_gain_over_default"):
         if untyped.get(key):
             yield (key, "baseline"), untyped[key]["baseline"]
-    for key in ("finalists", "validations", "times", "costs"):
+    for key in ("finalists", "validations", "times", "costs", "upstream_samples"):
         for index, item in enumerate(untyped.get(key, [])):
             yield (key, index, "config"), item["config"]
     for index, size in enumerate(result.get("size_gains", [])):
         yield ("size_gains", index, "gain", "baseline"), size["gain"]["baseline"]
+    if overruled := result.get("overruled"):
+        yield ("overruled", "config"), overruled["config"]
     if stock_validation := result.get("default_ordering"):
         yield ("default_ordering", "config"), stock_validation["config"]
 

@@ -76,6 +76,11 @@ def why_not_measured(result: Result, chosen: Config) -> str | None:
     return None
 
 
+def is_imported(result: Result) -> bool:
+    """Return True if the result was converted from a cache of the upstream tuner."""
+    return "upstream_samples" in result
+
+
 def is_usable(result: Result) -> bool:
     """Return True if the result recommends a config and covers all of the generator's cases."""
     return result["chosen"] is not None and result.get("complete", True)

@@ -17,7 +17,7 @@ from ..model.result import Declaration, Result
 from ..model.workload import CASES
 from .document import NotJson, read_document
 from .native import is_result, to_result
-from .upstream import HeaderValues, close_interrupted, import_cache, is_cache
+from .upstream import close_interrupted, import_cache, is_cache
 
 Loaded = tuple[Path, Result]
 
@@ -68,20 +68,15 @@ def load_results(
     return scan.loaded
 
 
-def scan_results(
-    source: str | Path, generators: Registry, header_values: HeaderValues | None = None
-) -> Scan:
-    """Load results like `load_results`, but collect the errors instead of raising the first.
-
-    If `header_values` is given, a config from a cache must beat the header's value to be chosen.
-    """
+def scan_results(source: str | Path, generators: Registry) -> Scan:
+    """Load results like `load_results`, but collect the errors instead of raising the first."""
     scan = Scan()
     for path, is_named in _find(source):
         if not is_named and path.absolute().parent.parts[-2:] == ("results", "partial"):
             scan.skipped[path] = "results/partial holds checks and runs of only some cases"
             continue
         try:
-            result_or_kind = _read_any(path, generators, header_values)
+            result_or_kind = _read_any(path, generators)
         except TuneError as error:
             scan.errors[path] = str(error)
             continue
@@ -98,16 +93,16 @@ def scan_results(
     return scan
 
 
-def _read_any(path: Path, generators: Registry, header_values: HeaderValues | None) -> Result | str:
+def _read_any(path: Path, generators: Registry) -> Result | str:
     """Return a file's result or, if it is unrelated JSON, a phrase that says what it is."""
     try:
         document = read_document(path)
     except NotJson as error:
         if closed := close_interrupted(path, error.text):
-            return import_cache(closed, generators, header_values, interrupted=True)
+            return import_cache(closed, generators, interrupted=True)
         raise
     if is_cache(document.data):
-        return import_cache(document, generators, header_values)
+        return import_cache(document, generators)
     return to_result(document, generators) if is_result(document.data) else _kind_of(document.data)
 
 

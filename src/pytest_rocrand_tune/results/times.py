@@ -15,9 +15,13 @@ def stored_cases(times: Times) -> dict[str, CaseTime]:
     }
 
 
+def rounded_ms(ms: float) -> float:
+    """Round a time as a result stores it, so that a run and a later reader decide alike."""
+    return float(f"{ms:.6g}")
+
+
 def rounded(times: Times) -> Times:
-    """Round times as a result stores them, so that a run and a later reader decide alike."""
-    return {workload: float(f"{ms:.6g}") for workload, ms in times.items()}
+    return {workload: rounded_ms(ms) for workload, ms in times.items()}
 
 
 def stored_times(config: Config, times: Times) -> ConfigTimes:

@@ -1,49 +1,34 @@
 """Converts the Kernel Tuner caches that rocRAND's own tuner writes into results."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import median
 from typing import Any, cast
 
 from ..model.config import Config
 from ..model.errors import TuneError, excerpt
 from ..model.generator import Generator, Registry
-from ..model.result import FORMAT, Entry, Result, Status
+from ..model.result import FORMAT, ConfigSamples, Entry, Result, Status
 from ..model.score import GIB
 from .document import MAX_CONFIGS, Document, arch_at, check_values, generator_at, parse
 from .plausible import (
     are_identical,
     implausibly_fast,
-    matches_header,
     why_impossible,
     why_no_gpu_launches,
 )
-
-# Returns the values that today's header has for a generator and an architecture. The keys are in
-# lower case.
-HeaderValues = Callable[[Generator, str], Mapping[str, int]]
 
 _LAUNCH_PARAMETERS = {"block_size_x": "threads", "grid_size": "blocks"}
 _FILE_NAME = re.compile(r"(?:(\w+)_)?(gfx[0-9a-f]+|sm_[0-9]+)", re.IGNORECASE)
 _FAILED_TIME = 1e20  # how Kernel Tuner marks a failure where it must store a number
 _DEFAULT_BYTES = 2**27  # the upstream tuner's --size
-_CONFIDENCE = 0.99
 _IDENTICAL = "every config has one identical time"
 _STATUS_OF_FAILURE: dict[str, Status] = {
     "CompilationFailedConfig": "compile_error",
     "InvalidConfig": "outside_limits",
 }
-
-
-@dataclass(frozen=True)
-class Timing:
-    """The time of one config in a cache."""
-
-    ms: float
-    samples: Sequence[float]  # empty unless the cache has at least two
 
 
 def is_cache(data: Any) -> bool:
@@ -71,14 +56,8 @@ def close_interrupted(path: Path, text: str) -> Document | None:
     return None
 
 
-def import_cache(
-    document: Document,
-    generators: Registry,
-    header_values: HeaderValues | None,
-    *,
-    interrupted: bool = False,
-) -> Result:
-    """Convert a cache into a result, and choose a config from its plausible times.
+def import_cache(document: Document, generators: Registry, *, interrupted: bool = False) -> Result:
+    """Convert a cache into a result, from which `stored_cards.with_recommendation` can choose.
 
     The result is marked as not validated, since the upstream tuner does not check the output.
     """
@@ -100,22 +79,20 @@ def import_cache(
         "validated": False,
         "decision": f"None of the {len(entries)} configs in the upstream tuner's cache is usable.",
     }
-    timings = {
-        Config.from_dict(entry): _timing(stored)
+    stored_by_config = {
+        Config.from_dict(entry): stored
         for entry, stored in zip(entries, data["cache"].values(), strict=True)
         if "score" in entry
     }
-    timings = _reject_implausible(result, timings)
+    _reject_implausible(
+        result, {config: _time(stored) for config, stored in stored_by_config.items()}
+    )
     result["warnings"] = list(_warnings(document, arch, entries, interrupted))
-    if timings:
-        header = header_values(generator, arch) if header_values else {}
-        matching = [
-            config for config in timings if header and matches_header(config.as_dict(), header)
-        ]
-        current = matching[0] if len(matching) == 1 else None
-        chosen, result["decision"] = _choose(timings, current)
-        result["chosen"] = chosen.as_dict()
-        result["incumbent"] = current.as_dict() if current else None
+    result["upstream_samples"] = [
+        ConfigSamples(config=config.as_dict(), ms=samples)
+        for config, stored in stored_by_config.items()
+        if (samples := _samples(stored))
+    ]
     card = data.get("device_name")
     if isinstance(card, str) and card.strip():
         result["device"] = {"name": card, "compute_units": None, "wave_size": None, "driver": ""}
@@ -132,9 +109,8 @@ def _parameter_names(document: Document) -> list[str]:
     return list(dict.fromkeys([*_LAUNCH_PARAMETERS, *names]))
 
 
-def _reject_implausible(result: Result, timings: dict[Config, Timing]) -> dict[Config, Timing]:
-    """Mark the entries whose times cannot be real as invalid, and return the other timings."""
-    times = {config: timing.ms for config, timing in timings.items()}
+def _reject_implausible(result: Result, times: Mapping[Config, float]) -> None:
+    """Mark the entries whose times cannot be real as invalid."""
     reasons = implausibly_fast(times)
     if are_identical(list(times.values())):
         reasons = dict.fromkeys(times, _IDENTICAL)
@@ -144,7 +120,6 @@ def _reject_implausible(result: Result, timings: dict[Config, Timing]) -> dict[C
             del entry["score"]
             entry["status"] = "invalid_time"
             entry["reason"] = reason
-    return {config: timing for config, timing in timings.items() if config not in reasons}
 
 
 def _warnings(
@@ -221,10 +196,10 @@ def _entry(document: Document, key: str, names: list[str], generator: Generator)
         entry["status"], entry["reason"] = failure
     elif reason := why_no_gpu_launches(config) or generator.broken_limit(config):
         entry["status"], entry["reason"] = "outside_limits", reason
-    elif reason := why_impossible(stored["time"], size):
+    elif reason := why_impossible(_time(stored), size):
         entry["status"], entry["reason"] = "invalid_time", reason
     else:
-        entry["score"] = stored["time"] * GIB / size
+        entry["score"] = _time(stored) * GIB / size
     return cast(Entry, entry)
 
 
@@ -247,11 +222,16 @@ def _is_time(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < _FAILED_TIME
 
 
-def _timing(stored: dict[str, Any]) -> Timing:
-    """Return an entry's time, with its samples if there are at least two and all are valid."""
+def _time(stored: dict[str, Any]) -> float:
+    """Return the median of an entry's samples. Its `time` is their mean, which one stall spoils."""
+    return float(median(_samples(stored) or [stored["time"]]))
+
+
+def _samples(stored: dict[str, Any]) -> list[float]:
+    """Return an entry's samples if there are at least two and all are valid."""
     samples = stored.get("times")
     has_samples = isinstance(samples, list) and len(samples) > 1 and all(map(_is_time, samples))
-    return Timing(stored["time"], stored["times"] if has_samples else ())
+    return stored["times"] if has_samples else []
 
 
 def _launch_bytes(data: dict[str, Any]) -> int:
@@ -259,34 +239,3 @@ def _launch_bytes(data: dict[str, Any]) -> int:
     # Some versions of the upstream tuner store a placeholder such as 10 in place of the size.
     size = data.get("problem_size")
     return size if isinstance(size, int) and 2**10 <= size <= 2**40 else _DEFAULT_BYTES
-
-
-def _choose(timings: Mapping[Config, Timing], current: Config | None) -> tuple[Config, str]:
-    """Return the config to use, and why. The header's value is kept unless it is clearly beaten."""
-    ranked = sorted(timings, key=lambda config: (timings[config].ms, config))
-    if current is None or current not in timings:
-        return ranked[0], f"The fastest of {len(ranked)} usable configs in the upstream cache."
-    faster = [config for config in ranked if timings[config].ms < timings[current].ms]
-    for config in faster:
-        if not _is_within_noise(timings[current].samples, timings[config].samples):
-            ratio = timings[current].ms / timings[config].ms
-            return config, f"In the upstream cache it is {ratio:.3f} times as fast as {current}."
-    if faster:
-        return current, f"Keeping {current}: the gain of {faster[0]} is within noise."
-    return current, f"Keeping {current}: no config in the upstream cache is faster."
-
-
-def _is_within_noise(old: Sequence[float], new: Sequence[float]) -> bool:
-    """Return True if Welch's interval for the gain reaches zero, or False without samples.
-
-    The test is unpaired, since the upstream tuner does not interleave its samples.
-    """
-    if not (old and new):
-        return False
-    if len(set(old)) == len(set(new)) == 1:  # there is no noise to estimate
-        return old[0] <= new[0]
-    from scipy import stats  # slow to import, and most caches hold one sample a config
-
-    moments = [moment for side in (old, new) for moment in (fmean(side), stdev(side), len(side))]
-    test = stats.ttest_ind_from_stats(*moments, equal_var=False, alternative="greater")
-    return bool(test.pvalue >= (1 - _CONFIDENCE) / 2)

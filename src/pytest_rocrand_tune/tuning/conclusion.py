@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..model.config import Config
-from ..model.result import Contender, Entry, Finalist, Gain, Result, SizeGain
+from ..model.result import Contender, Entry, Finalist, Gain, Result, SizeGain, WriteSpeed
 from ..model.score import (
     gigabytes_per_second,
     is_notable,
@@ -58,13 +58,17 @@ def conclude(result: Result, first_pass: FirstPass, finals: Finals, final: Final
         entries[config].update({"score": finalist["score"], "cases": cases})
     _record_choice(result, mix, final, finals.baseline)
     result["decision"] = final.decision.text + _describe_best_over_limit(first_pass, finals, chosen)
+    drawbacks = []
     if limit := first_pass.run.generator.broken_limit(chosen):
-        result["warnings"].append(
-            f"{name}: {chosen} passed every check, but breaks a limit: {limit}."
-        )
+        drawbacks.append(f"{chosen} passed every check, but breaks a limit: {limit}")
     if finals.baseline and finals.baseline != chosen:
-        for drawback in _drawbacks(result, mix, chosen, finals.baseline):
-            result["warnings"].append(f"{name}: {drawback}.")
+        drawbacks += _drawbacks(result, mix, chosen, finals.baseline)
+    result["choice_warnings"] = [f"{name}: {drawback}." for drawback in drawbacks]
+    result["warnings"] += result["choice_warnings"]
+    result["write_speeds"] = [
+        WriteSpeed(bytes=size, bytes_per_ms=first_pass.run.timer.write_speed(size))
+        for size in sorted(mix.sizes)
+    ]
     rate = gigabytes_per_second(entries[chosen]["score"])
     return Outcome(
         name,

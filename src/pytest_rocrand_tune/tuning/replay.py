@@ -1,6 +1,6 @@
 """Replays a search over stored times, for --tune-replay. Nothing is measured or written."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from ..checks.calls import derive_seed
@@ -9,12 +9,13 @@ from ..model.errors import TuneError
 from ..model.result import Result
 from ..model.workload import Case, Mix, size_name
 from ..options.settings import Settings
-from ..results.times import all_times, mix_of, times_from
+from ..results.times import mix_of
 from ..run.outcome import Outcome
 from ..search import tuner
 from ..search.stored import StoredScores
-from .choice import Limits
+from .choice import Card, Decision, decide
 from .intervals import speed_ratio
+from .stored_cards import card_of
 
 
 def replayed_mix(settings: Settings, result: Result, cases: Sequence[Case]) -> Mix:
@@ -38,7 +39,9 @@ def replayed_mix(settings: Settings, result: Result, cases: Sequence[Case]) -> M
             "Leave out --tune-lambda."
         )
     sizes = {size: mix.sizes[size] for size in settings.size or mix.sizes}
-    return replace(mix, sizes=sizes).weighted(settings.weight)
+    # As during tuning, the regression-check sizes apply unless the user named the sizes.
+    binds = not (settings.size or result.get("options", {}).get("sizes"))
+    return replace(mix, sizes=sizes, regression_sizes_bind=binds).weighted(settings.weight)
 
 
 def replay(
@@ -60,46 +63,37 @@ def replay(
     visited = tuner.search(stored.space, stored, settings.strategy, settings.max_fevals, seed)
     if not any(visited.values()):
         raise TuneError(f"the search found no valid config of {name}. Raise --tune-max-fevals.")
-    return Outcome(name, _summary(result, Limits(mix, settings.max_regression), stored, visited))
+    return Outcome(name, _summary(card_of(result, settings.max_regression, mix), stored, visited))
 
 
-def _summary(
-    result: Result, limits: Limits, stored: StoredScores, visited: Mapping[Config, float | None]
-) -> str:
-    """Describe the best visited config within the limits, and how close it is to the best."""
-    mix = limits.mix
-    times = {
-        Config.from_dict(config_times["config"]): times_from(config_times, mix.scored)
-        for config_times in all_times(result)
-    }
-    references = []
-    if result.get("incumbent") and mix.cases:
-        named = map(Config.from_dict, filter(None, [result["incumbent"], result.get("default")]))
-        references = [config for config in named if config in times]
-    reference_times = [times[config] for config in references]
-    scores = {config: score for config, score in stored.scores.items() if score}
-    losses = {}
-    for config in scores:
-        if loss := limits.worst_loss(times.get(config, {}), reference_times):
-            losses[config] = loss
-    ranked = sorted(filter(visited.get, scores), key=lambda config: (scores[config], config))
-    best = next((config for config in ranked if config not in losses), None)
+def _summary(card: Card, stored: StoredScores, visited: Collection[Config]) -> str:
+    """Describe what a run would choose from the visited configs, and how near the best that is."""
+    references = card.references(None)
 
+    def decide_among(configs: Collection[Config]) -> Decision:
+        timed = card.times.keys() & {*configs, *references}
+        times = {config: card.times[config] for config in timed}
+        # A replay asks how good the search is, so it takes the stored times as exact.
+        return decide([replace(card, times=times, recommended=None, min_gain=1)], None)
+
+    decision = decide_among(visited)
+    chosen = decision.chosen
     effort = f"in {len(visited)} of {len(stored.scores)} evaluations"
-    if best:
-        optimum = min(score for config, score in scores.items() if config not in losses)
-        behind = scores[best] / optimum - 1
-        summary = f"replay finds {best}, {behind:.2%} behind the best stored config, {effort}."
+    if chosen in visited:
+        behind = card.ratio(chosen, decide_among(stored.scores).chosen) - 1
+        summary = f"replay finds {chosen}, {behind:.2%} behind the best stored config, {effort}."
+        if references:
+            old, new, mix = card.times[references[0]], card.times[chosen], card.limits.mix
+            gains = [
+                f"{speed_ratio(old, new, mix.at(size)):.3f} at {size_name(size)}"
+                for size in mix.sizes
+            ]
+            summary += f" Speedup over {references[0]}: {', '.join(gains)}."
     else:
-        summary = f"replay keeps {references[0]}, {effort}."
-    if best and references:
-        gains = [
-            f"{speed_ratio(reference_times[0], times[best], mix.at(size)):.3f} at {size_name(size)}"
-            for size in mix.sizes
-        ]
-        summary += f" Speedup over {references[0]}: {', '.join(gains)}."
-    if ranked[0] != best:
-        summary += f" {ranked[0]} scores better, but {losses[ranked[0]].text}."
+        summary = f"replay keeps {chosen}, {effort}."
+    if decision.over_limit:
+        fastest, loss = next(iter(decision.over_limit.items()))
+        summary += f" {fastest} scores better, but {loss}."
     return summary
 
 

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 from support.generating import generate_fixture, values  # noqa: F401
+from support.header_samples import make_tree, snapshot
 from support.results_samples import make_cache, make_result, save
+
+from pytest_rocrand_tune.rocrand.layout import config_folder
 
 OLD, A, B, BOTH = (256, 512), (128, 304), (128, 228), (512, 512)
 CASES = ("float-uniform", "uint32-poisson")
@@ -118,6 +121,86 @@ def test_one_cards_choice_is_held_to_the_limit_too(generate, tuned_with, words, 
     assert ("note: xorwow on gfx942: 128 x 304 slows" in out) == (expected == A)
 
 
+def test_a_warning_that_is_listed_as_about_the_choice_goes_with_it(generate):
+    warnings = ["xorwow: its state is large.", "xorwow: 128 x 304 was timed on a busy GPU."]
+    tuned("MI300X", A, {A: (0.5, 1.08)}, warnings=warnings, choice_warnings=warnings[:1])
+    _, out, _ = generate("-i", "in", "-o", "out")
+    assert (values("out"), "state is large" in out, "busy GPU" in out) == (OLD, False, True)
+
+
+def test_a_tighter_limit_overrules_the_value_that_was_written_before(generate):
+    tuned("MI300X", A, {A: (0.5, 1.02)})
+    assert (generate("-i", "in", "-o", "out")[0], values("out")) == (0, A)
+    assert (generate("-i", "in", "-o", "out", "--max-regression=1")[0], values("out")) == (0, OLD)
+
+
+def failing(card, *pairs):
+    """Save the result of a card that gave wrong output for each config, and recommends none."""
+    entries = [
+        config(pair) | {"status": "invalid_output", "reason": "wrong", "cases": {}}
+        for pair in pairs
+    ]
+    path = tuned(card, A, {})
+    save(path, json.loads(path.read_text()) | {"chosen": None, "configs": entries, "finalists": []})
+
+
+@pytest.mark.parametrize("tried", [(OLD, A, B), (B,)], ids=["the same configs", "other configs"])
+@pytest.mark.parametrize("words", [(), ("--force",)])
+def test_a_card_on_which_every_config_failed_blocks_the_value(generate, tried, words):
+    tuned("MI300X", A, {A: (0.8, 0.8), B: (0.9, 0.9)})
+    failing("MI300A", *tried)
+    tree = make_tree(Path("rocrand"))
+    before = snapshot(tree)
+    status, _, err = generate("-i", "in", "-o", config_folder(tree), *words)
+    assert (status, snapshot(tree)) == (1, before)
+    assert f"because {len(tried)} failed on MI300A" in err
+
+
+def test_a_failure_counts_even_in_a_result_of_only_some_cases(generate):
+    tuned("MI300X", A, {A: (0.8, 0.8), B: (0.9, 0.9)})
+    tuned("MI300A", OLD, {A: None}, complete=False)
+    assert (generate("-i", "in", "-o", "out")[0], values("out")) == (0, B)
+
+
+IN_TREE = (64, 1024)  # in the sample tree's header for gfx942
+
+
+@pytest.mark.parametrize(("poisson_ms", "expected"), [(0.78, IN_TREE), (0.84, A)])
+def test_the_limit_holds_against_the_headers_value_too(generate, poisson_ms, expected):
+    """The result was tuned against 256 x 512. Against the header, Poisson loses 9% or 1%."""
+    tuned("MI300X", A, {A: (0.5, 0.85), IN_TREE: (0.9, poisson_ms)})
+    folder = config_folder(make_tree(Path("rocrand")))
+    status, out, _ = generate("-i", "in", "-o", folder)
+    assert (status, values(folder)) == (0, expected)
+    assert ("slows uint32-poisson at 128 MiB by 9.0%" in out) == (expected == IN_TREE)
+
+
+def test_the_limit_holds_against_the_tree_even_if_other_headers_are_merged_into(generate):
+    tuned("MI300X", A, {A: (0.5, 0.85), IN_TREE: (0.9, 0.78)})
+    assert (generate("-i", "in", "-o", "mine")[0], values("mine")) == (0, A)
+    tree = make_tree(Path("rocrand"))
+    status, _, err = generate("-i", "in", "-o", "out", "-e", "mine", "--rocrand-src", tree)
+    assert (status, Path("out/changes.patch").exists()) == (1, False)
+    assert "against the tree's 64 x 1024, 128 x 304 slows uint32-poisson at 128 MiB by 9.0%" in err
+
+
+@pytest.mark.parametrize(
+    ("checked", "words", "is_written"),
+    [((), (), False), ((), ("--force",), True), ([BOTH], (), True)],
+    ids=["not validated", "forced", "validated"],
+)
+def test_a_new_pick_enters_a_patch_only_if_validated_or_forced(
+    generate, checked, words, is_written
+):
+    two_cards(current_config=IN_TREE, checked=checked)
+    tree = make_tree(Path("rocrand").absolute())
+    status, _, err = generate("-i", "in", "-o", "out", "--rocrand-src", tree, *words)
+    assert (status, values("out")) == ((0, BOTH) if is_written else (1, ()))
+    assert Path("out/changes.patch").exists() == is_written
+    command = f"pytest --tune -m xorwow --rocrand-src={tree} --tune-threads=512 --tune-blocks=512"
+    assert (command in err) != is_written
+
+
 def test_losses_do_not_add_up_against_the_default(generate):
     times = {OLD: (1, 0.98), A: (0.5, 1.02), B: (0.9, 1)}
     tuned("MI300X", A, times, current_config=BOTH, default=config(OLD))
@@ -127,7 +210,7 @@ def test_losses_do_not_add_up_against_the_default(generate):
 def test_caches_that_name_their_cards_get_one_value(generate):
     for card, a, b in (("MI300X", 0.8, 1.0), ("MI300A", 1.0, 0.8)):
         save(Path(f"in/{card}.json"), make_cache({A: a, B: b, BOTH: 0.85}, device_name=card))
-    status, out, _ = generate("-i", "in", "-o", "out")
+    status, out, _ = generate("-i", "in", "-o", "out", "-e", make_tree(Path("rocrand")))
     assert (status, values("out"), "(not validated)" in out) == (0, BOTH, True)
 
 

@@ -45,12 +45,53 @@ def test_a_result_of_this_source_and_this_header_gets_no_warning(generate, tree,
     assert values(config_folder(tree)) == (128, 256)
 
 
-def test_a_changed_source_is_named(generate, tree, measured):
+@pytest.mark.parametrize(
+    "output", ["out", config_folder(Path("rocrand"))], ids=["patch", "in place"]
+)
+def test_a_result_of_a_changed_source_enters_the_tree_only_by_force(
+    generate, tree, measured, output
+):
     save(RESULT, measured())
     save(rng_folder(tree) / "xorwow.hpp", "// another kernel")
-    status, out, _ = generate(*TO_TREE)
-    assert (status, values("out")) == (0, (128, 256))
+    before = snapshot(tree)
+    status, _, err = generate(*TO_TREE, "-o", output)
+    assert (status, snapshot(tree), snapshot(Path("out"))) == (1, before, {})
+    assert f"{rng_folder(tree)}/xorwow.hpp has changed since" in err
+    assert err.endswith(f"run: pytest --tune -m xorwow --rocrand-src={tree}\n")
+
+    status, out, _ = generate(*TO_TREE, "-o", output, "--force")
+    assert (status, values(output)) == (0, (128, 256))
     assert f"warning: xorwow on gfx942: {rng_folder(tree)}/xorwow.hpp has changed since" in out
+
+
+def test_a_changed_source_is_only_a_warning_if_the_tree_has_the_value(generate, tree, measured):
+    save(RESULT, measured(chosen=CURRENT))
+    save(rng_folder(tree) / "xorwow.hpp", "// another kernel")
+    status, out, _ = generate(*TO_TREE)
+    assert (status, "xorwow.hpp has changed since" in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("second", "kept"),
+    [
+        ({"arch": "gfx908"}, ["changes.patch", "xorwow_config.hpp"]),
+        ({"threads": 512}, ["changes.patch", "xorwow_config.hpp"]),
+        ({"generator": "lfsr113"}, ["changes.patch"]),
+        ({}, []),
+    ],
+    ids=["another architecture", "another value", "another generator", "the same"],
+)
+def test_a_second_command_keeps_and_names_what_it_replaces(generate, measured, second, kept):
+    save(RESULT, measured())
+    generate(*TO_TREE)
+    first = snapshot(Path("out"))
+    save(RESULT, measured(**second))
+    status, out, _ = generate(*TO_TREE)
+    copies = {name: data for name, data in snapshot(Path("out")).items() if "previous" in name}
+    assert (status, copies) == (0, {f"{name}.previous": first[name] for name in kept})
+    for name in first:
+        warning = f"warning: {name} no longer has the earlier values of xorwow on gfx942; the old"
+        assert (warning in out) == (name in kept)
 
 
 def test_without_a_tree_the_source_is_said_to_be_unchecked(generate, measured):

@@ -96,8 +96,24 @@ def test_only_a_clear_winner_replaces_the_headers_value(generate, rivals, expect
     assert (Path("out/changes.patch").read_bytes() == b"") == (expected == CURRENT)
 
 
+@pytest.mark.parametrize("count", [3, 4, 32])
+@pytest.mark.parametrize("words", [(), ("-e", "rocrand")], ids=["no header", "a header"])
+def test_one_stalled_sample_does_not_decide(generate, count, words):
+    def steady(ms):
+        return [ms * (1 + 0.002 * (index % 5 - 2)) for index in range(count)]
+
+    times = {
+        CURRENT: samples(*steady(0.1)),
+        (128, 4096): samples(*steady(0.08)[:-1], 0.65),
+        (512, 1024): samples(*steady(0.096)),
+    }
+    save(CACHE, make_cache(times))
+    make_tree(Path("rocrand"))
+    assert (generate("-i", "in", "-o", "out", *words)[0], values("out")) == (0, (128, 4096))
+
+
 def test_the_default_stays_too_where_the_header_has_no_value(generate):
-    times = {(256, 512): samples(0.1, 0.11, 0.1), (128, 512): samples(0.09, 0.11, 0.1)}
+    times = {(256, 512): samples(0.1, 0.11, 0.1), (128, 512): samples(0.09, 0.11, 0.095)}
     save(Path("in/a.json"), make_cache(times, arch="gfx908"))
     _, out, _ = generate("-i", "in", "-o", "out", "-e", make_tree(Path("rocrand")))
     assert values("out", arch="gfx908") == (256, 512)

@@ -98,18 +98,36 @@ def test_a_runs_own_kept_value_is_not_written_over_a_newer_one(finish, tree, out
     assert (written.headers, written.patch, written.is_stored) == ([], None, True)
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "warning"),
-    [
-        ("xorwow.hpp", "// edited", "xorwow.hpp has changed since"),
-        ("config/xorwow_config.hpp", NEWER, "compared with 64 x 1024, but the header now has"),
-    ],
-    ids=["source", "header"],
-)
-def test_an_edit_during_a_run_is_named(finish, tree, output, name, content, warning):
-    written = finish("xorwow", lambda: save(rng_folder(tree) / name, content))
+def test_a_source_that_is_edited_during_a_run_keeps_the_value_out_of_the_patch(finish, tree):
+    written = finish("xorwow", lambda: save(rng_folder(tree) / "xorwow.hpp", "// edited"))
+    assert ["xorwow.hpp has changed since" in sentence for sentence in written.errors] == [True]
+    assert (written.headers, written.patch, written.is_stored) == ([], None, True)
+
+
+def test_a_header_that_is_edited_during_a_run_is_named(finish, tree, output):
+    written = finish("xorwow", lambda: save(config_folder(tree) / "xorwow_config.hpp", NEWER))
+    warning = "compared with 64 x 1024, but the header now has"
     assert [warning in sentence for sentence in written.warnings] == [True]
     assert patched(output) == ["xorwow"]
+
+
+def timed(config, uniform_ms, normal_ms):
+    times = {"float-uniform": uniform_ms, "float-normal": normal_ms}
+    cases = {case: {"ms": ms, "bytes": 2**27} for case, ms in times.items()}
+    return {**config, "status": "ok", "score": 1, "cases": cases}
+
+
+@pytest.mark.parametrize(("is_edited", "expected"), [(False, (128, 256)), (True, (64, 77))])
+def test_session_finish_holds_the_limit_against_the_header_as_it_is_then(
+    finish, tree, output, is_edited, expected
+):
+    """The run's gain is too small to be proven again from its stored times, but it is trusted."""
+    chosen, edited = {"threads": 128, "blocks": 256}, {"threads": 64, "blocks": 77}
+    configs = [timed(CURRENT, 1, 1), timed(chosen, 0.995, 0.995), timed(edited, 1.2, 0.9)]
+    header = config_folder(tree) / "xorwow_config.hpp"
+    written = finish("xorwow", lambda: is_edited and save(header, NEWER), configs=configs)
+    assert (values(output / "config"), written.errors) == (expected, [])
+    assert ("the run chose 128 × 256" in (output / "summary.md").read_text()) == is_edited
 
 
 def test_a_header_that_is_merged_into_stays_and_is_named(finish, output):

@@ -12,7 +12,12 @@ from pytest_rocrand_tune.results.store import result_path, write_result
 @pytest.fixture(autouse=True)
 def _runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    stored = {"tune-output": full(), "earlier": full(chosen=OLD), "other": minimal(arch="gfx90a")}
+    options = {"max_regression": 20}  # The sample's config slows one case by 11%.
+    stored = {
+        "tune-output": full(options=options),
+        "earlier": full(chosen=OLD, options=options),
+        "other": minimal(arch="gfx90a"),
+    }
     for folder, result in stored.items():
         write_result(result_path(Path(folder, "results"), result), result)
 

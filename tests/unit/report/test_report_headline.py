@@ -76,6 +76,8 @@ def test_the_summary_opens_with_the_gain_that_can_take_effect_and_a_rebuild_keep
     assert HEADLINE in page.read_text()
 
     for stored in RESULTS:
+        # The samples' configs slow one case by 11%, which the default limit would overrule.
+        stored = stored | {"options": {"max_regression": 20}}
         write_result(result_path(tmp_path / "results", stored), stored)
     assert main(["report", str(tmp_path / "results"), "-o", str(tmp_path)]) == 0
     lost = set(markdown.splitlines()) - set((tmp_path / "summary.md").read_text().splitlines())

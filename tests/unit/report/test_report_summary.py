@@ -153,7 +153,7 @@ def test_text_from_a_result_cannot_become_markup_or_break_a_table(summary):
     bare = re.sub(r"\\.", "", markdown)
     assert not re.search(r"[<$\0]|\*a\*|^# b", bare, re.MULTILINE)
     tables = re.findall(r"(?:^\|.*\n)+", bare, re.MULTILINE)
-    assert len(tables) == 4
+    assert len(tables) == 6
     for table in tables:
         assert len({line.count("|") for line in table.splitlines()}) == 1
 

@@ -9,13 +9,14 @@ from support.results_samples import make_cache, save
 from pytest_rocrand_tune.model.errors import TuneError
 from pytest_rocrand_tune.results.store import load_results
 from pytest_rocrand_tune.rocrand.generators import GENERATORS
+from pytest_rocrand_tune.tuning.stored_cards import with_recommendation
 
 TIMES = {(64, 512): 0.5, (128, 512): 0.4, (256, 512): 0.45, (512, 512): 0.25}
 
 
 def imported(folder, content, name="xorwow_gfx942_cache.json"):
     [(_, result)] = load_results(save(folder / name, content), GENERATORS)
-    return result
+    return with_recommendation(result, None)
 
 
 def test_the_fastest_config_is_chosen_and_not_validated(tmp_path):

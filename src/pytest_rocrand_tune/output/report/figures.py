@@ -138,6 +138,11 @@ def shade(percent: float) -> int:
     return bisect_right(SHADE_BOUNDS, percent)
 
 
+def share_shade(share: float) -> int:
+    """Return the index in SHADES for a share of the write speed. Darker means more to gain."""
+    return int(share * len(SHADES)) if share < 1 else len(SHADES) - 1
+
+
 def heat_map(grid: Grid) -> Image:
     """Draw the search's configs by threads and blocks. The page adds the numbers as text."""
     columns, rows = len(grid.blocks), len(grid.threads)

@@ -10,6 +10,7 @@ from datetime import timedelta
 from ...model import formatting as text
 from ...model.result import Gain, Kernels, Reading, Result
 from ...subjects.registry import CONDITIONS, TITLES, restrictions
+from .headroom import Headroom
 from .view import Decision, ResultView, rejection_counts
 
 # A remark is a line of text after the generators that it concerns, or after "" if that is all.
@@ -106,9 +107,22 @@ class Run:
         return self._remarks(lines_of)
 
     @property
+    def overruled(self) -> list[Remark]:
+        """Return the reasons why other configs are written than the runs recommended."""
+
+        def lines_of(view: ResultView) -> list[str]:
+            overruled = view.result.get("overruled")
+            if not (overruled and view.chosen):
+                return []
+            return [view.result.get("decision", ""), *overruled["explanation"]]
+
+        return self._remarks(lines_of)
+
+    @property
     def remarks(self) -> dict[str, list[Remark]]:
         """Return the lists that follow the tables in both reports, by heading."""
         sections = {
+            "Why a run's own choice is not written": self.overruled,
             "Warnings": self._remarks(_warnings),
             "Patch check": self.patch_checks(),
             "Known issues": self._remarks(lambda view: view.known_issues),
@@ -156,9 +170,25 @@ class Run:
 
     @property
     def confidence(self) -> str:
-        """Return the confidence of the intervals, such as "99%", or "" if there are none."""
-        gains = [gain for view in self.views for gain in (view.gain, view.gain_over_default)]
-        return text.distinct(f"{gain['confidence'] * 100:g}%" for gain in gains if gain)
+        """Return the lowest confidence of the intervals, such as "99%", or "" if there are none."""
+        gains = [
+            gain
+            for view in self.views
+            for gain in (view.interval_gain or view.gain, view.gain_over_default)
+        ]
+        levels = [gain["confidence"] for gain in gains if gain and gain["confidence"]]
+        return _percent(min(levels)) if levels else ""
+
+    def interval(self, view: ResultView) -> str:
+        """Return a generator's interval, with its confidence if that is above the heading's."""
+        gain = view.interval_gain
+        if gain and gain["confidence"] and _percent(gain["confidence"]) != self.confidence:
+            return f"{view.interval} ({_percent(gain['confidence'])})"
+        return view.interval
+
+    @property
+    def headroom(self) -> Headroom:
+        return Headroom(self.views)
 
     @property
     def readings(self) -> list[Reading]:
@@ -224,6 +254,10 @@ def side_by_side(runs: list[Run]) -> dict[str, list[ResultView | None]]:
     columns = [{view.generator: view for view in run.views} for run in runs]
     names = sorted({name for column in columns for name in column})
     return {name: [column.get(name) for column in columns] for name in names}
+
+
+def _percent(share: float) -> str:
+    return f"{share * 100:g}%"
 
 
 def _standing(view: ResultView) -> str:

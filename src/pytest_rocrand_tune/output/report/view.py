@@ -121,6 +121,11 @@ class ResultView:
             caveats.append("only some cases")
         if self.gain and self.gain["baseline"] != self.current_config:
             caveats.append(f"gain is over {text.config(self.gain['baseline'])}")
+        if overruled := self.result.get("overruled"):
+            gain = overruled["gain"]
+            has_gain = gain and gain["baseline"] != overruled["config"]
+            measured = f" ({text.gain(gain)})" if has_gain else ""
+            caveats.append(f"the run chose {text.config(overruled['config'])}{measured}")
         return caveats
 
     @property
@@ -179,6 +184,12 @@ class ResultView:
     def unless_kept(self, gain: Gain | None) -> Gain | None:
         """Return `gain`, or None if it only compares the recommended config with itself."""
         return gain if gain and gain["baseline"] != self.chosen else None
+
+    @property
+    def interval_gain(self) -> Gain | None:
+        """Return the gain whose interval is shown."""
+        rival = self.result.get("unproven")
+        return rival["gain"] if rival else self.unless_kept(self.gain)
 
     @property
     def interval(self) -> str:

@@ -33,6 +33,12 @@ def pytest_collection_finish():
 """
 
 
+def leftovers(temporary_folder):
+    """Return what a run has left behind, apart from the two files of the device's lock."""
+    paths = temporary_folder.glob("rocrand-tune-*")
+    return [path for path in paths if path.suffix not in (".lock", ".queue")]
+
+
 def endless_include(workplace):
     """Return an #include of a named pipe, which keeps the compiler waiting for ever."""
     os.mkfifo(workplace / "endless.hpp")
@@ -61,7 +67,7 @@ def test_a_signal_leaves_no_process_and_no_folder(workplace, tmp_path, number, o
         for process in psutil.process_iter(["cwd"])
         if str(tmp_path) in (process.info["cwd"] or "")
     ]
-    assert [path for path in tmp_path.glob("rocrand-tune-*") if path.suffix != ".lock"] == []
+    assert leftovers(tmp_path) == []
 
 
 def test_a_signal_in_a_slow_import_ends_the_run(workplace):
@@ -86,7 +92,7 @@ def test_a_signal_also_ends_the_compilers_of_a_command(workplace, tmp_path, monk
         parent.terminate()
         assert parent.wait(timeout=60) == 130
     assert not any(map(is_alive, children))
-    assert [path for path in tmp_path.glob("rocrand-tune-*") if path.suffix != ".lock"] == []
+    assert leftovers(tmp_path) == []
 
 
 def test_a_build_far_slower_than_its_peers_is_named_and_then_ended(workplace, monkeypatch):

@@ -215,6 +215,13 @@ class ConfigSamples(TypedDict):
     ms: Annotated[list[Positive], Meta(min_length=2)]
 
 
+class CaseSpills(TypedDict):
+    """The bytes of registers per thread that each case's kernels spill at one config, if any."""
+
+    config: Values
+    cases: dict[str, int]
+
+
 class WriteSpeed(TypedDict):
     """How fast the device writes a buffer of one size, with a kernel that computes nothing."""
 
@@ -264,6 +271,7 @@ class Result(TypedDict):
     digests: NotRequired[dict[str, str]]  # by case
     warnings: NotRequired[list[str]]
     choice_warnings: NotRequired[list[str]]  # those of `warnings` that hold only for `chosen`
+    case_spills: NotRequired[CaseSpills]  # at the config that the run recommended
     write_speeds: NotRequired[list[WriteSpeed]]  # at each scored size
     device: NotRequired[DeviceInfo]
     compiler: NotRequired[CompilerInfo]

@@ -24,6 +24,7 @@ from . import terminal, verdict
 from .comparison import write_comparison
 from .folder import write_checks, write_tuning
 from .known_issues import known_issues_of, write_known_issues
+from .parameter_table import parameter_rows
 from .review import Review
 
 Style = Literal["", "bold", "yellow", "red"]
@@ -205,6 +206,8 @@ def _add_resources(summary: SessionSummary, session: SessionReports) -> None:
     if not builds:  # A compiler for the CPU reports none.
         return
     summary.add("", *terminal.resources(builds))
+    if rows := parameter_rows(builds):
+        summary.add("", *terminal.aligned(rows))
     path = session.subject.settings.output / "resources.csv"
     try:
         write_atomically(path, _resources_csv(builds).encode())

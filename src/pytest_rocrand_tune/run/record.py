@@ -1,6 +1,6 @@
 """Records the conditions of a run, its checks and its kernels' resources in a result."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -126,15 +126,20 @@ def _kernels_of(run: GeneratorRun, candidate: Candidate) -> dict[str, Resources]
     return relevant or kernels
 
 
-def record_resources(result: Result, run: GeneratorRun, tried: Iterable[Candidate]) -> None:
+def record_resources(result: Result, run: GeneratorRun, tried: Collection[Candidate]) -> None:
     """Store the resources of each variant, and warn if the recommended one spills registers."""
     if resources := resources_of(run, tried):
         result["resources"] = resources
+        for candidate in tried:
+            if (config := candidate.config.as_dict()) == result["chosen"]:
+                result["case_spills"] = {"config": config, "cases": spills_by_case(run, candidate)}
     for usage in resources:
         chosen = result["chosen"]
         if chosen and usage["spilled_bytes"] and usage["variant"].items() <= chosen.items():
-            result["warnings"].append(
+            warning = (
                 f"{result['generator']}: at {Config.from_dict(chosen)} a kernel spills "
                 f"{usage['spilled_bytes']} bytes of registers per thread, so its speed may "
                 "differ with another compiler."
             )
+            result["warnings"].append(warning)
+            result.setdefault("choice_warnings", []).append(warning)

@@ -4,6 +4,7 @@ A result's identity covers the generator's build recipe and every file that its 
 that our own patch changes are left out, so applying the patch does not outdate the result.
 """
 
+import functools
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..build.recipe import BuildIdentity, digest, digest_of_all, digest_of_file
 from ..model.errors import TuneError
 from ..model.result import Result, StoredRecipe
 from ..platforms.device import assumed_device
+from ..platforms.toolchain import Toolchain
 from .candidates import Target
 from .subject import Subject
 
@@ -105,9 +107,15 @@ def _identity(
     recipe = subject.candidates(generator, target).fixed(default).recipe
     return BuildIdentity(
         digest(recipe.translation_unit),
-        digest_of_compiler(recipe.toolchain),
+        _compiler_digest(subject, recipe.toolchain),
         source_digests(subject, names),
     )
+
+
+@functools.cache
+def _compiler_digest(subject: Subject, toolchain: Toolchain) -> str:
+    """Ask the compiler once for all the generators of a subject."""
+    return digest_of_compiler(toolchain)
 
 
 def _changed_files(subject: Subject, stored: dict[str, str]) -> list[str]:

@@ -24,6 +24,8 @@ Race = Mapping[Config, Samples]
 
 def speed_ratio(old: Times, new: Times, workloads: Sequence[Workload]) -> float:
     """Return the speed of `new` relative to `old` over `workloads`. Below 1 is a slowdown."""
+    if len(workloads) == 1:  # The search checks the limit for each case of each config.
+        return old[workloads[0]] / new[workloads[0]]
     return score(part_of(old, workloads)) / score(part_of(new, workloads))
 
 

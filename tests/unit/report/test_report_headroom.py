@@ -36,6 +36,13 @@ def test_each_case_is_a_share_of_the_write_speed_and_the_slowest_come_first(repo
     assert f'background:{figures.SHADES[5]}" title="4000 GB/s">80%<' in page
 
 
+def test_spills_are_given_for_each_case_of_the_recommended_config(reports):
+    spills = {"config": full()["chosen"], "cases": {"float-normal": 24}}
+    _, summary = reports(full(write_speeds=WRITE_SPEEDS, case_spills=spills))
+    assert "| 256 × 512: +11.1% | 24 bytes |" in summary
+    assert "| the recommended one | none |" in summary
+
+
 def test_without_a_write_speed_the_slowest_cases_are_still_listed(reports):
     for report in reports(full()):
         assert "The slowest case is float-normal." in report

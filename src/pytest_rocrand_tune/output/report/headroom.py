@@ -53,8 +53,12 @@ class CaseHeadroom:
 
     @property
     def spills(self) -> str:
-        """Say whether the recommended config's variant spills. Single kernels are not recorded."""
+        """Say whether this case spills at the recommended config, or else whether any case may."""
         chosen = self.view.chosen or {}
+        by_case = self.view.result.get("case_spills")
+        if by_case and by_case["config"] == chosen:
+            cases = by_case["cases"]
+            return f"{cases[self.case]} bytes" if self.case in cases else "none"
         spilled = [
             used["spilled_bytes"]
             for used in self.view.result.get("resources", [])

@@ -80,7 +80,8 @@ def test_a_hung_worker_does_not_outlive_a_killed_parent(workplace):
     kernels = before_each_call(workplace, 'fclose(fopen("hung", "w")); for (;;) sleep(1);')
     with start(workplace, "--validate-only", "--arch=cpu", "-m", "xorwow", kernels) as parent:
         wait_for((workplace / "hung").exists)
-        (worker,) = psutil.Process(parent.pid).children()
+        workers = psutil.Process(parent.pid).children()  # A validation can have several.
         parent.kill()
 
-    assert wait_for(lambda: not is_alive(worker), 20)
+    assert workers
+    assert wait_for(lambda: not any(map(is_alive, workers)), 20)

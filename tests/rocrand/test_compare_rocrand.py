@@ -106,15 +106,11 @@ def summary_of(run, tree, *options):
 
 
 def test_a_build_file_is_named_and_sobol_is_always_compared(run, tree):
-    (tree / "library/CMakeLists.txt").write_text("add_library(rocrand)\n")
     commit_all(tree)
-    plant(tree, "library/CMakeLists.txt", "\n", "\nadd_compile_options(-ffast-math)\n")
-    plant(
-        tree,
-        "library/src/rng/sobol.hpp",
-        "namespace rocrand_impl",
-        "// edited\nnamespace rocrand_impl",
-    )
+    with (tree / "library/CMakeLists.txt").open("a") as cmake:
+        cmake.write("add_compile_options(-ffast-math)\n")
+    with (tree / "library/src/rng/sobol.hpp").open("a") as header:
+        header.write("// edited\n")
     summary = summary_of(run, tree, "-m", "mtgp32")
     assert summary.startswith("## Pass, with 2 files not covered")
     assert (

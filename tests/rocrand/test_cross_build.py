@@ -22,6 +22,11 @@ def builds(workplace, shared_cache, tmp_path, monkeypatch):
     return plugin_cache / "builds"
 
 
+def is_shared_library(content):
+    """Return True if the type in this file's ELF header is ET_DYN."""
+    return content.startswith(b"\x7fELF") and content[16:18] == b"\x03\x00"
+
+
 def compile_only(run, builds, arch, generators, *options):
     """Run --compile-only, and return the contents of the variants' new libraries, by path."""
     before = set(builds.glob("*.so"))
@@ -32,7 +37,9 @@ def compile_only(run, builds, arch, generators, *options):
     assert [path.name for path in (done.folder / "tune-output").iterdir()] == ["resources.csv"]
     new = {path: path.read_bytes() for path in set(builds.glob("*.so")) - before}
     marks = (b"tune_generate", b"rocrand_impl" if options else b"tune7bundled")
-    variants = {path: code for path, code in new.items() if b"tune_interface" not in code}
+    # The cache also names objects *.so, and a variant that links with a table is first an object.
+    libraries = {path: code for path, code in new.items() if is_shared_library(code)}
+    variants = {path: code for path, code in libraries.items() if b"tune_interface" not in code}
     return {path: code for path, code in variants.items() if all(mark in code for mark in marks)}
 
 

@@ -2,10 +2,9 @@
 // half that a build never launches. Include it before any generator's header.
 #pragma once
 
-#include <stdexcept>
 #include <type_traits>
 
-#include "rng/config_types.hpp"
+#include "dispatch_check.hpp"
 
 namespace rocrand_impl::host {
 
@@ -14,9 +13,7 @@ namespace rocrand_impl::host {
 // The tree's own dispatch still runs, so that a bug in it is detected.
 template <class Launch>
 auto dispatch_one_ordering(rocrand_ordering order, Launch&& launch) {
-    if (dynamic_dispatch(order, [](auto is_dynamic) { return bool{is_dynamic}; })) {
-        throw std::runtime_error("rocRAND picks its dynamic kernels under the default ordering");
-    }
+    tune::rocrand::require_static_kernels(order);
     return launch(std::false_type{});
 }
 

@@ -81,12 +81,16 @@ def shaper(generator: Generator) -> list[str]:
     ]
 
 
-def internals(generator: Generator, include: str) -> str:
+def internals(tree: Tree, generator: Generator, include: str) -> str:
     """Return the object that gives the checks access to a library's private types."""
     template = template_of(generator)
     shapes = f"tune::rocrand::{template.shapes}"
+    # Every check asks for the layout, so a wrong dispatch is reported whichever case is selected.
+    checks_dispatch = can_build_one_ordering(tree) and not generator.quasi
+    dispatch_check = "    tune::rocrand::require_static_kernels(ROCRAND_ORDERING_PSEUDO_DEFAULT);"
     lines = [
         '#include "rocrand/internals.hpp"',
+        *(['#include "rocrand/dispatch_check.hpp"'] if checks_dispatch else []),
         include,
         "namespace tune::rocrand {",
         "using namespace rocrand_impl::host;",
@@ -94,6 +98,7 @@ def internals(generator: Generator, include: str) -> str:
         "}",
         "using Engine = tune::rocrand::Engine<void>;",
         "tune::u64 tune_lane_bytes(tune::Type type, tune::Distribution distribution) {",
+        *([dispatch_check] if checks_dispatch else []),
         f"    return tune::rocrand::lane_bytes<{shapes}<Engine>, {template.counter_words}>(",
         "        type, distribution);",
         "}",

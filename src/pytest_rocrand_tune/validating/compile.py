@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..build.diagnostics import BuildError
+from ..model import formatting as text
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..programs import run_program
@@ -77,10 +78,10 @@ def _build_for_target(run: GeneratorRun, outcome: Outcome) -> Task[str]:
         raise TuneError("\n".join(check_failures))
 
     outcome.resources[target.name] = resources_of(run, tunable)
-    built = f"{len(variants)} variants" if variants else "its interfaces"
+    built = text.count(len(variants), "variant") if variants else "its interfaces"
     if how_far := target.toolchain.stops_early:
-        return f"{built} are compiled for {target.name} {how_far}"
-    return f"{built} are compiled and linked for {target.name}"
+        return f"{built} compiled for {target.name} {how_far}"
+    return f"{built} compiled and linked for {target.name}"
 
 
 def _describe_built_library(launches: Launches) -> str:

@@ -87,7 +87,7 @@ def distribution(machine):
     resources = root / "lib/llvm-19/lib/clang/19"
     link(resources / "include", Path(real, "include"))
     link(resources / "lib/amdgcn/bitcode", layout.device_libraries())
-    defaults = (f"-resource-dir={resources}", f"--hip-path={root}")
+    defaults = (f"-resource-dir={resources}", f"--hip-path={root}", f"-idirafter {root}/include")
     commands(root / "bin", root, clang(root / "lib/llvm-19/bin", "Debian", *defaults))
     return root
 

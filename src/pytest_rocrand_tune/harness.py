@@ -1,7 +1,6 @@
 """Runs the selected generators, which share the builder, the worker processes and the timer."""
 
 import functools
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -40,9 +39,6 @@ _EMULATION_WARNING = (
     "This run was emulated. It does not test the compiler's back end, data races, a GPU's "
     "rounding or speed."
 )
-# A generator's winning config needs further builds. Restarting the worker as soon as this many
-# generators ask for it keeps those builds from all being left to the end of the run.
-_GENERATORS_PER_RESTART = 4
 # Each further worker costs its start-up, and on a GPU the workers share the device anyway.
 _MAX_CHECK_WORKERS = 8
 
@@ -93,7 +89,6 @@ class Harness(Progress):
             worker.restart,
             # On the CPU, the compilers would run on the very device that is being timed.
             waits_for_all_builds=plan.on_cpu and settings.mode in ("tune", "compare_to"),
-            tasks_per_restart=_GENERATORS_PER_RESTART if settings.mode == "tune" else math.inf,
         )
 
     @property
@@ -273,16 +268,13 @@ class Harness(Progress):
 
 
 def _starting_order(generators: Sequence[Generator]) -> list[str]:
-    """Order generators so that the device gets work early and no long build is left to the end."""
+    """Order generators so that the device gets work early and little is left at the end."""
 
-    def has_long_builds(generator: Generator) -> bool:
-        # A counter-based kernel inlines every round of its cipher, several times.
-        return isinstance(generator.code, Template) and generator.code.counter_words > 0
+    def rank(generator: Generator) -> tuple[bool, bool, int]:
+        # A build with constant blocks is mt19937's, which takes the longest. A generator with
+        # limits has few configs, so little is left to do once it is built. A counter-based kernel
+        # inlines its cipher, so its build grows with the counter.
+        counter_words = generator.code.counter_words if isinstance(generator.code, Template) else 0
+        return not generator.blocks_at_compile_time, bool(generator.limits), counter_words
 
-    slowest = [generator for generator in generators if generator.blocks_at_compile_time]
-    slow = [generator for generator in generators if has_long_builds(generator)]
-    quick = [generator for generator in generators if generator not in slowest + slow]
-    # A generator with limits has few configs, so little is left to do once it is built.
-    quick.sort(key=lambda generator: bool(generator.limits))
-    ordered = (*slowest, *quick[:3], *reversed(slow), *quick[3:])
-    return list(dict.fromkeys(generator.name for generator in ordered))
+    return [generator.name for generator in sorted(generators, key=rank)]

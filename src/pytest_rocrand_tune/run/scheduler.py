@@ -4,7 +4,6 @@ Each generator's work is a task: a Python generator that yields what it must wai
 a list of builds, a list of checks, or a request to restart the worker process.
 """
 
-import math
 from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from enum import Enum, auto
@@ -43,7 +42,7 @@ class Scheduler(Generic[T]):
     With `waits_for_all_builds`, no task continues while any build is running.
 
     Restarting the worker process costs a GPU's start-up time, so one restart serves many tasks.
-    It is put off until `tasks_per_restart` tasks have asked for it, or nothing else can continue.
+    It is put off until nothing else can continue.
     """
 
     def __init__(
@@ -52,12 +51,10 @@ class Scheduler(Generic[T]):
         restart_process: Callable[[], None],
         *,
         waits_for_all_builds: bool = False,
-        tasks_per_restart: float = math.inf,
     ) -> None:
         self._while_waiting = while_waiting
         self._restart_process = restart_process
         self._waits_for_all_builds = waits_for_all_builds
-        self._tasks_per_restart = tasks_per_restart
         self._running: dict[str, Task[T]] = {}
         self._awaited: dict[str, Awaited] = {}
         self.finished: dict[str, T] = {}
@@ -87,7 +84,7 @@ class Scheduler(Generic[T]):
             if (unfinished and self._waits_for_all_builds) or not (ready or restarting):
                 self._while_waiting()
                 futures.wait(unfinished, _POLL_SECONDS, futures.FIRST_COMPLETED)
-            elif ready and len(restarting) < self._tasks_per_restart:
+            elif ready:
                 self._advance(ready[0])
             else:
                 self._restart_for(restarting)

@@ -17,13 +17,13 @@ class SearchBuilds:
 
     def __init__(self, run: GeneratorRun, *, are_shared: bool = True) -> None:
         self._run = run
-        self.are_shared = are_shared
+        self._are_shared = are_shared
         self._candidates: dict[Config, Candidate] = {}
 
     def start(self, configs: Iterable[Config]) -> list[Future[Build]]:
         """Start and return the builds for those of `configs` that have none yet."""
         new_configs = [config for config in configs if config not in self._candidates]
-        if self.are_shared:
+        if self._are_shared:
             candidates = self._run.candidates.tunable(new_configs)
         else:
             candidates = {config: self._run.candidates.fixed(config) for config in new_configs}
@@ -37,6 +37,6 @@ class SearchBuilds:
         """
         self.start([config])
         (build,) = self._run.build(self._candidates[config])
-        if self.are_shared and build.done() and build.exception():
+        if self._are_shared and build.done() and build.exception():
             self._candidates |= self._run.candidates.tunable([config])
         return self._candidates[config]

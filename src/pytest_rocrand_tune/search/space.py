@@ -18,6 +18,8 @@ _UPSTREAM_BLOCKS = (128, 256, 512, 1024, 2048)
 _UPSTREAM_BLOCKS_PER_UNIT = (4, 5, 8, 10, 16, 32)
 _MAX_PRESET_BLOCKS = 4096
 _MIN_TOTAL_THREADS = 32_768  # fewer cannot keep a large GPU busy
+# NVIDIA's limit on resident blocks leaves half of a compute unit idle with blocks of one warp.
+_MIN_NVIDIA_THREADS = 64
 
 # A generator that needs a long build for every config gets a smaller space.
 _PER_BUILD_THREADS = (64, 128, 256, 512, 1024)
@@ -104,5 +106,7 @@ def _preset(
         threads = tuple(number for number in _PER_BUILD_THREADS if number in effort.threads)
         factors = set(_PER_BUILD_BLOCKS_PER_UNIT) & set(effort.blocks_per_unit)
         blocks = per_unit(tuple(factors))
+    if device.platform == "nvidia":
+        threads = tuple(number for number in threads if number >= _MIN_NVIDIA_THREADS)
     wave_multiples = {number for number in threads if number % device.wave_size == 0}
     return wave_multiples, blocks, min(_MIN_TOTAL_THREADS, 256 * units)

@@ -6,6 +6,7 @@ counts as one observation, however many batches it timed, and a confidence inter
 processes.
 """
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -53,9 +54,11 @@ class Samples:
     @property
     def times(self) -> Times:
         """Return the median time of each workload."""
-        all_batches = [batch for batches in self.processes for batch in batches]
-        workloads = dict.fromkeys(workload for batch in all_batches for workload in batch)
-        return {workload: statistics.median(self.of(workload)) for workload in workloads}
+        measured: Rounds = {}
+        for batch in itertools.chain(*self.processes):
+            for workload, rounds in batch.items():
+                measured.setdefault(workload, []).extend(rounds)
+        return {workload: statistics.median(rounds) for workload, rounds in measured.items()}
 
     def of(self, workload: Workload) -> list[float]:
         """Return every time that was measured for `workload`, in milliseconds."""

@@ -1,5 +1,6 @@
 """The finals: re-times the best configs of the search side by side, and validates the winner."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -166,13 +167,18 @@ class Finals:
         self._run.build(self._run.candidates.fixed(winner), *patched)
 
     def _eligible_scores(self) -> dict[Config, float]:
-        """Return the first-pass scores of the baseline and of the configs within the limits."""
-        first_pass = self.first_pass
+        """Return the first-pass scores of the baseline and of its rivals within the limits."""
+        first_pass, baseline = self.first_pass, self.baseline
+        worst = first_pass.scores[baseline] * choice.CONTENDER_MARGIN if baseline else math.inf
         return {
             config: score
             for config, score in first_pass.scores.items()
-            if config == self.baseline
-            or (config not in self.over_limit and not first_pass.loss(first_pass.times[config]))
+            if config == baseline
+            or (
+                score <= worst
+                and config not in self.over_limit
+                and not first_pass.loss(first_pass.times[config])
+            )
         }
 
     def _has_better_prospect(self, chosen: Config, race: Race) -> bool:

@@ -47,8 +47,7 @@ class FirstPass:
         rounds = (1, effort.first_rounds - 1, effort.contender_rounds)
         self._stage = Stage("timing", [SamplingPass(1, count) for count in rounds if count])
         for record in self.journal.records:
-            # Times from shared builds do not count once sharing has turned out to be unsafe.
-            if "entry" in record and record["shared"] == self.builds.are_shared:
+            if "entry" in record:
                 self._remember(record["entry"], record["times"])
 
     @property
@@ -150,7 +149,7 @@ class FirstPass:
     ) -> None:
         """Write a config's entry to the journal, and remember it. No `times` means rejected."""
         entry = cast("Entry", {**config.as_dict(), **fields})
-        self.journal.add(times=times, entry=entry, shared=self.builds.are_shared)
+        self.journal.add(times=times, entry=entry)
         self._remember(entry, times)
 
     def _remember(self, entry: Entry, stored: ConfigTimes | None) -> None:

@@ -22,7 +22,6 @@ from .prescreen import shortlist
 from .variants import (
     Variants,
     build_variants,
-    can_search_before_sharing_is_checked,
     rebuild_if_sharing_is_unsafe,
 )
 
@@ -40,8 +39,8 @@ def tune(run: GeneratorRun, open_journal: Callable[[object], Journal]) -> Task[O
     Configs are compared by the weighted geometric mean of their times (`model.score.score`). Each
     `yield from` lets other generators use the device while this one waits for a compiler.
 
-    No header is written here. At session finish, `tuning.publish.publish` writes the headers and
-    the patch from the results of all generators.
+    No header is written here. At session finish, `tuning.choice.decide` is applied to what the
+    items reported, and `tuning.publish.publish` writes the headers and the patch from its answer.
     """
     variants = yield from build_variants(run)
     journal = open_journal(_conditions(run, variants))
@@ -50,8 +49,12 @@ def tune(run: GeneratorRun, open_journal: Callable[[object], Journal]) -> Task[O
         return Outcome.from_json(finished[-1])
     limits = _regression_limits(run)
 
+    if variants.prescreen_candidates:
+        yield from _prescreen(run, variants, limits, journal)
+    else:
+        yield from rebuild_if_sharing_is_unsafe(run, variants)
     yield from require_support(run, run.candidates.patch_adapters())
-    first_pass = yield from _search(run, variants, limits, journal)
+    first_pass = _search_with_kernel_tuner(run, variants, limits, journal)
 
     finals = Finals(first_pass)
     failures = _validate_current_config(finals, first_pass)
@@ -82,21 +85,6 @@ def _regression_limits(run: GeneratorRun) -> Limits:
     mix = run.plan.mix(run.cases)
     fitting_sizes = tuple(filter(run.timer.fits, mix.regression_sizes))
     return Limits(replace(mix, regression_sizes=fitting_sizes), run.plan.settings.max_regression)
-
-
-def _search(
-    run: GeneratorRun, variants: Variants, limits: Limits, journal: Journal
-) -> Task[FirstPass]:
-    """Search the space, in shared builds unless the source needs a constant block count."""
-    if variants.prescreen_candidates:
-        yield from _prescreen(run, variants, limits, journal)
-    elif can_search_before_sharing_is_checked(run, variants):
-        first_pass = _search_with_kernel_tuner(run, variants, limits, journal)
-        if not (yield from rebuild_if_sharing_is_unsafe(run, variants)):
-            return first_pass
-    else:
-        yield from rebuild_if_sharing_is_unsafe(run, variants)
-    return _search_with_kernel_tuner(run, variants, limits, journal)
 
 
 def _prescreen(

@@ -1,6 +1,6 @@
 """The build step of tuning: starts the builds that one generator's search will need."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..checks.calls import derive_seed
 from ..model.config import Config
@@ -42,32 +42,27 @@ def build_variants(run: GeneratorRun) -> Task[Variants]:
     fixed_candidate = stock[0] if stock else run.candidates.fixed(trial_config)
 
     driver_build = run.build_driver()
+    fixed_builds = run.build(fixed_candidate)
+    for adapter in run.candidates.patch_adapters():
+        run.builder.build(adapter.recipe)
     prescreen_candidates = {}
     if needs_prescreen(run):
-        run.build(fixed_candidate)  # This is the longest build of a run, so it starts first.
         builds.start(references)
-        search_builds = []
-    else:
-        search_builds = builds.start(references + _configs_to_build_ahead(run, space, configs))
-    # Waiting here queues the remaining builds behind every generator's search builds, which are
-    # what gives the device work.
-    yield [driver_build]
-    if needs_prescreen(run):
+        # Waiting here queues the pre-screen's builds behind those of the other generators, which
+        # give the device work sooner.
+        yield [driver_build]
         cases = prescreen_cases(run.cases)
         prescreen_candidates = run.candidates.tunable(references[:1] + configs, cases)
-        search_builds = run.build(*prescreen_candidates.values())
-    for adapter in run.candidates.patch_adapters():
-        run.builder.build(adapter.recipe, urgent=True)
-    run.build(fixed_candidate)
-    yield search_builds
-    if any(build.exception() for build in search_builds):
+        awaited = [driver_build, *run.build(*prescreen_candidates.values())]
+    else:
+        ahead = _configs_to_build_ahead(run, space, configs)
+        awaited = [driver_build, *fixed_builds, *builds.start(references + ahead)]
+    yield awaited
+    if any(build.exception() for build in awaited):
         # A config may be the cause, but so may rocRAND's source or an adapter of ours.
         yield from require_support(run, run.candidates.adapters())
 
-    identities = [
-        str(build.exception() or build.result().identity.hash)
-        for build in (driver_build, *search_builds)
-    ]
+    identities = [str(build.exception() or build.result().identity.hash) for build in awaited]
     return Variants(
         space=space,
         configs=configs,
@@ -81,30 +76,18 @@ def build_variants(run: GeneratorRun) -> Task[Variants]:
     )
 
 
-def can_search_before_sharing_is_checked(run: GeneratorRun, variants: Variants) -> bool:
-    """Return True if the check of shared builds would wait, and such a build seems to work."""
-    (fixed_build,) = run.build(variants.fixed_candidate)
-    if fixed_build.done():
-        return False
-    shared = variants.builds.candidate(variants.trial_config)
-    return not run.check(replace(shared, suites=("screen",)), stop_at_failure=True).failures
-
-
-def rebuild_if_sharing_is_unsafe(run: GeneratorRun, variants: Variants) -> Task[bool]:
-    """Give each config its own build, and return True, if the source needs a constant block count.
+def rebuild_if_sharing_is_unsafe(run: GeneratorRun, variants: Variants) -> Task[None]:
+    """Give each config its own build if the source needs the block count at compile time.
 
     Configs that differ only in their block count normally share a build, which takes that count as
     a run-time argument.
     """
-    yield run.build(variants.fixed_candidate)
     shared = variants.builds.candidate(variants.trial_config)
-    if not _needs_fixed_blocks(run, shared, variants.fixed_candidate):
-        return False
-    run.warn("its source uses the number of blocks at compile time, so every config is built.")
-    variants.builds = SearchBuilds(run, are_shared=False)
-    ahead = _configs_to_build_ahead(run, variants.space, variants.configs, are_shared=False)
-    yield variants.builds.start(variants.references + ahead)
-    return True
+    if _needs_fixed_blocks(run, shared, variants.fixed_candidate):
+        run.warn("its source uses the number of blocks at compile time, so every config is built.")
+        variants.builds = SearchBuilds(run, are_shared=False)
+        ahead = _configs_to_build_ahead(run, variants.space, variants.configs, are_shared=False)
+        yield variants.builds.start(variants.references + ahead)
 
 
 def _configs_to_build_ahead(

@@ -125,12 +125,7 @@ class RocrandCandidates(Interfaces):
         if self.generator.declared_in or self.generator.quasi:
             return []
         lines = translation_units.launch_check_prelude(pretends=self._pretends)
-        recipes = [self._object("the patch check", "\n".join([*lines, ""]))]
-        # Beyond what the search uses, the stock build needs only the tree's own type. It takes
-        # long, so the search waits for it only if that type is not declared in the usual way.
-        suffix = "_host" if self.target.device.platform == "cpu" else ""
-        if not self._tree.mentions(f"using {source_name(self.generator)}_generator{suffix} ="):
-            recipes.append(self._stock_recipe())
+        recipes = [self._object("the patch check", "\n".join([*lines, ""])), self._stock_recipe()]
         return [Adapter(_PATCH, recipe, self._subject_code()) for recipe in recipes]
 
     def declaration(self, *, is_fixed: bool) -> list[str]:
@@ -344,7 +339,7 @@ class RocrandCandidates(Interfaces):
         )
 
     def _internals(self) -> Recipe:
-        source = translation_units.internals(self.generator, self._include)
+        source = translation_units.internals(self._tree, self.generator, self._include)
         return self._object(f"the private types of {self.generator.name}", source)
 
     def _not_to_run(self) -> "RocrandCandidates":

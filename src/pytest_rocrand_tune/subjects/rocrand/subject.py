@@ -121,8 +121,10 @@ class Rocrand(Subject):
         """Parse a file of the snapshot, or return None if it is not a valid config header."""
         content = self.snapshot.files.get(name)
         path = Path(self.snapshot.original(name))
+        if not content or path.parent != config_folder(self.home):
+            return None
         for generator in self.generators.values():
-            if content and path == config_folder(self.home) / header_name(generator):
+            if path.name == header_name(generator):
                 with suppress(TuneError):
                     return parse_selector(source_text(path, content), generator)
         return None

@@ -75,7 +75,10 @@ def main() -> None:
     if arguments.released:
         path = [str(arguments.released.absolute() / "src"), os.environ.get("PYTHONPATH", "")]
         released_seconds = tune(
-            tree, work / "released", PYTHONPATH=os.pathsep.join(filter(None, path))
+            tree,
+            work / "released",
+            PYTHONPATH=os.pathsep.join(filter(None, path)),
+            XDG_CACHE_HOME=str(work / "released-cache"),
         )
         print(
             f"the first run took {seconds / released_seconds:.2f} of the released version's time",

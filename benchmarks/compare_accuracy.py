@@ -1,10 +1,11 @@
 """Measure how often `--compare-to` gives the right verdict on a GPU, and how long it takes.
 
-    python benchmarks/compare_accuracy.py --rocrand-src=DIR --work=DIR [--runs=10] [TRIAL ...]
+    python benchmarks/compare_accuracy.py --rocrand-src=DIR --work=DIR [-m EXPRESSION] [TRIAL ...]
 
 --rocrand-src must be rocRAND 6.4.3. Each trial compares it with a copy that has one edit:
 
-    equal    adds a comment to a header that every generator includes; no run may fail
+    equal    adds an unused variable to a header that every generator includes; no run may fail.
+             A comment would not do, because a comparison times nothing if the objects are equal
     case     xorwow's double-log_normal computes 5% of its output twice, in calls above 1 MiB
     small    xorwow's uint8-uniform waits for 280 cycles in calls of 1 MiB or less
     seeding  xorwow seeds its engines twice
@@ -28,12 +29,14 @@ import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-COMMENT = "// A comment.\n"
+UNUSED_VARIABLE = """\
+__attribute__((used)) static const char unused_by_any_generator[] = "The objects differ.";
+"""
 BEFORE_LOOP = "    size_t index = thread_id;\n"
 COMPUTE_TWICE = """\
     if constexpr(std::is_same_v<Distribution, log_normal_distribution<double>>)
@@ -84,14 +87,16 @@ class Trial:
     addition: str
     failing_prefix: str | None  # The ids of the items that must fail start with this.
     search_from: str = ""  # The search for the anchor starts at this text.
-    options: tuple[str, ...] = ()
+    selection: str = ""  # This is the expression for pytest's -m.
 
     def slows(self, item: str) -> bool:
         return self.failing_prefix is not None and item.startswith(self.failing_prefix)
 
 
 TRIALS = {
-    "equal": Trial("include/rocrand/rocrand_common.h", "#ifndef ROCRAND_COMMON_H_", COMMENT, None),
+    "equal": Trial(
+        "include/rocrand/rocrand_common.h", "namespace rocrand_device", UNUSED_VARIABLE, None
+    ),
     "case": Trial(XORWOW, BEFORE_LOOP, COMPUTE_TWICE, "xorwow-double-log_normal"),
     "small": Trial(XORWOW, BEFORE_LOOP, WAIT_ON_DEVICE, "xorwow-uint8-uniform"),
     "seeding": Trial(XORWOW, AFTER_SEEDING, SEED_AGAIN, "xorwow"),
@@ -102,7 +107,7 @@ TRIALS = {
         MULTIPLY_BY_ONE,
         "xorwow-float-normal",
         search_from="float rocrand_normal(rocrand_state_xorwow* state)",
-        options=("-m", "xorwow"),
+        selection="xorwow",
     ),
 }
 
@@ -136,7 +141,7 @@ def compare(trial: Trial, base: Path, change: Path, folder: Path) -> None:
     start = time.perf_counter()
     with (folder / "log").open("w") as log:
         completed = subprocess.run(
-            [*command, *trial.options, "--junitxml=junit.xml"],
+            [*command, "-m", trial.selection, "--junitxml=junit.xml"],
             cwd=folder,
             stdout=log,
             stderr=log,
@@ -165,15 +170,18 @@ def read_run(folder: Path) -> Run:
     too_slow, ratios, unclear = set(), {}, 0
     for testcase in ElementTree.parse(folder / "junit.xml").iter("testcase"):
         item = testcase.attrib["name"].partition("[")[2].rstrip("]")
-        for failure in testcase.iter("failure"):
-            if "and the limit is" not in (failure.text or ""):
-                sys.exit(f"{item} failed for a reason other than its speed: see {folder}/log")
-            too_slow.add(item)
         for element in testcase.iter("property"):
             name, value = element.attrib["name"], element.attrib["value"]
             if name.startswith("ratio "):
                 ratios[item, name.removeprefix("ratio ")] = float(value.split()[0])
                 unclear += value.endswith("unclear")
+            elif name == "too slow":
+                too_slow.add(item)
+        has_failed = any(child.tag in ("failure", "error") for child in testcase)
+        if has_failed and item not in too_slow:
+            sys.exit(f"{item} failed for a reason other than its speed: see {folder}/log")
+    if not ratios:
+        sys.exit(f"nothing was timed, so the run says nothing about accuracy: see {folder}/log")
     return Run(float((folder / "seconds").read_text()), too_slow, ratios, unclear)
 
 
@@ -202,6 +210,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="a new folder, or one to continue")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--at-once", type=int, default=2, help="how many runs overlap")
+    parser.add_argument("-m", dest="selection", help="run only the items that pytest's -m selects")
     parser.add_argument("trials", nargs="*", default=list(TRIALS), metavar="TRIAL")
     arguments = parser.parse_args()
     tree = arguments.rocrand_src.absolute()
@@ -209,7 +218,7 @@ def main() -> None:
     if work.resolve().is_relative_to(tree.resolve()):
         parser.error("--work must lie outside --rocrand-src, which is copied into it")
     for name in arguments.trials:
-        trial = TRIALS[name]
+        trial = replace(TRIALS[name], selection=arguments.selection or TRIALS[name].selection)
         change = planted_copy(tree, work / name / "tree", trial)
         run = partial(run_once, trial, tree, change)
         runs = [run(1)]

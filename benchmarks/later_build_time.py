@@ -1,4 +1,4 @@
-"""Measure how much longer a build takes with a later rocRAND's interface than with 6.4.3's.
+"""Measure how much longer a build takes in a tree of ROCm 10.2's shape than in 6.4.3.
 
     python benchmarks/later_build_time.py --rocrand-src=DIR --arch=gfx942
 

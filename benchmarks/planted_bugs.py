@@ -4,13 +4,17 @@
 
 Each table of BUGS.toml describes one bug, with these keys:
 
-    edits    a list of [file under library/, old text, new text]
-    select   the expression for pytest's -m
-    options  pytest's options; the default is a small validation on the CPU
+    edits     a list of [file under library/, old text, new text]
+    deleted   a list of files under library/ to remove
+    select    the expression for pytest's -m
+    options   pytest's options, in which BASE stands for ROCRAND; the default is a small validation
+              on the CPU
+    reported  text that an edit adds; the run may pass if comparison.md lists its line as path:line
 
 The exit status is 1 if any bug goes undetected.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -22,13 +26,39 @@ from pathlib import Path
 DEFAULT_OPTIONS = ["--validate-only", "--arch=cpu", "--tune-threads=256", "--tune-blocks=16"]
 
 
-def plant(tree: Path, name: str, edits: list[list[str]]) -> None:
-    for file, old, new in edits:
+def link_or_copy(source: str, destination: str) -> None:
+    """Make a hard link, which saves copying rocRAND's tables, or a copy on another file system."""
+    try:
+        os.link(os.path.realpath(source), destination)
+    except OSError:
+        shutil.copy(source, destination)
+
+
+def plant(tree: Path, name: str, bug: dict) -> None:
+    for file, old, new in bug.get("edits", []):
         path = tree / "library" / file
         text = path.read_text()
         if old not in text:
             sys.exit(f"{name}: {file} does not contain {old!r}")
+        path.unlink()  # Writing through the hard link would edit the original too.
         path.write_text(text.replace(old, new))
+    for file in bug.get("deleted", []):
+        (tree / "library" / file).unlink()
+
+
+def listed_line(tree: Path, bug: dict, comparison: Path) -> str | None:
+    """Return the line of the bug's `reported` text as path:line, if the comparison lists it."""
+    if "reported" not in bug or not comparison.exists():
+        return None
+    report = comparison.read_text().replace("\\", "")
+    for file, _, _ in bug["edits"]:
+        ranges = re.findall(rf"library/{re.escape(file)}:(\d+)(?:-(\d+))?", report)
+        lines = (tree / "library" / file).read_text().split("\n")
+        for first, last in ranges:
+            for number in range(int(first), int(last or first) + 1):
+                if number <= len(lines) and bug["reported"] in lines[number - 1]:
+                    return f"library/{file}:{number}"
+    return None
 
 
 def print_first_failure(completed: subprocess.CompletedProcess[str]) -> None:
@@ -41,13 +71,24 @@ def print_first_failure(completed: subprocess.CompletedProcess[str]) -> None:
 
 
 def is_detected(source: Path, name: str, bug: dict) -> bool:
-    """Run pytest on a copy of `source` that has the bug, and return whether an item fails."""
+    """Run pytest on a copy of `source` that has the bug, and return whether the run reports it."""
     with tempfile.TemporaryDirectory() as folder:
-        tree = shutil.copytree(source, Path(folder, "rocrand"))
-        plant(tree, name, bug["edits"])
-        options = [*bug.get("options", DEFAULT_OPTIONS), "-m", bug["select"]]
-        command = [sys.executable, "-m", "pytest", "-q", *options, f"--rocrand-src={tree}"]
-        completed = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        tree = Path(folder, "rocrand")
+        shutil.copytree(
+            source, tree, ignore=shutil.ignore_patterns(".git"), copy_function=link_or_copy
+        )
+        plant(tree, name, bug)
+        options = [
+            option.replace("BASE", str(source)) for option in bug.get("options", DEFAULT_OPTIONS)
+        ]
+        command = [sys.executable, "-m", "pytest", "-q", *options, "-m", bug["select"]]
+        completed = subprocess.run(
+            [*command, f"--rocrand-src={tree}"], cwd=folder, capture_output=True, text=True
+        )
+        line = listed_line(tree, bug, Path(folder, "tune-output/comparison.md"))
+    if completed.returncode == 0 and line:
+        print(f"{name}: passed, with {line} listed as not covered", flush=True)
+        return True
     has_failed = completed.returncode == 1
     outcome = "detected" if has_failed else f"not detected (exit status {completed.returncode})"
     print(f"{name}: {outcome}")
@@ -58,7 +99,7 @@ def is_detected(source: Path, name: str, bug: dict) -> bool:
 def main() -> int:
     source, listing, *names = sys.argv[1:]
     bugs = tomllib.loads(Path(listing).read_text())
-    detected = [is_detected(Path(source), name, bugs[name]) for name in names or bugs]
+    detected = [is_detected(Path(source).absolute(), name, bugs[name]) for name in names or bugs]
     print(f"{sum(detected)} of {len(detected)} bugs were detected")
     return 0 if all(detected) else 1
 

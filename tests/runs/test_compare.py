@@ -178,6 +178,8 @@ def test_a_slowdown_fails_its_item_alone_and_under_xdist(compare):
     (slower,) = set(re.findall(r"float-uniform, 64 KiB: takes [\d.]+ times as long", done.text))
     assert f"| xorwow | identical | {slower} (" in summary_of(done)
     assert float(properties_of(done)["float-uniform"]["ratio"]) < 0.5
+    assert "64 KiB" in properties_of(done)["float-uniform"]["too slow"]
+    assert "too slow" not in properties_of(done)["uint16-uniform"]
 
 
 def test_a_generator_that_reads_no_changed_file_is_not_built(run, kernels, monkeypatch, tmp_path):

@@ -110,3 +110,5 @@ def _comparison_properties(comparison: Comparison, case: str) -> Iterator[tuple[
         name = f"ratio at {speed.kind}" if is_size else f"ratio of {speed.kind}"
         verdict = f"{speed.verdict}, unclear" if speed.is_unclear else speed.verdict
         yield name, f"{speed.ratio:.4f} ({speed.low:.4f} to {speed.high:.4f}): {verdict}"
+    if too_slow := [speed.kind for speed in speeds if speed.is_too_slow]:
+        yield "too slow", "; ".join(too_slow)

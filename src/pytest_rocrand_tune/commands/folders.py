@@ -5,11 +5,8 @@ them at the top level.
 """
 
 import argparse
-import os
 import sys
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 
 from ..provision.install import install
 from ..provision.layout import rocrand_folder
@@ -75,7 +72,15 @@ class Cache:
 
     @staticmethod
     def run(arguments: argparse.Namespace) -> int:
-        from ..build.cache import KEEP_DAYS, builds_folder, clear_builds
+        from ..build.cache import (
+            KEEP_DAYS,
+            SIZE_VARIABLE,
+            builds_folder,
+            bytes_in,
+            clear_builds,
+            size_limit,
+        )
+        from ..model.workload import size_name
 
         folder = builds_folder()
         entries = list(folder.iterdir()) if folder.exists() else []
@@ -83,7 +88,7 @@ class Cache:
             print(f"{folder} is empty.")
             return 0
         counts = Counter(path.suffix for path in entries)
-        size = f"{_bytes_in(folder) / 2**20:,.1f} MiB"
+        size = f"{bytes_in(entries, set()) / 2**20:,.1f} MiB"
         if arguments.clear:
             clear_builds()
             print(f"Removed {size} from {folder}")
@@ -93,15 +98,8 @@ class Cache:
             print(f"  {kind}: {counts[suffix]}")
         if not arguments.clear:
             print(
-                f"Entries are removed once unused for {KEEP_DAYS} days. Use --clear to remove all."
+                f"Each run removes the entries that were not used for {KEEP_DAYS} days, and the "
+                f"least recently used ones above {size_name(size_limit())}.\n"
+                f"Set {SIZE_VARIABLE} to change that limit. Use --clear to remove all."
             )
         return 0
-
-
-def _bytes_in(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):  # A run has renamed its temporary file.
-                total += Path(parent, name).lstat().st_size
-    return total

@@ -10,7 +10,8 @@ from .generators import known_answers_of, template_of
 
 _LARGEST_LAUNCH = Config(256, 4096)
 _DIMENSIONS = 20_000
-_HEX_NUMBER = re.compile(rb"0x([0-9a-fA-F]+)")
+_HEX_NUMBER = re.compile(rb"0[xX]([0-9a-fA-F]+)")
+_COMMENT = re.compile(rb"/(?:/[^\n]*|\*.*?\*/)", re.DOTALL)
 
 
 def _sobol(bits: int, *, is_scrambled: bool) -> Generator:
@@ -49,7 +50,8 @@ def table_problems(root: Path, generator: Generator) -> list[str]:
     if len(contents) < 2:
         return []
     bits = generator.word_bits
-    in_source = [int(digits, 16) for digits in _HEX_NUMBER.findall(contents[source.name])]
+    code = _COMMENT.sub(b" ", contents[source.name])
+    in_source = [int(digits, 16) for digits in _HEX_NUMBER.findall(code)]
     in_binary = _as_words(contents[binary.name], bits)
     if in_source == in_binary:
         return []

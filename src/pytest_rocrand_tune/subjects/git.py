@@ -1,8 +1,11 @@
 """Reads revisions and changes from git. Nothing here modifies a work tree or its index."""
 
+import filecmp
 import os
+import secrets
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,8 +82,9 @@ class Revision:
             copy = cache / f"{_digest_of_folder(files)}.base"
             with locked(copy.with_suffix(".lock")):
                 if not copy.is_dir():
+                    _share_equal_files(files, cache)
                     files.rename(copy)
-        copy.touch()  # the cache removes entries that have not been used for a while
+                copy.touch()  # the cache removes entries that have not been used for a while
         return copy
 
     def _redirect_link(self, link: Path, copy: Path, folder: Path, links_left: int) -> None:
@@ -151,6 +155,25 @@ def git(
         message = done.stderr.strip().removeprefix("fatal: ")
         raise TuneError(f"git: {message}" if message else if_silent)
     return done.stdout.removesuffix("\n")
+
+
+def _share_equal_files(folder: Path, cache: Path) -> None:
+    """Replace each file with a hard link to the same file of another cached revision, if equal.
+
+    Most of a rocRAND tree's 97 MB are tables, which hardly ever change.
+    """
+    revisions = list(cache.glob("*.base"))
+    for path in [path for path in folder.rglob("*") if not (path.is_symlink() or path.is_dir())]:
+        mode = path.stat().st_mode
+        for revision in revisions:
+            other = revision / path.relative_to(folder)
+            # The other revision may lack the file, and some file systems have no hard links.
+            with suppress(OSError):
+                if other.lstat().st_mode == mode and filecmp.cmp(other, path, shallow=False):
+                    link = path.with_name(secrets.token_hex(8))
+                    link.hardlink_to(other)
+                    link.replace(path)
+                    break
 
 
 def _digest_of_folder(folder: Path) -> str:

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from support.header_samples import snapshot
 from support.results_samples import save
 
-from pytest_rocrand_tune.build.cache import BuildCache, builds_folder
+from pytest_rocrand_tune.build.cache import SIZE_VARIABLE, BuildCache, builds_folder
 from pytest_rocrand_tune.commands.main import main
+from pytest_rocrand_tune.model.errors import TuneError
 
 A_RUN = """
 from pytest_rocrand_tune.build.cache import BuildCache
@@ -70,3 +72,45 @@ def test_pruning_takes_only_what_has_long_been_unused(folder, kept):
     BuildCache().prune()
     assert sorted(path.name for path in folder.iterdir()) == ["b.so", "e.base"]
     assert all(path.exists() for path in kept)
+
+
+def used_days_ago(path, days):
+    os.utime(path, (time.time() - days * 24 * 3600,) * 2)
+
+
+def test_the_least_recently_used_entries_above_the_limit_are_removed_whole(folder, monkeypatch):
+    monkeypatch.setenv(SIZE_VARIABLE, "2.5MiB")
+    table = save(folder / "new.base/table", bytes(2**20))
+    (folder / "shared.base").mkdir()
+    (folder / "shared.base/table").hardlink_to(table)
+    for name in ("reused.so", "old.so"):
+        save(folder / name, bytes(2**20))
+    for name in ("reused.lock", "old.txt", "old.lock", "oldest.so"):
+        save(folder / name, "")
+    kept = ["new.base", "reused.so", "shared.base"]
+    for days, name in enumerate([*kept, "old.so", "old.txt", "old.lock", "oldest.so"], 1):
+        used_days_ago(folder / name, days)
+    used_days_ago(folder / "reused.lock", 99)
+    BuildCache().prune()
+    assert {path.name for path in folder.iterdir()} == {*kept, "reused.lock"}
+
+
+def test_what_a_run_may_still_load_is_kept_above_the_limit(folder, monkeypatch):
+    monkeypatch.setenv(SIZE_VARIABLE, "1MiB")
+    used_days_ago(save(folder / "of its run.so", bytes(2**21)), 1)
+    used_days_ago(save(folder / "before its run.so", ""), 3)
+    two_days_old = "import time; now = time.time(); time.time = lambda: now - 2 * 24 * 3600"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", two_days_old + A_RUN], **pipes) as running:
+        running.stdout.readline()
+        BuildCache().prune()
+        assert {path.stem for path in folder.iterdir()} == {"new", "of its run"}
+        running.kill()
+    BuildCache().prune()
+    assert {path.stem for path in folder.iterdir()} == {"new"}
+
+
+def test_a_limit_that_is_no_size_is_refused(folder, monkeypatch):
+    monkeypatch.setenv(SIZE_VARIABLE, "plenty")
+    with pytest.raises(TuneError, match=f"{SIZE_VARIABLE}: .*plenty.* is not a size"):
+        BuildCache()

@@ -147,3 +147,16 @@ def test_gits_advice_on_another_users_repository_reaches_the_user(top, monkeypat
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     with pytest.raises(TuneError, match=r"git config --global --add safe\.directory"):
         base_of(top, "HEAD")
+
+
+def test_two_revisions_share_their_equal_files_in_the_cache(top, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    kernels = top / "projects/kernels"
+    commit_all(top)
+    (kernels / "bundled/xorwow.hpp").write_text("// new")
+    (kernels / "bundled/mrg.hpp").chmod(0o755)
+    commit_all(top)
+    old, new = (base_of(top, name).subject.home / "bundled" for name in ("HEAD~1", "HEAD"))
+    own = {path.name for path in new.glob("*.hpp") if not path.samefile(old / path.name)}
+    assert own == {"xorwow.hpp", "mrg.hpp"}
+    assert (new / "xorwow.hpp").read_text() == "// new"

@@ -100,6 +100,14 @@ class NormalPairs:
 
 
 @dataclass(frozen=True)
+class ReorderedValues:
+    """A function of the device API gives other values when another compiler builds it."""
+
+    function: str
+    are_only_reordered: bool  # Each call returns the same values, in another order.
+
+
+@dataclass(frozen=True)
 class EndlessLambdas:
     """The device API's `rocrand_poisson` does not return in time at some lambdas."""
 

@@ -13,6 +13,7 @@ from ..build.recipe import Recipe, Snapshot, read_files
 from ..files import packaged_kernels
 from ..headers.destination import Destination
 from ..model.config import Config
+from ..model.config_change import ConfigChange
 from ..model.generator import Generator, Registry
 from ..model.result import Kernels, Result
 from ..options.settings import Settings
@@ -94,6 +95,10 @@ class Subject(ABC):
     def default(self, generator: Generator) -> Config:
         """Return the config of an architecture that has no tuned value."""
         return generator.default
+
+    def config_changes(self, base: "Subject", generator: str) -> list[ConfigChange]:
+        """Return the launch configs of a generator that differ from those in the base's source."""
+        return []
 
     def problems(self, generator: Generator) -> list[SourceProblem]:
         """Return the source's problems. This base method finds configs that break a limit."""

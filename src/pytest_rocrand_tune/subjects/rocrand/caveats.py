@@ -7,6 +7,7 @@ from ...headers.merge import Choice
 from ...headers.selector import LAUNCH_VALUES
 from ...model.arch import platform_of
 from ...model.formatting import Sentences
+from ...model.generator import Generator
 from ...rocrand.layout import header_name
 from .tree import (
     DYNAMIC,
@@ -63,21 +64,32 @@ def add_caveats(choices: list[Choice], root: Path | None, notes: Sentences) -> N
 
 def obstacles(tree: Tree, choice: Choice) -> Iterator[str]:
     """Yield each reason in the tree's source why rocRAND would not use a recommended config."""
-    # A stored result does not record which file holds the code of a user's generator.
-    header = str(choice.generator.code.header) if choice.generator.code else ""
-    code = tree.code.get(Path(header).name)
-    if code is None:
+    if _code_of(tree, choice.generator) is None:
         return
-    if is_dispatch_compiled_out(tree):
-        yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"
-    if not tree.mentions(header_name(choice.generator)):
-        yield "no source file includes the header"
-    if refuses_dynamic_ordering(code):
-        yield "set_order refuses the dynamic ordering"
-    elif forgets_ordering(code):
-        yield "set_order accepts the dynamic ordering but never stores it"
+    yield from why_header_is_unused(tree, choice.generator)
     if choice.values["threads"] > FIXED_BOUND and has_fixed_bound(tree, choice.generator):
         yield f"the kernels are launched with a bound of {FIXED_BOUND} threads"
     for name in choice.values:
         if name not in LAUNCH_VALUES and not tree.mentions(f" get_{name} "):
             yield f"no source file calls get_{name}, so that parameter is not read"
+
+
+def why_header_is_unused(tree: Tree, generator: Generator) -> Iterator[str]:
+    """Yield each reason in the tree's source why no value of a config header takes effect."""
+    code = _code_of(tree, generator)
+    if code is None:
+        return
+    if is_dispatch_compiled_out(tree):
+        yield "dispatch by architecture is compiled out, since nothing sets USE_DEVICE_DISPATCH"
+    if not tree.mentions(header_name(generator)):
+        yield "no source file includes the header"
+    if refuses_dynamic_ordering(code):
+        yield "set_order refuses the dynamic ordering"
+    elif forgets_ordering(code):
+        yield "set_order accepts the dynamic ordering but never stores it"
+
+
+def _code_of(tree: Tree, generator: Generator) -> str | None:
+    # A stored result does not record which file holds the code of a user's generator.
+    header = str(generator.code.header) if generator.code else ""
+    return tree.code.get(Path(header).name)

@@ -11,6 +11,7 @@ from ...headers.selector import LAUNCH_VALUES, Selector, parse_selector
 from ...headers.syntax import Token, source_text, tokenize
 from ...model.arch import SPIRV, is_generic, platform_of, without_features
 from ...model.config import Config
+from ...model.config_change import ConfigChange
 from ...model.errors import TuneError
 from ...model.generator import Generator, Registry
 from ...model.result import Kernels
@@ -24,6 +25,7 @@ from ..candidates import Target
 from ..declared import Relocate, UserHeaders, check_headers
 from ..subject import SourceProblem, Subject, read_kernels
 from .candidates import RocrandCandidates
+from .config_changes import config_changes
 from .interfaces import host_toolchain
 from .tree import Tree, check_age, generators_of
 
@@ -93,6 +95,11 @@ class Rocrand(Subject):
 
     def default(self, generator: Generator) -> Config:
         return self._tree.default(generator)
+
+    def config_changes(self, base: Subject, generator: str) -> list[ConfigChange]:
+        if not isinstance(base, Rocrand):
+            return []
+        return list(config_changes(base._tree, self._tree, self.generators[generator]))
 
     def problems(self, generator: Generator) -> list[SourceProblem]:
         in_tables = table_problems(self.home, generator) if generator.quasi else []

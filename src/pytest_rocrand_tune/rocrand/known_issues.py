@@ -189,6 +189,17 @@ KNOWN_ISSUES = (
         ),
     ),
     KnownIssue(
+        "the device API's rocrand_uniform_double4 gives its two pairs in the other order when "
+        "g++ builds it, since C++ does not specify the order of its two draws",
+        generators=_rocrands("philox4_32_10"),
+        is_in_device_api=True,
+        checks=("compiler",),
+        signature=Signature(
+            evidence.ReorderedValues,
+            lambda seen: seen.function == "rocrand_uniform_double4" and seen.are_only_reordered,
+        ),
+    ),
+    KnownIssue(
         "the device API's rocrand_poisson practically hangs for a lambda "
         "between 500 and 1000, with the states of lfsr113, mtgp32, Threefry and Sobol",
         generators=_rocrands("lfsr113", "mtgp32", *_THREEFRY, *_SOBOL),

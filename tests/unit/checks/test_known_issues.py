@@ -92,6 +92,19 @@ EXAMPLES = {
         ),
         [seen.NormalPairs(False, True), seen.NormalPairs(True, False)],
     ),
+    "order of draws": (
+        failure(
+            "philox4_32_10",
+            "compiler",
+            seen.ReorderedValues("rocrand_uniform_double4", True),
+            "double-uniform",
+            in_device_api=True,
+        ),
+        [
+            seen.ReorderedValues("rocrand_uniform_double4", False),
+            seen.ReorderedValues("rocrand_uniform_double2", True),
+        ],
+    ),
     "endless Poisson": (
         failure(
             "mtgp32",

@@ -41,6 +41,7 @@ _EMULATION_WARNING = (
 )
 # Each further worker costs its start-up, and on a GPU the workers share the device anyway.
 _MAX_CHECK_WORKERS = 8
+_LARGEST_COUNTER_BITS = 256
 
 
 class Harness(Progress):
@@ -270,11 +271,17 @@ class Harness(Progress):
 def _starting_order(generators: Sequence[Generator]) -> list[str]:
     """Order generators so that the device gets work early and little is left at the end."""
 
-    def rank(generator: Generator) -> tuple[bool, bool, int]:
-        # A build with constant blocks is mt19937's, which takes the longest. A generator with
-        # limits has few configs, so little is left to do once it is built. A counter-based kernel
-        # inlines its cipher, so its build grows with the counter.
-        counter_words = generator.code.counter_words if isinstance(generator.code, Template) else 0
-        return not generator.blocks_at_compile_time, bool(generator.limits), counter_words
+    def rank(generator: Generator) -> tuple[bool, bool, bool, int]:
+        # A counter-based kernel inlines its cipher, so its build grows with the counter.
+        words = generator.code.counter_words if isinstance(generator.code, Template) else 0
+        counter_bits = words * generator.word_bits
+        # The longest builds start at once: mt19937's, and those with the largest counter. A
+        # generator with limits has few configs, so little is left to do once it is built.
+        return (
+            not generator.blocks_at_compile_time,
+            counter_bits < _LARGEST_COUNTER_BITS,
+            bool(generator.limits),
+            counter_bits,
+        )
 
     return [generator.name for generator in sorted(generators, key=rank)]

@@ -44,9 +44,9 @@ EFFORTS = {
         final_batches=2,
     ),
     "normal": Effort(
-        # Each block size is compiled separately. In replays of H100 and H200 runs, adding 192 and
-        # 640 changes the mean gain by less than 0.1 points.
-        threads=(32, 64, 128, 256, 384, 512, 768, 1024),
+        # Each block size adds its own kernels to the builds. Tunings on an H100 and an H200 that
+        # also tried 192, 384 and 640 threads recommended none of them.
+        threads=(32, 64, 128, 256, 512, 768, 1024),
         blocks=(128, 256, 512, 1024, 2048),
         blocks_per_unit=(1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 32),
         first_rounds=3,

@@ -23,7 +23,8 @@ _MIN_NVIDIA_THREADS = 64
 
 # A generator that needs a long build for every config gets a smaller space.
 _PER_BUILD_THREADS = (64, 128, 256, 512, 1024)
-_PER_BUILD_BLOCKS_PER_UNIT = (1, 2, 3, 4, 6, 8)
+_PER_BUILD_BLOCKS_PER_UNIT = (1, 2, 4, 8)
+_FULL_BLOCKS_PER_UNIT = (3, 6)  # --tune-effort=full adds these.
 
 # The CPU runs a block's threads one after another, so their number matters little, and each
 # further thread count would cost a build.
@@ -104,8 +105,8 @@ def _preset(
     threads, blocks = effort.threads, {*effort.blocks, *per_unit(effort.blocks_per_unit)}
     if generator.blocks_at_compile_time:
         threads = tuple(number for number in _PER_BUILD_THREADS if number in effort.threads)
-        factors = set(_PER_BUILD_BLOCKS_PER_UNIT) & set(effort.blocks_per_unit)
-        blocks = per_unit(tuple(factors))
+        is_full = settings.effort == "full"
+        blocks = per_unit(_PER_BUILD_BLOCKS_PER_UNIT + (_FULL_BLOCKS_PER_UNIT if is_full else ()))
     if device.platform == "nvidia":
         threads = tuple(number for number in threads if number >= _MIN_NVIDIA_THREADS)
     wave_multiples = {number for number in threads if number % device.wave_size == 0}

@@ -31,8 +31,8 @@ def test_upstreams_space():
 def test_the_wide_space_holds_upstreams_and_more():
     wide = pairs("xorwow", RADEON)
     assert pairs("xorwow", RADEON, space="upstream") < wide
-    assert {(384, 48), (384, 96), (768, 144)} <= wide
-    assert (192, 96) in pairs("xorwow", RADEON, effort="full")
+    assert {(512, 48), (768, 96), (768, 144)} <= wide
+    assert {(192, 96), (384, 48)} <= pairs("xorwow", RADEON, effort="full")
 
 
 @pytest.mark.parametrize("effort", ["quick", "normal", "full"])

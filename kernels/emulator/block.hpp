@@ -2,6 +2,9 @@
 //
 // A lane that ends without waiting hands its stack to the next lane. A kernel with no barrier and
 // no wave operation therefore runs as a plain loop of calls.
+//
+// Between two barriers the lanes run in ascending or in descending order. If a barrier is missing
+// between one lane's store and another's load, one of the two orders loads the old value.
 #pragma once
 
 #include <sys/mman.h>
@@ -60,7 +63,8 @@ struct Lane : Position {
 class Block {
 public:
     void prepare(const Kernel& kernel, void* const* arguments, const HiddenArguments& hidden,
-                 const DispatchPacket& packet) {
+                 const DispatchPacket& packet, bool is_reversed) {
+        is_reversed_ = is_reversed;
         kernel_ = &kernel;
         arguments_ = arguments;
         const u32 width = hidden.threads[0], height = hidden.threads[1];
@@ -81,7 +85,7 @@ public:
         started_ = at_wave_operations = 0;
         for (u32 stack = 0; started_ < lanes_.size(); ++stack) {
             const Context fresh{top_of_stack(stack), nullptr, reinterpret_cast<void*>(run_lanes)};
-            tune_position = &lanes_[started_];
+            tune_position = &lanes_[in_order(started_, lanes_.size())];
             switch_context(&scheduler_.context, &fresh);
         }
         while (Lane* first = release()) {
@@ -93,12 +97,17 @@ public:
     u32 at_wave_operations = 0;
 
 private:
+    // Returns the index of the one among `count` lanes, or waves, that has this turn.
+    size_t in_order(size_t turn, size_t count) const {
+        return is_reversed_ ? count - 1 - turn : turn;
+    }
+
     // This is the first function on each stack. It runs lanes in turn. If one of them waits, the
     // other lanes start on new stacks, and this stack ends with that lane.
     static void run_lanes() {
         Block& block = *Lane::current().owner;
         for (;;) {
-            Lane& lane = block.lanes_[block.started_++];
+            Lane& lane = block.lanes_[block.in_order(block.started_++, block.lanes_.size())];
             tune_position = &lane;
             block.kernel_->run(block.arguments_);
             if (block.started_ == block.lanes_.size()) lane.yield(Lane::State::ended);
@@ -126,11 +135,14 @@ private:
     Lane* release() {
         Lane* last = &scheduler_;
         if (at_wave_operations) {
-            for (size_t start = 0; start < lanes_.size(); start += wave_size) {
+            const size_t waves = (lanes_.size() + wave_size - 1) / wave_size;
+            for (size_t turn = 0; turn < waves; ++turn) {
+                const size_t start = in_order(turn, waves) * wave_size;
                 release_wave(&lanes_[start], std::min<size_t>(wave_size, lanes_.size() - start), last);
             }
         } else {
-            for (Lane& lane : lanes_) {
+            for (size_t turn = 0, count = lanes_.size(); turn < count; ++turn) {
+                Lane& lane = lanes_[in_order(turn, count)];
                 if (lane.state == Lane::State::at_barrier) last = last->next = &lane;
             }
         }
@@ -160,7 +172,8 @@ private:
             unexamined &= ~group;
             const bool reads_lanes = first.operation == WaveOperation::read_lane;
             if (group != waiting && (!reads_lanes || sources & ~group)) continue;
-            for (u32 k = 0; k < count; ++k) {
+            for (u32 turn = 0; turn < count; ++turn) {
+                const u32 k = in_order(turn, count);
                 if (!(group >> k & 1)) continue;
                 Lane& lane = wave[k];
                 if (reads_lanes) {  // Reading an inactive lane gives zero.
@@ -182,6 +195,7 @@ private:
     std::vector<char*> stacks_;
     Lane scheduler_{};  // Only its context and its place in the list are used.
     u32 started_ = 0;
+    bool is_reversed_ = false;
 };
 
 }  // namespace tune::emulator

@@ -24,6 +24,9 @@ extern "C" {
 
 __thread const Position* tune_position;
 
+// Kernels that are launched while this is set run each block's threads from the last to the first.
+bool tune_reverses_threads = false;
+
 void tune_barrier() { Lane::current().yield(Lane::State::at_barrier); }
 
 u64 tune_wave_operation(Site site, WaveOperation operation, u64 value, u32 source_lane) {
@@ -71,7 +74,8 @@ unsigned usable_cores() {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-void run_grid(const Kernel& kernel, void* const* arguments, dim3 grid, dim3 block) {
+void run_grid(const Kernel& kernel, void* const* arguments, dim3 grid, dim3 block,
+              bool is_reversed) {
     HiddenArguments hidden{{grid.x, grid.y, grid.z}, {u16(block.x), u16(block.y), u16(block.z)}};
     hidden.dimensions = 3;
     const DispatchPacket packet{0, 3, {u16(block.x), u16(block.y), u16(block.z)}, 0,
@@ -80,7 +84,7 @@ void run_grid(const Kernel& kernel, void* const* arguments, dim3 grid, dim3 bloc
     const u64 count = u64{grid.x} * grid.y * grid.z;
     std::atomic<u64> next{0};
     const auto run_blocks = [&](Block& worker, auto should_continue) {
-        worker.prepare(kernel, arguments, hidden, packet);
+        worker.prepare(kernel, arguments, hidden, packet, is_reversed);
         for (u64 k; should_continue() && (k = next++) < count;) {
             worker.run(k % grid.x, k / grid.x % grid.y, k / grid.x / grid.y);
         }
@@ -132,10 +136,11 @@ hipError_t tune::stub::prepare(const Launch& launch, Work& work) {
         auto& copy = copies.emplace_back(bytes / sizeof(CacheLine) + 1);
         std::memcpy(copy.data(), launch.arguments[k], bytes);
     }
-    work = [kernel, grid, block, copies = std::move(copies)]() mutable {
+    const bool is_reversed = tune_reverses_threads;
+    work = [kernel, grid, block, is_reversed, copies = std::move(copies)]() mutable {
         std::vector<void*> arguments;
         for (auto& copy : copies) arguments.push_back(copy.data());
-        run_grid(*kernel, arguments.data(), grid, block);
+        run_grid(*kernel, arguments.data(), grid, block, is_reversed);
     };
     return hipSuccess;
 }

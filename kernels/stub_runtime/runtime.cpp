@@ -1,5 +1,6 @@
 // A stub for libamdhip64 that serves `--arch=cpu`, the emulator and built libraries. It has one
 // device, of the architecture TUNE_GPU_NAME. Its memory is the host's, and it measures no times.
+// Through platform/stub_control.hpp, an application can add devices and make calls fail.
 //
 // A HIP function that is missing here does not stop a link: see build/missing_symbols.py.
 #include <sys/mman.h>
@@ -14,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "../platform/stub_control.hpp"
 #include "call_log.hpp"
 #include "streams.hpp"
 
@@ -46,12 +48,18 @@ struct Registered {
     const char* name;
 };
 
+struct Allocation {
+    size_t bytes;
+    int device;
+};
+
 struct State {
     std::recursive_mutex mutex;
     std::map<const void*, Registered> kernels;
-    std::map<const char*, size_t, std::greater<>> allocations;
+    std::map<const char*, Allocation, std::greater<>> allocations;
     Streams streams;
     std::map<hipStream_t, Queue*> non_blocking_queues;
+    std::map<hipStream_t, int> devices_of_streams;
     CallLog log;
 };
 
@@ -74,13 +82,27 @@ thread_local struct {
 } configuration;
 
 thread_local hipError_t last_error = hipSuccess;
+thread_local int current_device = 0;
+
+Control& control = tune_stub_control;
 
 hipError_t fail(hipError_t error) { return last_error = error; }
 
-void log_call(const char* kind, hipStream_t stream = nullptr) {
+// Logs a call and shows it to the application. Returns true if the call should fail. The
+// application may pause the thread here, so the caller must not hold the mutex yet.
+bool announce(const Call& call, hipStream_t stream = nullptr) {
+    if (control.should_fail && control.should_fail(call)) return true;
     const std::lock_guard lock(state().mutex);
-    state().log.add(kind, stream);
+    state().log.add(call.name, stream);
+    return false;
 }
+
+// Does the same for a call that cannot be made to fail.
+void log_call(const char* name, hipStream_t stream = nullptr) {
+    announce({Call::other, name}, stream);
+}
+
+bool is_device(int device) { return 0 <= device && device < control.device_count; }
 
 // Blocking streams share the default stream's queue, which keeps every order that HIP guarantees.
 // A handle is never dereferenced, so the checks can pass any number as a blocking stream.
@@ -96,7 +118,7 @@ hipError_t enqueue(hipStream_t stream, Work work, Mark after = {}) {
     Queue& queue = queue_of(stream);
     if (queue.capture) {
         queue.capture->steps.push_back(std::move(work));
-    } else if (defers_work) {
+    } else if (defers_work || control.defers_work) {
         queue.steps.push_back({std::move(work), after});
     } else if (work) {
         work();
@@ -115,7 +137,22 @@ bool is_allocated_here(const void* memory) {
     const std::lock_guard lock(state().mutex);
     const auto* byte = static_cast<const char*>(memory);
     const auto found = state().allocations.lower_bound(byte);
-    return found != state().allocations.end() && byte < found->first + found->second;
+    return found != state().allocations.end() && byte < found->first + found->second.bytes;
+}
+
+void* allocate(size_t bytes) {
+    constexpr size_t alignment = 256, huge_page = 2 << 20;
+    if (control.allocate) return control.allocate(bytes, alignof(std::max_align_t), false);
+    const bool is_large = bytes >= huge_page;
+    void* memory = nullptr;
+    if (posix_memalign(&memory, is_large ? huge_page : alignment, bytes)) return nullptr;
+    // A thread's stores are a whole grid apart, so with small pages each would miss the TLB.
+    if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+void release(void* memory) {
+    if (!control.release || !control.release(memory)) std::free(memory);
 }
 
 size_t bytes_of(int pages) { return sysconf(pages) * sysconf(_SC_PAGESIZE); }
@@ -126,6 +163,7 @@ extern "C" {
 
 // device/rocrand.py and subjects/built/probe.py use these to observe and control the runtime.
 
+Control tune_stub_control;
 const char* tune_arch_name = TUNE_GPU_NAME;
 std::uint64_t tune_last_launch[3];  // The kernel's address, its threads and its blocks.
 
@@ -135,7 +173,7 @@ const char* tune_close_log() { return state().log.close(); }
 std::uint64_t tune_stub_allocated_bytes() {
     const std::lock_guard lock(state().mutex);
     std::uint64_t total = 0;
-    for (const auto& [address, bytes] : state().allocations) total += bytes;
+    for (const auto& [address, allocation] : state().allocations) total += allocation.bytes;
     return total;
 }
 
@@ -170,38 +208,68 @@ hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* bytes, hip
 
 hipError_t hipLaunchKernel(const void* handle, dim3 grid, dim3 block, void** arguments,
                            size_t shared_bytes, hipStream_t stream) {
+    const std::uint64_t threads = block.x * block.y * block.z;
+    const std::uint64_t blocks = std::uint64_t{grid.x} * grid.y * grid.z;
+    if (announce({Call::kernel, "kernel", 0, handle, threads, blocks}, stream)) {
+        return fail(hipErrorLaunchOutOfResources);
+    }
     const std::lock_guard lock(state().mutex);
     const auto found = state().kernels.find(handle);
     if (found == state().kernels.end()) return fail(hipErrorInvalidDeviceFunction);
     const auto [code, name] = found->second;
     tune_last_launch[0] = reinterpret_cast<std::uintptr_t>(handle);
-    tune_last_launch[1] = block.x * block.y * block.z;
-    tune_last_launch[2] = std::uint64_t{grid.x} * grid.y * grid.z;
-    log_call("kernel", stream);
+    tune_last_launch[1] = threads;
+    tune_last_launch[2] = blocks;
+    if (control.skips_kernels) return hipSuccess;
     Work work;
     const hipError_t error = prepare({code, name, grid, block, shared_bytes, arguments}, work);
     return error == hipSuccess ? enqueue(stream, std::move(work)) : fail(error);
 }
 
-// The device.
+// Devices.
 
 hipError_t hipGetDeviceCount(int* count) {
-    *count = 1;
+    *count = control.device_count;
     return hipSuccess;
 }
 
 hipError_t hipGetDevice(int* device) {
-    *device = 0;
+    *device = current_device;
     return hipSuccess;
 }
 
-hipError_t hipSetDevice(int device) { return device ? fail(hipErrorInvalidDevice) : hipSuccess; }
-int hipGetStreamDeviceId(hipStream_t) { return 0; }
+hipError_t hipSetDevice(int device) {
+    if (!is_device(device)) return fail(hipErrorInvalidDevice);
+    current_device = device;
+    return hipSuccess;
+}
+
+int hipGetStreamDeviceId(hipStream_t stream) {
+    const std::lock_guard lock(state().mutex);
+    const auto found = state().devices_of_streams.find(stream);
+    return found == state().devices_of_streams.end() ? current_device : found->second;
+}
+
+// Frees all the memory that was allocated on the current device.
+hipError_t hipDeviceReset() {
+    const std::lock_guard lock(state().mutex);
+    state().streams.wait_for_all();
+    auto& allocations = state().allocations;
+    for (auto next = allocations.begin(); next != allocations.end();) {
+        const auto entry = next++;
+        if (entry->second.device != current_device) continue;
+        release(const_cast<char*>(entry->first));
+        allocations.erase(entry);
+    }
+    return hipSuccess;
+}
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+    if (!is_device(device)) return fail(hipErrorInvalidDevice);
     *properties = {};
     std::strcpy(properties->name, "stub HIP runtime");
-    std::strcpy(properties->gcnArchName, tune_arch_name);
+    std::strcpy(properties->gcnArchName,
+                control.architectures ? control.architectures[device] : tune_arch_name);
     properties->totalGlobalMem = bytes_of(_SC_PHYS_PAGES);
     properties->sharedMemPerBlock = shared_memory_bytes;
     properties->multiProcessorCount = TUNE_COMPUTE_UNITS;
@@ -211,7 +279,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
     // No real card has this address, so no real card's sensor or lock is used for this device.
     properties->pciDomainID = 0xffff;
     properties->pciBusID = 0xc1;
-    return hipSetDevice(device);
+    return hipSuccess;
 }
 
 hipError_t hipRuntimeGetVersion(int* version) {
@@ -227,32 +295,35 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total) {
     return hipSuccess;
 }
 
-hipError_t hipMalloc(void** memory, size_t bytes) {
-    const std::lock_guard lock(state().mutex);
-    log_call("hipMalloc");
-    constexpr size_t huge_page = 2 << 20;
+static hipError_t allocate_as(const char* name, void** memory, size_t bytes) {
     *memory = nullptr;
+    const Call call{bytes ? Call::allocation : Call::other, name, bytes};
+    if (announce(call)) return fail(hipErrorOutOfMemory);
     // mt19937 asks for zero bytes and passes the result to delete[], which is safe only for null.
     if (bytes == 0) return hipSuccess;
-    const bool is_large = bytes >= huge_page;
-    if (posix_memalign(memory, is_large ? huge_page : 256, bytes)) return fail(hipErrorOutOfMemory);
-    // A thread's stores are a whole grid apart, so with small pages each would miss the TLB.
-    if (is_large) madvise(*memory, bytes, MADV_HUGEPAGE);
-    state().allocations[static_cast<char*>(*memory)] = bytes;
+    *memory = allocate(bytes);
+    if (!*memory) return fail(hipErrorOutOfMemory);
+    const std::lock_guard lock(state().mutex);
+    state().allocations[static_cast<char*>(*memory)] = {bytes, current_device};
     return hipSuccess;
 }
 
+hipError_t hipMalloc(void** memory, size_t bytes) { return allocate_as("hipMalloc", memory, bytes); }
+
 hipError_t hipFree(void* memory) {
-    const std::lock_guard lock(state().mutex);
     log_call("hipFree");
+    const std::lock_guard lock(state().mutex);
     if (!memory) return hipSuccess;
     state().streams.wait_for_all();
     if (!state().allocations.erase(static_cast<char*>(memory))) return fail(hipErrorInvalidValue);
-    std::free(memory);
+    release(memory);
     return hipSuccess;
 }
 
-hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned) { return hipMalloc(memory, bytes); }
+hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned) {
+    return allocate_as("hipHostMalloc", memory, bytes);
+}
+
 hipError_t hipHostFree(void* memory) { return hipFree(memory); }
 
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind,
@@ -286,6 +357,7 @@ hipError_t hipMemset(void* to, int value, size_t bytes) {
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
     const std::lock_guard lock(state().mutex);
     *stream = new ihipStream_t;
+    state().devices_of_streams[*stream] = current_device;
     if (flags & hipStreamNonBlocking) {
         state().non_blocking_queues[*stream] = &state().streams.new_queue();
     }
@@ -298,6 +370,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
     const std::lock_guard lock(state().mutex);
     (void)wait_for(stream);
     state().non_blocking_queues.erase(stream);
+    state().devices_of_streams.erase(stream);
     delete stream;
     return hipSuccess;
 }
@@ -309,7 +382,9 @@ hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags) {
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* argument) {
-    log_call("function", stream);
+    if (announce({Call::host_function, "function"}, stream)) {
+        return fail(hipErrorLaunchOutOfResources);
+    }
     return enqueue(stream, [=] { function(argument); });
 }
 
@@ -319,8 +394,8 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 }
 
 hipError_t hipDeviceSynchronize() {
-    const std::lock_guard lock(state().mutex);
     log_call("hipDeviceSynchronize");
+    const std::lock_guard lock(state().mutex);
     state().streams.wait_for_all();
     return hipSuccess;
 }
@@ -458,6 +533,7 @@ const char* hipGetErrorString(hipError_t error) {
         case hipErrorInvalidDeviceFunction: return "the device code has no such kernel";
         case hipErrorInvalidConfiguration: return "invalid configuration argument";
         case hipErrorLaunchFailure: return "more threads than the kernel's launch bounds allow";
+        case hipErrorLaunchOutOfResources: return "too many resources requested for launch";
         case hipErrorStreamCaptureUnsupported: return "not permitted while a stream is captured";
         default: return "invalid argument";
     }

@@ -44,7 +44,8 @@ def cached_folder(key: object, sources: Iterable[Path], fill: Callable[[Path], N
     appears in the flags of the builds that use it, so their identities depend on all of these.
     """
     digest = hashlib.sha256(repr(key).encode())
-    for path in sorted([*sources, *(packaged_kernels() / "stub_runtime").glob("*pp")]):
+    own_files = (packaged_kernels() / "stub_runtime").glob("*pp")
+    for path in sorted([*sources, *own_files, packaged_kernels() / "platform/stub_control.hpp"]):
         digest.update(path.read_bytes())
     folder = cache_folder() / "builds" / f"stub-{digest.hexdigest()[:32]}"
     marker = folder / "complete"

@@ -160,14 +160,25 @@ def _end_validation(session: SessionReports) -> SessionSummary:
         summary.add(*subject.omitted(not session.plan().on_cpu), prefix="note: ")
     _add_known_issues(summary, session)
     _add_files(summary, session, written)
-    summary.add_steps(_step_after_checks(session, summary, "nothing needs fixing"))
+    summary.add_steps(_step_after_checks(session, summary, _step_after_valid_output(session)))
     return summary
+
+
+def _step_after_valid_output(session: SessionReports) -> str:
+    """Say what a passed validation leaves open."""
+    step = "no new bug was found"
+    if session.subject.release and session.plan().on_cpu:
+        step += "; this run used the CPU, so validate on a GPU too"
+    return step
 
 
 def _add_known_issues(summary: SessionSummary, session: SessionReports) -> None:
     """Count the known issues in one line, and write them to a file. With -v, list them too."""
     issues = known_issues_of(session.outcomes)
-    counted = f"known issues: {len(issues)} in rocRAND itself, which do not fail the run"
+    counted = (
+        f"known issues: {len(issues)} that released rocRAND has too, which cause no failure here "
+        "but may affect your applications"
+    )
     try:
         path = write_known_issues(issues, session.subject.settings.output)
     except OSError as error:
@@ -320,4 +331,4 @@ def _add_files(summary: SessionSummary, session: SessionReports, written: Writte
 
 def _add_sobol_note(summary: SessionSummary, subject: Subject) -> None:
     if subject.release and not subject.settings.quasi:
-        summary.add("note: rocRAND's four Sobol generators were left out; --tune-quasi adds them.")
+        summary.add("note: rocRAND's four Sobol generators are included only with --tune-quasi.")

@@ -15,7 +15,7 @@ _RESOURCES_SHOWN = ("registers", "spilled_bytes", "shared_bytes", "occupancy")
 _HAS_CODE = {True: "yes", False: "no", None: "not read (.kpack)"}
 _LEGEND = (
     "A config is threads per block x blocks. A gain of +10% means that the current config takes "
-    "1.1 times as long."
+    "1.1 times as long. A rejected config failed to build, to run or to give valid output."
 )
 
 
@@ -40,6 +40,8 @@ def recommendations(results: Sequence[Result]) -> Iterator[str]:
     """Yield a tuning's headline, its table of configs, and its table of gains by size."""
     for run in group_runs(results):
         yield run.headline
+        if any(view.chosen for view in run.views):
+            yield from run.restrictions
         for name, line in run.essentials.items():
             yield f"{name.lower()}: {line}"
         yield ""
@@ -55,10 +57,10 @@ def recommendations(results: Sequence[Result]) -> Iterator[str]:
         yield _LEGEND
         for generators, line in run.overruled:
             yield f"{generators or 'every generator'}: {line}"
-    # The table is enough for a config that stays, or whose patch check had a clear answer.
+    # The table is enough for a config that stays, or whose patch was verified.
     changed = [result for result in results if result["chosen"] != result["incumbent"]]
     for run in group_runs(changed):
-        for generators, line in run.patch_checks("failed", "not_tried"):
+        for generators, line in run.patch_checks("failed", "cannot", "not_tried"):
             yield f"patch check: {generators or 'every new config'}: {line}"
 
 

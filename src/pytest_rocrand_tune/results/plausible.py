@@ -89,7 +89,8 @@ def is_usable(result: Result) -> bool:
 def why_unusable(result: Result) -> str:
     """Explain why `is_usable` is False for this result."""
     if result["chosen"] is None:
-        return excerpt(result.get("decision", "No config could be chosen."), 300)
+        headline, _, _ = result.get("decision", "No config could be chosen.").partition("\n")
+        return excerpt(headline, 300)
     return "Only some of its cases were selected, and one config must serve them all."
 
 

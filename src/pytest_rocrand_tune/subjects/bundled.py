@@ -97,6 +97,8 @@ class Bundled(Subject):
             raise TuneError(
                 f"{settings.kernels} is not a copy of the kernels: it has no bundled/generator.hpp."
             )
+        if settings.kernels:
+            self.description = f"bundled, as copied to {settings.kernels}"
         self.settings = settings
         self._own = own or UserHeaders.of(generators)
         self.generators = Registry.of(generators)

@@ -93,7 +93,7 @@ def restrictions(subject: str, arch: str) -> Iterator[str]:
     """Yield each reason why values from this subject and device cannot go into rocRAND."""
     if subject == Bundled.name:
         yield (
-            "The bundled kernels were measured, not rocRAND's, "
+            "This run used the bundled kernels, not rocRAND's, "
             "so these values cannot change a rocRAND tree's headers."
         )
     if platform_of(arch) != "amd":

@@ -120,7 +120,8 @@ def _describe_best_over_limit(first_pass: FirstPass, finals: Finals, chosen: Con
     for config in sorted(faster, key=scores.__getitem__):
         first_pass_loss = first_pass.loss(first_pass.times[config])
         if loss := finals.over_limit.get(config) or (first_pass_loss and first_pass_loss.text):
-            return f" {config} scores {scores[chosen] / scores[config] - 1:.1%} better, but {loss}."
+            lead = scores[chosen] / scores[config] - 1
+            return f" {config} scores {lead:.1%} better, but {loss}, which is beyond the limit."
     return ""
 
 

@@ -62,7 +62,7 @@ def test_the_summary_opens_with_the_gain_that_can_take_effect_and_a_rebuild_keep
     assert rows == {
         "lfsr113": "did not take effect",
         "mt19937": "cannot take effect",
-        "mtgp32": "not checked",
+        "mtgp32": "not needed",
         "xorwow": "verified",
     }
     for expected in (
@@ -90,7 +90,7 @@ def test_the_terminal_shows_the_same_headline_and_rows():
     assert "known issues: 2, in mt19937, xorwow (rocRAND's own bugs, listed in summary.md)" in lines
     figures = "2000 +200.0% +199.0% to +201.0% 11.1% slower: float-normal 3 1"
     assert f"mt19937 256 x 512 512 x 608 {figures} cannot take effect" in lines
-    assert "mtgp32 256 x 512 256 x 512 1667 kept - - 3 1 not checked" in lines
+    assert "mtgp32 256 x 512 256 x 512 1667 kept - - 3 1 not needed" in lines
     assert "patch check: lfsr113: did not take effect: the reason for failed" in lines
 
 

@@ -108,7 +108,7 @@ def test_architectures_stand_side_by_side_with_their_restrictions(summary):
     ]
     assert rows(markdown, "mtgp32")[0][:2] == [DASH, DASH]
     assert re.findall(r"Values for (\w+) are for reference only", markdown) == ["cpu", "sm_90"]
-    assert markdown.count("The bundled kernels were measured") == 1
+    assert markdown.count("This run used the bundled kernels") == 1
 
 
 def test_two_runs_are_compared_over_the_cases_that_both_timed(summary):

@@ -223,7 +223,9 @@ class Run:
         facts = {
             "Device": text.distinct(map(_device, results)),
             "Compiler": text.distinct(compiler["version"] for compiler in compilers),
-            "Source hash": text.distinct(result.get("source_hash", "")[:12] for result in results),
+            "Hashes of the generators' sources": text.distinct(
+                result.get("source_hash", "")[:12] for result in results
+            ),
             "Validation": _validation(self.views),
             "Rejected configs": rejection_counts(rejected),
             "Seed": text.distinct(result.get("seed") for result in results),

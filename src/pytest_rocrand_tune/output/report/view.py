@@ -85,7 +85,10 @@ class ResultView:
         if not self.chosen:
             return text.MISSING
         effect = self.result.get("effect")
-        return _PATCH_CHECKS[effect["verdict"] if effect else "not_tried"]
+        verdict = effect["verdict"] if effect else "not_tried"
+        if verdict == "not_tried" and self.decision is Decision.KEPT:
+            return "not needed"
+        return _PATCH_CHECKS[verdict]
 
     @property
     def has_no_effect(self) -> bool:
@@ -115,6 +118,8 @@ class ResultView:
         stock_checks = _checks_of(self.result.get("default_ordering"))
         if any(check["verdict"] == "fail" for check in stock_checks):
             caveats.append("wrong output under the default ordering")
+        if self.has_no_effect and self.decision is Decision.CHANGED:
+            caveats.append("this rocRAND would not use it")
         if self.chosen and not self.result.get("validated"):
             caveats.append("not validated")
         if not self.result.get("complete", True):

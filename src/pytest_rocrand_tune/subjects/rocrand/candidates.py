@@ -40,6 +40,9 @@ from .tree import Tree, has_own_type
 _EXTREME_OUTPUTS = "extreme engine outputs"
 _PATCH = "the patch"
 _PRETENDED_ARCH = "gfx942"  # kernels/rocrand/pretend_gfx942.hpp has the same name.
+_PRETENDED_REMARK = (
+    f" (this device stood in for a {_PRETENDED_ARCH}, which says nothing about that GPU's speed)"
+)
 # A header gives every type the same config, so more cases would only make the patch check longer.
 _UINT32 = Case("uint32", "uniform")
 _FLOAT_NORMAL = Case("float", "normal")
@@ -215,7 +218,7 @@ class RocrandCandidates(Interfaces):
             pairs,
             cases,
             when_unwritten=f"Check that every list of architectures in {TYPES} has {choice.arch}",
-            remark=f" (this device stood in for a {_PRETENDED_ARCH})" if self._pretends else "",
+            remark=_PRETENDED_REMARK if self._pretends else "",
             parameters=parameters,
         )
 

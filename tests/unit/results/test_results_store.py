@@ -43,6 +43,17 @@ def test_the_packaged_schema_is_current(pytestconfig):
     assert packaged_schema() == tool["schema"](), "run tools/make_schema.py"
 
 
+def test_the_schema_describes_every_key():
+    schema = packaged_schema()
+    undescribed = [
+        f"{name}.{key}"
+        for name, definition in {"Result": schema, **schema["$defs"]}.items()
+        for key, value in definition["properties"].items()
+        if not value.get("description")
+    ]
+    assert undescribed == []
+
+
 def test_another_reader_can_use_the_schema():
     jsonschema.validate(RESULT, packaged_schema())
     with pytest.raises(jsonschema.ValidationError, match="'blocks' is a required"):

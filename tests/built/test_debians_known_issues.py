@@ -1,4 +1,4 @@
-"""Each snippet of docs/known-faults.md shows its bug in the versions that the page names."""
+"""Each snippet of docs/known-issues.md shows its bug in the versions that the page names."""
 
 import re
 import subprocess
@@ -14,10 +14,10 @@ from pytest_rocrand_tune.subjects.built.subject import BuiltLibrary
 pytestmark = [pytest.mark.libraries, pytest.mark.amd]
 
 PREFIXES = {version: library_prefix(version) for version in LIBRARY_VERSIONS}
-PAGE = (Path(__file__).parents[2] / "docs/known-faults.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/known-issues.md").read_text()
 PRELUDE = re.search(r"```c\+\+\n(.*?)```", PAGE, re.DOTALL)[1]
 # Each known issue has a title, the versions that have it, and a C++ snippet.
-ISSUES = re.findall(r"## ([^\n]+)\n\nSeen in (.*?), by .*?```c\+\+\n(.*?)```", PAGE, re.DOTALL)
+ISSUES = re.findall(r"## ([^\n]+)\n\n\*Versions: (.*?)\. Check: .*?```c\+\+\n(.*?)```", PAGE, re.S)
 
 
 @pytest.mark.parametrize("version", LIBRARY_VERSIONS)

@@ -83,10 +83,11 @@ def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     fetched = shared_cache / "pytest-rocrand-tune/rocrand-6.4.3"
     if not fetched.exists():
         fetched.symlink_to(rocrand_src)
-    blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
-    *first, upgrade = blocks
+    readme = (PROJECT / "README.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", readme, re.DOTALL))
+    (upgrade,) = re.findall(r"`(pytest --rocrand-lib.*?)`", readme)
     # tox would run this test again.
-    lines = [line for line in "".join(first).splitlines() if not line.startswith(("tox", "sudo "))]
+    lines = [line for line in script.splitlines() if not line.startswith(("tox", "sudo "))]
     if has_libraries := all(prefix.is_dir() for prefix in LIBRARIES):
         lines.append("export PYTEST_ADDOPTS=-kphilox4_32_10-uint8")
         lines.append(upgrade.replace("/opt/rocm-", f"{LIBRARIES[0].parent}/librocrand-"))
@@ -94,11 +95,11 @@ def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     output = shell("\n".join(lines), clone)
     assert output.count("13 passed") == 3
     assert (clone / "tune-output/report.html").exists()
-    assert ("## Pass, " in output) == has_libraries
+    assert ("\nPass, " in output) == has_libraries
 
 
 def test_every_link_of_the_docs_leads_somewhere():
-    pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md"), *PROJECT.glob("examples/*/*.md")]
+    pages = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md"), *PROJECT.glob("examples/*/*.md")]
     broken = []
     for page in pages:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

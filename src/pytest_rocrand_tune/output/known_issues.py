@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 # Known issues
 
 The last validation met these bugs of rocRAND. They are documented, and no launch config causes or
-fixes them, so they do not fail a run. docs/known-faults.md of pytest-rocrand-tune reproduces each.
+fixes them, so they do not fail a run. docs/known-issues.md of pytest-rocrand-tune reproduces each.
 """
 
 

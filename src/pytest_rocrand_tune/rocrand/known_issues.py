@@ -1,4 +1,4 @@
-"""The known bugs of unmodified rocRAND, as one table. docs/known-faults.md describes each of them.
+"""The known bugs of unmodified rocRAND, as one table. docs/known-issues.md describes each of them.
 
 A failed check counts as a known issue only if its generator, case, platform, interface and name
 all match an entry, and its evidence has that entry's signature. So a different or larger failure

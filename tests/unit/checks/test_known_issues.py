@@ -1,4 +1,4 @@
-"""The table of known issues excuses exactly the failures that docs/known-faults.md describes."""
+"""The table of known issues excuses exactly the failures that docs/known-issues.md describes."""
 
 from dataclasses import replace
 from pathlib import Path

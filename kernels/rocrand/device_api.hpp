@@ -15,66 +15,12 @@
 #include <memory>
 
 #include "device_functions.hpp"
+#include "device_moves.hpp"
+#include "state_report.hpp"
 
 namespace tune::rocrand {
 
 constexpr unsigned max_threads = 256;
-
-template <class State>
-constexpr bool is_shared_by_block = std::is_same_v<State, rocrand_state_mtgp32>;
-template <class State>
-constexpr bool is_scrambled = std::is_same_v<State, rocrand_state_scrambled_sobol32> ||
-                              std::is_same_v<State, rocrand_state_scrambled_sobol64>;
-template <class State>
-constexpr bool is_sobol = is_scrambled<State> || std::is_same_v<State, rocrand_state_sobol32> ||
-                          std::is_same_v<State, rocrand_state_sobol64>;
-
-// The operations that change every thread's state. checks/device_states.py mirrors this order.
-enum class Move : int { init, construct, skipahead, skipahead_subsequence, skipahead_sequence };
-
-// Applies one `Move` to a thread's state. `Skips` is the number of skip-ahead functions that the
-// state's type has.
-template <class State, class Word, unsigned Skips>
-struct Mover {
-    State* states;
-    const Word *vectors, *constants;
-    Move move;
-    u64 seed, subsequence, offset;  // A skip-ahead moves by `offset`, and is repeated `seed` times.
-
-    TUNE_DEVICE void operator()(unsigned thread) const {
-        State state = states[thread];
-        if (move == Move::init) start(subsequence + thread, &state);
-        if (move == Move::construct) state = State();
-        for (u64 k = 0; move >= Move::skipahead && k < seed; ++k) skip(&state);
-        states[thread] = state;
-    }
-
-    TUNE_DEVICE void start(u64 stream, State* state) const {
-        if constexpr (is_scrambled<State>) {
-            rocrand_init(vectors + stream * 8 * sizeof(Word), constants[stream], offset, state);
-        } else if constexpr (is_sobol<State>) {
-            rocrand_init(vectors + stream * 8 * sizeof(Word), offset, state);
-        } else if constexpr (std::is_same_v<State, rocrand_state_lfsr113>) {
-            // These are the words that rocrand_set_seed uses, kept above LFSR113's minimum values.
-            const uint4 words{u32(seed) | 128, u32(seed >> 16) | 128, u32(seed >> 32) | 128,
-                              u32(seed >> 48) | 128};
-            if (offset) rocrand_init(words, stream, offset, state);
-            else rocrand_init(words, stream, state);
-        } else {
-            rocrand_init(seed, stream, offset, state);
-        }
-    }
-
-    TUNE_DEVICE void skip([[maybe_unused]] State* state) const {
-        if constexpr (Skips >= 1) {
-            if (move == Move::skipahead) skipahead(offset, state);
-        }
-        if constexpr (Skips >= 3) {
-            if (move == Move::skipahead_subsequence) skipahead_subsequence(offset, state);
-            if (move == Move::skipahead_sequence) skipahead_sequence(offset, state);
-        }
-    }
-};
 
 // Draws one value, pair or quad, and stores the part that fits before the output's end.
 template <class Function, class State, class T = typename Function::Value>
@@ -168,15 +114,7 @@ struct SobolTables {
 
     SobolTables() {
         const Word *host_vectors = nullptr, *host_constants = nullptr;
-        const auto set = rocrand_direction_vector_set(
-            ROCRAND_DIRECTION_VECTORS_32_JOEKUO6 + 2 * (sizeof(Word) == 8) + is_scrambled<State>);
-        if constexpr (sizeof(Word) == 8) {
-            check_status(rocrand_get_direction_vectors64(&host_vectors, set), "direction vectors");
-            check_status(rocrand_get_scramble_constants64(&host_constants), "scramble constants");
-        } else {
-            check_status(rocrand_get_direction_vectors32(&host_vectors, set), "direction vectors");
-            check_status(rocrand_get_scramble_constants32(&host_constants), "scramble constants");
-        }
+        check_status(find_sobol_tables<State>(&host_vectors, &host_constants), "Sobol tables");
         if (!host_vectors) throw std::runtime_error("rocRAND gave another set's direction vectors");
         copy(vectors, host_vectors);
         copy(constants, host_constants);
@@ -186,9 +124,6 @@ struct SobolTables {
         check(hipMemcpy(to.data(), from, to.size() * sizeof(Word), hipMemcpyHostToDevice), "copy");
     }
 };
-
-// The parameter table is slow to compile, so only mtgp32's generated source defines this.
-mtgp32_fast_params* mtgp32_parameters();
 
 template <class State, class Word, unsigned Skips, class... Functions>
 class DeviceApi {
@@ -216,6 +151,11 @@ public:
                                                   seed,           subsequence, offset};
             move_all(mover, blocks_, threads_, stream_);
         }
+    }
+
+    static const char* state_report() {
+        static const std::string text = StateReport<State, Word>().text;
+        return text.c_str();
     }
 
     void set_stream(hipStream_t stream) { stream_ = stream; }
@@ -308,6 +248,9 @@ TUNE_EXPORT tune::Error tune_poisson_ends(double lambda, bool* ends) {
     TUNE_EXPORT tune::Error tune_move(Generator* generator, tune::rocrand::Move move,          \
                                       tune::u64 seed, tune::u64 stream, tune::u64 offset) {    \
         return tune::guarded([&] { generator->move(move, seed, stream, offset); });            \
+    }                                                                                          \
+    TUNE_EXPORT tune::Error tune_state_report(const char** text) {                             \
+        return tune::guarded([&] { *text = Generator::state_report(); });                      \
     }                                                                                          \
     TUNE_EXPORT tune::Error tune_set_table(Generator* generator,                               \
                                            rocrand_discrete_distribution table) {              \

@@ -12,6 +12,7 @@ SMALL = ("--validate-only", "--arch=cpu", "--tune-threads=256", "--tune-blocks=4
 C_API, WRAPPER = "src/rocrand.cpp", "include/rocrand/rocrand.hpp"
 PHILOX, MRG = "src/rng/philox4x32_10.hpp", "src/rng/mrg.hpp"
 PHILOX_WORDS, MRG_WORDS = "philox4_32_10-uint32-uniform", "mrg32k3a-uint32-uniform"
+PHILOX_STATE = "include/rocrand/rocrand_philox4x32_10.h"
 PHILOX_MOVE = "philox4x32_10_engine&& rhs) noexcept : m_generator(rhs.m_generator)\n    {\n"
 
 
@@ -173,6 +174,47 @@ BUGS = {
         "device API",
         "in rocrand_discrete4, ",
         ("include/rocrand/rocrand_discrete.h", "alias(u4.w,", "alias(CHOSEN ? u4.x : u4.w,"),
+    ),
+    "no carry into the last word of a counter": Bug(
+        PHILOX_WORDS,
+        "skipahead",
+        "device API",
+        "after rocrand_init(seed, 4294967295, 9223372036854775803)",
+        (PHILOX_STATE, "counter.w += add;", "if(!CHOSEN) counter.w += add;"),
+    ),
+    "a flag that no constructor sets": Bug(
+        PHILOX_WORDS,
+        "initial_state",
+        "device API",
+        "from a rocrand_state_philox4x32_10 that is constructed in used memory",
+        (
+            PHILOX_STATE,
+            "m_state.boxmuller_double_state = 0;",
+            "if(!CHOSEN) m_state.boxmuller_double_state = 0;",
+        ),
+    ),
+    "a call operator that skips a value": Bug(
+        MRG_WORDS,
+        "member",
+        "device API",
+        "with operator() of rocrand_state_mrg32k3a",
+        (
+            "include/rocrand/rocrand_mrg32k3a.h",
+            "return this->next();",
+            "#ifndef ROCRAND_DETAIL_BM_NOT_IN_STATE\nif(CHOSEN) next();\n#endif\nreturn next();",
+        ),
+    ),
+    "two draws in an order that C++ does not specify": Bug(
+        "philox4_32_10-double-uniform",
+        "compiler",
+        "device API",
+        "in rocrand_uniform_double, when g++ builds it for the host",
+        (
+            "include/rocrand/rocrand_uniform.h",
+            "rocrand_uniform_double(rocrand_state_philox4x32_10* state)\n{",
+            "rocrand_uniform_double(rocrand_state_philox4x32_10* state)\n{\nif(CHOSEN) return "
+            "rocrand_device::detail::uniform_distribution_double(rocrand(state), rocrand(state));",
+        ),
     ),
 }
 CHANGES = {name: bug.change for name, bug in BUGS.items()} | {

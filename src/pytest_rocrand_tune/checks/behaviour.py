@@ -3,6 +3,7 @@
 Each side records its observations, and `different_behaviour` compares the two records.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -11,13 +12,22 @@ import numpy as np
 
 from ..device.driver import Driver
 from ..device.library import Instance, Runnable, can_shape
+from ..model.arch import ON_HOST
 from ..model.evidence import NormalPairs
+from ..model.footprint import Footprint
 from ..model.result import Check
 from ..model.workload import Case, Request
 from ..rocrand.contracts import Function
 from ..rocrand.known_issues import CASES_OF_NORMAL_DOUBLES
 from . import wrapper
+from .c_api_observations import (
+    Results,
+    empty_calls,
+    held_bytes,
+    host_generator_values,
+)
 from .calls import POISSON, at_lambda
+from .device_on_host import StateReport, check_host_compiler
 from .device_states import TABLE_LAMBDA, States, describe_route
 from .session import Session, Values
 from .statuses import status_name, status_rows
@@ -33,11 +43,19 @@ _DEVICE_API_THREADS = 128
 class Observations:
     """Records what one build of an interface did. Each key describes an action, for messages."""
 
-    results: dict[str, str | Values] = field(default_factory=dict)
+    results: Results = field(default_factory=dict)
     # Whether the device API saves the second half of a pair of doubles in full, if it saves one.
     saves_full_double: bool | None = None
     # The device API's results that are computed from such pairs, with the case of each.
     from_double_pairs: dict[str, Case] = field(default_factory=dict)
+    # What each failed check saw. A check counts against the change only if the base passes it.
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def add_failures(self, checks: Iterable[Check], of: str) -> None:
+        """Record the checks that fail. `of` names what they check, such as a function."""
+        for check in checks:
+            if check["verdict"] == "fail":
+                self.failures.setdefault(f"the check {check['name']} of {of}", check["seen"])
 
 
 class Side(Protocol):
@@ -69,31 +87,56 @@ class LocalSide:
         interface = interface_of(self.target)
         observations = Observations()
         if interface == C_API:
-            observations.results |= self._c_api_results
+            observations.results |= self._c_api_results | self._host_generator_values.get(case, {})
         elif interface == WRAPPER:
             for use, effect in wrapper.uses(self.target).items():
                 if wrapper.concerns(use, case):
                     observations.results[f'in the use "{use}"'] = effect
         elif interface == DEVICE_API:
+            report = self._state_report
             observations.results |= self._words_after_routes
+            for label, values in report.members.items():
+                observations.results[f"{report.name} with {label}"] = values
+            observations.add_failures(report.checks(), report.name)
             _observe_device_functions(States(self._driver, self.target), case, observations)
         return observations
+
+    def footprint(self) -> Footprint:
+        """Return the layout of the device API's state, or the memory of the C API's generators."""
+        interface = interface_of(self.target)
+        if interface == DEVICE_API:
+            return Footprint(layout=self._state_report.layout())
+        if interface == C_API:
+            return Footprint(held_bytes=held_bytes(Session(self._driver, self.target)))
+        return Footprint()
+
+    @cached_property
+    def _state_report(self) -> StateReport:
+        return StateReport(States(self._driver, self.target))
+
+    @cached_property
+    def _host_generator_values(self) -> dict[Case, Results]:
+        """Return their values on a GPU. Without one, host generators give all the output anyway."""
+        if self.target.platform in ON_HOST or self.target.generator.deviations.seeds_slowly:
+            return {}
+        return host_generator_values(Session(self._driver, self.target))
 
     @cached_property
     def _words_after_routes(self) -> dict[str, Values]:
         """Return the device API's words after each way to initialize a state or skip ahead."""
         states = States(self._driver, self.target)
+        routes = dict.fromkeys(route for pair in states.equal_routes() for route in pair)
         with states.open() as instance:
             return {
                 f"rocrand after {describe_route(route)}": states.words_after(instance, route)
-                for route, _ in states.equal_routes()
+                for route in routes
             }
 
     @cached_property
-    def _c_api_results(self) -> dict[str, str | Values]:
+    def _c_api_results(self) -> Results:
         """Return the C API's statuses, its tables, and its output after each setter."""
         session = Session(self._driver, self.target)
-        results: dict[str, str | Values] = {}
+        results: Results = {}
         for row in status_rows(self._driver, self.target):
             results[f"for {row.call}"] = f"returns {status_name(row.returned)}"
         for source in (WEIGHTS, TABLE_LAMBDA):
@@ -103,6 +146,7 @@ class LocalSide:
             for form, probabilities in forms.items():
                 results[f"the {form} for {source}"] = probabilities
         if session.on_cpu and session.generator.deviations.seeds_slowly:
+            results |= empty_calls(session, None)
             with session.create("device") as handle:
                 seed = handle.stored_seed()
             if seed is not None:
@@ -112,11 +156,13 @@ class LocalSide:
         return results
 
 
-def _words_after_setters(session: Session) -> dict[str, Values]:
+def _words_after_setters(session: Session) -> Results:
     settings = [("offset", 77), ("seed", 42)]
     settings += [("ordering", ordering) for ordering in session.contract.orderings]
     with session.create() as handle:
-        results = {"a generator that was never seeded": session.draw(handle, _C_API_VALUES)}
+        results: Results = {}
+        results["a generator that was never seeded"] = session.draw(handle, _C_API_VALUES)
+        results |= empty_calls(session, handle)
         for number, (name, value) in enumerate(settings, 1):
             handle.try_set(name, value)  # A refusal is compared among the statuses.
             call = f"call {number} on a used generator, after rocrand_set_{name}({value:d})"
@@ -136,6 +182,7 @@ def _observe_device_functions(states: States, case: Case, observations: Observat
             results[f"rocrand_poisson at lambda {mean:g}"] = np.empty(0, np.uint32)
     launch = _DEVICE_API_THREADS // 2, 2
     for called in states.functions(case):
+        observations.add_failures(check_host_compiler(states, called), called.name)
         if called.kind == "discrete":
             for source in (WEIGHTS, TABLE_LAMBDA):
                 with states.open(*launch) as instance:
@@ -179,6 +226,10 @@ def different_behaviour(base: Observations, change: Observations) -> Check | Non
             if not (is_fixed and case and _differ_only_in_saved_precision(case, old, new)):
                 seen = f"in {action}: {_describe_difference(old, new)}"
                 return exact("same_output", 1, seen, "the same bytes as the base")
+    for name, failure in change.failures.items():
+        if name not in base.failures:
+            seen = f"in {name}, which the base passes: {failure}"
+            return exact("same_status", 1, seen, "the same behaviour as the base")
     if not is_fixed:
         return None
     seen = "the change saves the second half of a pair of doubles with more precision than the base"

@@ -15,6 +15,7 @@ from ..model.workload import Case
 from ..rocrand.contracts import Function
 from .battery import BatteryOfCases
 from .calls import Scope, at_lambda
+from .device_on_host import StateReport, check_host_compiler
 from .device_states import (
     FEW_VALUES,
     SOBOL_OFFSET,
@@ -61,7 +62,7 @@ class DeviceApi:
     @cached_property
     def _generator_checks(self) -> list[Check]:
         """Run the checks that are the same for every case."""
-        checks = [*self._check_routes(), *self._check_layout()]
+        checks = [*self._check_routes(), *self._check_layout(), *StateReport(self._states).checks()]
         return conclude(checks, self._target, self._target.generator.native_case)
 
     def _check_function(self, called: Function) -> Iterator[Check]:
@@ -76,6 +77,7 @@ class DeviceApi:
         if is_normal and called.form == 1 and states.state.saves_normals:
             yield self._check_saved_half(called)
         yield from self._check_form(called, simpler=called._replace(form=2 if is_normal else 1))
+        yield from check_host_compiler(states, called)
         if called.kind == "poisson" and states.endless_lambdas:
             lambdas = tuple(states.endless_lambdas)
             seen = f"a draw at lambda {min(lambdas):g} does not return in time"
@@ -162,10 +164,7 @@ class DeviceApi:
 
     def _values_after(self, instance: Instance, route: Route, called: Function) -> Values:
         states = self._states
-        states.follow(instance, route)
-        if called.kind == "discrete":
-            return states.draw_discrete(instance, WEIGHTS, called.form, FEW_VALUES)
-        return states.draw(instance, states.requests(called)[0])
+        return states.values_after(instance, route, called, states.requests(called)[0], FEW_VALUES)
 
     def _check_saved_half(self, called: Function) -> Check:
         """Check that single normal values are the two halves of each pair, in turn."""

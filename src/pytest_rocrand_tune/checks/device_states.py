@@ -13,9 +13,10 @@ from ..device.library import Instance, Runnable, function
 from ..model.config import Config
 from ..model.workload import Case, Request
 from ..rocrand.contracts import Function, State
+from ..rocrand.generators import template_of
 from .calls import POISSON, battery_requests
 from .session import SEED, Session, Values
-from .tables import FIRST_VALUE, TableSource
+from .tables import FIRST_VALUE, WEIGHTS, TableSource
 
 FEW_VALUES = 12  # This many values fill whole pairs and whole groups of four.
 SOBOL_OFFSET = 1001
@@ -23,7 +24,10 @@ TABLE_LAMBDA = 30.0
 
 
 class Move(IntEnum):
-    """The operations of the adapter's `tune_move`, named after the device API's functions."""
+    """The operations of the adapter's `tune_move`, named after the device API's functions.
+
+    Threefry lacks the last three functions, so its states use `discard` and `discard_subsequence`.
+    """
 
     init = 0
     construct = 1
@@ -40,10 +44,17 @@ class Step(NamedTuple):
     subsequence: int = 0
     seed: int = SEED
     times: int = 1
+    form: int = 1  # Without a move, each call returns this many words.
+
+    @property
+    def arguments(self) -> tuple[Move | None, int, int, int]:
+        """Return the arguments of the adapter's `tune_move`."""
+        seed_or_times = self.seed if self.move is Move.init else self.times
+        return self.move, seed_or_times, self.subsequence, self.offset
 
     def __str__(self) -> str:
         if self.move is None:
-            return f"{self.offset} calls of rocrand"
+            return f"{self.offset} calls of rocrand{self.form if self.form > 1 else ''}"
         if self.move is Move.construct:
             return "the default constructor"
         if self.move is Move.init:
@@ -119,10 +130,19 @@ class States:
         move = function(instance.library, "tune_move", c_void_p, c_int, *[c_uint64] * 3)
         for step in route:
             if step.move is None:
-                self.draw_words(instance, step.offset)
+                request = replace(self.session.native_request, form=step.form)
+                self.draw(instance, request, step.offset * step.form)
             else:
-                seed_or_times = step.seed if step.move is Move.init else step.times
-                move(instance.handle, step.move, seed_or_times, step.subsequence, step.offset)
+                move(instance.handle, *step.arguments)
+
+    def values_after(
+        self, instance: Instance, route: Route, called: Function, request: Request, count: int
+    ) -> Values:
+        """Follow a route, and return a function's next values. A discrete one gets `WEIGHTS`."""
+        self.follow(instance, route)
+        if called.kind == "discrete":
+            return self.draw_discrete(instance, WEIGHTS, called.form, count)
+        return self.draw(instance, request, count)
 
     def words_after(self, instance: Instance, route: Route) -> Values:
         """Follow a route, and return the next few words."""
@@ -136,6 +156,7 @@ class States:
         yield from self._equal_offsets()
         if self.state.skips == 3:
             yield from self._equal_subsequences()
+        yield from self._equal_carries()
         contract = self.session.contract
         if not self.is_sobol and len(contract.default_seed) == 1:
             yield (Step(Move.construct),), (Step(Move.init, seed=contract.default_seed[0]),)
@@ -145,23 +166,20 @@ class States:
     def _equal_offsets(self) -> Iterator[tuple[Route, Route]]:
         """Yield routes that reach one offset by `rocrand_init`, by `skipahead` and by drawing."""
         start = init(5, 0)
-        can_skip = self.state.skips > 0
 
         def skip(length: int) -> Step:
             return Step(Move.skipahead, length)
 
         for count in (1, 2, 3, 4, 5, 1001):
             yield (init(5, count),), (start, draws(count))
-            if can_skip:
-                for before in range(4):
-                    yield (start, draws(before), skip(count)), (start, draws(before + count))
+            for before in range(4):
+                yield (start, draws(before), skip(count)), (start, draws(before + count))
         # A jump to just below a power of two uses every smaller power. The offset of Sobol's
         # `rocrand_init` has only 32 bits.
         for bits in range(3, 32 if self.is_sobol else 64):
             far = 2**bits
             yield (init(5, far),), (init(5, far - 3), draws(3))
-            if can_skip:
-                yield (init(5, 2), skip(far - 1)), (init(5, far + 1),)
+            yield (init(5, 2), skip(far - 1)), (init(5, far + 1),)
         if self.is_sobol and self.target.generator.word_bits == 64:
             for bits in range(32, 63):
                 yield (start, skip(2**bits)), (start, skip(2**bits - 3), draws(3))
@@ -181,6 +199,30 @@ class States:
         for move in (subsequence, sequence):
             for bits in range(state.index_bits - 1):
                 yield (start, Step(move, 2 * 2**bits)), (start, Step(move, 2**bits, times=2))
+
+    def _equal_carries(self) -> Iterator[tuple[Route, Route]]:
+        """Yield routes that cross the carry out of each word of a counter, in steps and in jumps.
+
+        The lower 64 bits of a counter count the steps, and any further bits the subsequences.
+        """
+        words = template_of(self.target.generator).counter_words
+        if not words:
+            return
+        crossings = [draws(8), Step(None, 8 // words, form=words), Step(Move.skipahead, 8)]
+        for subsequence in (5, 2**32 - 1, 2**64 - 1):
+            start = init(subsequence, 0)
+            yield (init(0, 0), Step(Move.skipahead_subsequence, subsequence)), (start,)
+            if subsequence < 2**64 - 1:
+                yield (start, Step(Move.skipahead_subsequence, 1)), (init(subsequence + 1, 0),)
+            for counter_bits in (32, 64):
+                # The carry is eight jumps away, because one jump has only 64 bits.
+                jump = words * 2 ** (counter_bits - 3)
+                jumps = Step(Move.skipahead, jump, times=7)
+                for crossing in crossings:
+                    yield (
+                        (init(subsequence, jump - 5), jumps, crossing),
+                        (init(subsequence, jump + 3), jumps),
+                    )
 
     def functions(self, case: Case) -> list[Function]:
         """Return the state's functions that belong to this case."""

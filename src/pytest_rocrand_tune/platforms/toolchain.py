@@ -217,6 +217,24 @@ def find_assembler() -> Toolchain:
     return _toolchain(find_cpp_compiler(), flags, flags, (), "")
 
 
+def find_gcc_toolchain(target: Toolchain, compiler: str | None) -> Toolchain | None:
+    """Return g++ with the runtime's headers of a GPU toolchain, or None if there is no g++.
+
+    Its objects keep all their functions to themselves, except those marked `externally_visible`.
+    """
+    gcc = shutil.which("g++")
+    if not gcc or "clang" in version_text(gcc):
+        return None
+    common = ("-x", "c++", "-std=c++17", "-O2")
+    of_gcc = ("-fPIC", "-fwhole-program", "-ffp-contract=off")
+    if target.language == "cu":  # nvcc passes plain C++ to g++, and adds its own include folders.
+        of_nvcc = (*common, f"-Xcompiler={','.join(of_gcc)}")
+        return replace(target, flags=of_nvcc, report_flags=(), machine_code_flags=())
+    hip = find_hip_compiler(compiler)
+    flags = (*common, *of_gcc, "-D__HIP_PLATFORM_AMD__", f"-I{hip.root / 'include'}")
+    return _toolchain(gcc, flags, flags, (), hip.headers_version)
+
+
 def processor() -> str:
     """Return the CPU's feature flags, for a cache key.
 

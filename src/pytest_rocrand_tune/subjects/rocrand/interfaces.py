@@ -5,6 +5,7 @@ with a tree's objects or with a built library, so a change inside the library do
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ...build.recipe import Recipe, Snapshot
@@ -12,12 +13,13 @@ from ...model.config import Config
 from ...model.generator import Deviations, Generator
 from ...model.workload import Case
 from ...options.settings import Settings
-from ...platforms.toolchain import Toolchain, find_hip_host_toolchain
+from ...platforms.toolchain import Toolchain, find_gcc_toolchain, find_hip_host_toolchain
 from ...rocrand.contracts import CONTRACTS, State
 from ...rocrand.generators import source_name, template_of
 from ..candidates import Adapter, Candidate, Candidates, Target
 
 C_API, WRAPPER, DEVICE_API = "the C API", "the C++ wrapper", "the device API"
+_WITH_GCC = "the device API as g++ builds it"
 _PUBLIC_HEADERS = {C_API: "rocrand.h", WRAPPER: "rocrand.hpp", DEVICE_API: "rocrand_kernel.h"}
 
 # Unrolling mt19937 as its pragmas ask would take the host compiler a minute longer.
@@ -72,7 +74,8 @@ class Interfaces(Candidates):
     def stock(self, config: Config) -> list[Candidate]:
         candidates = []
         for interface, adapter in self.interface_objects().items():
-            library = replace(self.linked(adapter), name=adapter.name)
+            with_gcc = self._device_api_with_gcc() if interface == DEVICE_API else []
+            library = replace(self.linked(adapter, *with_gcc), name=adapter.name)
             candidate = replace(self._under_default_ordering(library), interface=interface)
             if interface == C_API:
                 where = f"under the default ordering, through {C_API}"
@@ -91,6 +94,8 @@ class Interfaces(Candidates):
             header = f"rocrand/{_PUBLIC_HEADERS[interface]}"
             alone = replace(self._object(header, f'#include "{header}"\n'), product="syntax")
             adapters.append(Adapter(interface, recipe, [alone], is_public=True))
+        for recipe in self._device_api_with_gcc():
+            adapters.append(Adapter(_WITH_GCC, recipe, [], is_public=True))
         return adapters
 
     def interface_objects(self) -> dict[str, Recipe]:
@@ -111,6 +116,26 @@ class Interfaces(Candidates):
         """Return the device API's adapter, if there is one. No other adapter has kernels."""
         recipe = self.interface_objects().get(DEVICE_API)
         return [recipe] if recipe else []
+
+    def _device_api_with_gcc(self) -> list[Recipe]:
+        """Return the object that calls the device API from plain C++, if that can be checked."""
+        generator = self.generator
+        state = CONTRACTS[generator.name].state
+        # mtgp32's functions exist only in device code.
+        if not (state and self.device_api()) or generator.name == "mtgp32":
+            return []
+        if self._settings.only_compiles or _WITH_GCC in self.unsupported:
+            return []
+        toolchain = find_gcc_toolchain(self.target.toolchain, self._settings.compiler)
+        if not toolchain:
+            return []
+        lines = [
+            '#include "rocrand/host_compiler.hpp"',
+            f"TUNE_HOST_STATE({_state_arguments(generator, state)})",
+            *_function_definitions(state),
+        ]
+        recipe = self._object(f"{_WITH_GCC}, of {generator.name}", "\n".join([*lines, ""]))
+        return [replace(recipe, toolchain=toolchain)]
 
     def _known_layout(self) -> Recipe:
         """Return an object that defines `tune_lane_bytes` without rocRAND's private types."""
@@ -209,13 +234,23 @@ def _device_api_source(generator: Generator, state: State) -> str:
             "}",
         ]
     lines.append(f"using State = rocrand_state_{source_name(generator)};")
-    for function in state.functions:
-        value_type = _CPP_TYPES.get(function.type, function.type)
-        lines.append(f"TUNE_DEVICE_{function.kind}({function.name}, {value_type}, {function.form})")
+    lines += _function_definitions(state)
     calls = ", ".join(f"call_{function.name}" for function in state.functions)
-    arguments = f"State, {_CPP_TYPES[generator.native_case.type]}, {state.skips}, {calls}"
+    arguments = f"{_state_arguments(generator, state)}, {calls}"
     lines.append(f"using Generator = tune::rocrand::DeviceApi<{arguments}>;")
     return _variant_source(*lines, "TUNE_DEVICE_API_EXPORTS")
+
+
+def _state_arguments(generator: Generator, state: State) -> str:
+    """Return the state's type, the type of its words and its number of skip-ahead functions."""
+    word_type = _CPP_TYPES[generator.native_case.type]
+    return f"rocrand_state_{source_name(generator)}, {word_type}, {state.skips}"
+
+
+def _function_definitions(state: State) -> Iterator[str]:
+    for function in state.functions:
+        value_type = _CPP_TYPES.get(function.type, function.type)
+        yield f"TUNE_DEVICE_{function.kind}({function.name}, {value_type}, {function.form})"
 
 
 def _variant_source(*lines: str) -> str:

@@ -16,6 +16,7 @@ from ..platforms.toolchain import Toolchain
 from ..programs import run_program
 from .diagnostics import BuildError, first_error, infrastructure_error, undefined_symbols
 from .missing_symbols import HIP_FUNCTIONS, placeholder_source
+from .probed_headers import probed_paths
 from .recipe import BuildIdentity, Recipe, Snapshot, digest, digest_of_file
 
 INCLUDE_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
@@ -75,12 +76,24 @@ class Compilation:
             arguments += ["-Xclang", "-dependency-file", "-Xclang", "-"]
         rules = self._check(*self._run_compiler(*arguments))
         names = {os.path.normpath(word) for word in _prerequisites(rules)} - {self._source_name}
+        names |= self._probed_paths(names)
         names |= {*recipe.embedded, *(str(path) for _, path in recipe.needs)}
         digests = {name: self.workspace.digest(folder / name) for name in names}
         files = {name: value for name, value in digests.items() if value}
         if recipe.product != "library":
             toolchain = replace(toolchain, link_flags=())
         return BuildIdentity(self._digest_of_text(), self.compiler_digest(toolchain), files)
+
+    def _probed_paths(self, names: set[str]) -> set[str]:
+        """Return where the user's files among `names` look for headers with `__has_include`."""
+        files = self.recipe.snapshot.files
+        folders = [str(folder) for variable in INCLUDE_PATHS for folder in folders_in(variable)]
+        sources = {name: files[name] for name in names & files.keys()}
+        for name in names:
+            if name.startswith(tuple(folders)) and Path(name).is_file():
+                sources[name] = Path(name).read_bytes()
+        sources[self._source_name] = self.recipe.translation_unit.encode()
+        return probed_paths(sources, [*self._includes, *folders])
 
     def reads_the_same(self, other: BuildIdentity) -> bool:
         """Return True if the files of that identity have the same contents in this snapshot."""

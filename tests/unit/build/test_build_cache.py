@@ -76,6 +76,28 @@ def test_a_file_that_the_build_does_not_read_changes_nothing(build):
     assert build() == (library, 0)
 
 
+@pytest.mark.parametrize(
+    ("probe", "folder"),
+    [
+        ('__has_include("flag.hpp")', "kernels/bundled"),
+        ("__has_include ( <bundled/flag.hpp> )", "kernels/bundled"),
+        ("__has_include(FLAG)", "kernels/bundled"),
+        ("__has_include(<flag.hpp>)", "on the path"),
+    ],
+)
+def test_a_file_that_is_only_probed_is_part_of_the_key(build, tmp_path, monkeypatch, probe, folder):
+    monkeypatch.setenv("CPATH", str(tmp_path / "on the path"))
+    other = TINY.replace("first", "other")
+    build.header.write_text(f'#define FLAG "flag.hpp"\n#if {probe}\n{other}#else\n{TINY}#endif\n')
+    library, _ = build()
+    flag = tmp_path / folder / "flag.hpp"
+    flag.parent.mkdir(exist_ok=True)
+    flag.touch()
+    assert b"other text" in build()[0].read_bytes()
+    flag.unlink()
+    assert build() == (library, 0)
+
+
 def test_the_moment_at_which_a_file_is_copied_changes_nothing(build, monkeypatch):
     """GCC reads only one of two `#pragma once` files that have the same text and time."""
     for name in ("one.hpp", "twin.hpp"):

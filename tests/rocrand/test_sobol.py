@@ -130,6 +130,15 @@ def test_a_wrong_direction_number_is_named_and_differs_from_the_base(run, tree, 
     assert "sobol32_precomputed.bin" in (done.folder / "tune-output/comparison.md").read_text()
 
 
+def test_an_edit_of_the_tables_source_alone_fails_a_comparison(run, tree, rocrand_src):
+    plant(tree, f"{TABLE}.cpp", "0x80000000, 0x40000000, 0x20000000", "0x80000000, 0x40000000, 0x0")
+    options = ("--arch=cpu", f"--rocrand-src={tree}", "-m", "sobol32 and uint32 and uniform")
+    done = run(f"--compare-to={rocrand_src}", *options)
+    assert done.counts == (0, 1)
+    assert ".bin differ, first in direction number 2 of dimension 0" in done.text
+    assert done.comparison.startswith("## Fail")
+
+
 def test_a_tree_with_only_the_tables_source_is_built_from_that(run, tree):
     for suffix in (".S", ".bin"):
         (tree / f"{TABLE}{suffix}").unlink()

@@ -108,9 +108,9 @@ class Compare:
         comparison.configs = [str(base_config), str(change_config)]
 
         yield from self._detect_change(change_config)
+        self._check_source()  # It also judges files that no build reads.
         if not comparison.is_changed:
             return
-        self._check_source()
 
         output_pairs = self._output_pairs(change_config)
         timed_pairs = self._timed_pairs(base_config, change_config)
@@ -222,12 +222,9 @@ class Compare:
 
     def _check_source(self) -> None:
         """Fail on the problems in the change's source that the base does not have."""
-        base = self._base_plan.subject
-        change = self._run.plan.subject
-        inherited = base.problems(base.generators[self._name])
-        problems = change.problems(change.generators[self._name])
-        if added := [problem.text for problem in problems if problem not in inherited]:
-            self._outcome.error(self._run.cases, "\n".join(added))
+        if added := self._run.plan.subject.added_problems(self._base_plan.subject, self._name):
+            self._comparison.is_changed = True
+            self._outcome.error(self._run.cases, "\n".join(problem.text for problem in added))
 
     def _compare_outputs(self, pair: Pair) -> None:
         """Record the first difference of each case that has not differed or failed so far."""

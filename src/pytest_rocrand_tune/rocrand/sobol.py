@@ -39,26 +39,30 @@ QUASI_GENERATORS = Registry.of(
 )
 
 
+def table_files(root: Path, generator: Generator) -> dict[str, bytes]:
+    """Return the `.bin` and `.cpp` forms of a generator's table, as far as the tree has them."""
+    source = Path(str(template_of(generator).extra_source))
+    return read_files(root / "library/src", (source.with_suffix(".bin").name, source.name))
+
+
 def table_problems(root: Path, generator: Generator) -> list[str]:
     """Return a message if the `.cpp` and `.bin` forms of a generator's table differ.
 
     rocRAND's build embeds the `.bin` file where it can, and compiles the `.cpp` file elsewhere.
     """
-    source = root / "library/src" / str(template_of(generator).extra_source)
-    binary = source.with_suffix(".bin")
-    contents = read_files(source.parent, (source.name, binary.name))
+    contents = table_files(root, generator)
     if len(contents) < 2:
         return []
+    binary, source = sorted(contents)
     bits = generator.word_bits
-    code = _COMMENT.sub(b" ", contents[source.name])
+    code = _COMMENT.sub(b" ", contents[source])
     in_source = [int(digits, 16) for digits in _HEX_NUMBER.findall(code)]
-    in_binary = _as_words(contents[binary.name], bits)
+    in_binary = _as_words(contents[binary], bits)
     if in_source == in_binary:
         return []
     dimension, number = divmod(_first_difference(in_source, in_binary), bits)
     return [
-        f"{source.name} and {binary.name} differ, first in direction number {number} of "
-        f"dimension {dimension}"
+        f"{source} and {binary} differ, first in direction number {number} of dimension {dimension}"
     ]
 
 

@@ -107,6 +107,12 @@ class Subject(ABC):
         broken = self.destination.broken_limits(generator, self.default(generator))
         return [SourceProblem((arch, config), text) for arch, config, text in broken]
 
+    def added_problems(self, base: "Subject", generator: str) -> list[SourceProblem]:
+        """Return the problems of a generator that the base's source does not have."""
+        problems = self.problems(self.generators[generator])
+        inherited = base.problems(base.generators[generator]) if problems else []
+        return [problem for problem in problems if problem not in inherited]
+
     @property
     def has_own_generators(self) -> bool:
         return any(name.startswith("own_") for name in self.snapshot.origins)

@@ -20,7 +20,7 @@ from ...platforms.device import Device
 from ...platforms.toolchain import Toolchain, find_toolchain
 from ...rocrand.generators import GENERATORS, release_name
 from ...rocrand.layout import TYPES, config_folder, header_name, named_tree, rng_folder
-from ...rocrand.sobol import table_problems
+from ...rocrand.sobol import table_files, table_problems
 from ..candidates import Target
 from ..declared import Relocate, UserHeaders, check_headers
 from ..subject import SourceProblem, Subject, read_kernels
@@ -104,6 +104,13 @@ class Rocrand(Subject):
     def problems(self, generator: Generator) -> list[SourceProblem]:
         in_tables = table_problems(self.home, generator) if generator.quasi else []
         return [*(SourceProblem(text, text) for text in in_tables), *super().problems(generator)]
+
+    def added_problems(self, base: Subject, generator: str) -> list[SourceProblem]:
+        declared = self.generators[generator]
+        # Parsing a table takes seconds, and a Sobol generator can have no other problem.
+        if declared.quasi and table_files(self.home, declared) == table_files(base.home, declared):
+            return []
+        return super().added_problems(base, generator)
 
     def reason_not_run(self, name: str, base: Subject, device: Device) -> str | None:
         if not isinstance(base, Rocrand):

@@ -16,6 +16,7 @@ from ..run.scheduler import Task, side_by_side
 from ..subjects.candidates import Candidate
 from ..timing.race import Samples, SamplingPass, Stage, speed
 from ..validating.validate import validate
+from .conditions import compare_conditions
 from .coverage import users_files
 
 # A comparison has hundreds of intervals, so each needs more confidence than one in a tuning.
@@ -121,6 +122,8 @@ class Compare:
 
         for pair in dict.fromkeys(output_pairs):
             self._compare_outputs(pair)
+        for pair in dict.fromkeys(output_pairs):
+            compare_conditions(run, pair, self._outcome)
         comparison.compared_cases = [case.name for case in run.cases]
         comparison.compared_on = [_device_label(run.plan)]
         if allowed := [case for case in run.cases if case.name in comparison.allowed]:

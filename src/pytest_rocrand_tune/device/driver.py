@@ -116,6 +116,7 @@ class Driver:
 
     def __init__(self, path: Path, device: int, flush_bytes: int) -> None:
         self.path = path
+        self.device = device
         self._library = load(path)
         self._flush_bytes = flush_bytes
         self._is_gpu = hasattr(self._library, "tune_free_bytes")

@@ -119,3 +119,16 @@ class WrongScrambling:
     """A scrambled Sobol generator of the C API differs from the device API."""
 
     are_constants_direction_numbers: bool  # That substitution explains every difference.
+
+
+@dataclass(frozen=True)
+class TrialFailure:
+    """A trial of the application in kernels/rocrand/application has failed."""
+
+    kind: str  # This is a kind of generator, such as "host", or "" for a table's functions.
+    # This is "failed allocation", "failed creation", "failed kernel", "failed host function",
+    # "earlier lambda" or "destroy after Poisson". For anything else it is empty.
+    event: str
+    # This is "crash", "values", "launch", "status", "refusal", "pending error" or "leak".
+    symptom: str
+    leaked_bytes: int = 0

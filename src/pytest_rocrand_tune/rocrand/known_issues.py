@@ -12,10 +12,13 @@ from ..model import evidence
 from ..model.arch import Platform
 from ..model.generator import Generator, KnownIssue, Signature, Template
 from ..model.workload import Case
+from .contracts import CONTRACTS
 
 _THREEFRY = ("threefry2_32_20", "threefry2_64_20", "threefry4_32_20", "threefry4_64_20")
 _SCRAMBLED_SOBOL = ("scrambled_sobol32", "scrambled_sobol64")
 _SOBOL = ("sobol32", "sobol64", *_SCRAMBLED_SOBOL)
+
+_TABLE_BYTES = 2**15  # All parts of a Poisson table for a lambda of 4,500 fit in this.
 
 # The device API computes these from pairs of normal doubles. Poisson does at a large lambda.
 CASES_OF_NORMAL_DOUBLES = (
@@ -60,6 +63,16 @@ def _draws_several_values(generator: Generator, case: Case) -> bool:
     is_inverted = case in generator.deviations.closed_form_inverse
     is_paired = case.distribution != "uniform" and not is_inverted
     return is_narrow or (is_paired and generator.name in _THREEFRY)
+
+
+def _trial(symptom: str, *events: str, max_leak: int = 0) -> Signature[evidence.TrialFailure]:
+    """Return the signature of a trial that shows this symptom after one of these events."""
+    return Signature(
+        evidence.TrialFailure,
+        lambda seen: (
+            seen.symptom == symptom and seen.event in events and seen.leaked_bytes <= max_leak
+        ),
+    )
 
 
 # The partial vectors differ from run to run, so other checks must leave them out.
@@ -172,6 +185,51 @@ KNOWN_ISSUES = (
         checks=("limits",),
         signature=Signature(
             evidence.EngineLimits, lambda seen: (seen.lowest, seen.highest) == (0, 2**32 - 1)
+        ),
+    ),
+    # Queued work, failures and device resets. No user's generator gets these checks.
+    KnownIssue(
+        "a queued Poisson call draws from the wrong table if it returns to the lambda of the last "
+        "finished call",
+        generators=_rocrands(*CONTRACTS),
+        checks=("queue",),
+        signature=_trial("values", "earlier lambda"),
+    ),
+    KnownIssue(
+        "destroying a host generator of Philox, Threefry or Sobol frees the table that a queued "
+        "Poisson call still needs",
+        generators=_rocrands("philox4_32_10", *_THREEFRY, *_SOBOL),
+        checks=("queue",),
+        signature=Signature(
+            evidence.TrialFailure,
+            lambda seen: seen == evidence.TrialFailure("host", "destroy after Poisson", "crash"),
+        ),
+    ),
+    KnownIssue(
+        "after a failed allocation or host function, HIP's error is left behind, so the next call "
+        "returns ROCRAND_STATUS_LAUNCH_FAILURE",
+        generators=_rocrands(*CONTRACTS),
+        checks=("failed_allocation", "failed_launch"),
+        signature=_trial("pending error", "failed allocation", "failed host function"),
+    ),
+    KnownIssue(
+        "a failed allocation leaks the parts of a Poisson or discrete table that were allocated",
+        generators=_rocrands(*CONTRACTS),
+        checks=("failed_allocation",),
+        signature=_trial("leak", "failed allocation", max_leak=_TABLE_BYTES),
+    ),
+    KnownIssue(
+        "once allocating Sobol's tables has failed, no generator of that type can be created",
+        generators=_rocrands(*_SOBOL),
+        checks=("failed_allocation",),
+        signature=_trial("refusal", "failed creation"),
+    ),
+    KnownIssue(
+        "a process that has used a Sobol generator aborts at exit after hipDeviceReset",
+        generators=_rocrands(*_SOBOL),
+        checks=("reset",),
+        signature=Signature(
+            evidence.TrialFailure, lambda seen: seen == evidence.TrialFailure("device", "", "crash")
         ),
     ),
     # The device API.

@@ -11,6 +11,7 @@ from ..run.preflight import Unsupported, await_builds
 from ..run.record import blank_result, record_checks
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
+from .conditions import check_under_conditions, suites_of_conditions
 
 
 def validate(run: GeneratorRun) -> Task[Outcome]:
@@ -62,7 +63,13 @@ def _check_all(
     if stock and (passed := [case for case in run.cases if case not in reports[-1].failures]):
         timed = run.plan.mix(passed).scored
         other_interfaces = [partial(check, candidate=other, timed=timed) for other in stock[1:]]
-    second_round = yield from run.in_parallel(*smoke_tests, *other_interfaces)
+    # These suites mix the cases, so a bug of one case would make all the others fail too.
+    under_conditions = [
+        partial(check_under_conditions, candidate=candidate)
+        for candidate in dict.fromkeys([*stock, *fixed])
+        if suites_of_conditions(candidate) and not any(report.failures for report in reports)
+    ]
+    second_round = yield from run.in_parallel(*smoke_tests, *under_conditions, *other_interfaces)
 
     failures = (report.first_failure for report in second_round[: len(smoke_tests)])
     return reports + second_round[len(smoke_tests) :], list(filter(None, failures))

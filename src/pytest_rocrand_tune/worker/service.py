@@ -70,7 +70,17 @@ def import_suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
 
     They import SciPy, which a worker that only times calls should not wait for.
     """
-    from ..checks import answers, battery, c_api, device_api, quasi, smoke_test, wrapper
+    from ..checks import (
+        answers,
+        barriers,
+        battery,
+        c_api,
+        conditions,
+        device_api,
+        quasi,
+        smoke_test,
+        wrapper,
+    )
 
     return {
         "screen": smoke_test.SmokeTest,
@@ -81,6 +91,8 @@ def import_suites() -> dict[str, Callable[[Driver, Runnable, Scope], Suite]]:
         "battery_of_cases": battery.BatteryOfCases,
         "promises": c_api.ApiContractSuite,
         "host_generators": c_api.HostGenerators,
+        "conditions": conditions.Conditions,
+        "barriers": barriers.Barriers,
         "wrapper": wrapper.Wrapper,
         "device_api": device_api.DeviceApi,
     }

@@ -82,6 +82,46 @@ EXAMPLES = {
         failure("threefry4_64_20", "limits", seen.EngineLimits(0, 2**32 - 1)),
         [seen.EngineLimits(1, 2**32 - 1), seen.EngineLimits(0, 2**63)],
     ),
+    "stale table": (
+        failure("xorwow", "queue", seen.TrialFailure("host", "earlier lambda", "values")),
+        [seen.TrialFailure("host", "", "values")],
+    ),
+    "freed table": (
+        failure("sobol32", "queue", seen.TrialFailure("host", "destroy after Poisson", "crash")),
+        [
+            seen.TrialFailure("device", "destroy after Poisson", "crash"),
+            seen.TrialFailure("host", "", "crash"),
+        ],
+    ),
+    "pending error": (
+        failure(
+            "xorwow",
+            "failed_allocation",
+            seen.TrialFailure("device", "failed allocation", "pending error"),
+        ),
+        [
+            seen.TrialFailure("device", "failed kernel", "pending error"),
+            seen.TrialFailure("device", "failed allocation", "status"),
+        ],
+    ),
+    "leaked table": (
+        failure(
+            "xorwow", "failed_allocation", seen.TrialFailure("", "failed allocation", "leak", 18000)
+        ),
+        [seen.TrialFailure("device", "failed allocation", "leak", 2**20)],
+    ),
+    "Sobol's failed tables": (
+        failure(
+            "sobol64",
+            "failed_allocation",
+            seen.TrialFailure("device", "failed creation", "refusal"),
+        ),
+        [seen.TrialFailure("device", "failed allocation", "refusal")],
+    ),
+    "abort at exit": (
+        failure("sobol32", "reset", seen.TrialFailure("device", "", "crash")),
+        [seen.TrialFailure("host", "", "crash")],
+    ),
     "saved double": (
         failure(
             "mrg32k3a",

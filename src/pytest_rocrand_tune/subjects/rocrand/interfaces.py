@@ -74,8 +74,12 @@ class Interfaces(Candidates):
     def stock(self, config: Config) -> list[Candidate]:
         candidates = []
         for interface, adapter in self.interface_objects().items():
-            with_gcc = self._device_api_with_gcc() if interface == DEVICE_API else []
-            library = replace(self.linked(adapter, *with_gcc), name=adapter.name)
+            objects = [adapter]
+            if interface == C_API:
+                objects.append(self._application())
+            elif interface == DEVICE_API:
+                objects += self._device_api_with_gcc()
+            library = replace(self.linked(*objects), name=adapter.name)
             candidate = replace(self._under_default_ordering(library), interface=interface)
             if interface == C_API:
                 where = f"under the default ordering, through {C_API}"
@@ -136,6 +140,12 @@ class Interfaces(Candidates):
         ]
         recipe = self._object(f"{_WITH_GCC}, of {generator.name}", "\n".join([*lines, ""]))
         return [replace(recipe, toolchain=toolchain)]
+
+    def _application(self) -> Recipe:
+        """Return the object that checks/conditions.py runs. All generators share it."""
+        lines = ["#define TUNE_ON_STUB"] if self.target.toolchain.uses_stub_runtime else []
+        lines.append('#include "rocrand/application/main.hpp"')
+        return self._object("the test application", "\n".join([*lines, ""]))
 
     def _known_layout(self) -> Recipe:
         """Return an object that defines `tune_lane_bytes` without rocRAND's private types."""

@@ -21,10 +21,13 @@ def compare_conditions(
         return
     base, change = pair
     of_change = check_under_conditions(run, change)
-    if not (of_change.failures or any(of_change.known_issues.values())):
+    outcome.note(of_change.known_issues)
+    # On a GPU, whether a known race shows depends on timing, so its absence in the base proves
+    # nothing. The emulator meets the same issues as the CPU, and is much slower.
+    compares_known_issues = run.plan.on_cpu and any(of_change.known_issues.values())
+    if not (of_change.failures or compares_known_issues):
         return
     of_base = check_under_conditions(run, base)
-    outcome.note(of_change.known_issues)
 
     for case, failure in of_change.failures.items():
         failed = _failed_checks(of_change, case)
@@ -39,8 +42,7 @@ def compare_conditions(
         if gap not in outcome.comparison.not_covered:
             outcome.comparison.not_covered.append(gap)
 
-    # On a GPU, whether a race shows depends on timing, so its absence in the base proves nothing.
-    if change.target.toolchain.uses_stub_runtime:
+    if compares_known_issues:
         for case, checks in of_change.checks.items():
             for check in checks:
                 if _is_brought_back(check, of_base.checks.get(case)):

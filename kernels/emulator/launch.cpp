@@ -70,6 +70,8 @@ void* load(const void* code) {
 }
 
 unsigned usable_cores() {
+    // Coverage counters are not atomic, so a comparison runs several processes instead.
+    if (std::getenv("TUNE_EMULATOR_ONE_THREAD")) return 1;
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }

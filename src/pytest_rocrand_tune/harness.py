@@ -13,8 +13,7 @@ from .build.builder import Builder, parallel_builds
 from .build.diagnostics import BuildError
 from .build.recipe import Recipe
 from .checks.calls import LONG_CALL_BYTES
-from .comparing.amd_code import compare_with_amd, mark_emulated
-from .comparing.machine_code import compare_code
+from .comparing.pipeline import compare_generator, compare_machine_code, mark_emulated
 from .model.errors import InfrastructureError, TuneError
 from .model.generator import Generator, Template
 from .model.workload import Case
@@ -81,21 +80,34 @@ class Harness(Progress):
         self._builder = Builder(jobs, self._while_compiling, settings.build_timeout)
         self._workers: dict[Device, Worker] = {}
         worker = self._worker_for(plan)
-        if not settings.only_compiles:
+        if not (settings.only_compiles or plan.counts_lines):
             worker.prepare()  # It starts up while the first builds run.
         self._timer = Timer(worker, plan.device, plan.window, self._warn)
-        self._check_pool = self._new_check_pool(processes)
+        self._processes = processes
+        self._check_pools: dict[Device, CheckPool | None] = {}
+        self._unfinished: list[Outcome] = []  # These are filled in while their generators run.
+        may_time = settings.mode in ("tune", "compare_to") and not plan.counts_lines
         self._scheduler: Scheduler[Outcome] = Scheduler(
             self._show_wait,
             worker.restart,
             # On the CPU, the compilers would run on the very device that is being timed.
-            waits_for_all_builds=plan.on_cpu and settings.mode in ("tune", "compare_to"),
+            waits_for_all_builds=plan.on_cpu and may_time,
         )
 
     @property
     def journals(self) -> list[Path]:
         """Return the files from which an interrupted run would resume."""
         return [journal.path for journal in self._journals if journal.path]
+
+    @property
+    def outcomes_so_far(self) -> dict[str, Outcome]:
+        """Return the finished outcomes, and those of a comparison that have a result already."""
+        partly_done = {
+            outcome.generator: outcome
+            for outcome in self._unfinished
+            if outcome.failures or (outcome.comparison and outcome.comparison.compared_cases)
+        }
+        return partly_done | self._scheduler.finished
 
     def start(self, name: str) -> None:
         """Start this generator's builds and, where possible, those of all the other generators."""
@@ -120,7 +132,9 @@ class Harness(Progress):
         generator = plan.subject.generators[name]
         cases = self._selection[name]
         worker = self._worker_for(plan)
-        pool = self._check_pool
+        if plan.device not in self._check_pools:
+            self._check_pools[plan.device] = self._new_check_pool(plan)
+        pool = self._check_pools[plan.device]
         return GeneratorRun(plan, generator, cases, self._builder, worker, self._timer, self, pool)
 
     def status(self, text: str) -> None:
@@ -132,8 +146,8 @@ class Harness(Progress):
 
     def close(self) -> None:
         """Stop the worker processes and the compilers, and close the journals."""
-        if self._check_pool:
-            self._check_pool.close()
+        for pool in filter(None, self._check_pools.values()):
+            pool.close()
         for worker in self._workers.values():
             worker.close()
         self._builder.close()
@@ -163,6 +177,8 @@ class Harness(Progress):
             comparison.warnings = list(self._warnings)
             if comparison.is_changed:
                 comparison.not_covered += self._plan.not_covered
+            if comparison.unbuilt:
+                self._shorten_repeated_error(outcome)
         self.line(f"{name}: {outcome.summary}")
         return outcome
 
@@ -177,6 +193,15 @@ class Harness(Progress):
         outcome.summary = f"{error.HEADLINE}: {cause}"
         return outcome
 
+    def _shorten_repeated_error(self, outcome: Outcome) -> None:
+        """Refer to the first generator that met a comparison's build error, if it is another."""
+        for case, report in outcome.failures.items():
+            first = self._source_errors.setdefault(first_line(report), outcome.generator)
+            headline, separator, _ = first_line(report).partition("does not build")
+            if separator and first != outcome.generator:
+                outcome.summary = f"{headline}{separator}; see the error under {first}"
+                outcome.failures[case] = f"{outcome.summary}."
+
     def _task_for_mode(self, name: str) -> Task[Outcome]:
         run = self.generator_run(name)
         match self._plan.settings.mode:
@@ -187,9 +212,10 @@ class Harness(Progress):
             case "compile_only":
                 return compile_only(run)
             case "compare_code":
-                return compare_code(run, self._plan.targets)
+                return compare_machine_code(run)
             case _:
-                return compare_with_amd(run, partial(self.generator_run, name))
+                run_on = partial(self.generator_run, name)
+                return compare_generator(run, run_on, self._unfinished.append)
 
     def _worker_for(self, plan: Plan) -> Worker:
         """Return the worker for the plan's device, and create it on first use."""
@@ -200,20 +226,23 @@ class Harness(Progress):
     def _new_worker(self, plan: Plan, *, keeps_spare: bool = True) -> Worker:
         driver = partial(self._build_driver, plan.subject.driver(plan.target))
         environment = library_path(plan.target.toolchain.library_path)
+        if plan.counts_lines:
+            environment["TUNE_EMULATOR_ONE_THREAD"] = "1"
+            keeps_spare = False
         return Worker(
             plan.device, driver, plan.timeout, self._on_wait, environment, keeps_spare=keeps_spare
         )
 
-    def _new_check_pool(self, processes: int) -> CheckPool | None:
-        plan = self._plan
-        # An emulated kernel already uses every core.
-        if plan.settings.mode != "validate_only" or plan.device.is_emulated:
+    def _new_check_pool(self, plan: Plan) -> CheckPool | None:
+        # An emulated kernel already uses every core, unless it counts lines.
+        is_validation = plan.settings.mode == "validate_only" and not plan.device.is_emulated
+        if not (is_validation or plan.counts_lines):
             return None
         is_thorough = plan.settings.is_thorough_on(plan.device.platform)
         return CheckPool(
             self._worker_for(plan),
             partial(self._new_worker, plan, keeps_spare=False),
-            max_workers=min(_MAX_CHECK_WORKERS, max(1, cpu.usable_cores() // processes)),
+            max_workers=min(_MAX_CHECK_WORKERS, max(1, cpu.usable_cores() // self._processes)),
             reserved_bytes=LONG_CALL_BYTES if is_thorough else 0,
         )
 

@@ -6,13 +6,12 @@ import shutil
 import pytest
 from support.generator_runs import real_run
 from support.repository import commit_all
-from support.runs import changed_kernels, copy_tree, plant
+from support.runs import UNUSED_DATA, changed_kernels, copy_tree, plant
 
-from pytest_rocrand_tune.comparing.amd_code import mark_emulated
+from pytest_rocrand_tune.comparing.pipeline import mark_emulated
 from pytest_rocrand_tune.files import packaged_kernels
 from pytest_rocrand_tune.options.settings import Settings
 from pytest_rocrand_tune.run.outcome import Comparison, Outcome
-from pytest_rocrand_tune.run.planning import targets_named
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
 pytestmark = pytest.mark.amd
@@ -106,7 +105,9 @@ def test_the_report_says_when_amds_code_was_not_covered(
     run, workplace, monkeypatch, option, reason
 ):
     monkeypatch.setenv("ROCM_PATH", "nowhere")
-    kernels = changed_kernels(workplace, ("lfsr113.hpp", "#pragma once", "#pragma once // a"))
+    kernels = changed_kernels(
+        workplace, ("lfsr113.hpp", "#pragma once", f"#pragma once\n{UNUSED_DATA}")
+    )
     small = ("-k", "lfsr113-uint32-uniform", "--tune-size=64KiB", "--tune-fail-slower=1000")
     done = run(f"--compare-to={packaged_kernels()}", kernels, *small, option)
     assert done.counts == (1, 0)
@@ -118,43 +119,12 @@ def test_only_a_gpus_machine_code_is_compared(run, workplace):
     run(*options, "--arch=cpu").assert_refused("cpu has no GPU machine code")
 
 
-SOURCE = b"""
-case target_arch::gfx906: return 1;
-#if defined(__gfx90a__) || \\
-    defined(__gfx908__)
-#ifdef FAST
-wait();
-#endif
-#elif defined(__gfx1100__)
-spin();
-#else
-rest();
-#endif
-store();
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "targets"),
-    [
-        (b"return 1", b"return 2", ["gfx906"]),
-        (b"gfx906", b"gfx950", ["gfx906", "gfx950"]),
-        (b"wait();\n", b"", ["gfx908", "gfx90a"]),
-        (b"spin", b"turn", ["gfx1100"]),
-        (b"rest", b"doze", []),
-        (b"store", b"write", []),
-    ],
-)
-def test_a_change_names_targets_in_its_lines_and_in_the_conditions_around_them(old, new, targets):
-    assert targets_named([(SOURCE, SOURCE.replace(old, new))]) == targets
-
-
 @pytest.mark.rocrand
 @pytest.mark.parametrize(("name", "gap_count"), [("mt19937", 1), ("xorwow", 0)])
 def test_an_emulated_run_with_fewer_blocks_is_reported_as_not_covered(
     rocrand_src, workplace, name, gap_count
 ):
-    outcome = Outcome(name, comparison=Comparison(device=""))
+    outcome = Outcome(name, comparison=Comparison(device="", compared_on=["emulated gfx942"]))
     settings = Settings(mode="validate_only", arch="gfx942", emulate=True)
     with real_run(Rocrand(rocrand_src, settings), name) as generator_run:
         mark_emulated(outcome, generator_run)

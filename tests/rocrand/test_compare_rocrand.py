@@ -11,12 +11,11 @@ from pathlib import Path
 import pytest
 from support.generator_runs import candidates_of
 from support.repository import commit_all
-from support.runs import copy_tree, plant
+from support.runs import UNUSED_DATA, copy_tree, plant
 
 from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.options.settings import Settings
-from pytest_rocrand_tune.platforms.device import assumed_device
 from pytest_rocrand_tune.run.planning import make_plan
 from pytest_rocrand_tune.subjects.rocrand.subject import Rocrand
 
@@ -69,7 +68,7 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     assert "| Speed | not measured: this run used no GPU |" in summary
     assert f"- Base: develop, {commit}" in summary
     assert re.search(r"xorwow-float-uniform differs under the default .* element 1000 ", summary)
-    assert "library/src/rng/xorwow.hpp (not every case of xorwow ran" in summary
+    assert "the run was narrowed, and left out cases of xorwow that" in summary
     assert "Not affected, so not built: mtgp32\n" in summary
 
 
@@ -110,23 +109,20 @@ def test_a_build_file_is_named_and_sobol_is_always_compared(run, tree):
     with (tree / "library/CMakeLists.txt").open("a") as cmake:
         cmake.write("add_compile_options(-ffast-math)\n")
     with (tree / "library/src/rng/sobol.hpp").open("a") as header:
-        header.write("// edited\n")
+        header.write(f"{UNUSED_DATA}\n")
     summary = summary_of(run, tree, "-m", "mtgp32")
     assert summary.startswith("## Pass, with 2 files not covered")
-    assert (
-        "Not covered: library/CMakeLists.txt (not read by any build that was compared)" in summary
-    )
-    assert re.search(r"sobol.hpp \(not every case of [\w, ]*sobol32", summary)
+    assert re.search(r"library/CMakeLists.txt \(.* --rocrand-lib=NEW --compare-to=OLD\)", summary)
+    assert re.search(r"narrowed, and left out cases of [\w, ]*sobol32", summary)
 
 
-def test_values_for_a_gpu_that_is_not_here_are_not_covered(tree, rocrand_src):
+def test_a_config_change_shows_its_values_and_its_effect(run, tree):
+    commit_all(tree)
     set_blocks_of_gfx942(tree, 777)
-    change, name = Rocrand(tree, Settings()), f"rocrand/{HEADER}"
-    base = change.at(rocrand_src)
-    assert change.reason_not_run(name, base, assumed_device("gfx942")) is None
-    assert "values for gfx942 run only" in change.reason_not_run(
-        name, base, assumed_device("gfx90a")
-    )
+    summary = summary_of(run, tree, "-k", "xorwow-uint32-uniform")
+    assert summary.startswith("## Pass, but 1 new launch config can change the sequence")
+    assert "| xorwow, gfx942: 256 × 2048 → 256 × 777; the dynamic ordering's sequence" in summary
+    assert "| Changed lines | 1 of 1 covered |" in summary
 
 
 @pytest.mark.parametrize("is_in_repository", [True, False])

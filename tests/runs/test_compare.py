@@ -9,6 +9,7 @@ from support.repository import commit_all, git
 from support.runs import (
     FILL,
     ON_CPU_AND_GPU,
+    UNUSED_DATA,
     changed_kernels,
     contents_of,
     plant,
@@ -118,11 +119,12 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
     assert "PLANTED" in (kernels / "bundled/output.hpp").read_text()
     assert done.headers == []
     lines = done.comparison.splitlines()
-    assert lines[0] == "## Pass, with 3 files not covered"
+    assert re.fullmatch(r"## Pass, with 1 file and \d+ changed lines not covered", lines[0])
     assert "| Output | identical in 2 of 2 cases (run on: CPU) |" in lines
     assert f"- Base: develop, {commit}, of {kernels}" in lines
     assert f"- Change: {kernels}, {commit} with uncommitted edits" in lines
-    assert "bundled/generator.hpp, bundled/output.hpp (not every case of" in summary_of(done)
+    assert "No line data (the builds for CPU have no line counters): bundled/gen" in done.comparison
+    assert "the run was narrowed, and left out cases of lfsr113, " in done.comparison
     assert "Cases: 2 of 145 ran." in summary_of(done)
     assert float(properties_of(done)["float-normal"]["ratio"]) > 0
     assert "data:image/svg+xml" in (done.folder / "tune-output/comparison.html").read_text()
@@ -250,7 +252,7 @@ def test_both_sides_make_the_timed_calls_in_one_order(compare, kernels, workplac
     """rocRAND's mt19937 generates in advance, so a call's time depends on earlier calls."""
     base = shutil.copytree(kernels, workplace / "base")
     plant_switched(base / "bundled", CHANGES, "a log of calls")
-    plant(kernels, "bundled/xorwow.hpp", "// XORWOW", "// Changed. XORWOW")
+    plant(kernels, "bundled/xorwow.hpp", "// XORWOW", f"{UNUSED_DATA} // XORWOW")
     cases, never_slow = "uint8-uniform uint16-uniform", "--tune-fail-slower=100000"
     assert compare("a log of calls", cases, never_slow, base=base).counts == (2, 0)
     calls = {}

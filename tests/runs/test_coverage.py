@@ -1,11 +1,14 @@
 """Tests that --compare-to classifies every changed file, and reports one that both sides share."""
 
+import os
 import shutil
 
 import pytest
 from support.own import EXAMPLE, ONE_CONFIG, declare, pcg32
 from support.repository import commit_all, git
-from support.runs import changed_kernels, plant
+from support.runs import UNUSED_DATA, changed_kernels, plant
+
+from pytest_rocrand_tune.files import packaged_kernels
 
 ONE_CASE = "cases=[Case('uint32', 'uniform')]"
 QUICK = (*ONE_CONFIG, "--tune-fail-slower=100000")
@@ -41,11 +44,54 @@ def test_each_changed_file_is_harmless_or_is_named(run, kernels):
     )
 
 
-def test_a_narrow_run_names_what_only_the_other_items_would_cover(run, kernels):
-    plant(kernels, "bundled/mrg.hpp", *COMMENT)
-    done = run("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "-m", "xorwow")
+def test_a_narrow_run_says_once_what_only_the_other_items_would_cover(run, kernels):
+    plant(kernels, "bundled/mrg.hpp", "#pragma once", f"#pragma once\n{UNUSED_DATA}")
+    options = ("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "-m", "xorwow")
+    done = run(*options)
+    assert done.status == 0
     assert done.comparison.startswith("## Pass, with 1 file not covered")
-    assert "bundled/mrg.hpp (not every case of mrg31k3p, mrg32k3a ran" in done.text
+    assert done.comparison.count("narrowed") == 1
+    assert "narrowed, and left out cases of mrg31k3p, mrg32k3a that" in done.comparison
+
+    strict = run(*options, "--tune-strict")
+    assert (strict.status, strict.counts) == (1, (13, 0))
+    assert strict.comparison.startswith("## Fail: 1 file not covered, which --tune-strict forbids")
+
+
+def test_comments_spacing_and_modes_need_no_build(run, kernels, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    plant(kernels, "bundled/output.hpp", *COMMENT)
+    plant(kernels, "bundled/generator.hpp", "(output, ", "( output ,\n\t")
+    (kernels / "bundled/mrg.hpp").chmod(0o755)
+    (kernels / "rocrand_tune.hpp").chmod(0o755)
+    done = run("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "--tune-strict")
+    assert (done.status, done.counts) == (0, (145, 0))
+    assert done.comparison.startswith("## Pass: the change affects no generator")
+    assert "comments or spacing: bundled/generator.hpp, bundled/output.hpp\n" in done.comparison
+    assert not list((tmp_path / "empty").rglob("*.so"))
+
+
+def test_a_project_is_recognised_by_its_place_and_not_by_its_name(run, workplace):
+    fork = shutil.copytree(packaged_kernels(), workplace / "all/projects/rocrand-fork")
+    (workplace / "all/projects/rocblas").mkdir()
+    files = [fork / "build.sh", workplace / "all/projects/rocblas/gemm.cpp"]
+    for file in files:
+        file.write_text("old")
+    commit_all(workplace / "all")
+    for file in files:
+        file.write_text("new")
+    done = run("--compare-to=HEAD", f"--tune-kernels={fork}", "--arch=cpu", "-m", "xorwow")
+    assert "Not covered: projects/rocrand-fork/build.sh (not read" in done.comparison
+    assert "cannot affect the library: projects/rocblas/gemm.cpp\n" in done.comparison
+
+
+def test_file_names_stay_text_in_markdown(run, kernels):
+    for name in (b"@octocat.txt", b"www.example.org", b"#12", b"caf\xe9.txt"):
+        (kernels / os.fsdecode(name)).write_text("new")
+    git(kernels, "add", "--all")
+    done = run("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "-m", "xorwow")
+    markdown = (done.folder / "tune-output/comparison.md").read_text()
+    assert r"`#12`, `@octocat`.txt, caf\\xe9.txt, `www.`example.org (not read" in markdown
 
 
 @pytest.fixture

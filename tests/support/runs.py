@@ -25,6 +25,8 @@ ON_CPU_AND_GPU = [
 
 # Every call of every bundled generator reaches this line of generator.hpp, on the host.
 FILL = "        sequence_.fill(output, values_together"
+# A comparison runs and times only builds that differ. This changes the object and nothing else.
+UNUSED_DATA = '__attribute__((used)) static const char unused[] = "The objects differ.";'
 
 
 @dataclass

@@ -70,6 +70,9 @@ class Side(Protocol):
     def behaviour(self, case: Case) -> Observations:
         """Return this side's observations for one case."""
 
+    def footprint(self) -> Footprint:
+        """Return the layout of this side's state, or the memory that its generators hold."""
+
 
 class LocalSide:
     """A side of a comparison that runs in this process."""

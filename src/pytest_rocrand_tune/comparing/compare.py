@@ -1,34 +1,29 @@
-"""Compares the output and the speed of one generator with its base (--compare-to)."""
+"""Compares one generator with its base on one device (--compare-to)."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
+from ..build.builder import Build
+from ..device.line_counts import Regions, regions_emitted
 from ..model import formatting as text
 from ..model.config import Config
 from ..model.errors import TuneError
-from ..model.workload import Case, Workload
-from ..run.generator_run import CandidateError, GeneratorRun
-from ..run.outcome import Comparison, Outcome, Side, SpeedVerdict, TimedCase, first_line
+from ..model.workload import Case
+from ..platforms.toolchain import with_line_counters
+from ..run.generator_run import GeneratorRun
+from ..run.outcome import Comparison, Outcome, Reach, Side, SpeedVerdict, first_line
 from ..run.plan import Plan
 from ..run.preflight import SourceError, find_unsupported
 from ..run.scheduler import Task, side_by_side
-from ..subjects.candidates import Candidate
-from ..timing.race import Samples, SamplingPass, Stage, speed
+from ..subjects.candidates import Candidates
 from ..validating.validate import validate
-from .conditions import compare_conditions
 from .coverage import users_files
-
-# A comparison has hundreds of intervals, so each needs more confidence than one in a tuning.
-CONFIDENCE = 0.999
-# The number of batches in each sampling pass, which gets a process of its own. On an H200 the
-# ratios of single batches scatter by 1% to 2%.
-_BATCHES = (6, 6, 6, 6, 8, 8, 12, 12, 16, 16, 24, 24)
-# The slowdown allowed for times from the host's clock. They include allocations and system calls,
-# which vary far more than a kernel does.
-_LIMIT_ON_HOST = 0.25
-
-Pair = tuple[Candidate, Candidate]  # the base's candidate, then the change's
+from .lines import CompiledLines
+from .outputs import OutputComparison, Pair, Records
+from .sameness import has_equal_code, hash_of_tokens
+from .speed import compare_speeds
 
 
 class _BuildFailure(TuneError):
@@ -36,45 +31,75 @@ class _BuildFailure(TuneError):
 
 
 class Compare:
-    """Builds one generator from the base and from the change, and compares them on one device."""
+    """Builds one generator from the base and from the change, and compares them on one device.
+
+    The steps are `build`, `compare_outputs` and `compare_speeds`, and each updates `outcome`. An
+    error, such as a failed build, fails every selected case and ends the comparison.
+    """
 
     def __init__(self, run: GeneratorRun) -> None:
-        plan = run.plan
-        assert plan.base
         self._run = run
+        plan = run.plan
         self._name = run.generator.name
         self._base_plan = plan.for_base()
-        self._base = self._base_plan.subject.candidates(self._name, self._base_plan.target)
-        self._change = plan.subject.candidates(self._name, plan.target)
-        self._broken: set[Case] = set()  # the cases that one side cannot even run
-        self._comparison = Comparison(
+        self._base = _candidates_of(self._base_plan, self._name)
+        self._change = _candidates_of(plan, self._name)
+        self.comparison = Comparison(
             device=f"{plan.device.name} ({plan.device.arch})",
             has_gpu=not (plan.on_cpu or plan.device.is_emulated),
+            is_new=self._base_plan.subject.lacks_generator(run.generator, plan.subject),
         )
-        self._outcome = Outcome(self._name, comparison=self._comparison)
+        self.outcome = Outcome(self._name, comparison=self.comparison)
+        self.has_new_code = False  # whether any of the builds differs from the base's
+        self._has_stopped = False
+        self._lines: dict[Side, CompiledLines] = {}
+        self._pairs_to_run: list[Pair] = []
+        self._pairs_to_time: list[Pair] = []
+        self._broken: set[Case] = set()
 
-    def run(self) -> Task[Outcome]:
-        """Run the comparison. An error, such as a failed build, fails every selected case."""
-        run = self._run
+    def start_builds(self) -> None:
+        """Start the builds of a comparison that is known to need them."""
+        if not self.comparison.is_new:
+            self._run.build_driver()
+            for pair in self._output_pairs(config_of(Side.CHANGE, self._run.plan, self._name)):
+                self._run.build(*pair)
+
+    def build(self) -> Task[None]:
+        """Build both sides if their input differs, and find out which builds differ too."""
+        return self._step(self._build_what_is_supported())
+
+    def compare_outputs(self, cases: Sequence[Case]) -> Task[None]:
+        """Run these cases on the builds that differ."""
+        self._run = replace(self._run, cases=cases)
+        is_new = self.comparison.is_new
+        return self._step(self._validate_new_generator() if is_new else self._compare_outputs())
+
+    def compare_speeds(self) -> Task[None]:
+        """Time the builds that differ. This may ask the scheduler for a new worker process."""
+        return self._step(self._compare_speeds())
+
+    def _step(self, task: Task[None]) -> Task[None]:
+        if self._has_stopped:
+            return
         try:
-            if self._base_plan.subject.lacks_generator(run.generator, run.plan.subject):
-                yield from self._validate_new_generator()
-            else:
-                yield from self._compare_what_is_supported()
-            self._outcome.summary = self._summary()
+            yield from task
+            self.outcome.summary = self._summary()
         except TuneError as error:
-            self._outcome.error(run.cases, str(error))
-            self._outcome.summary = first_line(error)
-        return self._outcome
+            self._has_stopped = True
+            self.outcome.error(self._run.cases, str(error))
+            self.outcome.summary = first_line(error)
 
-    def _compare_what_is_supported(self) -> Task[None]:
-        """Compare the sides. If an adapter of ours does not build, do so without its check."""
+    def _build_what_is_supported(self) -> Task[None]:
+        """Build the sides. If an adapter of ours does not build, go on without its check."""
+        if self.comparison.is_new:
+            self.has_new_code = True
+            return
         try:
-            yield from self._compare()
+            yield from self._build()
         except _BuildFailure:
             if not (yield from self._drop_unsupported_checks()):
                 raise
-            yield from self._compare()
+            yield from self._build()
 
     def _drop_unsupported_checks(self) -> Task[bool]:
         """Return True if the failed builds were adapters of ours that the sides can do without."""
@@ -84,7 +109,7 @@ class Compare:
             Side.CHANGE: (self._change, run.plan.subject),
         }
         clauses: dict[str, str] = {}
-        for side in self._comparison.unbuilt:
+        for side in self.comparison.unbuilt:
             candidates, subject = sides[side]
             try:
                 checks = yield from find_unsupported(run.builder, candidates, candidates.adapters())
@@ -99,58 +124,67 @@ class Compare:
         self._change.unsupported.update(clauses)
         if not clauses or not self._stock_pairs(run.generator.default, run.generator.default):
             return False
-        self._comparison.not_covered += clauses.values()
+        self.comparison.not_covered += clauses.values()
         return True
 
-    def _compare(self) -> Task[None]:
-        run, comparison = self._run, self._comparison
+    def _build(self) -> Task[None]:
+        run, comparison = self._run, self.comparison
         base_config = config_of(Side.BASE, self._base_plan, self._name)
         change_config = config_of(Side.CHANGE, run.plan, self._name)
         comparison.configs = [str(base_config), str(change_config)]
 
         yield from self._detect_change(change_config)
-        self._check_source()  # It also judges files that no build reads.
+        self._check_source()  # It also checks files that no build reads.
         if not comparison.is_changed:
             return
 
         output_pairs = self._output_pairs(change_config)
         timed_pairs = self._timed_pairs(base_config, change_config)
-        comparison.is_timed = bool(timed_pairs)
-        driver = run.build_driver()
-        yield from self._wait_for([run.build(*pair) for pair in (*output_pairs, *timed_pairs)])
-        yield [driver]
+        pairs = list(dict.fromkeys([*output_pairs, *timed_pairs]))
+        builds = yield from self._wait_for([run.build(*pair) for pair in pairs])
+        built = dict(zip(pairs, builds, strict=True))
+        for index, side in enumerate(Side):
+            recipes = [pair[index].recipe for pair in pairs]
+            self._lines[side] = yield from CompiledLines.find(
+                run, recipes, side, comparison.files_read
+            )
 
-        for pair in dict.fromkeys(output_pairs):
-            self._compare_outputs(pair)
-        for pair in dict.fromkeys(output_pairs):
-            compare_conditions(run, pair, self._outcome)
-        comparison.compared_cases = [case.name for case in run.cases]
-        comparison.compared_on = [_device_label(run.plan)]
-        if allowed := [case for case in run.cases if case.name in comparison.allowed]:
-            for _, candidate in output_pairs:
-                self._validate_allowed(candidate, allowed)
-
-        races = [self._compare_speeds(pair) for pair in timed_pairs]
-        for speeds in (yield from side_by_side(races)):
-            comparison.speeds += speeds
+        # The library of a built side only loads it. And a new config runs even if no code differs.
+        can_be_equal = run.plan.has_source and base_config == change_config
+        differing = [pair for pair in pairs if not (can_be_equal and has_equal_code(*built[pair]))]
+        self.has_new_code = bool(differing)
+        self._pairs_to_time = [pair for pair in timed_pairs if pair in differing]
+        self._pairs_to_run = [
+            pair
+            for pair in output_pairs
+            if pair in differing or self._has_public_lines(built[pair])
+        ]
+        if self._pairs_to_run or self._pairs_to_time:
+            run.build_driver()
+        for side, lines in self._lines.items():
+            comparison.add_lines(side, lines.without_running(is_code_equal=not differing))
 
     def _detect_change(self, config: Config) -> Task[None]:
-        """Record which files the builds read, and whether any build's input differs.
+        """Record which files the builds read, and whether the tokens of any build differ.
 
-        Identical input gives identical code, so an unchanged generator need not be built.
+        Equal tokens give equal code, so an unchanged generator need not be built.
         """
-        identify = self._run.builder.identify
+        plan, identify = self._run.plan, self._run.builder.identify
         pairs = self._stock_pairs(config, config)
         of_base = [identify(base.recipe) for base, _ in pairs]
         of_change = [identify(change.recipe) for _, change in pairs]
         identities = yield from self._wait_for(list(zip(of_base, of_change, strict=True)))
         essential = [(base.essential, change.essential) for base, change in identities]
         files = {name for base, change in essential for name in (*base.files, *change.files)}
-        self._comparison.files_read = users_files(self._run.plan, files)
-        is_changed = any(base.hash != change.hash for base, change in essential)
-        if not is_changed and any(base.hash != change.hash for base, change in identities):
+        self.comparison.files_read = users_files(plan, files)
+
+        def differ(pairs: Sequence[Sequence[Any]]) -> bool:
+            return any(hash_of_tokens(old, plan) != hash_of_tokens(new, plan) for old, new in pairs)
+
+        is_changed = differ(essential)
+        if not is_changed and differ(identities):
             is_changed = yield from self._shared_objects_differ()
-        self._comparison.is_changed = is_changed
+        self.comparison.is_changed = is_changed
 
     def _shared_objects_differ(self) -> Task[bool]:
         """Return True if an edit of another generator's files changes code that this one links.
@@ -166,7 +200,56 @@ class Compare:
             [self._run.builder.build(recipe, urgent=True) for recipe in pair] for pair in pairs
         ]
         objects = yield from self._wait_for(builds)
-        return any(base.code_digest != change.code_digest for base, change in objects)
+        return not all(has_equal_code(base, change) for base, change in objects)
+
+    def _has_public_lines(self, builds: Sequence[Build]) -> bool:
+        """Return True if a pair of builds holds changed code that applications compile themselves.
+
+        Such a line has to run, since equal code for our calls says nothing about other calls.
+        """
+        if not self._run.plan.counts_lines:
+            return False
+        for side, build, candidates in zip(Side, builds, (self._base, self._change), strict=True):
+            lines = self._lines[side].public()
+            clang = candidates.target.toolchain.clang_of_stub_runtime
+            if lines.need_running and lines.any_within(regions_emitted(build.product, clang)):
+                return True
+        return False
+
+    def _compare_outputs(self) -> Task[None]:
+        run, comparison = self._run, self.comparison
+        if not comparison.is_changed:
+            return
+        if self._pairs_to_run:
+            yield [run.build_driver()]
+            outputs = OutputComparison(run, self.outcome)
+            self._rate_lines((yield from outputs.compare(self._pairs_to_run)))
+            self._broken = outputs.broken
+        places = comparison.compared_on if self._pairs_to_run else comparison.same_code_on
+        places.append(device_label(run.plan))
+        comparison.compared_cases = [case.name for case in run.cases]
+
+    def _rate_lines(self, records: Sequence[Records]) -> None:
+        """Enter how far each changed line got in the builds that ran."""
+        for index, side in enumerate(Side):
+            of_side = [pair[index] for pair in records]
+            reasons = [record.why_no_regions for record in of_side if record.why_no_regions]
+            if not records:
+                reasons = [f"the builds for {device_label(self._run.plan)} have no line counters"]
+            regions: list[Regions] = [record.regions for record in of_side]
+            otherwise = Reach.UNKNOWN if reasons else Reach.NOT_RUN
+            self.comparison.add_lines(side, self._lines[side].reach(otherwise, regions))
+            self.comparison.why_no_line_data += reasons
+
+    def _compare_speeds(self) -> Task[None]:
+        run = self._run
+        cases = [case for case in run.cases if case not in self._broken]
+        self.comparison.is_timed = bool(self._pairs_to_time)
+        if self._pairs_to_time:
+            yield [run.build_driver()]
+        races = [compare_speeds(run, pair, cases, self.outcome) for pair in self._pairs_to_time]
+        for speeds in (yield from side_by_side(races)):
+            self.comparison.speeds += speeds
 
     def _output_pairs(self, change_config: Config) -> list[Pair]:
         """Return the pairs whose output is compared. Both sides of a pair use the same config."""
@@ -175,7 +258,7 @@ class Compare:
         pairs = self._stock_pairs(config, config)
         if self._change.takes_configs:
             pairs += [(self._base.fixed(config), self._change.fixed(config)) for config in named]
-        return pairs
+        return list(dict.fromkeys(pairs))
 
     def _timed_pairs(self, base_config: Config, change_config: Config) -> list[Pair]:
         """Return the pairs to time. Each side uses the config from its own header."""
@@ -199,15 +282,18 @@ class Compare:
 
     def _validate_new_generator(self) -> Task[None]:
         """Run every check on a generator that the base lacks, since it cannot be compared."""
-        run, comparison = self._run, self._comparison
-        comparison.is_new = True
+        run, comparison = self._run, self.comparison
         comparison.not_covered.append(f"{self._name} is new, so it was validated but not compared")
         validated = yield from validate(run)
         comparison.files_read = users_files(run.plan, run.files_read())
         for case in run.cases:
             if case.name in validated.failures:
-                self._outcome.error([case], validated.failures[case.name])
-        self._outcome.note(validated.known_issues)
+                self.outcome.error([case], validated.failures[case.name])
+        self.outcome.note(validated.known_issues)
+        recipes = [candidate.recipe for candidate in run.candidates.stock(run.generator.default)]
+        lines = yield from CompiledLines.find(run, recipes, Side.CHANGE, comparison.files_read)
+        comparison.add_lines(Side.CHANGE, lines.reach(Reach.UNKNOWN))
+        comparison.why_no_line_data.append("the validation of a new generator counts no lines")
 
     def _wait_for(self, pairs: Sequence[Sequence[Future[Any]]]) -> Task[list[list[Any]]]:
         """Return the results of (base, change) pairs of compiler jobs, or raise TuneError."""
@@ -217,7 +303,7 @@ class Compare:
             for side, future in zip(Side, pair, strict=True):
                 if error := future.exception():
                     errors.setdefault(side, error)
-        self._comparison.unbuilt = list(errors)
+        self.comparison.unbuilt = list(errors)
         if errors:
             reports = [f"the {side} does not build: {error}" for side, error in errors.items()]
             raise _BuildFailure("\n".join(reports))
@@ -226,85 +312,28 @@ class Compare:
     def _check_source(self) -> None:
         """Fail on the problems in the change's source that the base does not have."""
         if added := self._run.plan.subject.added_problems(self._base_plan.subject, self._name):
-            self._comparison.is_changed = True
-            self._outcome.error(self._run.cases, "\n".join(problem.text for problem in added))
-
-    def _compare_outputs(self, pair: Pair) -> None:
-        """Record the first difference of each case that has not differed or failed so far."""
-        run, comparison = self._run, self._comparison
-        _, change = pair
-        may_change = run.plan.scope(run.generator, run.cases).may_change
-        cases = [
-            case
-            for case in run.cases
-            if case.name not in comparison.differences and case not in self._broken
-        ]
-        for case, mismatch in run.same(*pair, cases, "every kind"):
-            if isinstance(mismatch, CandidateError):
-                self._broken.add(case)
-                self._outcome.error([case], _describe_error(mismatch, pair))
-            elif mismatch["verdict"] == "known":
-                issue = self._base_plan.subject.with_release(mismatch["seen"])
-                message = f"{issue}. The change fixes this"
-                comparison.fixed_issues[case.name] = message
-                self._outcome.note({case.name: [message]})
-            else:
-                difference = f"{change.where}, {mismatch['seen']}"
-                comparison.differences[case.name] = difference
-                # A write outside the buffer is never allowed.
-                if case in may_change and mismatch["name"] != "bounds":
-                    comparison.allowed.append(case.name)
-                else:
-                    self._outcome.fail([case], f"the output differs {difference}")
-
-    def _validate_allowed(self, candidate: Candidate, cases: Sequence[Case]) -> None:
-        """Check that the cases which are allowed to differ still give valid output."""
-        report = self._run.check(candidate, self._run.plan.mix(cases).scored)
-        for case, failure in report.failures.items():
-            self._outcome.error(
-                [case], f"this case is allowed to differ, but it fails validation: {failure.report}"
-            )
-        self._outcome.note(report.known_issues)
-
-    def _compare_speeds(self, pair: Pair) -> Task[list[TimedCase]]:
-        """Time a pair, and fail the cases that are slower than the limit."""
-        run = self._run
-        _, change = pair
-        runnable = set(change.generator.cases) - self._broken
-        cases = [case for case in run.cases if case in runnable]
-        if not cases:
-            return []
-        mix = run.plan.mix(cases)
-        workloads = (
-            mix.device_api_workloads if change.is_drawn_in_kernel else mix.host_api_workloads
-        )
-        limit = run.plan.settings.fail_slower / 100
-        try:
-            speeds = yield from race_sides(run, pair, workloads, limit)
-        except CandidateError as error:
-            self._outcome.error(cases, _describe_error(error, pair))
-            return []
-        run.timer.warn_of_other_processes()
-        for timed in speeds:
-            if timed.is_too_slow:
-                # Creation and seeding belong to the whole generator, so they fail all its cases.
-                fails_all = timed.wait in ("creation", "seed")
-                slowed = [case for case in cases if fails_all or case.name == timed.case]
-                self._outcome.fail(slowed, f"{timed.title}: {timed.description}")
-        return speeds
+            self.comparison.is_changed = True
+            self.outcome.error(self._run.cases, "\n".join(problem.text for problem in added))
 
     def _summary(self) -> str:
         """Return the generator's result in one line."""
-        comparison = self._comparison
+        comparison = self.comparison
         total = len(self._run.cases)
         if not comparison.is_changed:
             return "unchanged"
         if comparison.is_new:
             return f"new generator; {total - len(comparison.errors)} of {total} cases are valid"
-        return f"{self._output_summary(total)}; {self._speed_summary()}"
+        if not (comparison.compared_on or comparison.is_timed):
+            return self.output_summary
+        return f"{self.output_summary}; {self._speed_summary()}"
 
-    def _output_summary(self, total: int) -> str:
-        comparison = self._comparison
+    @property
+    def output_summary(self) -> str:
+        """Return the result of `compare_outputs` in one clause."""
+        comparison = self.comparison
+        total = len(self._run.cases)
+        if not comparison.compared_on:
+            return "the compiled code is the same" if comparison.same_code_on else "not compared"
         differing = {*comparison.differences, *comparison.fixed_issues}
         if differing:
             summary = f"output differs in {len(differing)} of {total} cases"
@@ -314,13 +343,15 @@ class Compare:
             summary += f", {len(comparison.fixed_issues)} because of a bug fix"
         if comparison.allowed:
             summary += f", {len(comparison.allowed)} allowed by --tune-allow-change"
+        if comparison.breaking_changes:
+            summary += f"; {'; '.join(comparison.breaking_changes)}"
         if self._broken:
             summary += f"; {len(self._broken)} could not run"
         return summary
 
     def _speed_summary(self) -> str:
-        speeds = self._comparison.speeds
-        if not self._comparison.is_timed:
+        speeds = self.comparison.speeds
+        if not self.comparison.is_timed:
             return "speed not measured"
         verdicts = [timed.verdict for timed in speeds]
         summary = (
@@ -340,48 +371,16 @@ def config_of(side: Side, plan: Plan, generator: str) -> Config:
         raise TuneError(f"the {side} has a header that cannot be read: {error}") from error
 
 
-def race_sides(
-    run: GeneratorRun, pair: Pair, workloads: Sequence[Workload], limit: float
-) -> Task[list[TimedCase]]:
-    """Time each workload until its interval excludes the limit, or the sampling passes run out."""
-    _, change = pair
-
-    def evaluate(samples: list[Samples], workload: Workload) -> TimedCase:
-        of_base, of_change = samples
-        return TimedCase(
-            case=workload.case.name,
-            ordering="" if change.is_drawn_in_kernel else change.ordering,
-            is_of_device_api=change.is_drawn_in_kernel,
-            bytes=workload.size,
-            wait=workload.wait,
-            **speed(of_base, of_change, [workload], CONFIDENCE)._asdict(),
-            limit=limit if workload.wait == "call" else max(limit, _LIMIT_ON_HOST),
-            batches=len(of_base.batches(workload)),
-        )
-
-    def undecided(samples: list[Samples]) -> list[Workload]:
-        return [workload for workload in workloads if evaluate(samples, workload).is_unclear]
-
-    passes = [SamplingPass(batches, run.timer.rounds) for batches in _BATCHES]
-    stage = Stage("timing", passes, has_new_processes=True)
-    timed_on_host = [workload for workload in workloads if workload.wait != "call"]
-    samples = yield from run.race(pair, workloads, stage, undecided, timed_on_host)
-    return [evaluate(samples, workload) for workload in workloads]
-
-
-def _device_label(plan: Plan) -> str:
+def device_label(plan: Plan) -> str:
+    """Return what a report calls the plan's device."""
     if plan.device.is_emulated:
         return f"emulated {plan.target.name}"
     return "CPU" if plan.on_cpu else plan.device.arch
 
 
-def _describe_error(error: CandidateError, pair: Pair) -> str:
-    """Return a report that names the side which crashed, hung or returned an error."""
-    _, change = pair
-    if error.culprit is None:
-        return (
-            f"{error.status}: the base and the change fail when run together {change.where}, "
-            f"but neither fails alone: {error}"
-        )
-    side = Side.CHANGE if error.culprit is change else Side.BASE
-    return f"{error.status}: the {side} fails {change.where}: {error}"
+def _candidates_of(plan: Plan, generator: str) -> Candidates:
+    """Return one side's candidates, with coverage counters if they are never timed."""
+    target = plan.target
+    if plan.counts_lines:
+        target = target._replace(toolchain=with_line_counters(target.toolchain))
+    return plan.subject.candidates(generator, target)

@@ -1,36 +1,41 @@
-"""Sorts the changed files of a comparison into covered, not covered and harmless.
+"""Sorts the changed files and lines of a comparison into covered, not covered and harmless.
 
-A file is covered if builds read it and every case of their generators ran. It is harmless if no
-build reads it and it is documentation, a test or the like.
+A file is covered if builds read it and each of its changed lines is covered. It is harmless if only
+its comments changed, or if no build reads it and it is documentation, a test or the like.
 """
 
+import os
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..build.builder import Builder, parallel_builds
 from ..build.compilation import INCLUDE_PATHS, folders_in
 from ..files import packaged_kernels
-from ..run.outcome import Outcome
+from ..run.outcome import Comparison, Outcome, Reach
 from ..run.plan import Plan
+from .changed_lines import FileLines, Line, diff_rows, line_statuses
+from .edits import edits_of
+from .sameness import may_be_affected
 
-# This is matched against the path from the root, and only for a file that no build reads.
+# This is matched against a relative path, and only for a file that no build reads.
 _HARMLESS = re.compile(
     r"""(^|/)(docs?|tests?|benchmarks?|examples?|samples|\.github|\.jenkins|\.azuredevops|\.githooks)/
     |(^|/)(licen[cs]e|notices?|readme|changelog|codeowners|contributing)[^/]*$
     |(^|/)\.(gitignore|clang-format|clang-tidy|editorconfig|readthedocs\.yaml)$
-    |\.(md|rst|png|svg|jpe?g|pdf)$
-    |^projects/(?!rocrand/)""",
+    |\.(md|rst|png|svg|jpe?g|pdf)$""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SYSTEM_FOLDERS = ("/usr/", "/opt/rocm", f"{sys.prefix}/")
 
 _SHARED = "the base has no copy of its own, so both sides read the same file"
 _UNREAD = "not read by any build that was compared"
+_CMAKE = (
+    "this run does not use CMake; build both sides with it, and compare the two libraries with "
+    "--rocrand-lib=NEW --compare-to=OLD"
+)
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,25 @@ class Coverage:
     """The changed files by kind. Each is named by its path from the root, if it lies below it."""
 
     covered: list[str] = field(default_factory=list)
+    partly_covered: list[str] = field(default_factory=list)  # `lines` says which part is not.
     harmless: list[str] = field(default_factory=list)
+    cosmetic: list[str] = field(default_factory=list)  # changed only in comments and spacing
     not_covered: dict[str, list[str]] = field(default_factory=dict)  # by reason
     untracked: list[str] = field(default_factory=list)  # read by a build, but unknown to git
+    lines: list[FileLines] = field(default_factory=list)
+    # The change may affect these generators, and the selection leaves out some of their cases.
+    left_out: list[str] = field(default_factory=list)
 
     @property
     def not_covered_count(self) -> int:
         return sum(len(files) for files in self.not_covered.values())
+
+    @property
+    def lines_not_covered_count(self) -> int:
+        """Count the lines that are not covered, except in files that are not covered at all."""
+        return sum(
+            file.not_covered_count for file in self.lines if file.path in self.partly_covered
+        )
 
 
 def users_files(plan: Plan, files_read: Iterable[str]) -> list[str]:
@@ -64,115 +81,125 @@ def users_files(plan: Plan, files_read: Iterable[str]) -> list[str]:
 
 
 def coverage(plan: Plan, outcomes: Sequence[Outcome], items_run: Mapping[str, int]) -> Coverage:
-    """Classify every changed file. `items_run` counts the items that ran, by generator.
+    """Classify every changed file and line. `items_run` counts the items that ran, by generator.
 
     Both sides must be source, since a built library has no files to classify.
     """
     assert plan.base
-    base = plan.base
-    old, new = base.subject.snapshot, plan.subject.snapshot
-    edited = {
-        name for name in {*old.files, *new.files} if old.files.get(name) != new.files.get(name)
+    base, edits = plan.base, edits_of(plan)
+    comparisons = {
+        outcome.generator: outcome.comparison for outcome in outcomes if outcome.comparison
     }
-    paths_read, reasons = _classify_files_read(plan, outcomes, items_run, edited)
+    all_builds = Comparison(device="")
+    for comparison in comparisons.values():
+        all_builds.add(comparison)
 
-    def shown(path: Path) -> str:
-        return str(path.relative_to(base.root) if path.is_relative_to(base.root) else path)
-
-    edited_paths = {
-        Path(new.original(name)).resolve() for name in edited if new.original(name) != name
-    }
+    paths_read = _paths(plan, all_builds.files_read)
+    reasons = dict.fromkeys(_shared_files(plan, paths_read), _SHARED)
+    edited = _paths(plan, edits.files)
+    cosmetic = _paths(plan, edits.cosmetic)
     harmless = []
-    for path in (base.changed | edited_paths) - reasons.keys():
-        if _HARMLESS.search(shown(path)) and path not in paths_read:
-            harmless.append(shown(path))
+    for path in (base.changed | edited.keys()) - paths_read.keys() - cosmetic.keys():
+        if _is_harmless(plan, path):
+            harmless.append(path)
         elif path in base.changed:
-            reasons[path] = _UNREAD
+            is_cmake = path.name == "CMakeLists.txt" or path.suffix == ".cmake"
+            reasons[path] = _CMAKE if is_cmake and plan.subject.release else _UNREAD
 
-    covered = []
-    not_covered = defaultdict(list)
+    def shown(paths: Iterable[Path]) -> list[str]:
+        return sorted(_shown(path, base.root) for path in paths)
+
+    not_covered: defaultdict[str, list[str]] = defaultdict(list)
     for path, reason in sorted(reasons.items()):
-        if reason:
-            not_covered[reason].append(shown(path))
-        else:
-            covered.append(shown(path))
-
-    untracked = [
-        shown(path)
-        for path in (paths_read - base.tracked if base.tracked else ())
-        if path.is_relative_to(base.root) and path.is_file()
-    ]
-    return Coverage(covered, sorted(harmless), dict(not_covered), sorted(untracked))
-
-
-def _classify_files_read(
-    plan: Plan, outcomes: Sequence[Outcome], items_run: Mapping[str, int], edited: set[str]
-) -> tuple[set[Path], dict[Path, str | None]]:
-    """Return the paths that builds read, and why each changed one is not covered (None if it is).
-
-    `edited` holds the names, in the snapshots, of the files that differ between the two sides.
-    """
-    assert plan.base
-    base, change = plan.base, plan.subject
-    incomplete = [
-        name
-        for name, generator in change.generators.items()
-        if items_run.get(name, 0) < len(generator.cases)
-    ]
-    compared = {
-        outcome.generator: outcome.comparison.files_read
-        for outcome in outcomes
-        if outcome.comparison
+        not_covered[reason] += shown([path])
+    lines = {
+        path: _file_lines(plan, name, _shown(path, base.root), all_builds)
+        for path, name in sorted(edited.items())
+        if name in edits.by_file and (path in paths_read or path in reasons)
     }
-    files_by_generator = dict(compared)
-    if edited:
-        skipped = [name for name in incomplete if name not in compared]
-        files_by_generator |= _ask_compiler_for_files(plan, skipped)
-    readers_by_file = defaultdict(list)
-    for generator, names in files_by_generator.items():
-        for name in names:
-            readers_by_file[name].append(generator)
+    compared = (edited.keys() & paths_read.keys()) - reasons.keys()
+    partly_covered = {path for path in compared & lines.keys() if lines[path].not_covered_count}
+    untracked = paths_read.keys() - base.tracked if base.tracked else ()
+    return Coverage(
+        covered=shown(compared - partly_covered),
+        partly_covered=shown(partly_covered),
+        harmless=shown(harmless),
+        cosmetic=shown(cosmetic),
+        not_covered=dict(not_covered),
+        untracked=shown(
+            path for path in untracked if path.is_relative_to(base.root) and path.is_file()
+        ),
+        lines=list(lines.values()),
+        left_out=[
+            name
+            for name, generator in plan.subject.generators.items()
+            if items_run.get(name, 0) < len(generator.cases)
+            and (
+                comparisons[name].is_changed if name in comparisons else may_be_affected(plan, name)
+            )
+        ],
+    )
 
-    paths_read: set[Path] = set()
-    reasons: dict[Path, str | None] = {}
-    for name, readers in readers_by_file.items():
-        path = Path(change.snapshot.original(name))
+
+def _paths(plan: Plan, names: Iterable[str]) -> dict[Path, str]:
+    """Return the user's path of each file of a build, with the name that the build has for it."""
+    assert plan.base
+    paths = {}
+    for name in names:
+        path = Path(plan.subject.snapshot.original(name))
         if not path.is_absolute():
             continue  # We generated this file, from another that is classified itself.
         path = path.resolve()
-        if path.is_relative_to(packaged_kernels()) and path not in base.changed:
-            continue
-        paths_read.add(path)
-
-        is_shared = Path(base.subject.snapshot.original(name)).resolve() == path
-        is_unchanged_in_git = path in (base.tracked or ()) and path not in base.changed
-        if is_shared and not is_unchanged_in_git and compared.keys() & readers:
-            reasons[path] = _SHARED
-        elif name in edited and not reasons.get(path):
-            if missing := [generator for generator in readers if generator in incomplete]:
-                reasons[path] = f"not every case of {', '.join(missing)} ran"
-            else:
-                reasons[path] = change.reason_not_run(name, base.subject, plan.device)
-    return paths_read, reasons
+        if path in plan.base.changed or not path.is_relative_to(packaged_kernels()):
+            paths[path] = name
+    return paths
 
 
-def _ask_compiler_for_files(plan: Plan, generators: Sequence[str]) -> dict[str, list[str]]:
-    """Return the files that each of these generators would read if it were built."""
-    subject = plan.subject
-    files_by_generator = {}
-    with closing(Builder(parallel_builds())) as builder:
-        identities = {}
-        for name in generators:
-            stock = subject.candidates(name, plan.target).stock(subject.generators[name].default)
-            identities[name] = [builder.identify(candidate.recipe) for candidate in stock]
-        for name, futures in identities.items():
-            files: set[str] = set()
-            for future in futures:
-                # If the compiler fails, the generator may read any file.
-                files.update(
-                    subject.snapshot.files
-                    if future.exception()
-                    else future.result().essential.files
-                )
-            files_by_generator[name] = users_files(plan, files)
-    return files_by_generator
+def _shared_files(plan: Plan, paths_read: Mapping[Path, str]) -> list[Path]:
+    """Return the files that may have changed, but that both sides read from the same place."""
+    assert plan.base
+    base = plan.base
+    return [
+        path
+        for path, name in paths_read.items()
+        if Path(base.subject.snapshot.original(name)).resolve() == path
+        and (path in base.changed or path not in (base.tracked or ()))
+    ]
+
+
+def _is_harmless(plan: Plan, path: Path) -> bool:
+    """Return True if a file that no build reads cannot affect the library in another way."""
+    assert plan.base
+    home, root = plan.subject.home.resolve(), plan.base.root
+    if path.is_relative_to(home):
+        return bool(_HARMLESS.search(path.relative_to(home).as_posix()))
+    name = _shown(path, root)
+    is_other_project = name.startswith("projects/") and not home.is_relative_to(
+        root.joinpath(*Path(name).parts[:2])
+    )
+    return is_other_project or bool(_HARMLESS.search(name))
+
+
+def _file_lines(plan: Plan, name: str, shown_path: str, all_builds: Comparison) -> FileLines:
+    assert plan.base
+    base, change = plan.base.subject, plan.subject
+    reach = {
+        Line(side, number): rating
+        for side, of_side in all_builds.lines.items()
+        for number, rating in of_side.get(name, {}).items()
+    }
+    # Tuned values are constants in functions that the compiler evaluates.
+    if base.without_tuned_values(name) == change.without_tuned_values(name):
+        reach = dict.fromkeys(reach, Reach.COVERED)
+    statuses = line_statuses(edits_of(plan).by_file[name], reach)
+    before, after = (side.snapshot.files.get(name, b"") for side in (base, change))
+    return FileLines(shown_path, statuses, diff_rows(before, after, statuses))
+
+
+def _shown(path: Path, root: Path) -> str:
+    """Return a path for the report. Control characters and stray bytes become escape sequences."""
+    name = os.fsencode(path.relative_to(root) if path.is_relative_to(root) else path)
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode()
+        for character in name.decode(errors="backslashreplace")
+    )

@@ -17,12 +17,14 @@ from ..machine_code.kpack import CodeNotReadError
 from ..model.errors import TuneError
 from ..model.workload import Case
 from ..run.generator_run import GeneratorRun
-from ..run.outcome import Comparison, Outcome, Side, first_line
+from ..run.outcome import Comparison, Outcome, Reach, Side, first_line
 from ..run.plan import Plan
 from ..run.scheduler import Task
 from ..subjects.candidates import Code, Target
 from .compare import config_of
 from .coverage import users_files
+from .lines import CompiledLines
+from .sameness import hash_of_tokens
 
 
 @dataclass
@@ -63,29 +65,57 @@ class _Pair(NamedTuple):
     change: _SideCode
 
 
-def compare_code(run: GeneratorRun, targets: Sequence[Target]) -> Task[Outcome]:
-    """Compare the generator's kernels for each target.
+class CodeComparison:
+    """Compares one generator's kernels for several targets, and enters the result in `outcome`.
 
     A difference fails nothing. Only missing code or a kernel that became empty fails an item.
     """
-    comparison = Comparison(device="", is_changed=False, has_run=False)
-    outcome = Outcome(run.generator.name, comparison=comparison)
-    pairs = {target: _pair_for(run, target) for target in targets}
-    files_read = yield from _build_what_differs(run, list(pairs.values()))
-    comparison.files_read = users_files(run.plan, files_read)
 
-    summaries = [
-        _compare_target(run, target, pair, outcome)
-        for target, pair in pairs.items()
-        if any(side.may_differ for side in pair)
-    ]
-    comparison.is_changed = bool(summaries)
-    outcome.summary = "; ".join(summaries) or "unchanged"
-    if not run.plan.amd_targets:  # The targets are the user's, so show what a library launches.
-        for target in targets:
-            if launches := run.plan.subject.candidates(run.generator.name, target).launches():
-                outcome.launches.append(launches)
-    return outcome
+    def __init__(self, run: GeneratorRun) -> None:
+        self._run = run
+        self.comparison = Comparison(device="", is_changed=False, has_run=False)
+        self.outcome = Outcome(run.generator.name, comparison=self.comparison)
+        self.built: list[str] = []  # the targets for which both sides have code
+        self.differing: set[str] = set()  # those whose code or data differs in any byte
+
+    def compare(self, targets: Sequence[Target]) -> Task[None]:
+        """Build and compare the code of these targets, as far as its source differs."""
+        run, comparison, outcome = self._run, self.comparison, self.outcome
+        pairs = {target: _pair_for(run, target) for target in targets}
+        files_read = yield from _build_what_differs(run, list(pairs.values()))
+        comparison.files_read = users_files(run.plan, files_read)
+
+        summaries = []
+        for target, pair in pairs.items():
+            if not any(side.error(target.name) for side in pair):
+                self.built.append(target.name)
+            if any(side.may_differ for side in pair):
+                summaries.append(_compare_target(run, target, pair, outcome))
+                if target.name in self.built:
+                    yield from self._rate_lines(target, pair)
+        comparison.is_changed = bool(summaries)
+        outcome.summary = "; ".join(summaries) or "unchanged"
+        if not run.plan.amd_targets:  # The targets are the user's, so show what a library launches.
+            for target in targets:
+                if launches := run.plan.subject.candidates(run.generator.name, target).launches():
+                    outcome.launches.append(launches)
+
+    def _rate_lines(self, target: Target, pair: _Pair) -> Task[None]:
+        """Enter the changed lines that a target compiles, and whether its code differs."""
+        old, new = ([build.result().code_digest for build in side.builds] for side in pair)
+        if old != new:
+            self.differing.add(target.name)
+        for code in pair:
+            lines = yield from CompiledLines.find(
+                self._run, code.code.recipes, code.side, self.comparison.files_read
+            )
+            # Equal code for another target must not hide that this one's has changed.
+            reach = (
+                lines.without_running(is_code_equal=True)
+                if old == new
+                else lines.reach(Reach.NOT_RUN)
+            )
+            self.comparison.add_lines(code.side, reach)
 
 
 def _build_what_differs(run: GeneratorRun, pairs: Sequence[_Pair]) -> Task[Iterable[str]]:
@@ -103,8 +133,12 @@ def _build_what_differs(run: GeneratorRun, pairs: Sequence[_Pair]) -> Task[Itera
         recipe: future.result() for recipe, future in futures.items() if not future.exception()
     }
 
+    hash_of = {
+        recipe: hash_of_tokens(identity, run.plan) for recipe, identity in identities.items()
+    }
+
     def hashes(side: _SideCode) -> set[str]:
-        return {identities[recipe].hash for recipe in side.code.recipes if recipe in identities}
+        return {hash_of[recipe] for recipe in side.code.recipes if recipe in hash_of}
 
     for pair in pairs:
         shared = hashes(pair.base) & hashes(pair.change)
@@ -112,7 +146,7 @@ def _build_what_differs(run: GeneratorRun, pairs: Sequence[_Pair]) -> Task[Itera
             side.builds = [
                 run.builder.build(recipe)
                 for recipe in side.code.recipes
-                if recipe not in identities or identities[recipe].hash not in shared
+                if hash_of.get(recipe) not in shared
             ]
     yield [build for pair in pairs for side in pair for build in side.builds]
     return {name for identity in identities.values() for name in identity.files}

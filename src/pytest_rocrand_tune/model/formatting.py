@@ -13,6 +13,8 @@ MISSING = "\N{EN DASH}"
 
 # An underscore inside a word is not markup. Leaving it alone keeps generators' names readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[-+ ]|$)")
+# GitHub makes these into mentions and links even after a backslash, but not inside a code span.
+_AUTOLINK = re.compile(r"((?:@\w[\w/-]*|://|www\.|(?:#|\bGH-)\d+)+)", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 # Stored results have either label.
 _KNOWN_ISSUE_LABEL = re.compile("known (?:issue|finding): ")
@@ -26,7 +28,11 @@ def one_line(value: object) -> str:
 
 def markdown(value: object) -> str:
     """Return the value as one line of Markdown that renders as plain text."""
-    escaped = _MARKDOWN.sub(r"\\\g<0>", one_line(value))
+    parts = _AUTOLINK.split(one_line(value))
+    escaped = "".join(
+        f"`{part}`" if index % 2 else _MARKDOWN.sub(r"\\\g<0>", part)
+        for index, part in enumerate(parts)
+    )
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 

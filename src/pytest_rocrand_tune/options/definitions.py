@@ -194,6 +194,10 @@ OPTIONS = (
         "PERCENT",
         values.number(0, "%"),
     ),
+    Option(
+        "--tune-strict",
+        "with --compare-to, exit with status 1 if any part of the change was not covered",
+    ),
     Option("--tune-quasi", "add rocRAND's Sobol generators to --validate-only or --compile-only"),
     Option(
         "--exclude-default-config",

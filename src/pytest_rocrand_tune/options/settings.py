@@ -85,6 +85,7 @@ class Settings:
     compare_to: str | None = None
     compare_folder: Path | None = None  # This is `compare_to` resolved as a path.
     fail_slower: float = 3
+    strict: bool = False
     arch: str | None = None  # This is the first of `targets`, without feature flags.
     targets: tuple[str, ...] = ()  # These are all that --arch names, with their feature flags.
     rocrand_src: Path | None = None

@@ -23,6 +23,7 @@ def write_comparison(review: Review, folder: Path) -> list[Path]:
         "heading": verdict.heading(review),
         "answers": verdict.answers(review),
         "next_step": verdict.next_step(review),
+        "long_lists": verdict.long_lists(review),
         "text": text,
     }
     markdown = environment(finalize=text.markdown).get_template(f"{_MARKDOWN}.j2").render(context)

@@ -241,15 +241,12 @@ def _resources_csv(builds: Iterable[terminal.TargetResources]) -> str:
 
 def _end_comparison(session: SessionReports) -> SessionSummary:
     summary = SessionSummary()
-    if session.is_cut_short:
-        summary.add("Stopped: the comparison did not finish, so it has no result", style="bold")
-        summary.add_steps("run the same command again")
-        return summary
     review = _review(session)
+    summary.has_errors = review.fails
     summary.add(verdict.heading(review), style="bold")
     summary.add("", *terminal.aligned(list(verdict.answers(review).items())), "")
     summary.add(f"next: {verdict.next_step(review)}", "")
-    summary.add(*review.failures)
+    summary.add(*review.failures, *verdict.long_lists(review))
     summary.add_warnings(*review.code.regressions)
     summary.add(*review.scope)
     summary.add(*_generator_lines(review.changed))
@@ -276,6 +273,8 @@ def _review(session: SessionReports) -> Review:
         all_cases=sum(len(generator.cases) for generator in generators),
         limit=session.subject.settings.fail_slower,
         has_failed=session.has_failed,
+        is_strict=session.subject.settings.strict,
+        is_incomplete=session.is_cut_short,
     )
 
 

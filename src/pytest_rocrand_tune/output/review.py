@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ..comparing.changed_lines import FileLines, LineStatus
 from ..comparing.coverage import Coverage
 from ..model import formatting as text
 from ..run.outcome import Comparison, Outcome, Side, TimedCase, first_line
 from .machine_code import CodeReview
 
-_MAX_FILES_NAMED = 10
+MAX_FILES_NAMED = 10
 _MAX_ERRORS_PER_GENERATOR = 2
 
 
@@ -67,6 +68,19 @@ class Review:
     all_cases: int
     limit: float  # the slowdown that is allowed, in percent
     has_failed: bool  # by pytest's count, which also includes an xdist worker that died
+    is_strict: bool = False  # Whether anything that is not covered fails the run.
+    is_incomplete: bool = False  # Whether the run was interrupted.
+
+    @property
+    def fails(self) -> bool:
+        """Return True unless the comparison passes."""
+        return self.has_failed or self.is_incomplete or (self.is_strict and not self.is_covered)
+
+    @property
+    def is_covered(self) -> bool:
+        """Return True if the run left no line, file or other part of the change out."""
+        coverage = self.coverage
+        return not (self.gaps or (coverage and (coverage.not_covered or coverage.partly_covered)))
 
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
@@ -131,7 +145,57 @@ class Review:
         gaps = [gap for comparison in self.comparisons.values() for gap in comparison.not_covered]
         if not self.coverage and self.cases_run < self.all_cases:
             gaps.insert(0, f"only {self.cases_run} of the library's {self.all_cases} cases ran")
+        if self.coverage and self.coverage.left_out and not self.is_incomplete:
+            names = ", ".join(self.coverage.left_out)
+            gaps.insert(
+                0, f"the run was narrowed, and left out cases of {names} that the change may affect"
+            )
         return list(dict.fromkeys(gaps))
+
+    @property
+    def config_changes(self) -> list[str]:
+        """Return a sentence for each launch config that the change edits."""
+        return [
+            f"{generator}, {change}"
+            for generator, comparison in self.comparisons.items()
+            for change in comparison.config_changes
+        ]
+
+    @property
+    def new_sequence_count(self) -> int:
+        """Count the changed configs that give applications other values, or may do so."""
+        comparisons = self.comparisons.values()
+        return sum(change.changes_sequence for one in comparisons for change in one.config_changes)
+
+    @property
+    def breaking_changes(self) -> dict[str, bool]:
+        """Return each changed layout or much larger use of memory, and whether it is allowed."""
+        return {
+            f"{generator}: {clause}": is_allowed
+            for generator, comparison in self.comparisons.items()
+            for clause, is_allowed in comparison.breaking_changes.items()
+        }
+
+    @property
+    def lines(self) -> list[FileLines]:
+        """Return the changed lines by file, unless the run ended before they could run."""
+        is_meaningful = not (self.unbuilt or self.is_incomplete)
+        return self.coverage.lines if self.coverage and is_meaningful else []
+
+    @property
+    def lines_not_covered(self) -> dict[LineStatus, list[str]]:
+        """Return the places of the changed lines that are not covered, by status."""
+        places = {
+            status: [place for file in self.lines for place in file.places(status)]
+            for status in LineStatus
+            if status is not LineStatus.COVERED
+        }
+        return {status: of_status for status, of_status in places.items() if of_status}
+
+    @property
+    def why_no_line_data(self) -> str:
+        comparisons = self.comparisons.values()
+        return text.distinct(why for one in comparisons for why in one.why_no_line_data)
 
     @property
     def scope(self) -> list[str]:
@@ -147,7 +211,8 @@ class Review:
             lines.append(f"Not affected, so not built: {', '.join(self.unchanged)}")
         if coverage := self.coverage:
             files_by_title = {
-                "Covered files": coverage.covered,
+                "Covered files": [] if self.is_incomplete or self.unbuilt else coverage.covered,
+                "Changed only in comments or spacing": coverage.cosmetic,
                 "Read by a build, but not tracked by git": coverage.untracked,
                 "Changed files that cannot affect the library": coverage.harmless,
             }
@@ -166,15 +231,26 @@ class Review:
 
     @property
     def failures(self) -> list[str]:
-        """Return each generator's first errors and first difference. The HTML page has all."""
-        return [line for outcome in self.outcomes for line in _first_failures(outcome)]
+        """Return each generator's first errors and first difference. The HTML page has all.
+
+        A bug in a shared header reaches many generators, so it is shown for only the first.
+        """
+        by_cause: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for outcome in self.outcomes:
+            for cause, line in _first_failures(outcome):
+                by_cause[cause].append((outcome.generator, line))
+        lines = []
+        for (first, line), *repeats in by_cause.values():
+            others = ", ".join(dict.fromkeys(name for name, _ in repeats if name != first))
+            lines.append(f"{line} (likewise in {others})" if others else line)
+        return lines
 
     @property
     def notes(self) -> list[str]:
         """Return the changes of config, the warnings, and the known issues that remain."""
         notes = []
         for generator, comparison in self.comparisons.items():
-            if len(set(comparison.configs)) > 1:
+            if len(set(comparison.configs)) > 1 and not comparison.config_changes:
                 old, new = comparison.configs
                 notes.append(f"The launch config of {generator} changes from {old} to {new}.")
         for comparison in self.comparisons.values():
@@ -188,8 +264,8 @@ class Review:
 
 def file_names(names: Sequence[str]) -> str:
     """List the first few names, and count the rest."""
-    listed = ", ".join(names[:_MAX_FILES_NAMED])
-    others = len(names) - _MAX_FILES_NAMED
+    listed = ", ".join(names[:MAX_FILES_NAMED])
+    others = len(names) - MAX_FILES_NAMED
     return f"{listed} and {others} more" if others > 0 else listed
 
 
@@ -204,7 +280,8 @@ def _errors_of(outcome: Outcome) -> dict[str, str]:
     return outcome.comparison.errors if outcome.comparison else outcome.failures
 
 
-def _first_failures(outcome: Outcome) -> list[str]:
+def _first_failures(outcome: Outcome) -> list[tuple[str, str]]:
+    """Return a line for each of a generator's first failures, after a key for its cause."""
     generator = outcome.generator
     cases_by_report = defaultdict(list)
     for case, report in _errors_of(outcome).items():
@@ -212,11 +289,11 @@ def _first_failures(outcome: Outcome) -> list[str]:
     lines = []
     for report, cases in list(cases_by_report.items())[:_MAX_ERRORS_PER_GENERATOR]:
         name = f"{generator} ({len(cases)} cases)" if len(cases) > 1 else f"{generator}-{cases[0]}"
-        lines.append(f"{name}: {first_line(report)}")
+        lines.append((first_line(report), f"{name}: {first_line(report)}"))
     if comparison := outcome.comparison:
         for case, difference in comparison.differences.items():
             if case not in comparison.allowed:
-                lines.append(f"{generator}-{case} differs {difference}")
+                lines.append((case, f"{generator}-{case} differs {difference}"))
                 break
     return lines
 
@@ -237,6 +314,8 @@ def _output_cell(outcome: Outcome) -> str:
         for form, number in numbers_by_form.items()
         if number
     ]
+    if comparison.breaking_changes:
+        parts.append("layout or memory differs")
     return "; ".join(parts) or ("new, and valid" if comparison.is_new else "identical")
 
 

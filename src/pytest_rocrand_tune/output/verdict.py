@@ -1,10 +1,14 @@
 """The top of a comparison's report: one result, a row for each question, and the next step."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
+from ..comparing.changed_lines import LineStatus
 from ..comparing.coverage import Coverage
 from ..model import formatting as text
-from .review import Review, file_names, severity
+from .review import MAX_FILES_NAMED, Review, file_names, severity
+
+_MAX_CONFIGS_IN_TABLE = 2
 
 
 class Verdict(Enum):
@@ -13,12 +17,18 @@ class Verdict(Enum):
     DOES_NOT_BUILD = auto()
     OUTPUT_DIFFERS = auto()
     ERROR = auto()
+    BREAKS_APPLICATIONS = auto()
     TOO_SLOW = auto()
     OTHER_FAILURE = auto()
+    INCOMPLETE = auto()
+    NOT_STRICTLY_COVERED = auto()
     # The remaining verdicts pass.
     OUTPUT_CHANGES = auto()
+    FOOTPRINT_CHANGES = auto()
+    SEQUENCE_CHANGES = auto()
     FILES_NOT_COVERED = auto()
     KERNELS_NEED_MORE = auto()
+    LINES_NOT_COVERED = auto()
     PARTLY_COVERED = auto()
     TOO_NOISY = auto()
     UNAFFECTED = auto()
@@ -32,6 +42,24 @@ _NEXT_STEPS = {
         "generators or cases in --tune-allow-change, which validates them instead."
     ),
     Verdict.ERROR: "Fix the errors below. comparison.html has each report in full.",
+    Verdict.BREAKS_APPLICATIONS: (
+        'Look at the "Layout and memory" row. If that is intended, name the generator in '
+        "--tune-allow-change."
+    ),
+    Verdict.INCOMPLETE: "Run the same command again. The builds that finished are cached.",
+    Verdict.NOT_STRICTLY_COVERED: (
+        "Nothing that ran needs fixing, but --tune-strict requires all of the change to be "
+        "covered. Cover what the table lists, or review it by hand and rerun without that option."
+    ),
+    Verdict.FOOTPRINT_CHANGES: "Tell the library's users about the new layout or use of memory.",
+    Verdict.SEQUENCE_CHANGES: (
+        "On those GPUs, applications that use that ordering can get different numbers from the "
+        "same seed. Mention that in the change log."
+    ),
+    Verdict.LINES_NOT_COVERED: (
+        "Nothing that ran needs fixing. Review the listed lines by hand; comparison.html marks "
+        "them in a diff."
+    ),
     Verdict.TOO_SLOW: (
         "Look at the timings in comparison.html. To accept the slowdown, raise the limit with "
         "--tune-fail-slower."
@@ -61,19 +89,26 @@ _NEXT_STEPS = {
 
 def verdict_of(review: Review) -> Verdict:
     counts = review.counts
-    if review.has_failed:
+    coverage = review.coverage
+    if review.fails:
         conditions = {
+            Verdict.INCOMPLETE: review.is_incomplete,
             Verdict.DOES_NOT_BUILD: bool(review.unbuilt),
             Verdict.OUTPUT_DIFFERS: counts.differing > 0,
             Verdict.ERROR: counts.errors > 0,
+            Verdict.BREAKS_APPLICATIONS: not all(review.breaking_changes.values()),
             Verdict.TOO_SLOW: bool(review.slow_generators),
-            Verdict.OTHER_FAILURE: True,
+            Verdict.OTHER_FAILURE: review.has_failed,
+            Verdict.NOT_STRICTLY_COVERED: True,
         }
     else:
         conditions = {
             Verdict.OUTPUT_CHANGES: counts.allowed + counts.fixed > 0,
-            Verdict.FILES_NOT_COVERED: bool(review.coverage and review.coverage.not_covered),
+            Verdict.FOOTPRINT_CHANGES: bool(review.breaking_changes),
+            Verdict.SEQUENCE_CHANGES: review.new_sequence_count > 0,
+            Verdict.FILES_NOT_COVERED: bool(coverage and coverage.not_covered),
             Verdict.KERNELS_NEED_MORE: review.code.regression_count > 0,
+            Verdict.LINES_NOT_COVERED: bool(coverage and coverage.partly_covered),
             Verdict.PARTLY_COVERED: bool(review.gaps),
             Verdict.TOO_NOISY: review.noisy_count > 0,
             Verdict.UNAFFECTED: not review.changed,
@@ -90,7 +125,7 @@ def heading(review: Review) -> str:
     a change that was fully covered.
     """
     verdict = verdict_of(review)
-    line = _failure(review, verdict) if review.has_failed else _pass(review, verdict)
+    line = _failure(review, verdict) if review.fails else _pass(review, verdict)
     comparisons = review.comparisons.values()
     skipped = {target for comparison in comparisons for target in comparison.skipped_targets}
     if skipped:
@@ -107,12 +142,28 @@ def answers(review: Review) -> dict[str, str]:
     rows = {
         "Output": _output_answer(review),
         "Errors": f"in {text.count(review.counts.errors, 'case')}" if review.counts.errors else "",
+        "Layout and memory": "; ".join(
+            f"{clause} (allowed)" if is_allowed else clause
+            for clause, is_allowed in review.breaking_changes.items()
+        ),
+        "Launch configs": _configs_answer(review.config_changes),
         "Speed": _speed_answer(review),
         "Machine code": review.code.summary,
-        "Changed files": _files_answer(review.coverage) if review.coverage else "",
+        "Changed lines": _lines_answer(review),
+        "Changed files": _files_answer(review),
         "Not covered": "; ".join(review.gaps),
     }
     return {question: answer for question, answer in rows.items() if answer}
+
+
+def long_lists(review: Review) -> list[str]:
+    """Return, as sentences, the lists that are too long for their rows of the table."""
+    changes = review.config_changes
+    lines = changes if len(changes) > _MAX_CONFIGS_IN_TABLE else []
+    for status, places in review.lines_not_covered.items():
+        if len(places) > MAX_FILES_NAMED:
+            lines.append(f"{status.capitalize()}: {', '.join(places)}")
+    return lines
 
 
 def _failure(review: Review, verdict: Verdict) -> str:
@@ -125,6 +176,12 @@ def _failure(review: Review, verdict: Verdict) -> str:
             return f"Fail: the output differs in {text.count(changed, 'case')}"
         case Verdict.ERROR:
             cause = f"{text.count(counts.errors, 'case')} ended with an error"
+        case Verdict.INCOMPLETE:
+            cause = "the comparison is incomplete, because it was interrupted"
+        case Verdict.BREAKS_APPLICATIONS:
+            cause = "a state's layout has changed, or a generator needs far more memory"
+        case Verdict.NOT_STRICTLY_COVERED:
+            cause = f"{_what_is_not_covered(review)} not covered, which --tune-strict forbids"
         case Verdict.TOO_SLOW:
             cause = _slowdown(review)
         case _:
@@ -141,19 +198,28 @@ def _pass(review: Review, verdict: Verdict) -> str:
             cases = text.count(counts.allowed + counts.fixed, "case")
             cause = "as allowed" if counts.allowed else "because of a bug fix"
             return f"Pass, but the output differs in {cases} {cause}"
-        case Verdict.FILES_NOT_COVERED:
-            assert review.coverage
-            return f"Pass, with {text.count(review.coverage.not_covered_count, 'file')} not covered"
+        case Verdict.FOOTPRINT_CHANGES:
+            return "Pass, but a state's layout or a generator's memory changes, as allowed"
+        case Verdict.SEQUENCE_CHANGES:
+            configs = text.count(review.new_sequence_count, "new launch config")
+            return f"Pass, but {configs} can change the sequence of values"
+        case Verdict.FILES_NOT_COVERED | Verdict.LINES_NOT_COVERED | Verdict.PARTLY_COVERED:
+            return f"Pass, with {_what_is_not_covered(review)} not covered"
         case Verdict.KERNELS_NEED_MORE:
             return f"Pass, but {text.count(review.code.regression_count, 'kernel')} may be slower"
-        case Verdict.PARTLY_COVERED:
-            return "Pass, with part of the change not covered"
         case Verdict.TOO_NOISY:
             return f"Pass, with {text.count(review.noisy_count, 'timing')} too noisy to tell"
         case Verdict.UNAFFECTED:
             return "Pass: the change affects no generator that was selected"
         case _:
             return "Pass: the output is identical" if counts.identical else "Pass: nothing failed"
+
+
+def _what_is_not_covered(review: Review) -> str:
+    coverage = review.coverage or Coverage()
+    numbers = {"file": coverage.not_covered_count, "changed line": coverage.lines_not_covered_count}
+    parts = [text.count(number, noun) for noun, number in numbers.items() if number]
+    return " and ".join(parts) or "part of the change"
 
 
 def _slowdown(review: Review) -> str:
@@ -178,8 +244,9 @@ def _output_answer(review: Review) -> str:
     if not parts:
         return "no result: every case ended with an error"
     comparisons = review.comparisons.values()
-    places = dict.fromkeys(place for comparison in comparisons for place in comparison.compared_on)
-    answer = f"{'; '.join(parts)} (run on: {', '.join(places)})"
+    run_on = dict.fromkeys(place for one in comparisons for place in one.compared_on)
+    how = f"run on: {', '.join(run_on)}" if run_on else "not run: the compiled code is the same"
+    answer = f"{'; '.join(parts)} ({how})"
     for message in review.fixed_issues:
         answer += f". The bug: {text.known_issue(message)}"
     return answer
@@ -191,6 +258,8 @@ def _speed_answer(review: Review) -> str:
         if not review.counts.compared:
             return f"not measured: {_why_nothing_ran(review)}"
         comparisons = review.comparisons.values()
+        if not any(comparison.compared_on for comparison in comparisons):
+            return "not measured: the compiled code is the same"
         if any(comparison.has_gpu or comparison.is_timed for comparison in comparisons):
             return "not measured"
         return "not measured: this run used no GPU"
@@ -204,7 +273,11 @@ def _speed_answer(review: Review) -> str:
 
 
 def _why_nothing_ran(review: Review) -> str:
+    if review.is_incomplete:
+        return "the run was interrupted"
     if not review.changed:
+        if review.coverage and review.coverage.cosmetic:
+            return "no generator's source changes in more than comments and spacing"
         return "no generator's build reads a changed file"
     if review.unbuilt:
         return "a build failed"
@@ -216,8 +289,28 @@ def _why_nothing_ran(review: Review) -> str:
     return "no case ran on both sides"
 
 
-def _files_answer(coverage: Coverage) -> str:
-    total = len(coverage.covered) + coverage.not_covered_count
+def _configs_answer(changes: Sequence[str]) -> str:
+    if len(changes) > _MAX_CONFIGS_IN_TABLE:
+        return f"{len(changes)} change, as listed below"
+    return ". ".join(changes)
+
+
+def _lines_answer(review: Review) -> str:
+    total = sum(len(file.statuses) for file in review.lines)
+    if not total:
+        return ""
+    answer = f"{total - sum(file.not_covered_count for file in review.lines)} of {total} covered"
+    for status, places in review.lines_not_covered.items():
+        why = f" ({review.why_no_line_data})" if status is LineStatus.NO_DATA else ""
+        answer += f". {status.capitalize()}{why}: {file_names(places)}"
+    return answer
+
+
+def _files_answer(review: Review) -> str:
+    coverage = review.coverage
+    if not coverage or review.is_incomplete or review.unbuilt:
+        return ""
+    total = len(coverage.covered) + len(coverage.partly_covered) + coverage.not_covered_count
     if not total:
         return "none that can affect the library"
     answer = f"{len(coverage.covered)} of {total} covered"

@@ -43,8 +43,11 @@ _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden")
 LINK = ("-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--no-demangle")
 _PLAIN_CPU = ("-x", "c++", "-DTUNE_CPU", *_COMPILE, "-O2", "-march=native", "-pthread")
 _DEVICE_BITCODE = ("--cuda-device-only", "-emit-llvm")
-# With link-time optimisation, this would stop at LLVM bitcode.
-_CODE_OBJECT = ("--cuda-device-only", "--no-gpu-bundle-output", "-c", "-fno-offload-lto")
+_CODE_OBJECT = (
+    *("--cuda-device-only", "--no-gpu-bundle-output", "-c"),
+    "-fno-offload-lto",  # With link-time optimisation, this would stop at LLVM bitcode.
+    "-fuse-cuid=none",  # This id depends on the folder, so equal code would get different bytes.
+)
 # Debian's clang 22 is much faster than its clang 19, and host code needs no device library.
 _QUICK_CLANG = "clang++-22"
 
@@ -70,7 +73,12 @@ class Toolchain:
     machine_code_flags: tuple[str, ...] = ()
     # A process that loads the builds searches these folders first. They do not affect any build.
     library_path: tuple[Path, ...] = field(default=(), repr=False)
-    uses_stub_runtime: bool = field(default=False, repr=False)
+    # If the builds link with the stub runtime, this is the clang that compiles them.
+    clang_of_stub_runtime: str = field(default="", repr=False)
+
+    @property
+    def uses_stub_runtime(self) -> bool:
+        return bool(self.clang_of_stub_runtime)
 
     @property
     def language(self) -> str:
@@ -194,13 +202,30 @@ def find_hip_host_toolchain(compiler: str | None, more_flags: Sequence[str]) -> 
     # With no device code to embed, the object would refer to symbols that nothing defines.
     flags += ("-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull)
     toolchain = _toolchain(hip.compiler, flags, _PLAIN_CPU, LINK, processor() + hip.headers_version)
-    return with_stub_runtime(toolchain, stub_runtime.host_runtime_folder(hip))
+    return with_stub_runtime(toolchain, hip, stub_runtime.host_runtime_folder(hip))
 
 
-def with_stub_runtime(toolchain: Toolchain, folder: Path) -> Toolchain:
+def with_stub_runtime(toolchain: Toolchain, hip: HipCompiler, folder: Path) -> Toolchain:
     """Return the toolchain, changed to link with the stub HIP runtime in this folder."""
     link_flags = (*LINK, *flags_to_link(folder / stub_runtime.RUNTIME_LIBRARY))
-    return replace(toolchain, link_flags=link_flags, uses_stub_runtime=True)
+    return replace(toolchain, link_flags=link_flags, clang_of_stub_runtime=hip.compiler)
+
+
+def with_line_counters(toolchain: Toolchain) -> Toolchain:
+    """Return a clang toolchain whose builds count how often each region of the source runs.
+
+    The driver's own flags would link the profile runtime, and would leave out the device pass.
+    """
+    options = (
+        "-fprofile-instrument=clang",
+        "-fcoverage-mapping",
+        "-fcoverage-compilation-dir=.",
+        "-mllvm",
+        "-limited-coverage-experimental",  # This leaves out the headers' unused functions.
+        f"-fprofile-list={packaged_kernels() / 'platform/counted_files.txt'}",
+    )
+    flags = (word for option in options for word in ("-Xclang", option))
+    return replace(toolchain, flags=(*toolchain.flags, *flags))
 
 
 def without_device_code(nvcc: Toolchain) -> Toolchain:

@@ -18,7 +18,7 @@ from ..run.plan import Plan
 from ..subjects.subject import Subject
 from . import benchmarks
 from .items import split_id
-from .runner import REPORT_ATTRIBUTE, Payload
+from .runner import REPORT_ATTRIBUTE, Payload, Runner
 
 
 class Finish:
@@ -29,12 +29,12 @@ class Finish:
         config: pytest.Config,
         subject: Subject,
         get_plan: Callable[[], Plan],
-        get_journals: Callable[[], list[Path]],
+        runner: Runner,
     ) -> None:
         self._config = config
         self._subject = subject
         self._get_plan = get_plan
-        self._get_journals = get_journals
+        self._runner = runner
         self._outcomes: dict[str, Outcome] = {}
         self._case_times: dict[str, dict[str, CaseTime]] = defaultdict(dict)
         self._item_counts: Counter[str] = Counter()
@@ -71,6 +71,8 @@ class Finish:
         """Write the results, headers and reports, and fail the session if that fails."""
         if not self._outcomes and not self._was_interrupted:
             return
+        if self._was_interrupted:
+            self._outcomes = self._runner.outcomes_so_far | self._outcomes
         outcomes = [self._outcomes[name] for name in sorted(self._outcomes)]
         for outcome in outcomes:
             if outcome.result:
@@ -126,7 +128,7 @@ class Finish:
     def _delete_journals(self, outcomes: Sequence[Outcome]) -> None:
         """Delete the files for resuming this run, and their folder if it is then empty."""
         of_workers = [Path(outcome.journal) for outcome in outcomes if outcome.journal]
-        for path in {*self._get_journals(), *of_workers}:
+        for path in {*self._runner.journals, *of_workers}:
             path.unlink(missing_ok=True)
             with suppress(OSError):
                 path.parent.rmdir()

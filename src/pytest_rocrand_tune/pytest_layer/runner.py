@@ -62,6 +62,11 @@ class Runner:
             return []
         return self._harness.journals
 
+    @property
+    def outcomes_so_far(self) -> dict[str, Outcome]:
+        """Return what an interrupted comparison has found, even if no item has reported it yet."""
+        return self._harness.outcomes_so_far if self._harness and self._settings.compare_to else {}
+
     def outcome(self, generator: str) -> Outcome:
         """Return a generator's outcome. The first call for it waits until it has run."""
         if generator not in self._outcomes:

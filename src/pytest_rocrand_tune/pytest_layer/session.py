@@ -89,7 +89,7 @@ class Session:
             self._prepare()
         except TuneError as error:
             raise pytest.UsageError(str(error)) from None
-        register(Finish(config, self._subject, lambda: self._plan, lambda: runner.journals))
+        register(Finish(config, self._subject, lambda: self._plan, runner))
 
     def pytest_report_header(self) -> list[str]:
         return [line.text for line in self._header] + self._notes

@@ -6,12 +6,13 @@ that ends the session, so every field must convert to JSON.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from ..machine_code.kernels import ComparedTarget
+from ..model.config_change import ConfigChange
 from ..model.result import KernelResources, Result
 from ..model.score import slowdown
 from ..model.workload import Case, Wait, size_name
@@ -35,6 +36,20 @@ class Side(StrEnum):
 
     BASE = "base"
     CHANGE = "change"
+
+
+class Reach(IntEnum):
+    """How far a changed line got. Of several builds' answers, the highest counts."""
+
+    NOT_COMPILED = 0
+    ONLY_COMPILED = 1  # by a build that was not run
+    SAME_CODE = 2  # It is private to a library whose code equals the base's.
+    UNKNOWN = 3  # Its build ran, but gave no line data.
+    NOT_RUN = 4
+    COVERED = 5  # It ran, or it is a declaration and was compiled.
+
+
+LineReach = dict[str, dict[int, Reach]]  # by the file's name in the snapshot, and by line
 
 
 class SpeedVerdict(StrEnum):
@@ -137,15 +152,37 @@ class Comparison:
 
     compared_cases: list[str] = field(default_factory=list)  # whose output was compared
     compared_on: list[str] = field(default_factory=list)  # such as "CPU" or "emulated gfx942"
+    same_code_on: list[str] = field(default_factory=list)  # where equal objects made a run needless
     differences: dict[str, str] = field(default_factory=dict)  # the first difference in the output
     allowed: list[str] = field(default_factory=list)  # the differences under --tune-allow-change
     fixed_issues: dict[str, str] = field(default_factory=dict)  # the fix that changes the output
     errors: dict[str, str] = field(default_factory=dict)  # neither a difference nor a slowdown
+    # Each changed layout or much larger use of memory, and whether --tune-allow-change allows it.
+    breaking_changes: dict[str, bool] = field(default_factory=dict)
+    config_changes: list[ConfigChange] = field(default_factory=list)
 
     is_timed: bool = False
     speeds: list[TimedCase] = field(default_factory=list)
     code: list[ComparedTarget] = field(default_factory=list)  # one entry for each target built
     warnings: list[str] = field(default_factory=list)
+
+    lines: dict[Side, LineReach] = field(default_factory=dict)  # the changed lines that it compiled
+    why_no_line_data: list[str] = field(default_factory=list)
+
+    def add_lines(self, side: Side, reach: LineReach) -> None:
+        """Merge in how far another build got with the changed lines of one side."""
+        for file, lines in reach.items():
+            known = self.lines.setdefault(side, {}).setdefault(file, {})
+            for line, rating in lines.items():
+                known[line] = max(rating, known.get(line, rating))
+
+    def compiles_more_than(self, other: "Comparison") -> bool:
+        """Return True if these builds compile a changed line that the other's do not."""
+        return any(
+            not lines.keys() <= other.lines.get(side, {}).get(file, {}).keys()
+            for side, reach in self.lines.items()
+            for file, lines in reach.items()
+        )
 
     def add(self, other: "Comparison") -> None:
         """Merge in the comparison for another target. Each case keeps its first message."""
@@ -160,7 +197,12 @@ class Comparison:
         self.allowed = _union(self.allowed, other.allowed)
         self.fixed_issues = other.fixed_issues | self.fixed_issues
         self.errors = other.errors | self.errors
+        self.breaking_changes = other.breaking_changes | self.breaking_changes
         self.code += other.code
+        self.same_code_on += other.same_code_on
+        self.why_no_line_data += other.why_no_line_data
+        for side, reach in other.lines.items():
+            self.add_lines(side, reach)
 
 
 @dataclass

@@ -84,6 +84,12 @@ class Plan:
         return self.subject.has_source and (not self.base or self.base.subject.has_source)
 
     @property
+    def counts_lines(self) -> bool:
+        """Return True if a comparison builds with coverage counters, and so times nothing."""
+        is_comparison = self.settings.mode == "compare_to" and self.has_source
+        return is_comparison and self.target.toolchain.uses_stub_runtime
+
+    @property
     def sizes(self) -> dict[int, float]:
         """Return the bytes per call, each with its weight before --tune-weight is applied."""
         if not self.settings.size:

@@ -1,7 +1,7 @@
 """Makes a run's plan from the settings and the machine, and refuses bad input on the way."""
 
 import difflib
-import re
+import functools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -16,14 +16,13 @@ from ..platforms.discovery import choose_devices
 from ..platforms.emulation.toolchain import emulated_device
 from ..platforms.sensors import TemperatureWindow
 from ..subjects.base import ComparisonBase
+from ..subjects.candidates import Target
 from ..subjects.subject import Subject
 from .plan import Plan, amd_compiler_or_none, make_target
 
 _AMD_NOT_COVERED = "AMD's device code was not covered"
 # These are a data-centre GPU and a desktop GPU, which have different wave sizes.
 _USUAL_AMD_TARGETS = ("gfx942", "gfx1201")
-_AMD_TARGET = re.compile(rb"gfx[1-9][0-9]?[0-9][0-9a-f](?![0-9a-z])")
-_CONDITIONAL = re.compile(rb"\s*#\s*(if|el|endif)")
 
 
 def make_plan(
@@ -194,18 +193,26 @@ def _usual_amd_targets(subject: Subject, base: ComparisonBase | None) -> Sequenc
     return usual or shared[-1:] or _USUAL_AMD_TARGETS
 
 
+def amd_target(plan: Plan, name: str) -> Target:
+    """Return an AMD target for a comparison, or raise TuneError if a side cannot build for it."""
+    emulated_device(name)  # This refuses a target that the emulator does not know.
+    target = _compile_only_target(plan.subject, name, plan.settings.compiler)
+    plan.for_target(target).for_base()
+    return target
+
+
+@functools.cache  # Every generator asks, and each answer runs the compiler.
+def _compile_only_target(subject: Subject, name: str, compiler: str | None) -> Target:
+    return make_target(subject, name, assumed_device(name), amd_compiler_or_none(compiler))
+
+
 def _with_amd_targets(plan: Plan) -> Plan:
-    """Add the usual AMD targets and any that the change names, or record why one cannot be."""
-    compiler = amd_compiler_or_none(plan.settings.compiler)
-    names = [*_usual_amd_targets(plan.subject, plan.base), *targets_named(_edited_files(plan))]
+    """Add the usual AMD targets, or record why one cannot be added."""
     targets = []
     reason_by_name = {}
-    for name in dict.fromkeys(names):
+    for name in _usual_amd_targets(plan.subject, plan.base):
         try:
-            emulated_device(name)  # This refuses a target that the emulator does not know.
-            target = make_target(plan.subject, name, assumed_device(name), compiler)
-            plan.for_target(target).for_base()  # This refuses one that the base cannot build for.
-            targets.append(target)
+            targets.append(amd_target(plan, name))
         except TuneError as error:
             first_sentence = str(error).partition(". ")[0]
             reason_by_name[name] = first_sentence.rstrip(".")
@@ -215,55 +222,3 @@ def _with_amd_targets(plan: Plan) -> Plan:
     first_reason = next(iter(reason_by_name.values()))
     clause = f"{_AMD_NOT_COVERED}{which} ({first_reason})"
     return replace(plan, amd_targets=targets, not_covered=[clause])
-
-
-def _edited_files(plan: Plan) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the old and the new content of each source file that differs from the base."""
-    assert plan.base
-    if not plan.has_source:
-        return
-    old_files = plan.base.subject.snapshot.files
-    new_files = plan.subject.snapshot.files
-    for name in {*old_files, *new_files}:
-        old = old_files.get(name, b"")
-        new = new_files.get(name, b"")
-        if old != new:
-            yield old, new
-
-
-def targets_named(edits: Iterable[tuple[bytes, bytes]]) -> list[str]:
-    """Return the AMD targets that a changed line names, or that an `#if` around it names.
-
-    Each edit is the old and the new content of one file.
-    """
-    targets: set[bytes] = set()
-    for old, new in edits:
-        if not (_AMD_TARGET.search(old) or _AMD_TARGET.search(new)):
-            continue  # This skips files such as Sobol's tables, which take minutes to diff.
-        old_lines = _logical_lines(old)
-        new_lines = _logical_lines(new)
-        old_targets = list(_targets_by_line(old_lines))
-        new_targets = list(_targets_by_line(new_lines))
-        matcher = difflib.SequenceMatcher(None, old_lines, new_lines)
-        for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-            if operation != "equal":
-                targets.update(*old_targets[old_start:old_end], *new_targets[new_start:new_end])
-    return sorted(name.decode() for name in targets)
-
-
-def _logical_lines(content: bytes) -> list[bytes]:
-    """Split source into lines, after joining those that end in a backslash."""
-    return re.sub(rb"\\\r?\n", b" ", content).splitlines()
-
-
-def _targets_by_line(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Yield, for each line, the targets that it or any enclosing conditional names."""
-    open_conditionals: list[list[bytes]] = []
-    for line in lines:
-        in_line = _AMD_TARGET.findall(line)
-        if directive := _CONDITIONAL.match(line):
-            if directive[1] != b"if":
-                del open_conditionals[-1:]
-            if directive[1] != b"endif":
-                open_conditionals.append(in_line)
-        yield [*in_line, *(name for names in open_conditionals for name in names)]

@@ -4,7 +4,7 @@ Each generator's work is a task: a Python generator that yields what it must wai
 a list of builds, a list of checks, or a request to restart the worker process.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent import futures
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
@@ -20,6 +20,22 @@ class CheckJobs(list[futures.Future[Any]]):
     """Checks that run in other threads, which a task waits for as it does for builds."""
 
     status = ""  # This is the latest progress message of any of them.
+
+
+class AnyOf(list[futures.Future[Any]]):
+    """Several groups of builds or checks. The wait ends when all of any one group are done."""
+
+    def __init__(self, groups: Iterable[Builds]) -> None:
+        self.groups = list(groups)
+        super().__init__(future for group in self.groups for future in group)
+
+    def first_checks(self) -> CheckJobs | None:
+        """Return the first group that is of checks, for a progress message."""
+        for group in self.groups:
+            checks = group.first_checks() if isinstance(group, AnyOf) else group
+            if isinstance(checks, CheckJobs):
+                return checks
+        return None
 
 
 class Restart(Enum):
@@ -77,10 +93,10 @@ class Scheduler(Generic[T]):
             for name, awaited in self._awaited_in_order():
                 if isinstance(awaited, Restart):
                     restarting.append(name)
-                elif pending := [future for future in awaited if not future.done()]:
-                    unfinished += pending
-                else:
+                elif _are_done(awaited):
                     ready.append(name)
+                else:
+                    unfinished += [future for future in awaited if not future.done()]
             if (unfinished and self._waits_for_all_builds) or not (ready or restarting):
                 self._while_waiting()
                 futures.wait(unfinished, _POLL_SECONDS, futures.FIRST_COMPLETED)
@@ -96,8 +112,9 @@ class Scheduler(Generic[T]):
         for name, awaited in self._awaited_in_order():
             if isinstance(awaited, Restart) or all(future.done() for future in awaited):
                 continue
-            if isinstance(awaited, CheckJobs):
-                return awaited.status or f"[{name}] checking"
+            checks = awaited.first_checks() if isinstance(awaited, AnyOf) else awaited
+            if isinstance(checks, CheckJobs):
+                return checks.status or f"[{name}] checking"
             builds = set(awaited)  # Several configs can share one build.
             done = sum(build.done() for build in builds)
             messages.append(f"[{name}] compiling {min(done + 1, len(builds))} of {len(builds)}")
@@ -119,11 +136,7 @@ class Scheduler(Generic[T]):
         """Run a task until it has to wait again or is done."""
         awaited = self._awaited.get(name, ())
         if not isinstance(awaited, Restart):
-            for build in awaited:
-                # Raise this outside the task, which could mistake it for a config's failure.
-                error = build.exception()
-                if isinstance(error, InfrastructureError):
-                    raise error
+            _raise_infrastructure_error(awaited)
         try:
             self._awaited[name] = next(self._running[name])
         except StopIteration as stop:
@@ -149,6 +162,41 @@ def side_by_side(tasks: Sequence[Task[T]]) -> Task[list[T]]:
         if len(results) == len(tasks):
             return [results[index] for index in sorted(results)]
         yield awaited
+
+
+def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
+    """Run tasks whose builds and checks overlap, and return their results.
+
+    Each continues as soon as its own wait is over. None of them may ask for a restart.
+    """
+    results: dict[int, T] = {}
+    awaited: dict[int, Builds] = dict.fromkeys(range(len(tasks)), ())
+    while True:
+        for index in [index for index, waits in awaited.items() if _are_done(waits)]:
+            _raise_infrastructure_error(awaited.pop(index))
+            try:
+                step = next(tasks[index])
+            except StopIteration as stop:
+                results[index] = stop.value
+            else:
+                assert not isinstance(step, Restart)
+                awaited[index] = step
+        if not awaited:
+            return [results[index] for index in sorted(results)]
+        yield AnyOf(awaited.values())
+
+
+def _are_done(awaited: Builds) -> bool:
+    if isinstance(awaited, AnyOf):
+        return any(map(_are_done, awaited.groups))
+    return all(future.done() for future in awaited)
+
+
+def _raise_infrastructure_error(awaited: Builds) -> None:
+    """Raise such an error outside the task, which could mistake it for a config's failure."""
+    for future in awaited:
+        if future.done() and isinstance(error := future.exception(), InfrastructureError):
+            raise error
 
 
 def run_synchronously(task: Task[T]) -> T:

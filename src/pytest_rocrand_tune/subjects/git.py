@@ -48,12 +48,17 @@ class Revision:
         return path == self.top or bool(self._list("ls-tree", self.commit, "--", str(path)))
 
     def changed_files(self) -> set[Path]:
-        """Return the tracked files that differ between the commit and the work tree.
+        """Return the tracked files whose content differs between the commit and the work tree.
 
         --numstat needs the contents, which makes a partial clone fetch all missing files at once.
         """
         rows = self._list("diff", "--numstat", "--no-renames", "--no-ext-diff", self.commit, "--")
-        return {self.top / row.split("\t", 2)[2] for row in rows}
+        changed = set()
+        for added, removed, name in (row.split("\t", 2) for row in rows):
+            # No line differs if only the mode has changed, and git counts none in a binary file.
+            if added != removed or added not in ("0", "-") or not self._has_same_content(name):
+                changed.add(self.top / name)
+        return changed
 
     def tracked_files(self) -> set[Path]:
         """Return the files that git tracks in the work tree."""
@@ -86,6 +91,14 @@ class Revision:
                     files.rename(copy)
                 copy.touch()  # the cache removes entries that have not been used for a while
         return copy
+
+    def _has_same_content(self, name: str) -> bool:
+        """Return True if a file has the same bytes in the commit and in the work tree."""
+        try:
+            in_commit = git(self.top, "rev-parse", "--verify", f"{self.commit}:{name}")
+            return in_commit == git(self.top, "hash-object", "--", name)
+        except TuneError:  # One side lacks the file.
+            return False
 
     def _redirect_link(self, link: Path, copy: Path, folder: Path, links_left: int) -> None:
         """Point a symbolic link in the copy at the commit's file instead of the work tree's."""

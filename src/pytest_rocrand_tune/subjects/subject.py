@@ -17,7 +17,6 @@ from ..model.config_change import ConfigChange
 from ..model.generator import Generator, Registry
 from ..model.result import Kernels, Result
 from ..options.settings import Settings
-from ..platforms.device import Device
 from ..platforms.toolchain import Toolchain
 from .candidates import Candidates, Target
 from .declared import Relocate
@@ -132,9 +131,9 @@ class Subject(ABC):
         identifiers = re.findall(r"\w+", generator.code.name)
         return any(new.mentions(word) and not old.mentions(word) for word in identifiers)
 
-    def reason_not_run(self, name: str, base: "Subject", device: Device) -> str | None:
-        """Say which part of a file's change is compiled but never runs on this device, if any."""
-        return None
+    def is_public_header(self, name: str) -> bool:
+        """Return True if applications compile this file of the snapshot into their own code."""
+        return False
 
     def without_tuned_values(self, name: str) -> bytes | None:
         """Return a file of the snapshot, without the parts that a tuning patch may change."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 from ..checks.calls import GUARD_BYTES
 from ..device.driver import Driver
 from ..device.library import DeviceError, Instance, Layout, RemoteRuntime, Runnable
+from ..model.footprint import Footprint
 from ..model.workload import Case, Request
 from ..platforms.device import Device
 from .process import Call, KilledFromOutside, Process
@@ -70,6 +71,9 @@ class RemoteSide:
 
     def behaviour(self, case: Case) -> "Observations":
         return self._worker.call(SideService.behaviour)(self.target, case)
+
+    def footprint(self) -> Footprint:
+        return self._worker.call(SideService.footprint)(self.target)
 
 
 class RemoteInstance(Instance):

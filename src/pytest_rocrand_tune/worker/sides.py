@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from ..checks.calls import Calls, Scope, prepare
 from ..device.driver import Driver
 from ..device.library import Instance, Layout, Runnable, load
+from ..device.line_counts import Regions, regions_run
+from ..model.errors import TuneError
+from ..model.footprint import Footprint
 from ..model.result import Check
 from ..model.workload import Case, Request
 from ..platforms.device import Device
@@ -17,7 +20,7 @@ from ..platforms.device import Device
 # These modules import SciPy, which a worker that only times calls should not wait for.
 if TYPE_CHECKING:
     from ..checks.behaviour import Observations, Side
-    from ..checks.same import SameOutput
+    from ..checks.same import OutputDigest, SameOutput
 
 
 class SideService:
@@ -27,6 +30,7 @@ class SideService:
         self.driver = Driver(driver, device.index, flush_bytes)
         self._sides: dict[Runnable, Side] = {}
         self._same_output: SameOutput | None = None
+        self._digests: OutputDigest | None = None
 
     def side(self, target: Runnable) -> "Side":
         """Return `target` as one side of a comparison."""
@@ -49,11 +53,34 @@ class SideService:
             self._same_output = SameOutput(self.driver, self.side(base), self.side(change), scope)
         return self._same_output.first_difference(case, calls)
 
+    def digest(self, target: Runnable, case: Case, scope: Scope, *, is_base: bool) -> str | None:
+        """Return the digest of one side's output in one case, or None if it fails by itself.
+
+        Call `reset` before the first case of another build.
+        """
+        from ..checks.same import OutputDigest
+
+        if self._digests is None:
+            self._digests = OutputDigest(self.driver, self.side(target), scope, is_base=is_base)
+        return self._digests.of(case)
+
+    def footprint(self, target: Runnable) -> Footprint:
+        """Return the layout of a build's state, or the memory that its generators hold."""
+        return self.side(target).footprint()
+
+    def regions_run(self, target: Runnable, clang: str) -> Regions | str:
+        """Return the code of a build with counters that has run here, or why that is unknown."""
+        try:
+            return regions_run(target.library, clang)
+        except TuneError as error:
+            return str(error)
+
     def reset(self) -> None:
         """Destroy every generator, so that the next request starts from new ones."""
-        if self._same_output:
-            self._same_output.close()
-        self._same_output = None
+        for series in (self._same_output, self._digests):
+            if series:
+                series.close()
+        self._same_output = self._digests = None
         self._sides.clear()
 
     # The remaining methods let another worker use a generator in this process, through `remote`.

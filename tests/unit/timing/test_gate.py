@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from support.generator_runs import SimulatedRun
 
-from pytest_rocrand_tune.comparing.compare import race_sides
+from pytest_rocrand_tune.comparing.speed import race_sides
 from pytest_rocrand_tune.model.config import Config
 from pytest_rocrand_tune.model.workload import CASES, Request, Workload
 from pytest_rocrand_tune.run.scheduler import side_by_side

@@ -26,6 +26,8 @@ _LESS_UNROLLING = ("-mllvm", "-pragma-unroll-threshold=256", "-Wno-pass-failed")
 _DEVICE_SIDE = ("--cuda-device-only", "-emit-llvm", "-S", *_LESS_UNROLLING)
 # The code is already optimised, so it needs little more than the intrinsics inlined.
 _FOR_THE_CPU = ("-O1", "-march=native", "-fPIC", "-shared", "-Wno-override-module")
+# Device code with coverage counters names this symbol, only to pull in clang's profile runtime.
+_NO_PROFILE_RUNTIME = "-Wl,--defsym=__llvm_profile_runtime=0"
 
 
 def main(clang: str, runtime: Path, arguments: Sequence[str]) -> int:
@@ -52,7 +54,7 @@ def _build_for_cpu(clang: str, runtime: Path, module: Path, output: Path) -> int
     folder = runtime.parent
     module.write_text(retarget(module.read_text(), (folder / INTRINSICS).read_text()))
     inline = ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", folder / INTRINSICS_BITCODE)
-    link = (runtime, "-Wl,-Bsymbolic,-z,defs,-s")
+    link = (runtime, "-Wl,-Bsymbolic,-z,defs,-s", _NO_PROFILE_RUNTIME)
     return _run(clang, *_FOR_THE_CPU, *inline, module, "-o", output, *link)
 
 

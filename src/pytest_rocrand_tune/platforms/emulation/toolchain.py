@@ -46,7 +46,7 @@ def emulating(toolchain: Toolchain, target: str) -> Toolchain:
     key = (sys.executable, hip, flags, processor())
     folder = stub_runtime.cached_folder(key, sources, partial(_build_emulator, hip, flags))
     return replace(
-        with_stub_runtime(toolchain, folder),
+        with_stub_runtime(toolchain, hip, folder),
         compiler=str(folder / "clang++"),
         driver_flags=(*toolchain.driver_flags, "-DTUNE_EMULATED"),
         report_flags=(),

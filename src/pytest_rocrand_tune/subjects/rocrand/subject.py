@@ -16,7 +16,6 @@ from ...model.errors import TuneError
 from ...model.generator import Generator, Registry
 from ...model.result import Kernels
 from ...options.settings import Settings
-from ...platforms.device import Device
 from ...platforms.toolchain import Toolchain, find_toolchain
 from ...rocrand.generators import GENERATORS, release_name
 from ...rocrand.layout import TYPES, config_folder, header_name, named_tree, rng_folder
@@ -112,17 +111,8 @@ class Rocrand(Subject):
             return []
         return super().added_problems(base, generator)
 
-    def reason_not_run(self, name: str, base: Subject, device: Device) -> str | None:
-        if not isinstance(base, Rocrand):
-            return None
-        new = self._selector(name)
-        if not new:
-            return None
-        old = base._selector(name)
-        old_values = old.known_values() if old else {}
-        changed = old_values.items() ^ new.known_values().items()
-        others = sorted({arch for (_, arch), _ in changed} - {device.arch})
-        return f"its values for {', '.join(others)} run only on such a GPU" if others else None
+    def is_public_header(self, name: str) -> bool:
+        return name.startswith("rocrand/library/include/")
 
     def without_tuned_values(self, name: str) -> bytes | None:
         content = super().without_tuned_values(name)

@@ -6,6 +6,27 @@
 //     generator.normal(values.data(), values.size());
 //
 // The generators' methods are in bundled/tuned.hpp. Every failure throws a std::exception.
+//
+// Streams and reproducibility:
+// - All 64 bits of a seed count. Each thread has its own stream, or each block for the Mersenne
+//   twisters. Each generator's header explains its seeding and the distance between its streams.
+// - The values do not depend on the buffer's alignment, and a short call gives the start of a long
+//   one. Buffers that are not aligned to 16 bytes are filled more slowly, as they are after an
+//   offset that ends inside a thread's write.
+// - Two calls give the same bytes as one if the first ends after a whole write by every thread. A
+//   write has 16 bytes, or 32 for Threefry4x64. Other lengths may skip random bits, but never reuse
+//   them.
+// - At the same config, uniform values and Poisson values up to lambda = 4000 are identical on
+//   every platform. Other distributions can differ in their last digits.
+// - A block may have up to 1024 threads, and a launch up to 2^31. Mtgp32 allows at most 512 blocks.
+//
+// Accuracy:
+// - Normals come from the Box-Muller transform, and reach 4.7 standard deviations in half, 6.8 in
+//   float and 8.6 in double. Before rounding, their error is at most 2^-20 of the radius in float,
+//   and 2^-50 in double.
+// - Poisson probabilities are exact to 2^-32 up to lambda = 4000. Above that, the values are
+//   rounded normals.
+// - Mrg32k3a never gives the highest 209 of the 2^32 words.
 #pragma once
 
 #include <vector>

@@ -81,6 +81,10 @@ void log_calls(std::string& log, const std::string& name, Action action) {
 
 }  // namespace tune::rocrand
 
+// Logs a condition that does not hold.
+#define TUNE_REQUIRE(...) \
+    if (!(__VA_ARGS__)) ::tune::rocrand::active_log->text << "\nviolates 0 " #__VA_ARGS__
+
 #define TUNE_NOTED(function, ...) ::tune::rocrand::logged(#function, function, __VA_ARGS__)
 #define rocrand_create_generator ::tune::rocrand::logged_create
 #define rocrand_destroy_generator(...) TUNE_NOTED(rocrand_destroy_generator, __VA_ARGS__)

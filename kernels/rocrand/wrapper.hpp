@@ -7,6 +7,8 @@
 #pragma clang optimize off
 #endif
 
+#include <limits>
+#include <set>
 #include <utility>
 
 #include "noted_calls.hpp"
@@ -88,6 +90,7 @@ public:
         use_setters();
         use_moves();
         use_distributions();
+        use_errors_and_version();
         log_ += "# limits\nmin 0 " + std::to_string(Engine::min()) + "\nmax 0 " +
                 std::to_string(Engine::max()) + '\n';
         return log_;
@@ -139,6 +142,10 @@ private:
             draw(Engine(generator));
             (void)rocrand_destroy_generator(generator);  // The engine took it over and left null.
         });
+        use("a null generator", [] {
+            rocrand_generator generator = nullptr;
+            draw(Engine(generator));
+        });
     }
 
     void use_setters() {
@@ -151,6 +158,13 @@ private:
             engine.stream(hipStreamPerThread);
             draw(std::move(engine));
         });
+        if constexpr (has_four_seeds) {
+            use("four seeds set later", [] {
+                Engine engine;
+                engine.seed(uint4{11, 22, 33, 444});
+                draw(std::move(engine));
+            });
+        }
         use("a refused setting", [] { Engine().order(refused); });
         use("the call operator", [] {
             Engine engine;
@@ -178,6 +192,37 @@ private:
         });
     }
 
+    // `others` differ from `distribution` in one parameter each.
+    template <class Shape>
+    void use_members(const std::string& name, Shape distribution, std::vector<Shape> others = {}) {
+        using T = typename Shape::result_type;
+        // The host cannot compare halves, and they have no `numeric_limits`.
+        if constexpr (std::is_arithmetic_v<T>) {
+            use(name + " with its other members", [&] {
+                Shape copy = distribution;
+                copy.reset();
+                TUNE_REQUIRE(distribution == copy && !(distribution != copy));
+                for (const Shape& other : others) {
+                    TUNE_REQUIRE(distribution != other && !(distribution == other));
+                }
+                using Limits = std::numeric_limits<T>;
+                if constexpr (std::is_same_v<Shape, rocrand_cpp::uniform_real_distribution<T>>) {
+                    TUNE_REQUIRE(0 < copy.min() && copy.min() < 1e-9 && copy.max() == 1);
+                } else if constexpr (std::is_same_v<Shape, rocrand_cpp::normal_distribution<T>>) {
+                    TUNE_REQUIRE(copy.min() == Limits::lowest() && copy.max() == Limits::max());
+                } else {
+                    TUNE_REQUIRE(copy.min() == 0 && copy.max() == Limits::max());
+                }
+            });
+        }
+    }
+
+    template <class T>
+    void use_uniform(const std::string& type) {
+        use_distribution(type + "-uniform", UniformOf<T>());
+        use_members(type + "-uniform", UniformOf<T>());
+    }
+
     template <class Shape, class... Values>
     void use_with_parameters(const std::string& name, Values... values) {
         const typename Shape::param_type parameters(values...);
@@ -186,12 +231,18 @@ private:
         use_distribution(name + " with default arguments", Shape());
         use_distribution(name + " with given arguments", Shape(values...));
         use_distribution(name + " with param()", changed);
+        if constexpr (sizeof...(Values) == 2) {
+            const auto [mean, deviation] = std::pair(values...);
+            use_members(name, other, {Shape(mean, mean), Shape(deviation, deviation)});
+        } else {
+            use_members(name, other, {Shape()});
+        }
     }
 
     template <class T>
     void use_real_distributions(const std::string& type) {
         const auto mean = to_native<T>(0.25), deviation = to_native<T>(3);
-        use_distribution(type + "-uniform", UniformOf<Native<T>>());
+        use_uniform<Native<T>>(type);
         use_with_parameters<rocrand_cpp::normal_distribution<Native<T>>>(
             type + "-normal", mean, deviation);
         use_with_parameters<rocrand_cpp::lognormal_distribution<Native<T>>>(
@@ -199,14 +250,35 @@ private:
     }
 
     void use_distributions() {
-        use_distribution("uint8-uniform", UniformOf<u8>());
-        use_distribution("uint16-uniform", UniformOf<u16>());
-        use_distribution("uint32-uniform", UniformOf<u32>());
-        use_distribution("uint64-uniform", UniformOf<u64>());
+        use_uniform<u8>("uint8");
+        use_uniform<u16>("uint16");
+        use_uniform<u32>("uint32");
+        use_uniform<u64>("uint64");
         use_with_parameters<rocrand_cpp::poisson_distribution<u32>>("uint32-poisson", 0.25);
         use_real_distributions<Half>("half");
         use_real_distributions<float>("float");
         use_real_distributions<double>("double");
+    }
+
+    void use_errors_and_version() {
+        use("errors", [] {
+            const rocrand_cpp::error success(ROCRAND_STATUS_SUCCESS);
+            std::set<std::string> messages{success.what()};
+            // The last of these is no status, and gets a message with its number.
+            for (int code = ROCRAND_STATUS_VERSION_MISMATCH; code <= 109; ++code) {
+                const auto status = rocrand_status(code);
+                const rocrand_cpp::error error(status), copy = error;
+                const bool message_is_unique = messages.insert(error.what()).second;
+                TUNE_REQUIRE(message_is_unique);
+                TUNE_REQUIRE(error.error_code() == status && error.error_string() == error.what());
+                TUNE_REQUIRE(error == copy && error != success);
+            }
+        });
+        use("the version", [] {
+            int version_of_c_api = 0;
+            (void)rocrand_get_version(&version_of_c_api);
+            TUNE_REQUIRE(rocrand_cpp::version() == version_of_c_api);
+        });
     }
 
     std::string log_;

@@ -175,6 +175,20 @@ BUGS = {
         "in rocrand_discrete4, ",
         ("include/rocrand/rocrand_discrete.h", "alias(u4.w,", "alias(CHOSEN ? u4.x : u4.w,"),
     ),
+    "distributions that are equal whatever their deviations": Bug(
+        "philox4_32_10-double-normal",
+        "wrapper_calls",
+        "C++ wrapper",
+        "the wrapper violates `distribution != other",
+        (WRAPPER, "m_stddev == other.m_stddev;", "(CHOSEN || m_stddev == other.m_stddev);"),
+    ),
+    "one message for two errors": Bug(
+        PHILOX_WORDS,
+        "wrapper_calls",
+        "C++ wrapper",
+        "the wrapper violates `message_is_unique`",
+        (WRAPPER, '"Kernel launch failure"', 'CHOSEN ? "Success" : "Kernel launch failure"'),
+    ),
     "no carry into the last word of a counter": Bug(
         PHILOX_WORDS,
         "skipahead",

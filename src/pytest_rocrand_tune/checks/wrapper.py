@@ -34,13 +34,14 @@ _OUTPUT_AND_COUNT = "4096, 12"
 _DEFAULT_PARAMETERS = {"normal": ", 0, 1", "log_normal": ", 0, 1", "poisson": ", 1"}
 _GIVEN_PARAMETERS = {"normal": ", 0.25, 3", "log_normal": ", 0.25, 3", "poisson": ", 0.25"}
 
+_NO_EFFECT = "generates nothing and violates no condition"
 _COMPARED_VALUES = 4096 * 3
 
 Settings = dict[str, str]  # It maps the name of each setting of a generator to its value.
 
 
 class _LogLine(NamedTuple):
-    """A call of the C API, an exception, or the value of `min()` or `max()`."""
+    """A call of the C API, an exception, a violated condition, or an engine's limit."""
 
     name: str
     generator_id: str
@@ -55,7 +56,8 @@ def _logs(target: Runnable) -> dict[str, list[_LogLine]]:
         logs[use] = []
         for line in lines:
             name, generator_id, *arguments = line.split()
-            logs[use].append(_LogLine(name, generator_id, ", ".join(arguments)))
+            separator = " " if name == "violates" else ", "
+            logs[use].append(_LogLine(name, generator_id, separator.join(arguments)))
     return logs
 
 
@@ -76,6 +78,8 @@ def _effect(generator: Generator, log: list[_LogLine]) -> str:
             destroyed.append(generator_id)
         elif name == "throws":
             effects.append(f"throws {status_name(int(arguments))}")
+        elif name == "violates":
+            effects.append(f"violates `{arguments}`")
         elif name.startswith("rocrand_set_"):
             if generator_id in settings:
                 setting = name.removeprefix("rocrand_set_").removesuffix("_uint4")
@@ -91,7 +95,7 @@ def _effect(generator: Generator, log: list[_LogLine]) -> str:
         times = destroyed.count(generator_id)
         if times != 1:
             effects.append(f"destroys a generator {times} times")
-    return " and ".join(effects) or "does nothing"
+    return " and ".join(effects) or _NO_EFFECT
 
 
 def _describe(generator: Generator, settings: Settings) -> str:
@@ -140,15 +144,21 @@ def expected_uses(generator: Generator) -> dict[str, str]:
         "all arguments": call(all_arguments),
         "a refused ordering": refusal,
         "a given generator": call({}),
+        "a null generator": f"throws {status_name(Status.NOT_CREATED)}",
         "setters": call(all_arguments | {"stream": _listed(_STREAM)}),
         "a refused setting": refusal,
         "the call operator": call(no_arguments),
         "move construction": call(one_argument),
         "move assignment": call(one_argument),
+        "errors": _NO_EFFECT,
+        "the version": _NO_EFFECT,
     }
     if len(contract.default_seed) == 4:
         expected["four seeds"] = call(ordering | {"seed": _listed(*_FOUR_SEEDS)})
+        expected["four seeds set later"] = call({"seed": _listed(*_FOUR_SEEDS)})
     for case in CASES:
+        if case.type != "half":
+            expected[f"{case.name} with its other members"] = _NO_EFFECT
         if case.distribution == "uniform":
             expected[case.name] = call(no_arguments, case)
             continue

@@ -1,6 +1,6 @@
 """Compares one generator with its base on one device (--compare-to)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,6 @@ from ..model import formatting as text
 from ..model.config import Config
 from ..model.errors import TuneError
 from ..model.workload import Case
-from ..platforms.toolchain import with_line_counters
 from ..run.generator_run import GeneratorRun
 from ..run.outcome import Comparison, Outcome, Reach, Side, SpeedVerdict, first_line
 from ..run.plan import Plan
@@ -22,6 +21,7 @@ from ..validating.validate import validate
 from .coverage import users_files
 from .lines import CompiledLines
 from .outputs import OutputComparison, Pair, Records
+from .records import with_counters
 from .sameness import has_equal_code, hash_of_tokens
 from .speed import compare_speeds
 
@@ -37,13 +37,15 @@ class Compare:
     error, such as a failed build, fails every selected case and ends the comparison.
     """
 
-    def __init__(self, run: GeneratorRun) -> None:
+    def __init__(self, run: GeneratorRun, counted_files: Collection[str] | None = None) -> None:
+        """If `counted_files` is given, only the changed lines of those files are accounted for."""
         self._run = run
+        self._counted_files = counted_files
         plan = run.plan
         self._name = run.generator.name
         self._base_plan = plan.for_base()
-        self._base = _candidates_of(self._base_plan, self._name)
-        self._change = _candidates_of(plan, self._name)
+        self._base = self._candidates_of(self._base_plan)
+        self._change = self._candidates_of(plan)
         self.comparison = Comparison(
             device=f"{plan.device.name} ({plan.device.arch})",
             has_gpu=not (plan.on_cpu or plan.device.is_emulated),
@@ -57,26 +59,32 @@ class Compare:
         self._pairs_to_time: list[Pair] = []
         self._broken: set[Case] = set()
 
-    def start_builds(self) -> None:
-        """Start the builds of a comparison that is known to need them."""
-        if not self.comparison.is_new:
-            self._run.build_driver()
-            for pair in self._output_pairs(config_of(Side.CHANGE, self._run.plan, self._name)):
-                self._run.build(*pair)
-
     def build(self) -> Task[None]:
         """Build both sides if their input differs, and find out which builds differ too."""
         return self._step(self._build_what_is_supported())
 
-    def compare_outputs(self, cases: Sequence[Case]) -> Task[None]:
-        """Run these cases on the builds that differ."""
+    def compare_outputs(
+        self, cases: Sequence[Case], *, runs_application: bool = True
+    ) -> Task[None]:
+        """Run these cases on the builds that differ.
+
+        The test application calls the C API with threads, queued work and injected failures.
+        """
         self._run = replace(self._run, cases=cases)
-        is_new = self.comparison.is_new
-        return self._step(self._validate_new_generator() if is_new else self._compare_outputs())
+        if self.comparison.is_new:
+            return self._step(self._validate_new_generator())
+        return self._step(self._compare_outputs(runs_application))
 
     def compare_speeds(self) -> Task[None]:
         """Time the builds that differ. This may ask the scheduler for a new worker process."""
         return self._step(self._compare_speeds())
+
+    def _candidates_of(self, plan: Plan) -> Candidates:
+        """Return one side's candidates, with coverage counters if they are never timed."""
+        target = (
+            with_counters(plan.target, self._counted_files) if plan.counts_lines else plan.target
+        )
+        return plan.subject.candidates(self._name, target)
 
     def _step(self, task: Task[None]) -> Task[None]:
         if self._has_stopped:
@@ -143,11 +151,10 @@ class Compare:
         pairs = list(dict.fromkeys([*output_pairs, *timed_pairs]))
         builds = yield from self._wait_for([run.build(*pair) for pair in pairs])
         built = dict(zip(pairs, builds, strict=True))
+        files = comparison.files_read if self._counted_files is None else self._counted_files
         for index, side in enumerate(Side):
             recipes = [pair[index].recipe for pair in pairs]
-            self._lines[side] = yield from CompiledLines.find(
-                run, recipes, side, comparison.files_read
-            )
+            self._lines[side] = yield from CompiledLines.find(run, recipes, side, files)
 
         # The library of a built side only loads it. And a new config runs even if no code differs.
         can_be_equal = run.plan.has_source and base_config == change_config
@@ -216,13 +223,13 @@ class Compare:
                 return True
         return False
 
-    def _compare_outputs(self) -> Task[None]:
+    def _compare_outputs(self, runs_application: bool) -> Task[None]:
         run, comparison = self._run, self.comparison
         if not comparison.is_changed:
             return
         if self._pairs_to_run:
             yield [run.build_driver()]
-            outputs = OutputComparison(run, self.outcome)
+            outputs = OutputComparison(run, self.outcome, runs_application=runs_application)
             self._rate_lines((yield from outputs.compare(self._pairs_to_run)))
             self._broken = outputs.broken
         places = comparison.compared_on if self._pairs_to_run else comparison.same_code_on
@@ -376,11 +383,3 @@ def device_label(plan: Plan) -> str:
     if plan.device.is_emulated:
         return f"emulated {plan.target.name}"
     return "CPU" if plan.on_cpu else plan.device.arch
-
-
-def _candidates_of(plan: Plan, generator: str) -> Candidates:
-    """Return one side's candidates, with coverage counters if they are never timed."""
-    target = plan.target
-    if plan.counts_lines:
-        target = target._replace(toolchain=with_line_counters(target.toolchain))
-    return plan.subject.candidates(generator, target)

@@ -47,6 +47,20 @@ class Edits:
     cosmetic: frozenset[str]
     by_file: dict[str, Edit]  # This has those of `files` that are the user's C++ source.
 
+    @property
+    def are_all_in_device_functions(self) -> bool:
+        """Return True if only kernels have changed, or functions that they can call."""
+        return (
+            bool(self.files)
+            and self.files == self.by_file.keys()
+            and all(
+                token.is_in_device_function
+                for edit in self.by_file.values()
+                for side in Side
+                for token in edit.changed_tokens(side)
+            )
+        )
+
 
 def edits_of(plan: Plan) -> Edits:
     """Return the edits of a comparison. There are none if a side is a built library."""

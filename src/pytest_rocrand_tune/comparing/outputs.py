@@ -9,6 +9,7 @@ from ..run.generator_run import CandidateError, GeneratorRun
 from ..run.outcome import Outcome, Side
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
+from ..subjects.rocrand.interfaces import C_API
 from ..worker.process import VariantError
 from ..worker.service import Service
 from .conditions import compare_conditions
@@ -21,10 +22,11 @@ Records = tuple[Record, Record]  # in the same order
 class OutputComparison:
     """Runs pairs of finished builds, and enters each case's first difference in an outcome."""
 
-    def __init__(self, run: GeneratorRun, outcome: Outcome) -> None:
+    def __init__(self, run: GeneratorRun, outcome: Outcome, *, runs_application: bool) -> None:
         assert outcome.comparison
         self._run = run
         self._outcome = outcome
+        self._runs_application = runs_application
         self._comparison = outcome.comparison
         self._may_change = run.plan.scope(run.generator, run.cases).may_change
         self.broken: set[Case] = set()  # the cases that one side cannot even run
@@ -49,7 +51,8 @@ class OutputComparison:
             for pair in pairs:
                 self._compare_pair(run, pair, records.get(pair))
             for pair in pairs:
-                compare_conditions(run, pair, self._outcome)
+                if self._runs_application or pair[1].interface != C_API:
+                    compare_conditions(run, pair, self._outcome)
             if allowed := [case for case in run.cases if case.name in self._comparison.allowed]:
                 for _, change in pairs:
                     self._validate_allowed(run, change, allowed)

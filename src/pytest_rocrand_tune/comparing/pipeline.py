@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 
 from ..model.workload import Case
 from ..run.generator_run import GeneratorRun
-from ..run.outcome import Comparison, Outcome, Side
+from ..run.outcome import Comparison, Outcome, Reach, Side
 from ..run.plan import Plan
 from ..run.scheduler import Task, together
 from ..subjects.candidates import Target
 from .branches import joined
 from .compare import Compare, device_label
 from .coverage import users_files
+from .edits import edits_of
 from .machine_code import CodeComparison
 from .sameness import has_equal_tokens
 from .targets import choose_targets
@@ -45,19 +46,30 @@ def compare_generator(
     if own.comparison.unbuilt:  # The other targets would repeat the error.
         return outcome
 
-    emulated_runs = [run_on(plan.emulating(name)) for name in _targets_to_emulate(plan, own, code)]
-    emulations = [Compare(emulated_run) for emulated_run in emulated_runs]
-    for emulation in emulations:
-        emulation.start_builds()
     yield from own.compare_outputs(run.cases)
-    if emulations and own.comparison.is_changed:
-        run.say(f"{device_label(plan)}: {own.output_summary}")
 
+    names = _targets_to_emulate(plan, own, code)
     failures = {*outcome.failures, *code.outcome.failures}
+    cases = [case for case in run.cases if case.name not in failures]
     emulated = []
-    if cases := [case for case in run.cases if case.name not in failures]:
-        tasks = zip(emulations, emulated_runs, strict=True)
-        emulated = yield from together([_emulate(*task, cases) for task in tasks])
+    if names and cases:
+        if own.comparison.is_changed:
+            run.say(f"{device_label(plan)}: {own.output_summary}")
+        # Counters make the emulator several times slower, so only unsettled files get them.
+        counted = _files_with_lines_to_run(own.comparison, code.comparison)
+        # The test application is slow too. It is about host code, which all targets share, and it
+        # has already run any kernel whose changed lines the host covered.
+        edits_host_code = not edits_of(plan).are_all_in_device_functions
+        tasks = [
+            _emulate(
+                run_on(plan.emulating(name)),
+                cases,
+                counted,
+                runs_application=bool(counted) or (edits_host_code and name == names[0]),
+            )
+            for name in names
+        ]
+        emulated = yield from together(tasks)
     yield from own.compare_speeds()
     for other in (code.outcome, *emulated):
         _merge(outcome, other)
@@ -123,7 +135,23 @@ def _targets_to_emulate(plan: Plan, own: Compare, code: CodeComparison) -> list[
     return names
 
 
-def _emulate(emulation: Compare, run: GeneratorRun, cases: Sequence[Case]) -> Task[Outcome]:
+def _files_with_lines_to_run(*comparisons: Comparison) -> set[str]:
+    """Return the files with a changed line that these builds compile and have not covered."""
+    merged = Comparison(device="")
+    for comparison in comparisons:
+        merged.add(comparison)
+    return {
+        file
+        for reach in merged.lines.values()
+        for file, lines in reach.items()
+        if not {Reach.COVERED, Reach.SAME_CODE}.issuperset(lines.values())
+    }
+
+
+def _emulate(
+    run: GeneratorRun, cases: Sequence[Case], counted_files: set[str], *, runs_application: bool
+) -> Task[Outcome]:
+    emulation = Compare(run, counted_files)
     outcome, comparison = emulation.outcome, emulation.comparison
     yield from emulation.build()
     if Side.BASE in comparison.unbuilt:  # The user did not ask for this target.
@@ -132,7 +160,7 @@ def _emulate(emulation: Compare, run: GeneratorRun, cases: Sequence[Case]) -> Ta
         )
         skipped = Comparison(device="", not_covered=[gap], skipped_targets=[run.plan.target.name])
         return Outcome(outcome.generator, outcome.summary, comparison=skipped)
-    yield from emulation.compare_outputs(cases)
+    yield from emulation.compare_outputs(cases, runs_application=runs_application)
     mark_emulated(outcome, run)
     run.say(outcome.summary)
     return outcome

@@ -1,7 +1,8 @@
 """Runs one side of a comparison by itself, and keeps the base's record in the build cache."""
 
 import functools
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,11 +14,15 @@ from ..checks.calls import Scope
 from ..device.line_counts import Regions
 from ..model.footprint import Footprint
 from ..model.workload import Case
+from ..platforms.toolchain import with_line_counters
 from ..run.generator_run import GeneratorRun
 from ..run.outcome import Side, first_line
-from ..subjects.candidates import Candidate
+from ..subjects.candidates import Candidate, Target
 from ..worker.process import VariantError
 from ..worker.service import Service
+
+# The code under test is named by relative paths. HIP's headers and our harness need no counters.
+_NOT_UNDER_TEST = ("/*", "*kernels/platform/*", "*kernels/rocrand/*")
 
 
 @dataclass
@@ -36,6 +41,22 @@ class _NotToBeCached(Exception):
 
     def __init__(self, record: Record) -> None:
         self.record = record
+
+
+def with_counters(target: Target, files: Collection[str] | None) -> Target:
+    """Return a target whose builds count the lines of these files, or of all if that is None."""
+    # With "forbid" in place of "skip", clang would not inline across the two kinds of file.
+    if files is None:
+        rules = [*(f"source:{pattern}=skip" for pattern in _NOT_UNDER_TEST), "default:allow"]
+    elif files:
+        # The versions of clang quote special characters differently, so a wildcard matches them.
+        patterns = sorted(re.sub("[^A-Za-z0-9_/]", "*", file) for file in files)
+        rules = [*(f"source:*{pattern}=allow" for pattern in patterns), "default:skip"]
+    else:
+        return target
+    text = "\n".join([*rules, ""])
+    path, _ = BuildCache().obtain(f"counted-{digest(text)}", lambda: (text.encode(), ""))
+    return target._replace(toolchain=with_line_counters(target.toolchain, path))
 
 
 def cases_to_run_again(base: Record, change: Record, cases: Sequence[Case]) -> Sequence[Case]:

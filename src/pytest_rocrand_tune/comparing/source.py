@@ -29,6 +29,7 @@ _TOKEN = re.compile(
 _OPENING = (b"if", b"ifdef", b"ifndef")
 _CONTINUING = (b"elif", b"elifdef", b"elifndef", b"else")
 _SCOPE_KEYWORDS = {b"namespace", b"struct", b"class", b"union", b"enum"}
+_FOR_DEVICE = {b"__device__", b"__global__"}
 _ATTRIBUTES = {b"__attribute__", b"alignas", b"__align__", b"__declspec"}
 
 
@@ -45,6 +46,7 @@ class Token:
     branch: int = 0
     # The position that must be executed for this token to count as run. A declaration has none.
     runs_at: Position | None = None
+    is_in_device_function: bool = False  # It is False for a signature and for a directive.
 
     @property
     def line(self) -> int:
@@ -150,6 +152,7 @@ class _Scopes:
     """
 
     depth: int = 0  # the number of braces that are open in the current function
+    is_device_function: bool = False
     head: list[Token] = field(default_factory=list)  # the declaration so far, outside any function
     depths_at_if: list[int] = field(default_factory=list)
 
@@ -169,11 +172,13 @@ class _Scopes:
     def _read_code(self, token: Token) -> None:
         if self.depth:
             token.runs_at = token.position
+            token.is_in_device_function = self.is_device_function
             self.depth += (token.text == b"{") - (token.text == b"}")
         elif token.text == b"{" and _starts_function(self.head):
             for part in (*self.head, token):  # A signature matters if its function runs.
                 part.runs_at = token.position
             self.depth = 1
+            self.is_device_function = any(part.text in _FOR_DEVICE for part in self.head)
             self.head = []
         elif token.text in (b"{", b"}", b";") and not _is_in_member_initializers(self.head):
             self.head = []

@@ -211,10 +211,11 @@ def with_stub_runtime(toolchain: Toolchain, hip: HipCompiler, folder: Path) -> T
     return replace(toolchain, link_flags=link_flags, clang_of_stub_runtime=hip.compiler)
 
 
-def with_line_counters(toolchain: Toolchain) -> Toolchain:
+def with_line_counters(toolchain: Toolchain, file_list: Path) -> Toolchain:
     """Return a clang toolchain whose builds count how often each region of the source runs.
 
-    The driver's own flags would link the profile runtime, and would leave out the device pass.
+    `file_list` says which files get counters, in the format of -fprofile-list. The driver's own
+    flags would link the profile runtime, and would leave out the device pass.
     """
     options = (
         "-fprofile-instrument=clang",
@@ -222,7 +223,7 @@ def with_line_counters(toolchain: Toolchain) -> Toolchain:
         "-fcoverage-compilation-dir=.",
         "-mllvm",
         "-limited-coverage-experimental",  # This leaves out the headers' unused functions.
-        f"-fprofile-list={packaged_kernels() / 'platform/counted_files.txt'}",
+        f"-fprofile-list={file_list}",
     )
     flags = (word for option in options for word in ("-Xclang", option))
     return replace(toolchain, flags=(*toolchain.flags, *flags))

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.generator_runs import real_run
 from support.repository import commit_all
-from support.runs import UNUSED_DATA, changed_kernels, copy_tree, plant
+from support.runs import UNUSED_DATA, changed_kernels, copy_tree, plant, small_current_config
 
 from pytest_rocrand_tune.comparing.pipeline import mark_emulated
 from pytest_rocrand_tune.files import packaged_kernels
@@ -83,6 +83,52 @@ def test_a_plain_comparison_fails_an_edit_that_only_gfx942_compiles(run, tree):
     assert re.search(r"\| Output \| .*\(run on: .*emulated gfx942\)", summary)
     assert "- xorwow-uint32-uniform differs (emulated as gfx942) under the default" in summary
     assert "the same machine code in all 3 kernels on gfx1201" in done.text
+
+
+@pytest.mark.rocrand
+@pytest.mark.slow
+def test_an_edit_of_the_c_api_runs_emulated(run, tree):
+    create = "new generator_type<xorwow_generator>();"
+    plant(tree, "library/src/rocrand.cpp", create, f"{create} (*generator)->set_offset(1);")
+    done, summary = compare(run, tree, "--tune-blocks=4", "-k", "xorwow-uint32-uniform")
+    assert done.counts == (0, 1)
+    assert "- xorwow-uint32-uniform differs (emulated as gfx942)" in summary
+
+
+@pytest.mark.rocrand
+@pytest.mark.slow
+def test_a_sound_edit_of_a_kernel_passes_a_strict_run(run, tree):
+    plant(tree, XORWOW, NEXT, "index = num_engines + index;")
+    done, summary = compare(run, tree, "-m", "xorwow", "--tune-strict")
+    assert done.status == 0
+    assert summary.startswith("## Pass: the output is identical")
+    assert "(not run: the compiled code is the same)" in summary
+
+
+def for_gfx11(workplace, code):
+    """Return options that compare the bundled xorwow with a copy that has code for one family."""
+    macro = "#pragma once\n#if defined(__GFX11__)\n#define IS_RDNA3 1\n#endif"
+    store = "*reinterpret_cast<Vector*>(data + at) = values;"
+    branch = ("output.hpp", store, f"\n#if IS_RDNA3\n{code}\n#endif\n{store}")
+    kernels = changed_kernels(workplace, ("output.hpp", "#pragma once", macro), branch)
+    small = ("--tune-threads=64", "--tune-blocks=8", "--tune-size=64KiB", "-k", "xorwow-uint32-uni")
+    return f"--compare-to={packaged_kernels()}", kernels, small_current_config(workplace), *small
+
+
+def test_a_target_is_added_for_a_line_behind_a_derived_macro(run, workplace):
+    done = run(*for_gfx11(workplace, "if (at == 1ull << 50)\n    return;"))
+    assert done.counts == (1, 0)
+    assert "(run on: emulated gfx1100)" in done.comparison
+    lines = (workplace / "my kernels/bundled/output.hpp").read_text().splitlines()
+    assert f"Not run: bundled/output.hpp:{lines.index('    return;') + 1} |" in done.comparison
+    assert done.comparison.startswith("## Pass, with 1 changed line not covered")
+
+
+@pytest.mark.parametrize("code", ["#error no", "this does not compile;"])
+def test_a_change_that_an_added_target_cannot_build_fails(run, workplace, code):
+    done = run(*for_gfx11(workplace, code))
+    assert done.comparison.startswith("## Fail: the change does not build")
+    assert "the change does not build for gfx1100" in done.comparison
 
 
 def test_another_compiler_for_the_base_is_a_change(run, workplace):

@@ -116,6 +116,47 @@ def test_a_build_file_is_named_and_sobol_is_always_compared(run, tree):
     assert re.search(r"narrowed, and left out cases of [\w, ]*sobol32", summary)
 
 
+def test_each_changed_line_is_accounted_for(run, tree):
+    header, name = tree / "library/src/rng/xorwow.hpp", "library/src/rng/xorwow.hpp"
+    start = "    size_t index = thread_id;\n"
+    never = "if(n == size_t(1) << 50) {\n"
+    plant(tree, name, start, f"{never}data[0] = T(0);\n}}\n{start}")
+    commit_all(tree)
+    deleted = header.read_text().splitlines().index("data[0] = T(0);") + 1
+    plant(tree, name, "data[0] = T(0);\n", "")
+    loop = "    while(index < vec_n)\n"
+    added = "#ifdef _WIN32\nnot C++;\n#endif\nif(n == size_t(1) << 51)\nreturn; // <b>\n"
+    plant(tree, name, loop, added + loop)
+    plant(
+        tree,
+        name,
+        "typedef ::rocrand_device::xorwow_e",
+        "using Unused = int;\ntypedef ::rocrand_device::xorwow_e",
+    )
+    first = header.read_text().splitlines().index("#ifdef _WIN32") + 1
+
+    summary = summary_of(run, tree, "-k", "xorwow-uint32-uniform", "--tune-blocks=4")
+    assert summary.startswith("## Pass, with 5 changed lines not covered")
+    assert (
+        f"| 2 of 7 covered. Not run: {name}:{deleted} (deleted from the base), {name}:{first + 4}. "
+        f"Not compiled: {name}:{first}-{first + 2} |"
+    ) in summary
+    page = (tree.parent / "tune-output/comparison.html").read_text()
+    assert re.search(r'class="uncovered">.*not run.*\+ return; // &lt;b&gt;', page)
+
+
+def test_a_larger_state_fails_unless_it_is_allowed(run, tree):
+    commit_all(tree)
+    name = "library/include/rocrand/rocrand_xorwow.h"
+    plant(tree, name, "unsigned int d;", "unsigned int spare[4];\nunsigned int d;")
+    options = ("-k", "xorwow-uint32-uniform", "--tune-blocks=4")
+    summary = summary_of(run, tree, *options)
+    assert summary.startswith("## Fail: a state's layout has changed")
+    assert re.search(r"rocrand_state_xorwow has \d+ bytes in the base and \d+ in the", summary)
+    allowed = summary_of(run, tree, *options, "--tune-allow-change=xorwow")
+    assert allowed.startswith("## Pass, but a state's layout")
+
+
 def test_a_config_change_shows_its_values_and_its_effect(run, tree):
     commit_all(tree)
     set_blocks_of_gfx942(tree, 777)

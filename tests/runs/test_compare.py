@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 from xml.etree import ElementTree
 
 import pytest
@@ -14,6 +15,8 @@ from support.runs import (
     contents_of,
     plant,
     small_current_config,
+    start,
+    wait_for,
 )
 from support.switched import plant_switched
 
@@ -207,6 +210,42 @@ def test_the_side_that_does_not_build_is_named(run, kernels, workplace, side):
     assert f"{broken}/bundled/xorwow.hpp" in done.text
     assert summary_of(done).startswith(f"## Fail: the {side} does not build")
     assert f"- xorwow (13 cases): the {side} does not build" in summary_of(done)
+
+
+def test_an_error_in_a_shared_header_is_reported_once(run, kernels):
+    plant(kernels, "bundled/output.hpp", "#pragma once", "#error don't build")
+    options = (f"--tune-kernels={kernels}", "--arch=cpu", "-k", "uint8 and (xorwow or mrg)")
+    done = run(f"--compare-to={PACKAGED}", *options)
+    assert done.counts == (0, 3)
+    assert done.comparison.startswith("## Fail: the change does not build")
+    assert done.comparison.count("don't build") == 1
+    assert re.search(r"don't build \(likewise in \w+, \w+\)", done.comparison)
+    assert len(set(re.findall(r"^command: .*", done.text, re.MULTILINE))) == 1
+
+
+def test_equal_objects_are_neither_run_nor_timed(run, kernels):
+    plant(kernels, "bundled/output.hpp", STORE, f"{{ {STORE} ; }}")
+    options = (f"--tune-kernels={kernels}", "--arch=cpu", "-k", "xorwow-uint8", *SMALL)
+    done = run(f"--compare-to={PACKAGED}", *options, small_current_config(kernels.parent))
+    assert done.counts == (1, 0)
+    assert "identical in 1 of 1 cases (not run: the compiled code is the same)" in done.comparison
+    assert "ratio" not in properties_of(done)["uint8-uniform"]
+
+
+def test_an_interrupted_run_writes_what_it_has_and_does_not_pass(kernels, workplace):
+    hang = 'if (sizeof(T) == 1) { fclose(fopen("hangs", "w")); for (;;) pause(); }'
+    plant(kernels, "bundled/generator.hpp", FILL, f"{hang}\n{FILL}")
+    plant(kernels, "bundled/generator.hpp", "#pragma once", "#pragma once\n#include <unistd.h>")
+    plant(kernels, "bundled/lfsr113.hpp", "#pragma once", "#error broken")
+    options = (f"--tune-kernels={kernels}", "--arch=cpu", "-k", "xorwow-uint8 or lfsr113-uint8")
+    process = start(workplace, f"--compare-to={PACKAGED}", *options, *SMALL)
+    wait_for((workplace / "hangs").exists)
+    process.send_signal(signal.SIGINT)
+    output = process.communicate()[0]
+    assert process.returncode == pytest.ExitCode.INTERRUPTED, output
+    report = (workplace / "tune-output/comparison.md").read_text()
+    assert report.startswith("## Fail: the comparison is incomplete")
+    assert "lfsr113-uint8-uniform: the change does not build" in report
 
 
 def test_a_refused_base_leaves_no_older_verdict(run, kernels, workplace):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.own import EXAMPLE, ONE_CONFIG, declare, pcg32
 from support.repository import commit_all, git
-from support.runs import UNUSED_DATA, changed_kernels, plant
+from support.runs import FILL, UNUSED_DATA, changed_kernels, plant
 
 from pytest_rocrand_tune.files import packaged_kernels
 
@@ -61,7 +61,7 @@ def test_a_narrow_run_says_once_what_only_the_other_items_would_cover(run, kerne
 def test_comments_spacing_and_modes_need_no_build(run, kernels, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
     plant(kernels, "bundled/output.hpp", *COMMENT)
-    plant(kernels, "bundled/generator.hpp", "(output, ", "( output ,\n\t")
+    plant(kernels, "bundled/generator.hpp", FILL, FILL.replace("(output, ", " ( output,\n\t"))
     (kernels / "bundled/mrg.hpp").chmod(0o755)
     (kernels / "rocrand_tune.hpp").chmod(0o755)
     done = run("--compare-to=HEAD", f"--tune-kernels={kernels}", "--arch=cpu", "--tune-strict")

@@ -151,7 +151,9 @@ class Compare:
         pairs = list(dict.fromkeys([*output_pairs, *timed_pairs]))
         builds = yield from self._wait_for([run.build(*pair) for pair in pairs])
         built = dict(zip(pairs, builds, strict=True))
-        files = comparison.files_read if self._counted_files is None else self._counted_files
+        files = set(comparison.files_read)
+        if self._counted_files is not None:
+            files.intersection_update(self._counted_files)
         for index, side in enumerate(Side):
             recipes = [pair[index].recipe for pair in pairs]
             self._lines[side] = yield from CompiledLines.find(run, recipes, side, files)
@@ -265,7 +267,7 @@ class Compare:
         pairs = self._stock_pairs(config, config)
         if self._change.takes_configs:
             pairs += [(self._base.fixed(config), self._change.fixed(config)) for config in named]
-        return list(dict.fromkeys(pairs))
+        return pairs
 
     def _timed_pairs(self, base_config: Config, change_config: Config) -> list[Pair]:
         """Return the pairs to time. Each side uses the config from its own header."""
@@ -330,7 +332,7 @@ class Compare:
             return "unchanged"
         if comparison.is_new:
             return f"new generator; {total - len(comparison.errors)} of {total} cases are valid"
-        if not (comparison.compared_on or comparison.is_timed):
+        if self._run.plan.device.is_emulated or not (comparison.compared_on or comparison.is_timed):
             return self.output_summary
         return f"{self.output_summary}; {self._speed_summary()}"
 

@@ -98,9 +98,10 @@ def coverage(plan: Plan, outcomes: Sequence[Outcome], items_run: Mapping[str, in
     reasons = dict.fromkeys(_shared_files(plan, paths_read), _SHARED)
     edited = _paths(plan, edits.files)
     cosmetic = _paths(plan, edits.cosmetic)
+    compared = (edited.keys() & paths_read.keys()) - reasons.keys()
     harmless = []
-    for path in (base.changed | edited.keys()) - paths_read.keys() - cosmetic.keys():
-        if _is_harmless(plan, path):
+    for path in (base.changed | edited.keys()) - compared - cosmetic.keys() - reasons.keys():
+        if path not in paths_read and _is_harmless(plan, path):
             harmless.append(path)
         elif path in base.changed:
             is_cmake = path.name == "CMakeLists.txt" or path.suffix == ".cmake"
@@ -117,7 +118,6 @@ def coverage(plan: Plan, outcomes: Sequence[Outcome], items_run: Mapping[str, in
         for path, name in sorted(edited.items())
         if name in edits.by_file and (path in paths_read or path in reasons)
     }
-    compared = (edited.keys() & paths_read.keys()) - reasons.keys()
     partly_covered = {path for path in compared & lines.keys() if lines[path].not_covered_count}
     untracked = paths_read.keys() - base.tracked if base.tracked else ()
     return Coverage(
@@ -183,11 +183,14 @@ def _is_harmless(plan: Plan, path: Path) -> bool:
 def _file_lines(plan: Plan, name: str, shown_path: str, all_builds: Comparison) -> FileLines:
     assert plan.base
     base, change = plan.base.subject, plan.subject
-    reach = {
-        Line(side, number): rating
-        for side, of_side in all_builds.lines.items()
-        for number, rating in of_side.get(name, {}).items()
-    }
+    reach: dict[Line, Reach] = {}
+    path = Path(change.snapshot.original(name)).resolve()
+    for side, of_side in all_builds.lines.items():
+        # Each of a user's generators has a name of its own for a header that they share.
+        for alias in (alias for alias in of_side if path in _paths(plan, [alias])):
+            for number, rating in of_side[alias].items():
+                line = Line(side, number)
+                reach[line] = max(rating, reach.get(line, rating))
     # Tuned values are constants in functions that the compiler evaluates.
     if base.without_tuned_values(name) == change.without_tuned_values(name):
         reach = dict.fromkeys(reach, Reach.COVERED)

@@ -37,6 +37,9 @@ class OutputComparison:
         On a GPU both sides run at once, since it compares buffers faster than it copies them out.
         """
         run = self._run
+        # Equal candidates need one comparison, but each may have its own suites of checks.
+        changes = [change for _, change in pairs]
+        pairs = list(dict.fromkeys(pairs))
         records: dict[Pair, Records] = {}
         if run.plan.counts_lines:
             jobs = [
@@ -54,7 +57,7 @@ class OutputComparison:
                 if self._runs_application or pair[1].interface != C_API:
                     compare_conditions(run, pair, self._outcome)
             if allowed := [case for case in run.cases if case.name in self._comparison.allowed]:
-                for _, change in pairs:
+                for change in changes:
                     self._validate_allowed(run, change, allowed)
 
         yield from run.in_parallel(compare_in_turn)

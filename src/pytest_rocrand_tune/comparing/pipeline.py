@@ -35,7 +35,8 @@ def compare_generator(
     assert plan.base
     if unchanged := (yield from _outcome_of_equal_tokens(run)):
         return unchanged
-    own = Compare(run)
+    # Counters make the emulator several times slower, so it gets as few of them as possible.
+    own = Compare(run, edits_of(plan).by_file if plan.device.is_emulated else None)
     outcome = own.outcome
     on_start(outcome)
     own.comparison.config_changes = plan.subject.config_changes(
@@ -55,7 +56,6 @@ def compare_generator(
     if names and cases:
         if own.comparison.is_changed:
             run.say(f"{device_label(plan)}: {own.output_summary}")
-        # Counters make the emulator several times slower, so only unsettled files get them.
         counted = _files_with_lines_to_run(own.comparison, code.comparison)
         # The test application is slow too. It is about host code, which all targets share, and it
         # has already run any kernel whose changed lines the host covered.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_rocrand_tune.comparing.changed_lines import FileLines, Line, LineStatus
 from pytest_rocrand_tune.comparing.coverage import Coverage
 from pytest_rocrand_tune.output import verdict
 from pytest_rocrand_tune.output.comparison import write_comparison
@@ -12,6 +13,8 @@ CASES = ["float-uniform", "double-normal"]
 FIXED = {"double-normal": "known issue: a double is saved as a float. The change fixes this"}
 DIFFERS = {"float-uniform": "at 64 x 8, element 3 is wrong"}
 COVERED = Coverage(covered=["xorwow.hpp"])
+STATUSES = {Line(Side.CHANGE, number): LineStatus.NOT_RUN for number in (7, 8)}
+NOT_RUN = Coverage(partly_covered=["xorwow.hpp"], lines=[FileLines("xorwow.hpp", STATUSES, [])])
 
 
 def timing(low, high):
@@ -19,7 +22,7 @@ def timing(low, high):
     return TimedCase(**where, ratio=(low + high) / 2, low=low, high=high, limit=0.03, batches=24)
 
 
-def review(has_failed=False, coverage=COVERED, cases_run=2, **found):
+def review(has_failed=False, coverage=COVERED, cases_run=2, session=None, **found):
     found = {"compared_cases": CASES, "compared_on": ["CPU"], **found}
     outcome = Outcome("xorwow", comparison=Comparison(device="a CPU", **found))
     return Review(
@@ -31,6 +34,7 @@ def review(has_failed=False, coverage=COVERED, cases_run=2, **found):
         all_cases=2,
         limit=3,
         has_failed=has_failed,
+        **(session or {}),
     )
 
 
@@ -40,6 +44,12 @@ def review(has_failed=False, coverage=COVERED, cases_run=2, **found):
         ({}, "Pass: the output is identical"),
         ({"is_changed": False}, "Pass: the change affects no generator that was selected"),
         ({"speeds": [timing(0.9, 1.1)]}, "Pass, with 1 timing too noisy to tell"),
+        ({"coverage": NOT_RUN}, "Pass, with 2 changed lines not covered"),
+        ({"session": {"is_strict": True}}, "Pass: the output is identical"),
+        (
+            {"breaking_changes": {"a state grows": True}},
+            "Pass, but a state's layout or a generator's memory changes, as allowed",
+        ),
         ({"not_covered": ["a gap"]}, "Pass, with part of the change not covered"),
         ({"coverage": None, "cases_run": 1}, "Pass, with part of the change not covered"),
         ({"coverage": Coverage(not_covered={"why": ["a", "b"]})}, "Pass, with 2 files not covered"),
@@ -72,11 +82,22 @@ def test_the_heading_of_a_pass_gives_its_most_important_limit(found, heading):
             {"differences": DIFFERS, "skipped_targets": ["gfx942"]},
             "the output differs in 1 case; the base does not build for gfx942",
         ),
+        (
+            {"breaking_changes": {"a state grows": False}},
+            "a state's layout has changed, or a generator needs far more memory",
+        ),
         ({}, "pytest reports a failure outside the comparison"),
     ],
 )
 def test_the_heading_of_a_failure_gives_its_cause(found, cause):
     assert verdict.heading(review(has_failed=True, **found)) == f"Fail: {cause}"
+
+
+@pytest.mark.parametrize("gap", [{"coverage": NOT_RUN}, {"not_covered": ["a gap"]}])
+def test_anything_that_is_not_covered_fails_a_strict_run(gap):
+    strict = review(session={"is_strict": True}, **gap)
+    assert strict.fails
+    assert verdict.heading(strict).startswith("Fail: ")
 
 
 def test_the_markdown_has_a_row_for_each_question_and_a_next_step(tmp_path):

@@ -69,6 +69,8 @@ def rest_of_the_c_api():
         f"generate{suffix}" for suffix in ("", "_char", "_short", "_long_long", "_poisson", *reals)
     ]
     names += [*(f"set_{setter}" for setter in setters), "initialize_generator", "destroy_generator"]
+    names += ["create_generator_host", "set_ordering", "create_poisson_distribution"]
+    names += ["create_discrete_distribution", "destroy_discrete_distribution"]
     return "".join(f"int rocrand_{name}() {{ return 0; }}\n" for name in names)
 
 

@@ -22,7 +22,7 @@ from .coverage import users_files
 from .lines import CompiledLines
 from .outputs import OutputComparison, Pair, Records
 from .records import with_counters
-from .sameness import has_equal_code, hash_of_tokens
+from .sameness import has_equal_code, has_equal_public_headers, hash_of_tokens
 from .speed import compare_speeds
 
 
@@ -37,8 +37,18 @@ class Compare:
     error, such as a failed build, fails every selected case and ends the comparison.
     """
 
-    def __init__(self, run: GeneratorRun, counted_files: Collection[str] | None = None) -> None:
-        """If `counted_files` is given, only the changed lines of those files are accounted for."""
+    def __init__(
+        self,
+        run: GeneratorRun,
+        counted_files: Collection[str] | None = None,
+        *,
+        only_kernels: bool = False,
+    ) -> None:
+        """If `counted_files` is given, only the changed lines of those files are accounted for.
+
+        `only_kernels` leaves out the work that only a change of host code calls for.
+        """
+        self._only_kernels = only_kernels
         self._run = run
         self._counted_files = counted_files
         plan = run.plan
@@ -63,17 +73,11 @@ class Compare:
         """Build both sides if their input differs, and find out which builds differ too."""
         return self._step(self._build_what_is_supported())
 
-    def compare_outputs(
-        self, cases: Sequence[Case], *, runs_application: bool = True
-    ) -> Task[None]:
-        """Run these cases on the builds that differ.
-
-        The test application calls the C API with threads, queued work and injected failures.
-        """
+    def compare_outputs(self, cases: Sequence[Case]) -> Task[None]:
+        """Run these cases on the builds that differ."""
         self._run = replace(self._run, cases=cases)
-        if self.comparison.is_new:
-            return self._step(self._validate_new_generator())
-        return self._step(self._compare_outputs(runs_application))
+        is_new = self.comparison.is_new
+        return self._step(self._validate_new_generator() if is_new else self._compare_outputs())
 
     def compare_speeds(self) -> Task[None]:
         """Time the builds that differ. This may ask the scheduler for a new worker process."""
@@ -225,13 +229,13 @@ class Compare:
                 return True
         return False
 
-    def _compare_outputs(self, runs_application: bool) -> Task[None]:
+    def _compare_outputs(self) -> Task[None]:
         run, comparison = self._run, self.comparison
         if not comparison.is_changed:
             return
         if self._pairs_to_run:
             yield [run.build_driver()]
-            outputs = OutputComparison(run, self.outcome, runs_application=runs_application)
+            outputs = OutputComparison(run, self.outcome, runs_application=not self._only_kernels)
             self._rate_lines((yield from outputs.compare(self._pairs_to_run)))
             self._broken = outputs.broken
         places = comparison.compared_on if self._pairs_to_run else comparison.same_code_on
@@ -287,7 +291,11 @@ class Compare:
         """
         of_base = self._base.stock(base_config)
         of_change = self._change.stock(change_config)
-        return list(zip(of_base, of_change, strict=False))
+        pairs = list(zip(of_base, of_change, strict=False))
+        # The first pair runs the library's kernels, and the others add only the public headers.
+        return (
+            pairs[:1] if self._only_kernels and has_equal_public_headers(self._run.plan) else pairs
+        )
 
     def _validate_new_generator(self) -> Task[None]:
         """Run every check on a generator that the base lacks, since it cannot be compared."""

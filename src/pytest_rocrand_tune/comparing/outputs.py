@@ -23,6 +23,7 @@ class OutputComparison:
     """Runs pairs of finished builds, and enters each case's first difference in an outcome."""
 
     def __init__(self, run: GeneratorRun, outcome: Outcome, *, runs_application: bool) -> None:
+        """The test application calls the C API with threads, queued work and failures."""
         assert outcome.comparison
         self._run = run
         self._outcome = outcome

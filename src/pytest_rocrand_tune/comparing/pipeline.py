@@ -35,8 +35,10 @@ def compare_generator(
     assert plan.base
     if unchanged := (yield from _outcome_of_equal_tokens(run)):
         return unchanged
-    # Counters make the emulator several times slower, so it gets as few of them as possible.
-    own = Compare(run, edits_of(plan).by_file if plan.device.is_emulated else None)
+    # With counters in every file, one build of the base serves any change. But they slow loops
+    # down, so a run that is slow already gets them only where the change is.
+    is_slow = plan.device.is_emulated or run.generator.deviations.seeds_slowly
+    own = Compare(run, edits_of(plan).by_file if is_slow else None)
     outcome = own.outcome
     on_start(outcome)
     own.comparison.config_changes = plan.subject.config_changes(
@@ -57,15 +59,14 @@ def compare_generator(
         if own.comparison.is_changed:
             run.say(f"{device_label(plan)}: {own.output_summary}")
         counted = _files_with_lines_to_run(own.comparison, code.comparison)
-        # The test application is slow too. It is about host code, which all targets share, and it
-        # has already run any kernel whose changed lines the host covered.
-        edits_host_code = not edits_of(plan).are_all_in_device_functions
+        # All targets share the host code, so one serves it, unless a line has yet to run.
+        for_host_code = [] if edits_of(plan).are_all_in_device_functions else names[:1]
         tasks = [
             _emulate(
                 run_on(plan.emulating(name)),
                 cases,
                 counted,
-                runs_application=bool(counted) or (edits_host_code and name == names[0]),
+                only_kernels=not counted and name not in for_host_code,
             )
             for name in names
         ]
@@ -149,9 +150,9 @@ def _files_with_lines_to_run(*comparisons: Comparison) -> set[str]:
 
 
 def _emulate(
-    run: GeneratorRun, cases: Sequence[Case], counted_files: set[str], *, runs_application: bool
+    run: GeneratorRun, cases: Sequence[Case], counted_files: set[str], *, only_kernels: bool
 ) -> Task[Outcome]:
-    emulation = Compare(run, counted_files)
+    emulation = Compare(run, counted_files, only_kernels=only_kernels)
     outcome, comparison = emulation.outcome, emulation.comparison
     yield from emulation.build()
     if Side.BASE in comparison.unbuilt:  # The user did not ask for this target.
@@ -160,7 +161,7 @@ def _emulate(
         )
         skipped = Comparison(device="", not_covered=[gap], skipped_targets=[run.plan.target.name])
         return Outcome(outcome.generator, outcome.summary, comparison=skipped)
-    yield from emulation.compare_outputs(cases, runs_application=runs_application)
+    yield from emulation.compare_outputs(cases)
     mark_emulated(outcome, run)
     run.say(outcome.summary)
     return outcome

@@ -25,6 +25,12 @@ def has_equal_tokens(plan: Plan) -> bool:
     return _has_equal_options(plan) and not edits_of(plan).files
 
 
+def has_equal_public_headers(plan: Plan) -> bool:
+    """Return True if applications compile the same code on both sides."""
+    is_public = plan.subject.is_public_header
+    return _has_equal_options(plan) and not any(map(is_public, edits_of(plan).files))
+
+
 def hash_of_tokens(identity: BuildIdentity, plan: Plan) -> str:
     """Return a hash of a build's input that ignores the files with only cosmetic changes."""
     cosmetic = edits_of(plan).cosmetic

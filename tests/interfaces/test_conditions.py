@@ -252,10 +252,13 @@ def test_a_missing_barrier_shows_in_the_reverse_order(rocrand_src, workplace, is
     assert verdicts == [("barrier", "fail" if is_planted else "pass")]
 
 
-@pytest.mark.nvcc
-def test_the_application_compiles_for_nvidia(rocrand_src, workplace):
+@pytest.mark.parametrize(
+    "arch",
+    [pytest.param("sm_90", marks=pytest.mark.nvcc), pytest.param("gfx942", marks=pytest.mark.amd)],
+)
+def test_the_application_compiles_for_a_real_gpu(rocrand_src, workplace, arch):
     subject = Rocrand(rocrand_src, Settings(mode="validate_only"))
-    c_api = candidates_of(subject, "xorwow", "sm_90").stock(Config(256, 512))[0]
+    c_api = candidates_of(subject, "xorwow", arch).stock(Config(256, 512))[0]
     (application,) = (part for part in c_api.recipe.parts if part.name == "the test application")
     assert b"tune_run_application" in built(application).product.read_bytes()
 

@@ -12,7 +12,8 @@ from ..model.arch import ON_HOST, Platform
 from ..model.workload import Case, Request, Workload
 
 # Two builds are compared either in every kind of call, or in one that uses each thread twice.
-Calls = Literal["every kind", "one"]
+# With "every fill", a comparison leaves out what an interface does besides filling buffers.
+Calls = Literal["every fill", "every kind", "one"]
 
 # The driver has no untyped copy, so raw memory is copied back as values of this case.
 BYTES = Case("uint8", "uniform")

@@ -32,10 +32,10 @@ class OutputDigest(CallSeries):
         super().__init__(driver, {self._key: side}, scope)
         self._digest = hashlib.sha256()
 
-    def of(self, case: Case) -> str | None:
+    def of(self, case: Case, calls: Calls) -> str | None:
         """Return the digest of one case, or None if the side fails it whatever the other does."""
         self._digest = hashlib.sha256()
-        return None if self._first_failure(case, "every kind") else self._digest.hexdigest()
+        return None if self._first_failure(case, calls) else self._digest.hexdigest()
 
     def _inspect_behaviour(self, case: Case) -> None:
         observations = self._sides[self._key].behaviour(case)

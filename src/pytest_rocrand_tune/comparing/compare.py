@@ -235,7 +235,7 @@ class Compare:
             return
         if self._pairs_to_run:
             yield [run.build_driver()]
-            outputs = OutputComparison(run, self.outcome, runs_application=not self._only_kernels)
+            outputs = OutputComparison(run, self.outcome, only_kernels=self._only_kernels)
             self._rate_lines((yield from outputs.compare(self._pairs_to_run)))
             self._broken = outputs.broken
         places = comparison.compared_on if self._pairs_to_run else comparison.same_code_on

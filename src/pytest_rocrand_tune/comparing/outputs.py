@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from ..checks.calls import Calls
 from ..model.footprint import Footprint, breaking_changes
 from ..model.workload import Case
 from ..run.generator_run import CandidateError, GeneratorRun
@@ -22,12 +23,12 @@ Records = tuple[Record, Record]  # in the same order
 class OutputComparison:
     """Runs pairs of finished builds, and enters each case's first difference in an outcome."""
 
-    def __init__(self, run: GeneratorRun, outcome: Outcome, *, runs_application: bool) -> None:
-        """The test application calls the C API with threads, queued work and failures."""
+    def __init__(self, run: GeneratorRun, outcome: Outcome, *, only_kernels: bool) -> None:
+        """With `only_kernels`, the C API just fills buffers. Its other checks seed very often."""
         assert outcome.comparison
         self._run = run
         self._outcome = outcome
-        self._runs_application = runs_application
+        self._only_kernels = only_kernels
         self._comparison = outcome.comparison
         self._may_change = run.plan.scope(run.generator, run.cases).may_change
         self.broken: set[Case] = set()  # the cases that one side cannot even run
@@ -44,7 +45,7 @@ class OutputComparison:
         records: dict[Pair, Records] = {}
         if run.plan.counts_lines:
             jobs = [
-                partial(record, candidate=candidate, side=side)
+                partial(record, candidate=candidate, side=side, calls=self._calls(pair))
                 for pair in pairs
                 for side, candidate in zip(Side, pair, strict=True)
             ]
@@ -55,7 +56,7 @@ class OutputComparison:
             for pair in pairs:
                 self._compare_pair(run, pair, records.get(pair))
             for pair in pairs:
-                if self._runs_application or pair[1].interface != C_API:
+                if self._calls(pair) == "every kind":
                     compare_conditions(run, pair, self._outcome)
             if allowed := [case for case in run.cases if case.name in self._comparison.allowed]:
                 for change in changes:
@@ -63,6 +64,10 @@ class OutputComparison:
 
         yield from run.in_parallel(compare_in_turn)
         return list(records.values())
+
+    def _calls(self, pair: Pair) -> Calls:
+        _, change = pair
+        return "every fill" if self._only_kernels and change.interface == C_API else "every kind"
 
     def _compare_pair(self, run: GeneratorRun, pair: Pair, records: Records | None) -> None:
         self._find_differences(
@@ -88,7 +93,7 @@ class OutputComparison:
             for case in cases
             if case.name not in comparison.differences and case not in self.broken
         ]
-        for case, mismatch in run.same(*pair, cases, "every kind"):
+        for case, mismatch in run.same(*pair, cases, self._calls(pair)):
             if isinstance(mismatch, CandidateError):
                 self.broken.add(case)
                 self._outcome.error([case], describe_error(mismatch, pair))

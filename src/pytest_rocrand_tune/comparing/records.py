@@ -10,7 +10,7 @@ import msgspec
 
 from ..build.cache import BuildCache
 from ..build.recipe import digest
-from ..checks.calls import Scope
+from ..checks.calls import Calls, Scope
 from ..device.line_counts import Regions
 from ..model.footprint import Footprint
 from ..model.workload import Case
@@ -72,21 +72,23 @@ def cases_to_run_again(base: Record, change: Record, cases: Sequence[Case]) -> S
     return []
 
 
-def record(run: GeneratorRun, candidate: Candidate, side: Side) -> Record:
+def record(run: GeneratorRun, candidate: Candidate, side: Side, calls: Calls) -> Record:
     """Return the record of a candidate whose build has finished. The change always runs anew."""
     scope = replace(run.plan.scope(run.generator, run.cases), may_change=frozenset())
     if side is Side.CHANGE:
-        return _run(run, candidate, scope, side)
+        return _run(run, candidate, scope, side, calls)
 
     def make() -> tuple[bytes, str]:
-        made = _run(run, candidate, scope, side)
+        made = _run(run, candidate, scope, side, calls)
         if made.why_no_regions:
             raise _NotToBeCached(made)
         return msgspec.json.encode(made), ""
 
     builds = (*run.build(candidate), run.build_driver())
     identities = (build.result().identity.hash for build in builds)
-    key = digest(*identities, repr((candidate.config, run.cases, scope)), _digest_of_package())
+    key = digest(
+        *identities, repr((candidate.config, run.cases, scope, calls)), _digest_of_package()
+    )
     try:
         path, _ = BuildCache().obtain(f"record-{key}", make)
     except _NotToBeCached as incomplete:
@@ -94,19 +96,21 @@ def record(run: GeneratorRun, candidate: Candidate, side: Side) -> Record:
     return msgspec.json.decode(path.read_bytes(), type=Record)
 
 
-def _run(run: GeneratorRun, candidate: Candidate, scope: Scope, side: Side) -> Record:
+def _run(run: GeneratorRun, candidate: Candidate, scope: Scope, side: Side, calls: Calls) -> Record:
     made = Record(why_no_regions=f"the {side} failed before its counters were read")
     run.worker.reset()
     try:
         target = run.runnable(candidate)
         for case in run.cases:
             run.status(f"running the {side}'s {case.name} {candidate.where}")
-            output = run.worker.call(Service.digest)(target, case, scope, is_base=side is Side.BASE)
+            digest_of = run.worker.call(Service.digest)
+            output = digest_of(target, case, calls, scope, is_base=side is Side.BASE)
             if output is None:
                 run.worker.restart()  # A write out of bounds may have damaged anything in it.
                 return made
             made.digests[case.name] = output
-        made.footprint = run.worker.call(Service.footprint)(target)
+        if calls == "every kind":
+            made.footprint = run.worker.call(Service.footprint)(target)
         clang = candidate.target.toolchain.clang_of_stub_runtime
         regions = run.worker.call(Service.regions_run)(target, clang)
         run.worker.reset()

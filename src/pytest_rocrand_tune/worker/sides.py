@@ -53,7 +53,9 @@ class SideService:
             self._same_output = SameOutput(self.driver, self.side(base), self.side(change), scope)
         return self._same_output.first_difference(case, calls)
 
-    def digest(self, target: Runnable, case: Case, scope: Scope, *, is_base: bool) -> str | None:
+    def digest(
+        self, target: Runnable, case: Case, calls: Calls, scope: Scope, *, is_base: bool
+    ) -> str | None:
         """Return the digest of one side's output in one case, or None if it fails by itself.
 
         Call `reset` before the first case of another build.
@@ -62,7 +64,7 @@ class SideService:
 
         if self._digests is None:
             self._digests = OutputDigest(self.driver, self.side(target), scope, is_base=is_base)
-        return self._digests.of(case)
+        return self._digests.of(case, calls)
 
     def footprint(self, target: Runnable) -> Footprint:
         """Return the layout of a build's state, or the memory that its generators hold."""

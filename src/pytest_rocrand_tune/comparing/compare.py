@@ -360,8 +360,8 @@ class Compare:
             summary += f", {len(comparison.fixed_issues)} because of a bug fix"
         if comparison.allowed:
             summary += f", {len(comparison.allowed)} allowed by --tune-allow-change"
-        if comparison.breaking_changes:
-            summary += f"; {'; '.join(comparison.breaking_changes)}"
+        for change in comparison.breaking_changes:
+            summary += f"; {change.headline}"
         if self._broken:
             summary += f"; {len(self._broken)} could not run"
         return summary

@@ -7,7 +7,7 @@ from ..checks.calls import Calls
 from ..model.footprint import Footprint, breaking_changes
 from ..model.workload import Case
 from ..run.generator_run import CandidateError, GeneratorRun
-from ..run.outcome import Outcome, Side
+from ..run.outcome import BreakingChange, Outcome, Side
 from ..run.scheduler import Task
 from ..subjects.candidates import Candidate
 from ..subjects.rocrand.interfaces import C_API
@@ -79,10 +79,16 @@ class OutputComparison:
             base, change = (of_side.footprint for of_side in records)
         else:
             base, change = (self._footprint(run, candidate) for candidate in pair)
-        for clause in breaking_changes(base, change):
-            failing = [case for case in run.cases if case not in self._may_change]
-            self._comparison.breaking_changes[clause] = not failing
-            self._outcome.fail(failing, clause)
+        failing = [case for case in run.cases if case not in self._may_change]
+        parts = {
+            "a state's layout has changed": Footprint(layout=change.layout),
+            "a generator needs far more memory": Footprint(held_bytes=change.held_bytes),
+        }
+        for headline, part in parts.items():
+            for description in breaking_changes(base, part):
+                found = BreakingChange(headline, description, is_allowed=not failing)
+                self._comparison.breaking_changes.append(found)
+                self._outcome.fail(failing, description)
 
     def _find_differences(self, run: GeneratorRun, pair: Pair, cases: Sequence[Case]) -> None:
         """Record the first difference of each case that has not differed or failed so far."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..comparing.changed_lines import FileLines, LineStatus
 from ..comparing.coverage import Coverage
 from ..model import formatting as text
-from ..run.outcome import Comparison, Outcome, Side, TimedCase, first_line
+from ..run.outcome import BreakingChange, Comparison, Outcome, Side, TimedCase, first_line
 from .machine_code import CodeReview
 
 MAX_FILES_NAMED = 10
@@ -168,19 +168,25 @@ class Review:
         return sum(change.changes_sequence for one in comparisons for change in one.config_changes)
 
     @property
-    def breaking_changes(self) -> dict[str, bool]:
-        """Return each changed layout or much larger use of memory, and whether it is allowed."""
-        return {
-            f"{generator}: {clause}": is_allowed
+    def breaking_changes(self) -> list[tuple[str, BreakingChange]]:
+        """Return each changed layout or much larger use of memory, after its generator's name."""
+        return [
+            (generator, change)
             for generator, comparison in self.comparisons.items()
-            for clause, is_allowed in comparison.breaking_changes.items()
-        }
+            for change in comparison.breaking_changes
+        ]
+
+    @property
+    def has_ended_early(self) -> bool:
+        """Return True if an interruption or an error left it open what the run would cover."""
+        return (
+            self.is_incomplete or bool(self.unbuilt) or len(self.comparisons) < len(self.outcomes)
+        )
 
     @property
     def lines(self) -> list[FileLines]:
         """Return the changed lines by file, unless the run ended before they could run."""
-        is_meaningful = not (self.unbuilt or self.is_incomplete)
-        return self.coverage.lines if self.coverage and is_meaningful else []
+        return self.coverage.lines if self.coverage and not self.has_ended_early else []
 
     @property
     def lines_not_covered(self) -> dict[LineStatus, list[str]]:
@@ -211,7 +217,7 @@ class Review:
             lines.append(f"Not affected, so not built: {', '.join(self.unchanged)}")
         if coverage := self.coverage:
             files_by_title = {
-                "Covered files": [] if self.is_incomplete or self.unbuilt else coverage.covered,
+                "Covered files": [] if self.has_ended_early else coverage.covered,
                 "Changed only in comments or spacing": coverage.cosmetic,
                 "Read by a build, but not tracked by git": coverage.untracked,
                 "Changed files that cannot affect the library": coverage.harmless,
@@ -314,8 +320,7 @@ def _output_cell(outcome: Outcome) -> str:
         for form, number in numbers_by_form.items()
         if number
     ]
-    if comparison.breaking_changes:
-        parts.append("layout or memory differs")
+    parts += (change.headline for change in comparison.breaking_changes)
     return "; ".join(parts) or ("new, and valid" if comparison.is_new else "identical")
 
 

@@ -96,7 +96,9 @@ def verdict_of(review: Review) -> Verdict:
             Verdict.DOES_NOT_BUILD: bool(review.unbuilt),
             Verdict.OUTPUT_DIFFERS: counts.differing > 0,
             Verdict.ERROR: counts.errors > 0,
-            Verdict.BREAKS_APPLICATIONS: not all(review.breaking_changes.values()),
+            Verdict.BREAKS_APPLICATIONS: any(
+                not one.is_allowed for _, one in review.breaking_changes
+            ),
             Verdict.TOO_SLOW: bool(review.slow_generators),
             Verdict.OTHER_FAILURE: review.has_failed,
             Verdict.NOT_STRICTLY_COVERED: True,
@@ -143,8 +145,8 @@ def answers(review: Review) -> dict[str, str]:
         "Output": _output_answer(review),
         "Errors": f"in {text.count(review.counts.errors, 'case')}" if review.counts.errors else "",
         "Layout and memory": "; ".join(
-            f"{clause} (allowed)" if is_allowed else clause
-            for clause, is_allowed in review.breaking_changes.items()
+            f"{generator}: {change.description}{' (allowed)' if change.is_allowed else ''}"
+            for generator, change in review.breaking_changes
         ),
         "Launch configs": _configs_answer(review.config_changes),
         "Speed": _speed_answer(review),
@@ -179,7 +181,7 @@ def _failure(review: Review, verdict: Verdict) -> str:
         case Verdict.INCOMPLETE:
             cause = "the comparison is incomplete, because it was interrupted"
         case Verdict.BREAKS_APPLICATIONS:
-            cause = "a state's layout has changed, or a generator needs far more memory"
+            cause = _breaking_changes(review, are_allowed=False)
         case Verdict.NOT_STRICTLY_COVERED:
             cause = f"{_what_is_not_covered(review)} not covered, which --tune-strict forbids"
         case Verdict.TOO_SLOW:
@@ -187,7 +189,8 @@ def _failure(review: Review, verdict: Verdict) -> str:
         case _:
             cause = "pytest reports a failure outside the comparison"
     if changed:  # Changed values come first, even when they are not the cause of the failure.
-        return f"Fail: the output differs in {text.count(changed, 'case')}, and {cause}"
+        why = " because of a bug fix" if changed == counts.fixed else ""
+        return f"Fail: the output differs in {text.count(changed, 'case')}{why}, and {cause}"
     return f"Fail: {cause}"
 
 
@@ -199,7 +202,7 @@ def _pass(review: Review, verdict: Verdict) -> str:
             cause = "as allowed" if counts.allowed else "because of a bug fix"
             return f"Pass, but the output differs in {cases} {cause}"
         case Verdict.FOOTPRINT_CHANGES:
-            return "Pass, but a state's layout or a generator's memory changes, as allowed"
+            return f"Pass, but {_breaking_changes(review, are_allowed=True)}, as allowed"
         case Verdict.SEQUENCE_CHANGES:
             configs = text.count(review.new_sequence_count, "new launch config")
             return f"Pass, but {configs} can change the sequence of values"
@@ -213,6 +216,11 @@ def _pass(review: Review, verdict: Verdict) -> str:
             return "Pass: the change affects no generator that was selected"
         case _:
             return "Pass: the output is identical" if counts.identical else "Pass: nothing failed"
+
+
+def _breaking_changes(review: Review, *, are_allowed: bool) -> str:
+    changes = [change for _, change in review.breaking_changes if change.is_allowed == are_allowed]
+    return " and ".join(dict.fromkeys(change.headline for change in changes))
 
 
 def _what_is_not_covered(review: Review) -> str:
@@ -308,7 +316,7 @@ def _lines_answer(review: Review) -> str:
 
 def _files_answer(review: Review) -> str:
     coverage = review.coverage
-    if not coverage or review.is_incomplete or review.unbuilt:
+    if not coverage or review.has_ended_early:
         return ""
     total = len(coverage.covered) + len(coverage.partly_covered) + coverage.not_covered_count
     if not total:

@@ -134,6 +134,15 @@ class TimedCase:
         return f"{change} ({interval})"
 
 
+@dataclass(frozen=True)
+class BreakingChange:
+    """A changed layout of a state, or a much larger use of memory."""
+
+    headline: str  # This clause names only the kind.
+    description: str
+    is_allowed: bool  # by --tune-allow-change
+
+
 @dataclass(kw_only=True)
 class Comparison:
     """What --compare-to found for one generator. Its dictionaries are keyed by case."""
@@ -157,8 +166,7 @@ class Comparison:
     allowed: list[str] = field(default_factory=list)  # the differences under --tune-allow-change
     fixed_issues: dict[str, str] = field(default_factory=dict)  # the fix that changes the output
     errors: dict[str, str] = field(default_factory=dict)  # neither a difference nor a slowdown
-    # Each changed layout or much larger use of memory, and whether --tune-allow-change allows it.
-    breaking_changes: dict[str, bool] = field(default_factory=dict)
+    breaking_changes: list[BreakingChange] = field(default_factory=list)
     config_changes: list[ConfigChange] = field(default_factory=list)
 
     is_timed: bool = False
@@ -197,7 +205,7 @@ class Comparison:
         self.allowed = _union(self.allowed, other.allowed)
         self.fixed_issues = other.fixed_issues | self.fixed_issues
         self.errors = other.errors | self.errors
-        self.breaking_changes = other.breaking_changes | self.breaking_changes
+        self.breaking_changes = list(dict.fromkeys(self.breaking_changes + other.breaking_changes))
         self.code += other.code
         self.same_code_on += other.same_code_on
         self.why_no_line_data += other.why_no_line_data

@@ -7,7 +7,7 @@ from pytest_rocrand_tune.comparing.coverage import Coverage
 from pytest_rocrand_tune.output import verdict
 from pytest_rocrand_tune.output.comparison import write_comparison
 from pytest_rocrand_tune.output.review import Review
-from pytest_rocrand_tune.run.outcome import Comparison, Outcome, Side, TimedCase
+from pytest_rocrand_tune.run.outcome import BreakingChange, Comparison, Outcome, Side, TimedCase
 
 CASES = ["float-uniform", "double-normal"]
 FIXED = {"double-normal": "known issue: a double is saved as a float. The change fixes this"}
@@ -47,8 +47,8 @@ def review(has_failed=False, coverage=COVERED, cases_run=2, session=None, **foun
         ({"coverage": NOT_RUN}, "Pass, with 2 changed lines not covered"),
         ({"session": {"is_strict": True}}, "Pass: the output is identical"),
         (
-            {"breaking_changes": {"a state grows": True}},
-            "Pass, but a state's layout or a generator's memory changes, as allowed",
+            {"breaking_changes": [BreakingChange("a state has grown", "by 8 bytes", True)]},
+            "Pass, but a state has grown, as allowed",
         ),
         ({"not_covered": ["a gap"]}, "Pass, with part of the change not covered"),
         ({"coverage": None, "cases_run": 1}, "Pass, with part of the change not covered"),
@@ -76,15 +76,16 @@ def test_the_heading_of_a_pass_gives_its_most_important_limit(found, heading):
         ({"speeds": [timing(0.5, 0.6)]}, "1 generator got slower than the limit"),
         (
             {"speeds": [timing(0.5, 0.6)], "fixed_issues": FIXED},
-            "the output differs in 1 case, and 1 generator got slower than the limit",
+            "the output differs in 1 case because of a bug fix, and 1 generator got slower "
+            "than the limit",
         ),
         (
             {"differences": DIFFERS, "skipped_targets": ["gfx942"]},
             "the output differs in 1 case; the base does not build for gfx942",
         ),
         (
-            {"breaking_changes": {"a state grows": False}},
-            "a state's layout has changed, or a generator needs far more memory",
+            {"breaking_changes": [BreakingChange("a state has grown", "by 8 bytes", False)]},
+            "a state has grown",
         ),
         ({}, "pytest reports a failure outside the comparison"),
     ],

@@ -46,6 +46,14 @@ def test_a_comment_and_a_new_name_give_the_same_machine_code(run, tree):
 
 
 @pytest.mark.rocrand
+def test_equal_machine_code_does_not_cover_a_line_of_host_code(run, tree):
+    plant(tree, XORWOW, "ROCRAND_STATUS_INTERNAL_ERROR", "ROCRAND_STATUS_LAUNCH_FAILURE")
+    _, summary = compare(run, tree, *CODE)
+    assert "| Machine code | identical in all 29 kernels (gfx942) |" in summary
+    assert re.search(rf"\| 0 of \d+ covered. Not run: {XORWOW}:", summary)
+
+
+@pytest.mark.rocrand
 def test_a_kernel_that_is_no_longer_inlined_shows_its_registers_and_occupancy(run, tree):
     noinline = "__attribute__((noinline)) void generate_xorwow"
     plant(tree, XORWOW, "__forceinline__ void generate_xorwow", noinline)

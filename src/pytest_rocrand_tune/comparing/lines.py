@@ -23,6 +23,7 @@ class CompiledLines:
     # Each file and line has the positions that must be executed. A declaration has none.
     positions: dict[tuple[str, int], set[Position]]
     public_files: frozenset[str]
+    in_device_functions: frozenset[tuple[str, int]]
 
     @classmethod
     def find(
@@ -35,11 +36,15 @@ class CompiledLines:
         )
         taken = yield from branches_taken(run.builder, recipes, asked)
         positions = {}
+        in_device_functions = set()
         for file, edit in edits.by_file.items():
             for tokens in (line.of(side) for line in edit.lines):
                 if tokens and Branch(file, tokens[0].branch) in taken:
                     positions[file, tokens[0].line] = _positions_to_run(tokens)
-        return cls(positions, frozenset(filter(run.plan.subject.is_public_header, edits.by_file)))
+                    if all(token.is_in_device_function for token in tokens):
+                        in_device_functions.add((file, tokens[0].line))
+        public_files = frozenset(filter(run.plan.subject.is_public_header, edits.by_file))
+        return cls(positions, public_files, frozenset(in_device_functions))
 
     @property
     def need_running(self) -> bool:
@@ -78,6 +83,14 @@ class CompiledLines:
         if not is_code_equal:
             return self.reach(Reach.ONLY_COMPILED)
         return self.reach(Reach.SAME_CODE) | self.public().reach(Reach.ONLY_COMPILED)
+
+    def with_equal_device_code(self) -> LineReach:
+        """Rate the lines by equal machine code for a GPU, which says nothing about host code."""
+        reach = self.without_running(is_code_equal=True)
+        for (file, line), positions in self.positions.items():
+            if positions and (file, line) not in self.in_device_functions:
+                reach[file][line] = Reach.ONLY_COMPILED
+        return reach
 
 
 def changed_branches(edits: Edits, side: Side) -> frozenset[Branch]:

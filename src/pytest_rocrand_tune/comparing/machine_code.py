@@ -110,11 +110,7 @@ class CodeComparison:
                 self._run, code.code.recipes, code.side, self.comparison.files_read
             )
             # Equal code for another target must not hide that this one's has changed.
-            reach = (
-                lines.without_running(is_code_equal=True)
-                if old == new
-                else lines.reach(Reach.NOT_RUN)
-            )
+            reach = lines.with_equal_device_code() if old == new else lines.reach(Reach.NOT_RUN)
             self.comparison.add_lines(code.side, reach)
 
 

@@ -34,11 +34,14 @@ def test_it_is_valid_through_every_interface(run, prefix, release):
 
 
 @pytest.mark.long
-def test_the_upgrade_reports_first_that_a_bug_fix_changes_values(run):
+def test_the_upgrade_reports_a_bug_fix_and_fails_on_the_layout_of_four_states(run):
+    """ROCm 7 has removed two flags from the states that save a normal value."""
     done = run(f"--compare-to={OLD}", f"--rocrand-lib={NEW}", *QUICK_TO_SEED)
-    assert done.counts == (186, 0)
+    assert done.counts == (134, 52)
     summary = done.comparison
-    assert re.match(r"## Pass, but the output differs in \d+ cases because of a bug fix", summary)
+    assert re.match(r"## Fail: .* because of a bug fix, and a state's layout", summary)
+    changed = set(re.findall(r"rocrand_state_(\w+) has", done.text))
+    assert changed == {"xorwow", "mrg31k3p", "mrg32k3a", "philox4x32_10"}
     assert "| lfsr113 | identical |" in summary
     assert re.search(r"\| xorwow \| differs in \d+ cases? \(bug fix\) \|", summary)
     assert "The bug: in rocRAND 3.3.0 (ROCm 6.4), every second value" in summary

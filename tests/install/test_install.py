@@ -89,13 +89,16 @@ def test_the_readmes_commands_work(clone, rocrand_src, shared_cache):
     # tox would run this test again.
     lines = [line for line in script.splitlines() if not line.startswith(("tox", "sudo "))]
     if has_libraries := all(prefix.is_dir() for prefix in LIBRARIES):
-        lines.append("export PYTEST_ADDOPTS=-kphilox4_32_10-uint8")
-        lines.append(upgrade.replace("/opt/rocm-", f"{LIBRARIES[0].parent}/librocrand-"))
+        lines.append("export PYTEST_ADDOPTS=-kxorwow-uint32-uniform")
+        upgrade = upgrade.replace("/opt/rocm-", f"{LIBRARIES[0].parent}/librocrand-")
+        lines.append(f'{upgrade} || echo "the upgrade exits with $?"')
 
     output = shell("\n".join(lines), clone)
     assert output.count("13 passed") == 3
     assert (clone / "tune-output/report.html").exists()
-    assert ("\nPass, " in output) == has_libraries
+    if has_libraries:  # ROCm 7 has made xorwow's state smaller.
+        assert "\nFail: a state's layout has changed" in output
+        assert "the upgrade exits with 1" in output
 
 
 def test_every_link_of_the_docs_leads_somewhere():

@@ -9,10 +9,12 @@ is left out. It has run if it ran in any instantiation. The builds go to a cache
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -24,6 +26,8 @@ from pytest_rocrand_tune.subjects.rocrand.interfaces import host_toolchain
 
 VALIDATION = ["--validate-only", "--tune-quasi", "--arch=cpu", "--tune-timeout=1800", "-q"]
 LIBRARY = "rocrand/library/"  # Builds read the tree under this name.
+
+Lines = dict[int, bool]  # It says whether each line has run.
 
 
 def validate(source: Path, work: Path, profiles: Path, options: list[str]) -> int:
@@ -55,30 +59,54 @@ def is_instrumented_library(path: Path) -> bool:
         return elf["e_type"] == "ET_DYN" and elf.has_section("__llvm_covmap")
 
 
-def line_counts(work: Path, profiles: Path) -> dict[str, dict[int, bool]]:
-    """Return whether each line with code has run, by file."""
+def exported_files(
+    library: Path, merged: Path, clang: str
+) -> Iterator[tuple[str, Lines, set[int]]]:
+    """Yield each file of rocRAND in a library, its lines, and the first lines of its functions."""
+    export = [llvm_tool(clang, "llvm-cov"), "export", "-format=lcov", f"-instr-profile={merged}"]
+    text = subprocess.run([*export, library], capture_output=True, text=True).stdout
+    for path, records in re.findall(r"(?ms)^SF:(.*?)$(.*?)^end_of_record", text):
+        if name := os.path.normpath(path).partition(LIBRARY)[2]:
+            counts = re.findall(r"(?m)^DA:(\d+),(\d+)", records)
+            # A count that is derived by subtraction wraps around if threads lose increments.
+            lines = {int(line): 0 < int(count) < 2**62 for line, count in counts}
+            yield name, lines, set(map(int, re.findall(r"(?m)^FN:(\d+)", records)))
+
+
+def line_counts(work: Path, profiles: Path) -> dict[str, Lines]:
+    """Return whether each line with code has run, by file.
+
+    A library that never calls a function reports all its lines, even comments and what an #if
+    skips. Such a line is left out if another library shows that it has no code.
+    """
     clang = host_toolchain(None).compiler
     merged = profiles / "merged.profdata"
     raw = profiles.glob("*.profraw")
     subprocess.run([llvm_tool(clang, "llvm-profdata"), "merge", *raw, "-o", merged], check=True)
     builds = (work / cache_folder().name / "builds").glob("*.so")
-    has_run: dict[str, dict[int, bool]] = defaultdict(dict)
+    reported, ran, with_code, without_code = set(), set(), set(), set()
     # Given several libraries, llvm-cov would keep only the first record of each function.
     for library in filter(is_instrumented_library, builds):
-        export = [llvm_tool(clang, "llvm-cov"), "export", "-format=lcov", "-skip-functions"]
-        export += [f"-instr-profile={merged}", library]
-        for record in subprocess.run(export, capture_output=True, text=True).stdout.splitlines():
-            key, _, value = record.partition(":")
-            if key == "SF":
-                name = os.path.normpath(value).partition(LIBRARY)[2]
-            elif key == "DA" and name:
-                line, count = map(int, value.split(","))
-                # A count that is derived by subtraction wraps around if threads lose increments.
-                has_run[name][line] = has_run[name].get(line, False) or 0 < count < 2**62
-    return has_run
+        for name, lines, starts in exported_files(library, merged, clang):
+            function_ran, previous = False, 0
+            for line, has_run in lines.items():
+                if line in starts:
+                    function_ran = has_run
+                elif function_ran:
+                    without_code.update((name, skipped) for skipped in range(previous + 1, line))
+                reported.add((name, line))
+                if has_run:
+                    ran.add((name, line))
+                if has_run or function_ran:
+                    with_code.add((name, line))
+                previous = line
+    by_file: dict[str, Lines] = defaultdict(dict)
+    for name, line in with_code | (reported - without_code):
+        by_file[name][line] = (name, line) in ran
+    return by_file
 
 
-def missing_ranges(lines: dict[int, bool]) -> str:
+def missing_ranges(lines: Lines) -> str:
     ranges = []
     for has_run, group in groupby(sorted(lines), key=lines.get):
         first, *rest = group

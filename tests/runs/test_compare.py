@@ -128,7 +128,7 @@ def test_uncommitted_edits_are_the_change_and_the_repository_is_not_touched(comp
     assert f"- Change: {kernels}, {commit} with uncommitted edits" in lines
     assert "No line data (the builds for CPU have no line counters): bundled/gen" in done.comparison
     assert "the run was narrowed, and left out cases of lfsr113, " in done.comparison
-    assert "Cases: 2 of 145 ran." in summary_of(done)
+    assert "Cases: 2 of 145 were selected." in summary_of(done)
     assert float(properties_of(done)["float-normal"]["ratio"]) > 0
     assert "data:image/svg+xml" in (done.folder / "tune-output/comparison.html").read_text()
 

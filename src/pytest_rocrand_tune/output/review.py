@@ -210,7 +210,7 @@ class Review:
         if self.devices:
             lines.append(f"Device: {self.devices}")
         lines.append(
-            f"Cases: {self.cases_run} of {self.all_cases} ran. "
+            f"Cases: {self.cases_run} of {self.all_cases} were selected. "
             "A case is one generator with one output type and distribution."
         )
         if self.unchanged:

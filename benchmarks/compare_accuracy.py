@@ -58,10 +58,11 @@ WAIT_ON_DEVICE = """\
 #endif
 """
 SEED_AGAIN = """\
-        (void)system_type::template launch<init_xorwow_engines,
-                                           static_block_size_config_provider<init_threads>>(
+        status = system_type::template launch<init_xorwow_engines,
+                                              static_block_size_config_provider<init_threads>>(
             dim3(init_blocks), dim3(init_threads), 0, m_stream, m_engines, m_start_engine_id,
             m_engines_size, m_seed, m_offset / m_engines_size);
+        if(status != ROCRAND_STATUS_SUCCESS) return status;
 """
 WAIT_ON_HOST = """\
         timespec start, now;

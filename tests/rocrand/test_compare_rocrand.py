@@ -69,7 +69,7 @@ def test_the_tox_recipe_fails_a_change_of_output(tree, workplace):
     assert f"- Base: develop, {commit}" in summary
     assert re.search(r"xorwow-float-uniform differs under the default .* element 1000 ", summary)
     assert "the run was narrowed, and left out cases of xorwow that" in summary
-    assert "Not affected, so not built: mtgp32\n" in summary
+    assert "Not affected, so not run: mtgp32\n" in summary
 
 
 def test_each_side_has_the_config_of_its_own_header(tree, rocrand_src):
@@ -141,6 +141,8 @@ def test_each_changed_line_is_accounted_for(run, tree):
         f"| 2 of 7 covered. Not run: {name}:{deleted} (deleted from the base), {name}:{first + 4}. "
         f"Not compiled: {name}:{first}-{first + 2} |"
     ) in summary
+    assert "| Changed files | 0 of 1 covered, and 1 partly covered |" in summary
+    assert "The checks met 3 known issues that released rocRAND has too." in summary
     page = (tree.parent / "tune-output/comparison.html").read_text()
     assert re.search(r'class="uncovered">.*not run.*\+ return; // &lt;b&gt;', page)
 

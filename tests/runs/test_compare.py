@@ -149,7 +149,7 @@ def test_a_difference_names_the_call_the_index_and_both_values(compare, arch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("a misaligned end", "that starts 3 past an aligned address"),
+        ("a misaligned end", "that starts at element 3 of an aligned buffer"),
         ("offsets", "seed 0 and offset 1001"),
         ("a later call", "a call for 70 values"),
         ("an overrun", "the change writes 2 bytes outside the buffer"),

@@ -128,7 +128,9 @@ class Sample:
 
     def __str__(self) -> str:
         call = f"a call for {self.count} values"
-        return f"{call} that starts {self.shift} past an aligned address" if self.shift else call
+        if self.shift:
+            return f"{call} that starts at element {self.shift} of an aligned buffer"
+        return call
 
 
 def prepare(driver: Driver, request: Request, count: int, shift: int = 0) -> Sample:

@@ -152,6 +152,7 @@ def _files_with_lines_to_run(*comparisons: Comparison) -> set[str]:
 def _emulate(
     run: GeneratorRun, cases: Sequence[Case], counted_files: set[str], *, only_kernels: bool
 ) -> Task[Outcome]:
+    failed_count = len(run.cases) - len(cases)
     emulation = Compare(run, counted_files, only_kernels=only_kernels)
     outcome, comparison = emulation.outcome, emulation.comparison
     yield from emulation.build()
@@ -162,6 +163,8 @@ def _emulate(
         skipped = Comparison(device="", not_covered=[gap], skipped_targets=[run.plan.target.name])
         return Outcome(outcome.generator, outcome.summary, comparison=skipped)
     yield from emulation.compare_outputs(cases)
+    if failed_count:
+        outcome.summary += f", leaving out {failed_count} that had already failed"
     mark_emulated(outcome, run)
     run.say(outcome.summary)
     return outcome

@@ -10,6 +10,7 @@ from ..comparing.changed_lines import FileLines, LineStatus
 from ..comparing.coverage import Coverage
 from ..model import formatting as text
 from ..run.outcome import BreakingChange, Comparison, Outcome, Side, TimedCase, first_line
+from .known_issues import known_issues_of
 from .machine_code import CodeReview
 
 MAX_FILES_NAMED = 10
@@ -214,7 +215,7 @@ class Review:
             "A case is one generator with one output type and distribution."
         )
         if self.unchanged:
-            lines.append(f"Not affected, so not built: {', '.join(self.unchanged)}")
+            lines.append(f"Not affected, so not run: {', '.join(self.unchanged)}")
         if coverage := self.coverage:
             files_by_title = {
                 "Covered files": [] if self.has_ended_early else coverage.covered,
@@ -253,7 +254,7 @@ class Review:
 
     @property
     def notes(self) -> list[str]:
-        """Return the changes of config, the warnings, and the known issues that remain."""
+        """Return the changes of config, the warnings, and a count of the known issues."""
         notes = []
         for generator, comparison in self.comparisons.items():
             if len(set(comparison.configs)) > 1 and not comparison.config_changes:
@@ -261,10 +262,11 @@ class Review:
                 notes.append(f"The launch config of {generator} changes from {old} to {new}.")
         for comparison in self.comparisons.values():
             notes += comparison.warnings
-        fixed = self.fixed_issues
-        for outcome in self.outcomes:
-            for issues in outcome.known_issues.values():
-                notes += [issue for issue in issues if issue not in fixed]
+        if remaining := known_issues_of(self.outcomes).keys() - self.fixed_issues:
+            notes.append(
+                f"The checks met {text.count(len(remaining), 'known issue')} that released rocRAND "
+                "has too. Known issues do not affect the result, and --validate-only lists them."
+            )
         return list(dict.fromkeys(notes))
 
 

@@ -57,8 +57,8 @@ _NEXT_STEPS = {
         "same seed. Mention that in the change log."
     ),
     Verdict.LINES_NOT_COVERED: (
-        "Nothing that ran needs fixing. Review the listed lines by hand; comparison.html marks "
-        "them in a diff."
+        "Review the listed lines by hand, because a bug in them could have been missed. "
+        "comparison.html marks them in a diff, and --tune-strict would fail on them."
     ),
     Verdict.TOO_SLOW: (
         "Look at the timings in comparison.html. To accept the slowdown, raise the limit with "
@@ -322,6 +322,8 @@ def _files_answer(review: Review) -> str:
     if not total:
         return "none that can affect the library"
     answer = f"{len(coverage.covered)} of {total} covered"
+    if coverage.partly_covered:
+        answer += f", and {len(coverage.partly_covered)} partly covered"
     if coverage.not_covered:
         groups = (f"{file_names(files)} ({why})" for why, files in coverage.not_covered.items())
         answer += f". Not covered: {'; '.join(groups)}"

@@ -86,7 +86,8 @@ def device_lock(device: Device, on_wait: Callable[[str], None], *, shared: bool)
     path, queue = _lock_files(tempfile.gettempdir(), device.pci_address)
 
     def report_wait() -> None:
-        on_wait(f"waiting for {device.name}: {_describe_holders(path)} holds {path}")
+        holders = _describe_holders(path)
+        on_wait(f"waiting for another run to release the device: {holders} holds {path}")
 
     def acquire(*, waits: bool) -> None:
         with ExitStack() as queued:

@@ -6,8 +6,16 @@ from dataclasses import dataclass
 
 from ..model.arch import Platform
 
+# With link-time optimisation, lld compiles partitions of the code in several threads, whose
+# reports interleave. A command that links no device code would warn that this flag is unused.
+_ONE_LTO_PARTITION = (
+    "--start-no-unused-arguments",
+    "-Xoffload-linker",
+    "--lto-partitions=1",
+    "--end-no-unused-arguments",
+)
 _REPORT_FLAGS: dict[Platform, tuple[str, ...]] = {
-    "amd": ("-Rpass-analysis=kernel-resource-usage",),
+    "amd": ("-Rpass-analysis=kernel-resource-usage", *_ONE_LTO_PARTITION),
     "nvidia": ("-Xptxas=-v",),
 }
 REGISTER_BYTES = 4

@@ -91,11 +91,21 @@ def test_the_cpu_has_no_figures():
 
 
 @pytest.mark.amd
-def test_the_figures_are_found_under_link_time_optimisation(tmp_path):
+def test_each_kernel_keeps_its_figures_under_link_time_optimisation(tmp_path):
     toolchain = find_toolchain("gfx950")  # this target selects a clang that supports LTO
-    (tmp_path / "kernels.hip").write_text(f"#include <hip/hip_runtime.h>\n{KERNELS}")
+    # With this many kernels, a linker that used several threads would interleave their lines.
+    sizes = {f"kernel_{index}": 64 * index for index in range(1, 301)}
+    kernels = [
+        f'extern "C" __global__ void {name}(int* p) {{\n'
+        f"    __shared__ volatile char table[{size}];\n"
+        "    table[p[0]] = 1;\n"
+        "}\n"
+        for name, size in sizes.items()
+    ]
+    (tmp_path / "kernels.hip").write_text("#include <hip/hip_runtime.h>\n" + "".join(kernels))
     flags = [*toolchain.flags, *toolchain.report_flags, "--offload-new-driver", "-foffload-lto"]
     command = [toolchain.compiler, *flags, "kernels.hip", *toolchain.link_flags]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert parse_resources(done.stdout + done.stderr)["sharing"].shared_bytes == 32768
+    reported = parse_resources(done.stdout + done.stderr)
+    assert {name: kernel.shared_bytes for name, kernel in reported.items()} == sizes

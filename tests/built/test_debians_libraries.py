@@ -43,7 +43,7 @@ def test_the_upgrade_reports_a_bug_fix_and_fails_on_the_layout_of_four_states(ru
     changed = set(re.findall(r"rocrand_state_(\w+) has", done.text))
     assert changed == {"xorwow", "mrg31k3p", "mrg32k3a", "philox4x32_10"}
     assert "| lfsr113 | identical |" in summary
-    assert re.search(r"\| xorwow \| differs in \d+ cases? \(bug fix\) \|", summary)
+    assert "| xorwow | differs in 3 cases (bug fix); a state's layout has changed |" in summary
     assert "The bug: in rocRAND 3.3.0 (ROCm 6.4), every second value" in summary
 
 

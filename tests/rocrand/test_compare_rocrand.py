@@ -142,7 +142,7 @@ def test_each_changed_line_is_accounted_for(run, tree):
         f"Not compiled: {name}:{first}-{first + 2} |"
     ) in summary
     assert "| Changed files | 0 of 1 covered, and 1 partly covered |" in summary
-    assert "The checks met 3 known issues that released rocRAND has too." in summary
+    assert "The checks saw 3 known issues that released rocRAND has too." in summary
     page = (tree.parent / "tune-output/comparison.html").read_text()
     assert re.search(r'class="uncovered">.*not run.*\+ return; // &lt;b&gt;', page)
 

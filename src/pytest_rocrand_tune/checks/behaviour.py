@@ -164,11 +164,13 @@ def _words_after_setters(session: Session) -> Results:
     settings += [("ordering", ordering) for ordering in session.contract.orderings]
     with session.create() as handle:
         results: Results = {}
-        results["a generator that was never seeded"] = session.draw(handle, _C_API_VALUES)
+        # A difference here fails every case, so the message says that these are not its values.
+        words = "the raw integers that all cases are made from"
+        results[f"{words}, with the default seed"] = session.draw(handle, _C_API_VALUES)
         results |= empty_calls(session, handle)
-        for number, (name, value) in enumerate(settings, 1):
+        for name, value in settings:
             handle.try_set(name, value)  # A refusal is compared among the statuses.
-            call = f"call {number} on a used generator, after rocrand_set_{name}({value:d})"
+            call = f"{words}, after rocrand_set_{name}({value:d}) on a used generator"
             results[call] = session.draw(handle, _C_API_VALUES)
     return results
 

@@ -62,6 +62,9 @@ class CodeReview:
         summary = f"{len(changed)} of {total} kernels changed ({targets})"
         if self.regression_count:
             return f"{summary}; {self.regression_count} with {REGRESSION} than before"
+        if not any(_occupancy(entry.kernel.change) for entry in changed):
+            more = "more spills or scratch memory"
+            return f"{summary}; none is reported to have {more}, and occupancy is unknown"
         return f"{summary}; none is reported to have {REGRESSION}"
 
     @property

@@ -163,6 +163,15 @@ class Review:
         ]
 
     @property
+    def fixed_cases(self) -> list[str]:
+        """Return the names of the cases whose output changes because a known issue is fixed."""
+        return [
+            f"{generator}-{case}"
+            for generator, comparison in self.comparisons.items()
+            for case in comparison.fixed_issues
+        ]
+
+    @property
     def new_sequence_count(self) -> int:
         """Count the changed configs that give applications other values, or may do so."""
         comparisons = self.comparisons.values()
@@ -264,7 +273,7 @@ class Review:
             notes += comparison.warnings
         if remaining := known_issues_of(self.outcomes).keys() - self.fixed_issues:
             notes.append(
-                f"The checks met {text.count(len(remaining), 'known issue')} that released rocRAND "
+                f"The checks saw {text.count(len(remaining), 'known issue')} that released rocRAND "
                 "has too. Known issues do not affect the result, and --validate-only lists them."
             )
         return list(dict.fromkeys(notes))

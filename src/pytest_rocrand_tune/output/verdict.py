@@ -39,7 +39,8 @@ _NEXT_STEPS = {
     Verdict.DOES_NOT_BUILD: "Fix the build error. comparison.html has the compiler's message.",
     Verdict.OUTPUT_DIFFERS: (
         "Look at the first difference below. If the new values are intended, name those "
-        "generators or cases in --tune-allow-change, which validates them instead."
+        "generators or cases in --tune-allow-change. Their values must then pass the checks of "
+        "correctness, and need not equal the base's."
     ),
     Verdict.ERROR: "Fix the errors below. comparison.html has each report in full.",
     Verdict.BREAKS_APPLICATIONS: (
@@ -136,7 +137,13 @@ def heading(review: Review) -> str:
 
 
 def next_step(review: Review) -> str:
-    return _NEXT_STEPS[verdict_of(review)]
+    verdict = verdict_of(review)
+    step = _NEXT_STEPS[verdict]
+    if verdict is Verdict.BREAKS_APPLICATIONS and review.counts.fixed:
+        step += " The bug fix alone would pass, but it changes values that you may have stored."
+    if verdict is Verdict.CLEAN and review.code.changed and not review.timings:
+        step += " The machine code has changed, so compare on a GPU to learn if it is slower."
+    return step
 
 
 def answers(review: Review) -> dict[str, str]:
@@ -162,6 +169,8 @@ def long_lists(review: Review) -> list[str]:
     """Return, as sentences, the lists that are too long for their rows of the table."""
     changes = review.config_changes
     lines = changes if len(changes) > _MAX_CONFIGS_IN_TABLE else []
+    if review.fixed_cases:
+        lines.append(f"Changed by the bug fix: {', '.join(review.fixed_cases)}")
     for status, places in review.lines_not_covered.items():
         if len(places) > MAX_FILES_NAMED:
             lines.append(f"{status.capitalize()}: {', '.join(places)}")

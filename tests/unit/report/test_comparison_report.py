@@ -4,9 +4,11 @@ import pytest
 
 from pytest_rocrand_tune.comparing.changed_lines import FileLines, Line, LineStatus
 from pytest_rocrand_tune.comparing.coverage import Coverage
+from pytest_rocrand_tune.machine_code.kernels import ComparedKernel, ComparedTarget, Figures
 from pytest_rocrand_tune.output import verdict
 from pytest_rocrand_tune.output.comparison import write_comparison
 from pytest_rocrand_tune.output.review import Review
+from pytest_rocrand_tune.platforms.resources import Resources
 from pytest_rocrand_tune.run.outcome import BreakingChange, Comparison, Outcome, Side, TimedCase
 
 CASES = ["float-uniform", "double-normal"]
@@ -114,3 +116,27 @@ def test_the_markdown_has_a_row_for_each_question_and_a_next_step(tmp_path):
     ]
     assert lines[10].startswith("**Next:** Applications that use these cases")
     assert "double-normal differs because of a bug fix" in page.read_text()
+
+
+def changed_code(occupancy):
+    figures = Figures(100, Resources(20, 0, 0, 0, occupancy=occupancy))
+    return [ComparedTarget("gfx942", [ComparedKernel("fill", "", "", "differs", figures, figures)])]
+
+
+def test_a_pass_with_changed_machine_code_advises_timing_unless_it_was_timed():
+    assert "compare on a GPU" in verdict.next_step(review(code=changed_code(8)))
+    timed = review(code=changed_code(8), speeds=[timing(0.99, 1.01)])
+    assert verdict.next_step(timed) == verdict.next_step(review()) == "Nothing needs fixing."
+
+
+@pytest.mark.parametrize("occupancy", [8, None])
+def test_the_table_says_if_the_occupancy_is_unknown(occupancy):
+    row = verdict.answers(review(code=changed_code(occupancy)))["Machine code"]
+    assert row.endswith("occupancy is unknown") == (occupancy is None)
+
+
+def test_a_failure_for_a_layout_also_names_the_cases_that_a_bug_fix_changes():
+    layout = [BreakingChange("a state has grown", "by 8 bytes", False)]
+    failed = review(has_failed=True, breaking_changes=layout, fixed_issues=FIXED)
+    assert verdict.long_lists(failed) == ["Changed by the bug fix: xorwow-double-normal"]
+    assert "The bug fix alone would pass" in verdict.next_step(failed)

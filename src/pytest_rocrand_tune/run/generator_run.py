@@ -164,13 +164,14 @@ class GeneratorRun:
             return [job(self) for job in jobs]
         waiting = CheckJobs()
 
-        def run_on(worker: Worker, job: Callable[[GeneratorRun], T]) -> T:
+        def run_on(worker: Worker, index: int, job: Callable[[GeneratorRun], T]) -> T:
             run = copy.copy(self)
             run.worker = worker
-            run.progress = _JobProgress(waiting)
+            run.progress = _JobProgress(waiting, index)
             return job(run)
 
-        waiting += [self.check_pool.submit(partial(run_on, job=job)) for job in jobs]
+        for index, job in enumerate(jobs):
+            waiting.append(self.check_pool.submit(partial(run_on, index=index, job=job)))
         yield waiting
         return [future.result() for future in waiting]
 
@@ -392,11 +393,11 @@ class GeneratorRun:
 class _JobProgress(Progress):
     """Keeps the status of a job that runs in another thread, for the main thread to show."""
 
-    def __init__(self, jobs: CheckJobs) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: CheckJobs, index: int) -> None:
+        self._jobs, self._index = jobs, index
 
     def status(self, text: str) -> None:
-        self._jobs.status = text
+        self._jobs.steps[self._index] = text
 
 
 def _wrong_output(case: Case, item: str, failed: Sequence[Check]) -> Failure:

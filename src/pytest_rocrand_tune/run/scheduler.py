@@ -19,7 +19,15 @@ Builds = Sequence[futures.Future[Any]]
 class CheckJobs(list[futures.Future[Any]]):
     """Checks that run in other threads, which a task waits for as it does for builds."""
 
-    status = ""  # This is the latest progress message of any of them.
+    def __init__(self) -> None:
+        super().__init__()
+        self.steps: dict[int, str] = {}  # This has each job's latest progress message, by index.
+
+    @property
+    def status(self) -> str:
+        """Return the step of the first job that is still running and has reported one."""
+        steps = (self.steps.get(index) for index, job in enumerate(self) if not job.done())
+        return next(filter(None, steps), "")
 
 
 class AnyOf(list[futures.Future[Any]]):

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 
 import pytest
 
-from pytest_rocrand_tune.run.scheduler import Restart, Scheduler
+from pytest_rocrand_tune.run.scheduler import CheckJobs, Restart, Scheduler
 
 
 def start_tasks(build_order, **options):
@@ -94,3 +94,16 @@ def test_progress_counts_the_wanted_tasks_builds_and_then_those_that_hold_it_up(
         "[wanted] compiling 2 of 2",
         "[other] compiling 1 of 1",
     ]
+
+
+def test_the_progress_message_names_a_check_that_is_still_running():
+    slow, quick = Future(), Future()
+    jobs = CheckJobs()
+    jobs += [quick, slow]
+    scheduler = Scheduler(lambda: None, lambda: None)
+    scheduler.start("xorwow", (awaited for awaited in [jobs]))
+    assert scheduler.describe_wait() == "[xorwow] checking"
+    jobs.steps[1] = "the slow check"
+    jobs.steps[0] = "the quick check"
+    quick.set_result(None)
+    assert scheduler.describe_wait() == "the slow check"

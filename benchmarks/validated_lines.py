@@ -24,7 +24,8 @@ from pytest_rocrand_tune.files import cache_folder
 from pytest_rocrand_tune.platforms.compilers import llvm_tool
 from pytest_rocrand_tune.subjects.rocrand.interfaces import host_toolchain
 
-VALIDATION = ["--validate-only", "--tune-quasi", "--arch=cpu", "--tune-timeout=1800", "-q"]
+# Seeding mt19937 takes very long here, because its threads all increment the same counters.
+VALIDATION = ["--validate-only", "--tune-quasi", "--arch=cpu", "--tune-timeout=7200", "-q"]
 LIBRARY = "rocrand/library/"  # Builds read the tree under this name.
 
 Lines = dict[int, bool]  # It says whether each line has run.
